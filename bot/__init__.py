@@ -1,0 +1,1 @@
+"""stepwatch: says which RollingSync step is stuck, why, and what each tenant serves."""
