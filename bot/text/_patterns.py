@@ -1,0 +1,23 @@
+"""RE2 for the built-in patterns, compiled on first use because most texts need only a few of them."""
+
+from functools import cache
+from typing import Any
+
+import re2
+
+Span = tuple[int, int]
+MASK = b"[redacted]"
+
+
+def options() -> Any:
+    """The built-in patterns are ASCII, and reading bytes as they are keeps their automata small."""
+    chosen = re2.Options()
+    chosen.encoding = re2.Options.Encoding.LATIN1
+    chosen.max_mem = 32 << 20
+    chosen.log_errors = False
+    return chosen
+
+
+@cache
+def compiled(pattern: str) -> Any:
+    return re2.compile(pattern.encode(), options())
