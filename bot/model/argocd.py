@@ -1,0 +1,136 @@
+"""Records of Argo CD's objects: sets, apps and projects."""
+
+from msgspec import field
+
+from bot.model.base import HUB, NO_LABELS, Condition, Labels, Record, Value
+
+
+class Expression(Value, frozen=True):
+    key: str = ""
+    operator: str = ""
+    values: frozenset[str] = frozenset()
+
+
+class Step(Value, frozen=True):
+    expressions: tuple[Expression, ...] = ()
+    max_update: int | str | None = None
+
+
+class Entry(Value, frozen=True):
+    """An app's item in its set's `status.applicationStatus`."""
+
+    status: str = ""
+    message: str = ""
+    changed: float | None = None
+    revisions: tuple[str, ...] = ()
+
+
+class AppSet(Record, frozen=True):
+    labels: Labels = NO_LABELS
+    annotations: Labels = NO_LABELS  # only stepwatch's own, without their prefix
+    steps: tuple[Step, ...] = ()  # empty unless the strategy is RollingSync
+    applications_sync: str = ""  # spec.syncPolicy.applicationsSync
+    entries: dict[str, Entry] = field(default_factory=dict)
+    conditions: tuple[Condition, ...] = ()
+
+
+class Resource(Value, frozen=True):
+    """An item of an app's `status.resources`."""
+
+    kind: str = ""
+    name: str = ""
+    namespace: str = ""
+    group: str = ""
+    status: str = ""
+    hook: bool = False
+    requires_pruning: bool = False
+    health: str = ""  # absent by default from Argo CD 3.0
+    health_message: str = ""
+
+
+class Task(Value, frozen=True):
+    """An item of an operation's `syncResult.resources`. Only hooks have a `hook_type`."""
+
+    kind: str = ""
+    name: str = ""
+    namespace: str = ""
+    group: str = ""
+    status: str = ""
+    message: str = ""
+    hook_type: str = ""
+    hook_phase: str = ""
+    sync_phase: str = ""
+
+
+class Operation(Value, frozen=True):
+    """The last sync, which Argo CD keeps until the next one."""
+
+    phase: str = ""
+    message: str = ""
+    started: float | None = None
+    finished: float | None = None
+    retry_count: int = 0
+    retry_limit: int = 0  # negative is endless
+    revisions: tuple[str, ...] = ()  # of syncResult
+    tasks: tuple[Task, ...] = ()
+    username: str = ""
+    automated: bool = False
+
+
+class Source(Value, frozen=True):
+    repo_url: str = ""  # without credentials
+    target_revision: str = ""
+    chart: str = ""
+
+
+class App(Record, frozen=True):
+    labels: Labels = NO_LABELS
+    annotations: Labels = NO_LABELS  # only stepwatch's own, without their prefix
+    project: str = ""
+    sources: tuple[Source, ...] = ()
+    destination: str = ""  # the server URL or the name, as the spec gives it
+    destination_namespace: str = ""
+    cluster: str | None = HUB  # the watched cluster that the destination matches; None without access
+    controller_namespace: str = ""
+    auto_sync: bool = False  # `automated` is present and not switched off
+    self_heal: bool = False
+    skip_reconcile: bool = False
+    sync_requested: bool = False  # a top-level `operation` is present
+    sync_status: str = ""
+    revisions: tuple[str, ...] = ()  # wanted: status.sync.revisions, else [revision]
+    health: str = ""
+    health_message: str = ""
+    health_changed: float | None = None
+    reconciled: float | None = None
+    conditions: tuple[Condition, ...] = ()
+    resources: tuple[Resource, ...] = ()
+    operation: Operation | None = None
+    deployed_revisions: tuple[str, ...] = ()  # of the newest item of status.history
+    deployed: float | None = None
+    hydration_error: str = ""  # the message of a failed sourceHydrator.currentOperation
+
+    @property
+    def namespaces(self) -> frozenset[str]:
+        """Every namespace of the destination cluster that this app deploys to."""
+        tasks = self.operation.tasks if self.operation else ()
+        named = {r.namespace for r in self.resources} | {t.namespace for t in tasks if t.hook_type}
+        return frozenset(named | {self.destination_namespace}) - {""}
+
+    @property
+    def set_key(self) -> str | None:
+        return f"{self.namespace}/{self.owner_name}" if self.owner_kind == "ApplicationSet" else None
+
+
+class SyncWindow(Value, frozen=True):
+    kind: str = ""  # allow or deny
+    schedule: str = ""
+    duration: str = ""
+    time_zone: str = ""
+    applications: tuple[str, ...] = ()
+    namespaces: tuple[str, ...] = ()
+    clusters: tuple[str, ...] = ()
+    match_all: bool = False  # andOperator
+
+
+class Project(Record, frozen=True):
+    windows: tuple[SyncWindow, ...] = ()

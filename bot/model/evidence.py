@@ -1,0 +1,122 @@
+"""What is fetched on demand and not watched: logs, events, a pod's own answer, and what Git wants."""
+
+from bot.model.base import Value
+from bot.model.workloads import Template
+
+
+class LogRef(Value, frozen=True):
+    """One run of one container. It is also the request to fetch that run's log."""
+
+    cluster: str
+    namespace: str
+    pod: str
+    pod_uid: str
+    container: str
+    run: int = 0  # the container's restart count while this run was its current one
+    owner: str = ""  # the name of the pod's Job or other owner; a bare pod's own name
+    owner_uid: str = ""
+
+    @property
+    def key(self) -> str:
+        return f"{self.pod_uid or self.pod}/{self.container}/{self.run}"
+
+
+class Log(Value, frozen=True):
+    """What diagnosis needs of a log. The whole text is in the store, or is fetched again."""
+
+    ref: LogRef
+    fetched: float
+    excerpt: str = ""
+    headline: str = ""
+    error: str = ""  # why it could not be read
+    exit_code: int | None = None  # None while the run had not ended
+    reason: str = ""
+    finished: float | None = None
+
+
+class Event(Value, frozen=True):
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+    type: str = ""
+    reason: str = ""
+    message: str = ""
+    count: int = 1
+    first: float | None = None
+    last: float | None = None
+
+
+class EventsRef(Value, frozen=True):
+    """The events of one namespace."""
+
+    cluster: str
+    namespace: str
+
+
+class Probe(Value, frozen=True):
+    """How to ask a pod for its version."""
+
+    port: str
+    path: str
+    read: str = "body"  # body, json, header or pattern
+    argument: str = ""  # the dotted field, the header's name or the pattern
+
+
+class AnswerRef(Value, frozen=True):
+    cluster: str
+    namespace: str
+    pod: str
+    pod_uid: str
+    probe: Probe
+
+
+class Answer(Value, frozen=True):
+    fetched: float
+    version: str = ""
+    error: str = ""
+
+
+class DesiredRef(Value, frozen=True):
+    """What Git wants for an app at these revisions, which only Argo CD's API knows."""
+
+    app_namespace: str
+    app: str
+    revisions: tuple[str, ...]
+
+
+class DesiredWorkload(Value, frozen=True):
+    kind: str
+    namespace: str
+    name: str
+    template: Template
+    template_labels: dict[str, str]
+
+
+class Desired(Value, frozen=True):
+    revisions: tuple[str, ...]
+    workloads: tuple[DesiredWorkload, ...] = ()
+    subject: str = ""
+    author: str = ""
+
+
+class HookLogRef(Value, frozen=True):
+    """A hook's log in a cluster without access, asked through Argo CD's API.
+
+    It is filed in the space (`app_space(app)`, namespace), with the hook's name as its owner.
+    """
+
+    app_namespace: str
+    app: str
+    group: str
+    kind: str
+    namespace: str
+    name: str
+    attempt: str  # changes with every attempt, so each is fetched once
+
+
+def app_space(app_key: str) -> str:
+    """Stands in for the cluster's name where an app's cluster cannot be reached."""
+    return f"argocd:{app_key}"
+
+
+Want = LogRef | EventsRef | AnswerRef | DesiredRef | HookLogRef

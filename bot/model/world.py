@@ -1,0 +1,170 @@
+"""Everything that is known about the watched clusters, indexed for diagnosis.
+
+One thread owns a World. It notes what changed, so that only those apps are judged again.
+"""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from bot.model.argocd import App, AppSet, Project
+from bot.model.base import Kind, Record
+from bot.model.evidence import Answer, AnswerRef, Desired, Event, Log
+from bot.model.workloads import AnalysisRun, EndpointSlice, Job, Pod, ReplicaSet, Service, Workload
+
+Place = tuple[str, str]
+"""A cluster and a namespace."""
+
+
+class Coverage(StrEnum):
+    """How well a kind can be seen. Absence is evidence only where it is fresh, or the kind is not installed."""
+
+    FRESH = "fresh"
+    STALE = "stale"
+    FORBIDDEN = "forbidden"
+    NOT_INSTALLED = "not_installed"
+    UNLISTED = "unlisted"
+
+
+class Space:
+    """One namespace of one cluster. Records are keyed by name, workloads by "Kind/name"."""
+
+    __slots__ = ("analysis_runs", "answers", "events", "jobs", "logs", "pods", "replica_sets", "services", "slices",
+                 "workloads")  # fmt: skip
+
+    def __init__(self) -> None:
+        self.workloads: dict[str, Workload] = {}
+        self.replica_sets: dict[str, ReplicaSet] = {}
+        self.jobs: dict[str, Job] = {}
+        self.pods: dict[str, Pod] = {}
+        self.services: dict[str, Service] = {}
+        self.slices: dict[str, EndpointSlice] = {}
+        self.analysis_runs: dict[str, AnalysisRun] = {}
+        self.logs: dict[str, Log] = {}  # by LogRef.key; they outlive their pods
+        self.answers: dict[str, Answer] = {}  # by pod name
+        self.events: tuple[Event, ...] = ()
+
+
+_SHELVES = {
+    Kind.REPLICA_SET: "replica_sets",
+    Kind.JOB: "jobs",
+    Kind.POD: "pods",
+    Kind.SERVICE: "services",
+    Kind.ENDPOINT_SLICE: "slices",
+    Kind.ANALYSIS_RUN: "analysis_runs",
+}
+_NOWHERE = Space()
+
+
+@dataclass
+class Changes:
+    sets: set[str] = field(default_factory=set)
+    apps: set[str] = field(default_factory=set)
+    places: set[Place] = field(default_factory=set)
+    everything: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.sets or self.apps or self.places or self.everything)
+
+
+class World:
+    """Holds only watched sets and apps: whoever fills it applies the selectors."""
+
+    def __init__(self) -> None:
+        self.sets: dict[str, AppSet] = {}  # by "namespace/name", as are the next three
+        self.apps: dict[str, App] = {}
+        self.projects: dict[str, Project] = {}
+        self.desired: dict[str, Desired] = {}
+        self.spaces: dict[Place, Space] = {}
+        self.coverages: dict[tuple[str, Kind, str], Coverage] = {}
+        self.taken_at: float | None = None  # set for a snapshot
+        self.changes = Changes()
+
+    def space(self, cluster: str, namespace: str) -> Space:
+        """For reading; an unknown namespace is empty."""
+        return self.spaces.get((cluster, namespace), _NOWHERE)
+
+    def coverage(self, cluster: str, kind: Kind, namespace: str = "") -> Coverage:
+        known = self.coverages
+        return known.get((cluster, kind, namespace)) or known.get((cluster, kind, ""), Coverage.UNLISTED)
+
+    def cover(self, cluster: str, kind: Kind, coverage: Coverage | None, namespace: str = "") -> None:
+        """Sets the coverage of a whole cluster, or of one namespace, which wins. None takes it back."""
+        key = (cluster, kind, namespace)
+        if self.coverages.get(key) == coverage:
+            return
+        if coverage is None:
+            del self.coverages[key]
+        else:
+            self.coverages[key] = coverage
+        if namespace and kind not in (Kind.APPLICATION_SET, Kind.APPLICATION, Kind.APP_PROJECT):
+            self.changes.places.add((cluster, namespace))
+        else:
+            self.changes.everything = True
+
+    def put(self, cluster: str, kind: Kind, record: Record) -> None:
+        shelf, key = self._shelf(cluster, kind, record.namespace, record.name)
+        if shelf.get(key) != record:
+            shelf[key] = record
+            self._touch(cluster, kind, record.namespace, key)
+
+    def remove(self, cluster: str, kind: Kind, namespace: str, name: str) -> None:
+        shelf, key = self._shelf(cluster, kind, namespace, name)
+        if shelf.pop(key, None) is not None:
+            self._touch(cluster, kind, namespace, key)
+        if kind is Kind.POD:
+            self.space(cluster, namespace).answers.pop(name, None)
+        elif kind is Kind.APPLICATION:
+            self.desired.pop(key, None)
+
+    def put_log(self, log: Log) -> None:
+        self._changing(log.ref.cluster, log.ref.namespace).logs[log.ref.key] = log
+
+    def put_events(self, cluster: str, namespace: str, events: tuple[Event, ...]) -> None:
+        if self.space(cluster, namespace).events != events:
+            self._changing(cluster, namespace).events = events
+
+    def put_answer(self, ref: AnswerRef, answer: Answer) -> None:
+        pod = self.space(ref.cluster, ref.namespace).pods.get(ref.pod)
+        if pod and pod.uid == ref.pod_uid:  # A StatefulSet reuses names.
+            self._changing(ref.cluster, ref.namespace).answers[ref.pod] = answer
+
+    def put_desired(self, app_key: str, desired: Desired) -> None:
+        if app_key in self.apps:
+            self.desired[app_key] = desired
+            self.changes.apps.add(app_key)
+
+    def take_changes(self) -> Changes:
+        changes, self.changes = self.changes, Changes()
+        return changes
+
+    def _open(self, cluster: str, namespace: str) -> Space:
+        if (space := self.spaces.get((cluster, namespace))) is None:
+            space = self.spaces[cluster, namespace] = Space()
+        return space
+
+    def _changing(self, cluster: str, namespace: str) -> Space:
+        self.changes.places.add((cluster, namespace))
+        return self._open(cluster, namespace)
+
+    def _shelf(self, cluster: str, kind: Kind, namespace: str, name: str) -> tuple[dict[str, Any], str]:
+        if kind is Kind.APPLICATION:
+            return self.apps, f"{namespace}/{name}"
+        if kind is Kind.APPLICATION_SET:
+            return self.sets, f"{namespace}/{name}"
+        if kind is Kind.APP_PROJECT:
+            return self.projects, f"{namespace}/{name}"
+        space = self._open(cluster, namespace)
+        if kind in _SHELVES:
+            return getattr(space, _SHELVES[kind]), name
+        return space.workloads, f"{kind}/{name}"
+
+    def _touch(self, cluster: str, kind: Kind, namespace: str, key: str) -> None:
+        if kind is Kind.APPLICATION:
+            self.changes.apps.add(key)
+        elif kind is Kind.APPLICATION_SET:
+            self.changes.sets.add(key)
+        elif kind is Kind.APP_PROJECT:
+            self.changes.everything = True
+        else:
+            self.changes.places.add((cluster, namespace))

@@ -1,0 +1,1 @@
+"""Commands in, Block Kit out, and delivery."""
