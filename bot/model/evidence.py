@@ -1,7 +1,7 @@
 """What is fetched on demand and not watched: logs, events, a pod's own answer, and what Git wants."""
 
 from bot.model.base import Value
-from bot.model.workloads import Template
+from bot.model.workloads import Pod, Run, Template
 
 
 class LogRef(Value, frozen=True):
@@ -120,3 +120,19 @@ def app_space(app_key: str) -> str:
 
 
 Want = LogRef | EventsRef | AnswerRef | DesiredRef | HookLogRef
+
+
+def runs(cluster: str, pod: Pod) -> list[tuple[LogRef, Run | None]]:
+    """The runs whose logs the kubelet still has, each with its end; None while it runs."""
+    owner, owner_uid = (pod.owner_name, pod.owner_uid) if pod.owner_name else (pod.name, pod.uid)
+    found: list[tuple[LogRef, Run | None]] = []
+    for status in pod.statuses:
+        # A container that waits to restart has not counted that restart yet.
+        started = status.ended is not None or status.running_since is not None
+        known: list[tuple[int, Run | None]] = [(status.restarts - started, status.previous)] if status.previous else []
+        if started:
+            known.append((status.restarts, status.ended))
+        for number, end in known:
+            ref = LogRef(cluster, pod.namespace, pod.name, pod.uid, status.name, number, owner, owner_uid)
+            found.append((ref, end))
+    return found
