@@ -1,0 +1,1 @@
+"""Reports turned into documents that any destination can draw."""
