@@ -50,7 +50,9 @@ _SHAPES = (
     rf" -(?:(?:src|dest)?(?:store|key)pass +|pass(?:in|out)? +pass:)({_ARGUMENT})",
     r"\bmachine +\S+\s+login +\S+\s+password +(\S+)",
     # SQL, and other places where a name and its value are not joined by a sign.
-    rf"(?i)\bidentified +(?:with +\S+ +(?:by|as)|by(?: +password)?) +({_QUOTED})",
+    # In lower case "identified by" is also English, so there it needs an account before it.
+    rf"(?:\bIDENTIFIED|(?i:(?:\b(?:user|role|to) +(?:if +(?:not +)?exists +)?\S+|@\S+)\s+identified))"
+    rf"(?i: +(?:with +\S+ +(?:by|as)|by(?: +password)?)) +({_QUOTED})",
     r"\bIDENTIFIED BY +([\w#$]+)(?:;| [A-Z]|\n|$)",
     r"(?:\bPASSWORD|(?i:\b(?:with|encrypted|login|(?:user|role) +\S+) +password))(?: +|\()[EN]?('(?:[^'\n]|'')*')",
     r"(?i)<(?:\w+:)?\w*(?:password|secret|token|apikey|secretaccesskey)>([^<\n]+)</",

@@ -1,0 +1,255 @@
+"""What one line says about a failure, judged on its own.
+
+The signs are those that programs share: severity labels, exception names, the wording of system errors, and the ways
+in which English says that something is wrong, harmless or already over. All are found in one pass over the line.
+"""
+
+from enum import Enum, auto
+from functools import cache
+from typing import Any
+
+import re2
+
+from bot.text._patterns import compiled, options
+
+
+class Sign(Enum):
+    # Evidence of a cause.
+    LABEL = auto()
+    EXCEPTION = auto()
+    CAUSED_BY = auto()
+    SYSTEM = auto()
+    RESOURCE = auto()
+    WRONG = auto()
+    DOUBT = auto()
+    FAILED = auto()
+    CODE = auto()
+    HTTP = auto()
+    COMPARISON = auto()
+    SOURCE = auto()
+    PARTICULAR = auto()
+    # Evidence against.
+    RETRY = auto()
+    TOLERATED = auto()
+    NOTICE = auto()
+    PASSED = auto()
+    VERDICT = auto()
+    ADVICE = auto()
+    AFTERMATH = auto()
+    ZERO = auto()
+    # The line's part in a larger structure.
+    FRAME = auto()
+    LISTING = auto()
+    TRACED = auto()
+    USAGE = auto()
+    DETAIL = auto()
+    STEP = auto()
+    CLEANUP = auto()
+    UNREACHABLE = auto()
+    RECOVERED = auto()
+    GAVE_UP = auto()
+    CHAINED = auto()
+
+    # Members are only ever equal to themselves, and Enum's own hash is a slow Python call.
+    __hash__ = object.__hash__
+
+
+def _words(choices: str) -> str:
+    """Whole words of prose, not parts of a path, a flag or a name such as `--fail-fast` or `error-404.html`."""
+    return rf"(?i:(?:^|[^\w/.$-]|\.\.|\\n)(?:{choices})(?:$|[^\w/.=-]|\.(?:$|\W)))"
+
+
+_CLASS = r"[A-Za-z0-9](?:Error|Exception|Fault|Failure|Violation)"
+_BAD_STATUS = r"(?:4[0-2][0-9]|50[0-9]|52[0-9])"
+
+_PATTERNS = {
+    Sign.LABEL: (
+        r"""(?i:(?:^|[\s\[("':>|])(?:error|fatal|panic|failure|failed|fail|exception|abort(?:ed|ing)?)"""
+        r"""(?: ?[\[(][\w .:-]+[\])]| #?[A-Z]*-?[0-9]+| at [^:]+)?(?:!|\s?:(?:\s|$)))"""
+        r"|(?:^|[\s\[(])(?:ERROR|FATAL|FAILED|FAILURE|FAIL|ERR!?|PANIC|UNREACHABLE|NOK|KO)(?:$|[\s\]):!])"
+        r"""|(?i:(?:^|[\s{,"])(?:err|error|exception|error[._]?message|cause)"?[=:] ?(?:"[^"]|\{ ?"|\[[{"]))"""
+        r"|(?:^|\s)(?:err|error)=\w|^\s*(?:✗|✖|✘|×|❌|✕|⨯|●|!!+|\*\*\*?|not ok|E {2,}|\[[xX!]\])|(?:✗|✘|❌)"
+        r"|\bpanicked at\b|^Msg [0-9]+, Level|(?i:\buncaught\b|\bunhandled\b)"
+    ),
+    Sign.EXCEPTION: (
+        rf"{_CLASS}\]?(?: ?[\[(][\w ]+[\])])?(?::(?:\s|$)|\s*$|\))|{_CLASS}\([\"']"
+        r"|^\s*(?:Caused by: )?(?:[a-z_][\w]*\.)+[A-Z]\w+: |^\s*(?:[A-Z]\w+(?:::|\\))+[A-Z]\w+: "
+        r"|\((?:[A-Z]\w+(?:::|\.))+[A-Z]\w+\)(?:$|\s)|\.(?:exceptions?|errors?)\.[A-Z]\w+|^\s*In \S+ line [0-9]+:"
+    ),
+    Sign.CAUSED_BY: r"(?i:^\W*(?:caused by|root cause|cause|reason|because|inner ?exception|original error)\W*:)|^\s*---> ",
+    Sign.SYSTEM: _words(
+        r"no such (?:file|host|table|column|key|bucket|device|\w+)|permission denied|access (?:is )?denied|not permitted"
+        r"|read-only|connection (?:refused|reset|closed|timed out|lost)|timed out|i/o timeout|broken pipe|unreachable"
+        r"|no route to host|(?:name|service) not known|(?:not|n't) resolve|name resolution|command not found"
+        r"|exec format error|bad interpreter|(?:is|not) a directory|already in use|unbound variable|syntax error"
+        r"|parameter (?:null or )?not set|deadline exceeded|deadlock|lock (?:wait )?timeout|gone away|unauthorized"
+        r"|forbidden|authentication failed|unknown authority|certificate (?:has expired|verify failed|is valid for)"
+        r"|does(?: not|n't) exist|duplicate (?:key|entry|column)|violates|(?:nil|null) pointer|out of range"
+    ),
+    Sign.RESOURCE: _words(
+        r"no space left|out of memory|oom-?killed|cannot allocate|memory size of [0-9]+ bytes exhausted|disk (?:is )?full"
+        r"|quota exceeded|too many (?:open files|connections|clients)|segmentation fault|core dumped|bus error"
+        r"|illegal instruction|stack overflow|heap space"
+    )
+    + r"|(?:^|[0-9] +|signal: )(?:Killed|killed|Terminated|Aborted)(?:$|  )|\bSIG(?:KILL|SEGV|ABRT|BUS|ILL)\b",
+    Sign.WRONG: _words(
+        r"cannot|can ?not|(?:ca|could|wo|does|did|is|was|are|has|have|do)n(?:'|’)t|unable to|no longer|not found"
+        r"|(?:could|does|did|do|will|is|was|were|are|has|have|may|must) not|not (?:a |an |be )?(?:[a-z]+ed|[a-z]+ble|set|valid)"
+        r"|invalid|illegal|unknown|unrecogni[sz]ed|undefined|undeclared|unexpected(?:ly)?|unsupported|unresolved"
+        r"|unavailable|unsatisfi\w+|unmet|unhealthy|unterminated|incompatible|inconsistent|incorrect|insufficient|malformed"
+        r"|missing|mismatch(?:ed)?|conflict(?:s|ing)?|corrupt(?:ed)?|denied|refus(?:ed|es|ing)|rejected|expired|revoked"
+        r"|exceed(?:s|ed)|exhausted|violat(?:ed|ion)|already (?:exists?|been|taken|[a-z]+ed)|must|(?:is|are) required"
+        r"|too (?:long|large|big|many|few|old|new|short|small|low|high)|out of (?:date|sync|order|bounds)|dirty|wrong"
+        r"|no (?:[\w'\"-]+ ){1,4}(?:found|available|defined|specified|provided|named|matches|configured)|has no|no matching"
+        r"|(?:is|are) (?:locked|empty|immutable|ambiguous|blocked|held|sealed|suspended)|ambiguous|timeout (?:of|after|while)"
+    ),
+    Sign.DOUBT: _words(
+        r"not|no|none|never|nothing|only|but|however|still|yet|instead|without|requires?d?|needs?|expect(?:s|ed)?|bad|stale"
+        r"|differs?|different|changed since|modified|(?:newer|older|greater|less|more|higher|lower|fewer) than|behind|ahead"
+        r"|drift(?:ed)?|diverged?|locked|blocked|held|disabled|timeout|duplicates?|lost|losing|loss|would|unapplied|orphan(?:ed|s)?"
+        r"|below|above|over|outside|broken|stuck|down|lacks?|absent|obsolete|outdated|destructive|unsafe|crossed|another"
+    ),
+    Sign.FAILED: _words(
+        r"fail(?:s|ed|ure|ures|ing)?|errors?|errored|fatal|exception|abort(?:ed|ing)?|crash(?:ed)?|problems?"
+    ),
+    Sign.CODE: (
+        r"\b(?:SQLSTATE\b|[A-Z]{2,6}-[0-9]{4,5}:|ERR_[A-Z_]+|ER_[A-Z_]+|SQLITE_[A-Z]+|\[Errno -?[0-9]+\]|os error [0-9]+)"
+        r"|\bE(?:NOENT|ACCES|PERM|CONN[A-Z]+|TIMEDOUT|NOTFOUND|ROFS|NOSPC|EXIST|ADDRINUSE|AI_AGAIN|PIPE|INVAL|NOMEM)\b"
+        r"|(?i:\b(?:error|code)[ :=\[(]+)[A-Z]{0,3}[0-9]{4,}|\b(?:x509|tls|pq|rpc error):|\bNOAUTH\b|\(error\) "
+        r"|\b[A-Z][a-z]+(?:NotFound|Denied|Exceeded|Mismatch|BackOff)\b|\b(?:NoSuch|Invalid|Unknown)[A-Z][a-z]"
+        r"|\b[A-Za-z]+_(?i:exception|denied|exceeded|not_found|mismatch)\b|\b(?i:invalid)_[A-Za-z]"
+    ),
+    Sign.HTTP: (
+        rf"""(?i:\b(?:http(?:/[0-9.]+)?|status(?:[ _]?code)?|code|returned|response|responded with|got|answered)\\?"?[ :=]+"?"""
+        rf"|-> |=> |→ ){_BAD_STATUS}\b|\b{_BAD_STATUS}[ :(]+(?:Bad|Unauth|Forb|Not |Method|Conf|Gone|Unproc|Too|Intern|Serv|Gate)"
+        rf"|\b(?:GET|POST|PUT|PATCH|DELETE|HEAD) \S+ +\W?{_BAD_STATUS}\b"
+    ),
+    Sign.COMPARISON: (
+        r"(?i:\b(?:expected|expecting|wanted|want|needs?|requires?|required)\b.*\b(?:got|but|actual|received|found|have|has|to)\b"
+        r"|\b(?:got|found|have)\b.*\b(?:want|wanted|expected|need)\b|^\W*(?:expected|received|actual|got|want)\b[\w ]*:)| != "
+    ),
+    Sign.SOURCE: r"^[\w./-]+: (?:line )?[0-9]+: |^\S+\.\w+:[0-9]+(?::[0-9]+)?: | at \S+ line [0-9]+[.,]|^[a-z][\w-]*: \([0-9]+\) ",
+    Sign.PARTICULAR: r"""(?:^|[\s(])(?:'[^']+'|\\?"[^"]+"|`[^`]+[`']|/\w[\w.-]*/|[A-Z]+_[A-Z_]+\b)""",
+    Sign.RETRY: _words(
+        r"retry(?:ing)?|retries left|(?:try|trying) again in|trying again|sleeping|waiting|not (?:yet )?(?:ready|up)"
+        r"|(?:attempt|try) #?[0-9]+(?:/[0-9]+)?|backing off|reconnecting"
+    ),
+    Sign.TOLERATED: _words(
+        r"ignor(?:ed|ing)|skipp(?:ed|ing)|continuing|proceeding|carrying on|going on|moving on|falling back|fall(?:s )?back"
+        r"|(?:using|use) (?:the |local |built-in )?defaults?|defaulting|non-?(?:fatal|critical|blocking)|not fatal|harmless"
+        r"|optional|best[ -]effort|as expected|is expected|that(?: i|')s (?:fine|ok)|anyway|tolerated|allowed to fail|creating it"
+    )
+    + r"|(?i:\((?:expected|ok|fine)\b)|\|\| true",
+    Sign.NOTICE: r"(?i:deprecat|\btelemetry\b|new (?:\w+ )?(?:version|release) |\binsecure\b)|[a-z]Warning: ",
+    Sign.PASSED: (
+        r"^\W*(?:✓|✔|√|✅|ok\b|OK\b|PASS\b)|(?:\s|\.\.)(?:PASSED|XFAIL|SKIPPED|DONE|OK|ok)(?:\s*$|\s+[\[(])"
+        r"|(?i:(?:^|[^n] )(?:successfully|succeeded)\b)"
+    ),
+    Sign.VERDICT: (
+        r"(?i:\bexit(?:ed|ing)?(?: with)?(?: (?:a )?non-?zero)?(?: exit| error)?[ _]?(?:code|status|value)?\W{1,3}[1-9]"
+        r"|non-?zero (?:exit|return|code|status)|\b(?:failed|finished|ended|returned) with (?:exit |error )?(?:status|code)"
+        r"|\b(?:rc|status|code)[= ][1-9][0-9]?\s*$|\bsee (?:the \w+ )?above|\b[1-9][0-9]* (?:\w+ )?(?:failed|failing|failures?|errors?)\b"
+        r"|\b(?:failed|failures|errors)[:=] ?[1-9][0-9]*(?:$|[\s,])|\b(?:command|build) fail(?:ed|ure)\b"
+        r"|^\W*(?:[\w:-]+ ){0,4}(?:failed|aborted|aborting|exiting|giving up|stopping)(?: (?:after|in) [\w. ]+)?\W*$)"
+        r"|\*\*\* \[.*\] Error [0-9]|\bELIFECYCLE\b"
+    ),
+    Sign.ADVICE: (
+        r"(?i:^\W*(?:see|hint|help|note|tip|try|learn more|read more|visit|please (?:see|report|check|refer|read|visit))\b"
+        r"|\bfor (?:more|further|additional) (?:info|details|help)|\b(?:re-?)?run\b.* (?:with|for) .*(?:debug|verbose|trace|usage|help)"
+        r"|\bto see the full|\blog of this run|\bget more help|\blogs? (?:were|was) not written)"
+    ),
+    Sign.AFTERMATH: r"(?i:transaction is aborted|context cancell?ed|due to (?:a |the )?(?:previous|earlier)|quitquitquit)",
+    Sign.ZERO: r"(?i:\b(?:0|no|zero|without) (?:\w+ )?(?:error|fail|problem|conflict|missing|invalid|reject)|(?:error|fail|unreachable|missing|invalid|reject|skip|ignor)\w*\W{1,4}(?:0|false|null|nil|none)\b)",
+    Sign.FRAME: (
+        r"^\s*at (?:\S+ ?\(|async |new |\S+:[0-9]+|\S+ \[as |[\w.$<>`+]+\[)|^\s*File \".*\", line [0-9]+|^\s*#[0-9]+ +[\S]"
+        r"|^\s*\.\.\. ?[0-9]+ (?:more|common|lines)|^\s*(?:from )?\S+:[0-9]+:in [`'][^']*'\s*$|^\s+\S+\.\w+:[0-9]+(?: \+0x\w+)?\s*$"
+        r"|^(?:created by \S+.*|[\w./-]+\.[\w.()*\[\]]+\((?:0x[^)]*|\{.*|\.\.\.)?\))$|^goroutine [0-9]+ |^\s+[0-9]+: +(?:0x|\S+$|<)"
+        r"|^\s+\([\w ]+ [0-9.]+\) \S+:[0-9]+|^\s*--- End of |(?i:^\s*(?:stack ?(?:back)?trace|backtrace|exception trace):?\s*$)"
+        r"|^\s*Traceback \(most recent|^\s*\S+(?:->|::)\w+\(\) at |^\s+\S+ called at \S+ line|^\s*throw [\w]+;?$|^Node\.js v"
+        r"|^\s*[\w./-]+\.(?:\(\*\w+\)\.)\w[\w.]*$|^(?:main|runtime)\.[\w.]+$|^node:\S+:[0-9]+$|^\s+\+[0-9]+ \w+ frames"
+    ),
+    Sign.LISTING: (
+        r"^\s*(?:>|➜|❱)? *[0-9]+ ?(?:\||▕|│)|^\s+(?:raise|throw|except|catch|return|if|def) .*[(:;{]"
+        r"|^\s+\w+: (?:undefined|null|None|false|true),?$|^\s+-{1,2}[a-zA-Z][\w-]*(?:[ ,=]\S*)*  +\S"
+    ),
+    Sign.TRACED: r"^\++ [^ 0-9]|^\$ \w",
+    Sign.USAGE: r"(?i:^\s*(?:usage(?: of \S+)?:|usage$|(?:global |available )?(?:options|flags|commands):?$))",
+    Sign.DETAIL: (
+        r"(?i:^\W*(?:details?|hint|reason|message|msg|cause|context|description|error ?message|line [0-9]+|summary|stderr"
+        r"""|body|response|what went wrong)"?\s*:)"""
+    ),
+    Sign.STEP: r"(?i:^\W*(?:applying|running|migrating|executing|deploying|upgrading|task|step|processing)\b)",
+    Sign.CLEANUP: _words(
+        r"clean(?:ing|ed)?[ -]?up|roll(?:ing|ed)?[ -]?back|reverting|tear(?:ing)?[ -]?down|shut(?:ting)?[ -]?down|releasing"
+        r"|(?:collecting|dumping|gathering|uploading) (?:\w+ )?(?:diagnostics|logs|state|artifacts)|notifying|on[ _]exit"
+        r"|(?:last|recent) (?:[0-9]+ )?(?:lines|events|log)|removing temp\w*|post-?mortem|diagnostics"
+    ),
+    Sign.UNREACHABLE: r"(?i:connect|refused|unreachable|unavailable|no response|not ready|starting up|resolve|timed out|\b50[234]\b)",
+    Sign.RECOVERED: _words(
+        r"connected|(?:is|are) (?:now )?(?:up|ready|available|reachable|healthy)|accepting connections|established"
+        r"|succeeded|recovered|acquired|up after"
+    )
+    + r"|(?i:^\W*(?:\w+ )?(?:ready|up|pong)\W*$)",
+    Sign.GAVE_UP: _words(
+        r"giv(?:ing|e) up|gave up|after [0-9]+ (?:attempts|tries|retries)|max(?:imum)? retries|no more retries"
+    ),
+    Sign.CHAINED: r"^\s*(?:The above exception was the direct cause|During handling of the above exception)",
+}
+
+# Counts of nothing, as in "0 errors" or "failed=0", hold the words of a failure and mean the opposite.
+_ZERO_COUNT = (
+    r"(?i)\b(?:0|no|zero|without) (?:\w+ )?(?:error|fail|problem|conflict|missing|invalid|reject)\w*(?: found)?"
+    r"|\w*(?:error|fail|unreachable|missing|invalid|reject|skip|ignor)\w*\W{1,4}(?:0|false|null|nil|none)\b"
+)
+_ORDER = tuple(_PATTERNS)
+
+WEIGHTS = {
+    Sign.LABEL: 3.0,
+    Sign.EXCEPTION: 3.5,
+    Sign.CAUSED_BY: 2.0,
+    Sign.SYSTEM: 3.5,
+    Sign.RESOURCE: 7.0,
+    Sign.WRONG: 3.0,
+    Sign.DOUBT: 1.2,
+    Sign.FAILED: 1.5,
+    Sign.CODE: 2.0,
+    Sign.HTTP: 3.0,
+    Sign.COMPARISON: 2.5,
+    Sign.SOURCE: 1.0,
+}
+# Within a group, the signs say the same thing in other words, so only the strongest counts in full.
+_THAT_IT_FAILED = (Sign.LABEL, Sign.EXCEPTION, Sign.FAILED)
+_WHAT_FAILED = (Sign.RESOURCE, Sign.SYSTEM, Sign.WRONG, Sign.HTTP, Sign.COMPARISON, Sign.CODE, Sign.DOUBT)
+SPECIFIC = frozenset(_WHAT_FAILED) - {Sign.DOUBT}
+
+
+def signs_of(text: str) -> frozenset[Sign]:
+    """Every sign that the text shows."""
+    data = text.encode(errors="replace")
+    found = _match(data)
+    if Sign.ZERO in found:
+        found = _match(compiled(_ZERO_COUNT).sub(b"", data))
+    return found
+
+
+def evidence(signs: frozenset[Sign]) -> float:
+    """How strongly the signs point at a cause: about 3 for saying that something failed, and as much for saying what."""
+    total = 0.0
+    for group in (_THAT_IT_FAILED, _WHAT_FAILED, (Sign.CAUSED_BY,), (Sign.SOURCE,)):
+        weights = [WEIGHTS[sign] for sign in group if sign in signs]
+        if weights:
+            total += 0.8 * max(weights) + 0.2 * sum(weights)
+    return total + 0.5 * (total > 1.5 and Sign.PARTICULAR in signs)
+
+
+def _match(data: bytes) -> frozenset[Sign]:
+    return frozenset(_ORDER[index] for index in _matcher().Match(data) or ())
+
+
+@cache
+def _matcher() -> Any:
+    matcher = re2.Set.SearchSet(options())
+    for pattern in _PATTERNS.values():
+        matcher.Add(pattern.encode())
+    matcher.Compile()
+    return matcher
