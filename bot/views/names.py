@@ -1,0 +1,168 @@
+"""Finds the set or tenant that a person means.
+
+An exact name always beats a part of one. Only what is in the report can be found or suggested, so a report that was
+narrowed to an audience gives nothing else away.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from heapq import nlargest
+
+from bot.errors import UserError
+from bot.model.base import Kind
+from bot.model.report import Report, Rollout, Tenant
+from bot.views.document import Button, Buttons, Document, say
+from bot.views.phrases import name_list, shorten
+
+_CHOICES = 5
+_LONGEST_NAME = 320  # a namespace, a slash and a name
+_SET_PREFIXES = ("set/", "appset/", "applicationset/")
+_APP_PREFIXES = ("app/", "application/")
+
+
+class UnclearName(UserError):
+    """A name fits nothing, or several things. Each of `choices` is a name that would be understood."""
+
+    def __init__(self, message: str, choices: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.choices = tuple(choices[:_CHOICES])
+
+    def document(self, verb: str, rest: str = "") -> Document:
+        """The message, with a button for each choice that asks `<verb> <choice> <rest>`."""
+        buttons = tuple(Button(choice, f"{verb} {choice} {rest}".strip()) for choice in self.choices)
+        return Document(str(self), (say(str(self)), *([Buttons(buttons)] if buttons else [])))
+
+
+@dataclass(frozen=True, slots=True)
+class Customer:
+    """One tenant: a single app, or its apps in every set."""
+
+    name: str
+    apps: tuple[Tenant, ...]
+
+
+Target = Rollout | Customer
+
+
+def find(report: Report, name: str) -> Target:
+    """The set, else the tenant, that goes by this name, app name, namespace or unique part, in any case."""
+    return _find(report, name, [rollout for rollout in report.rollouts if rollout.kind is Kind.APPLICATION_SET])
+
+
+def find_customer(report: Report, name: str) -> Customer:
+    """Like `find`, but never a set."""
+    found = _find(report, name, [])
+    assert isinstance(found, Customer)
+    return found
+
+
+def find_app(report: Report, name: str) -> Tenant:
+    """Exactly one app. Of a customer's several apps it takes the one in trouble, if only one is."""
+    apps = find_customer(report, name).apps
+    troubled = [app for app in apps if app.findings]
+    if len(apps) == 1 or len(troubled) == 1:
+        return (troubled or apps)[0]
+    raise _ambiguous(name, _app_names(report, troubled or apps))
+
+
+def find_exactly(report: Report, name: str) -> Target | None:
+    """Only by the whole name of a set or an app. A gate must not pass for something that is merely alike."""
+    return _by_object_name(report, name, [r for r in report.rollouts if r.kind is Kind.APPLICATION_SET])
+
+
+def rollout_of(report: Report, tenant: Tenant) -> Rollout:
+    return next(rollout for rollout in report.rollouts if rollout.key == tenant.rollout)
+
+
+def _find(report: Report, name: str, sets: Sequence[Rollout]) -> Target:
+    word = name.strip().lower()
+    noun = "set or tenant" if sets else "tenant"
+    if not word:
+        raise UnclearName(f"Name a {noun}.")
+    if len(word) > _LONGEST_NAME:
+        raise UnclearName(f"No {noun} has a name as long as '{shorten(name, 40)}'.")
+    if found := _by_object_name(report, name, sets):
+        return found
+    tenants = list(report.tenants())
+    fits: tuple[Callable[[Tenant], bool], ...] = (lambda t: t.name.lower() == word, lambda t: t.namespace == word)
+    for fit in fits:
+        if apps := [tenant for tenant in tenants if fit(tenant)]:
+            return _one_customer(report, name, apps)
+    some_sets = [rollout for rollout in sets if word in rollout.name]
+    apps = [t for t in tenants if word in t.app or word in t.name.lower() or word in t.namespace]
+    # Apps are usually named after their set, so a part of the set's name is a part of theirs as well.
+    keys = {rollout.key for rollout in some_sets}
+    apps = [app for app in apps if app.rollout not in keys]
+    if len(some_sets) == 1 and not apps:
+        return some_sets[0]
+    if some_sets:
+        raise _ambiguous(name, _set_names(sets, some_sets) + sorted({app.name for app in apps}))
+    if apps:
+        return _one_customer(report, name, apps)
+    raise _unknown(name, noun, sets, tenants)
+
+
+def _by_object_name(report: Report, name: str, sets: Sequence[Rollout]) -> Target | None:
+    word = name.strip().lower()
+    set_word, app_word = _without(word, _SET_PREFIXES), _without(word, _APP_PREFIXES)
+    space, _, short = set_word.rpartition("/")
+    named = [rollout for rollout in sets if rollout.name == short and space in ("", rollout.namespace)]
+    space, _, short = app_word.rpartition("/")
+    keys = {rollout.key for rollout in named}
+    apps = [t for t in report.tenants() if t.app == short and space in ("", t.app_namespace) and t.rollout not in keys]
+    if named and apps:
+        choices = [f"set/{n}" for n in _set_names(sets, named)] + [f"app/{n}" for n in _app_names(report, apps)]
+        raise _ambiguous(name, choices)
+    if len(named) > 1 or len(apps) > 1:
+        raise _ambiguous(name, _set_names(sets, named) + _app_names(report, apps))
+    if named:
+        return named[0]
+    return Customer(apps[0].name, (apps[0],)) if apps else None
+
+
+def _without(word: str, prefixes: Iterable[str]) -> str:
+    return next((word.removeprefix(prefix) for prefix in prefixes if word.startswith(prefix)), word)
+
+
+def _one_customer(report: Report, name: str, apps: Sequence[Tenant]) -> Customer:
+    customers = {app.name.lower(): app.name for app in apps}
+    if len(customers) > 1:
+        raise _ambiguous(name, sorted(customers.values()))
+    return Customer(apps[0].name, tuple(apps))
+
+
+def _set_names(sets: Sequence[Rollout], chosen: Iterable[Rollout]) -> list[str]:
+    uses = Counter(rollout.name for rollout in sets)
+    return [f"{r.namespace}/{r.name}" if uses[r.name] > 1 else r.name for r in chosen]
+
+
+def _app_names(report: Report, apps: Iterable[Tenant]) -> list[str]:
+    uses = Counter(tenant.app for tenant in report.tenants())
+    return [app.key if uses[app.app] > 1 else app.app for app in apps]
+
+
+def _ambiguous(name: str, choices: Sequence[str]) -> UnclearName:
+    return UnclearName(f"'{name}' is ambiguous. Name one of: {name_list(choices, _CHOICES)}.", choices)
+
+
+def _unknown(name: str, noun: str, sets: Sequence[Rollout], tenants: Sequence[Tenant]) -> UnclearName:
+    known = {n.lower(): n for n in (*(r.name for r in sets), *(t.name for t in tenants), *(t.app for t in tenants))}
+    problem = f"No {noun} is called '{shorten(name, 80)}'."
+    if near := [known[n] for n in nearest(name.strip().lower(), known)]:
+        return UnclearName(f"{problem} Nearest: {name_list(near)}.", near)
+    if examples := [rollout.name for rollout in sets] or list(dict.fromkeys(tenant.name for tenant in tenants)):
+        return UnclearName(f"{problem} Known: {name_list(examples, _CHOICES)}.", examples)
+    return UnclearName(f"{problem} None is being watched.")
+
+
+def nearest(word: str, known: Iterable[str]) -> list[str]:
+    """Up to three known words that `word` may be a misspelling of, the likeliest first."""
+    # difflib takes a quarter of a second over a large fleet, so it sees only the names that share the most.
+    candidates = list(known)
+    if len(candidates) > 200:
+        pieces = {word[at : at + 3] for at in range(min(len(word), 40))}
+        shared = Counter(name for piece in pieces for name in candidates if piece in name)
+        candidates = nlargest(40, shared, key=lambda name: (shared[name], -abs(len(name) - len(word))))
+    return get_close_matches(word, candidates, 3)
