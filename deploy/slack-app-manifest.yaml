@@ -1,0 +1,41 @@
+# Paste this at https://api.slack.com/apps: Create New App > From a manifest.
+# Then install the app (the xoxb- bot token) and, under Basic Information, add an
+# app-level token with the scope connections:write (the xapp- token).
+display_information:
+  name: stepwatch
+  description: Says which Argo CD rollout step is stuck and why, who waits behind it, and what each tenant serves.
+  background_color: "#1f2933"
+features:
+  app_home:
+    # Slack has no private files in a channel, so logs and tables arrive as direct messages.
+    messages_tab_enabled: true
+    messages_tab_read_only_enabled: true
+  bot_user:
+    display_name: stepwatch
+    always_online: false
+  slash_commands:
+    - command: /rollout
+      description: Ask about rollouts, tenants, versions and incidents
+      usage_hint: status | why <tenant> | logs <tenant> | versions | incidents | help
+      should_escape: false
+oauth_config:
+  scopes:
+    bot:
+      - app_mentions:read # questions in an incident's thread
+      - channels:history # find its own post after a send whose outcome is unknown
+      - channels:read # turn a channel's name into its id
+      - chat:write # post and edit incidents
+      - commands # /rollout
+      - files:write # whole logs and tables
+      - groups:history # as channels:history, for private channels
+      - groups:read # as channels:read, for private channels
+      - im:write # send a file to the one who asked
+settings:
+  event_subscriptions:
+    bot_events:
+      - app_mention
+  interactivity:
+    is_enabled: true
+  org_deploy_enabled: false
+  socket_mode_enabled: true
+  token_rotation_enabled: false
