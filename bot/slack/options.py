@@ -1,0 +1,33 @@
+"""Where the bot answers, and who may see what. This imports nothing of Slack's, so settings load quickly."""
+
+from dataclasses import dataclass
+
+ANYWHERE = "*"
+
+
+@dataclass(frozen=True, slots=True)
+class ChannelRule:
+    """Limits one channel, and lets the bot answer there. Sets and tenants are names or patterns such as `acme-*`."""
+
+    channel: str  # "#name" or an id
+    sets: tuple[str, ...] = ()  # empty is all
+    tenants: tuple[str, ...] = ()  # by tenant or app name; empty is all
+    versions_only: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ChatOptions:
+    channels: tuple[str, ...]  # where it answers, besides the channels of `rules`; may hold ANYWHERE
+    command: str = "/rollout"
+    rules: tuple[ChannelRule, ...] = ()
+    # With both empty, logs are as visible as the rest. Otherwise they are shown in these channels, and privately to
+    # these users (by id) wherever else the bot answers.
+    log_channels: tuple[str, ...] = ()
+    log_users: tuple[str, ...] = ()
+    other_workspaces: tuple[str, ...] = ()  # ids (T…) of workspaces whose members may ask too
+    argocd_url: str = ""
+
+    @property
+    def named_channels(self) -> tuple[str, ...]:
+        named = (*self.channels, *(rule.channel for rule in self.rules), *self.log_channels)
+        return tuple(channel for channel in dict.fromkeys(named) if channel != ANYWHERE)
