@@ -76,6 +76,23 @@ def rollout_of(report: Report, tenant: Tenant) -> Rollout:
     return next(rollout for rollout in report.rollouts if rollout.key == tenant.rollout)
 
 
+def tenants_of(report: Report, target: Target | None) -> Sequence[Tenant]:
+    if target is None:
+        return list(report.tenants())
+    return target.apps if isinstance(target, Customer) else target.tenants
+
+
+def address(target: Target | Tenant | None) -> str:
+    """A name that finds this target again, for a button to carry."""
+    if target is None:
+        return ""
+    if isinstance(target, Customer):
+        return address(target.apps[0]) if len(target.apps) == 1 else target.name
+    if isinstance(target, Tenant):
+        return f"app/{target.key}"
+    return f"{'set' if target.kind is Kind.APPLICATION_SET else 'app'}/{target.namespace}/{target.name}"
+
+
 def _find(report: Report, name: str, sets: Sequence[Rollout]) -> Target:
     word = name.strip().lower()
     noun = "set or tenant" if sets else "tenant"

@@ -1,0 +1,53 @@
+"""Tells which hooks are the same hook: from one sync to the next, and from one tenant to another."""
+
+import re
+
+from bot.model.report import HookView, Rollout, Tenant
+
+# What Argo CD appends to a hook's generateName: the short revision, the phase and the time of the sync.
+_GENERATED = re.compile(r"(?:[0-9a-f]{7})?-(?:presync|sync|postsync|syncfail)-[0-9]{9,11}$")
+
+
+def stem(name: str) -> str:
+    """A hook's name without what changes with each sync."""
+    return _GENERATED.sub("", name).rstrip("-")
+
+
+def most_telling(tenant: Tenant) -> HookView | None:
+    """The hook that a finding names, else one that failed, else one that runs, else the last."""
+    named = {finding.object for finding in tenant.findings}
+    return max(
+        reversed(tenant.hooks),
+        key=lambda h: (
+            f"{h.kind}/{h.name}" in named,
+            h.outcome == "Failed",
+            h.outcome == "Running",
+            bool(h.logs),
+            h.phase != "SyncFail",
+        ),
+        default=None,
+    )
+
+
+def passed_elsewhere(rollout: Rollout, tenant: Tenant, hook: HookView) -> list[tuple[Tenant, HookView]]:
+    """The other tenants of the set whose last sync ran this hook with success."""
+    names = _names(tenant, hook)
+    return [
+        (peer, theirs)
+        for peer in rollout.tenants
+        if peer.key != tenant.key
+        for theirs in peer.hooks
+        if (theirs.outcome, theirs.phase, theirs.kind) == ("Succeeded", hook.phase, hook.kind)
+        and (theirs.name == hook.name or not names.isdisjoint(_names(peer, theirs)))
+    ]
+
+
+def same_change(tenant: Tenant, peer: Tenant) -> bool:
+    """The peer has synced the very revision that the tenant wants. A hook that passed on an older one proves little."""
+    return bool(tenant.wanted_revisions) and peer.synced_revisions == tenant.wanted_revisions
+
+
+def _names(tenant: Tenant, hook: HookView) -> set[str]:
+    """Charts put the release's name, which is the app's or the tenant's, into the names of their hooks."""
+    name = stem(hook.name)
+    return {name, *(f"-{name}-".replace(f"-{own}-", "-*-", 1) for own in (tenant.app, tenant.name))}

@@ -1,0 +1,141 @@
+"""Chooses one run of a tenant's hook or pod, and shows its log.
+
+Only runs that belong to the tenant can be chosen, whatever else the same namespace holds.
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from bot.errors import UserError
+from bot.model.evidence import Log, LogRef, app_space
+from bot.model.report import Sight, Tenant
+from bot.text.excerpt import excerpt
+from bot.views import hooks, phrases
+from bot.views.document import Attachment, Button, Buttons, Document, Moment, Part, Span, Strong, Verbatim, say
+from bot.views.names import address
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    ref: LogRef
+    subject: str  # "PreSync hook Job/setup"
+    word: str  # names the subject in a further request
+    attempt: int  # from 1, among the runs that can still be read
+    attempts: int
+    saved: Log | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class _Subject:
+    title: str
+    word: str
+    phase: str
+    refs: tuple[LogRef, ...]  # the most telling one last
+
+
+def choose(tenant: Tenant, saved: Iterable[Log] = (), hook: str = "", attempt: int | None = None) -> Choice:
+    """The run that explains the tenant's trouble, else its last hook's.
+
+    `hook` is a hook's name or phase, a pod or a container. A negative `attempt` counts back from the last.
+    """
+    places = (tenant.cluster, app_space(tenant.key))
+    kept = {log.ref.key: log for log in saved if log.ref.cluster in places and not log.error}
+    subjects = _subjects(tenant, list(kept.values()))
+    subject = _named(tenant, subjects, hook.lower()) if hook else next((s for s in subjects if s.refs), None)
+    if subject is None or not subject.refs:
+        raise UserError(_nothing_to_read(tenant, subject or next(iter(subjects), None)))
+    asked = [ref for ref in subject.refs if hook.lower() in (ref.container, ref.pod)]
+    best = (asked or subject.refs)[-1]
+    runs = [ref for ref in subject.refs if ref.container == best.container]
+    runs.sort(key=lambda ref: (kept[ref.key].finished if ref.key in kept else None) or float("inf"))
+    if attempt is None:
+        index = runs.index(best)
+    elif 1 <= abs(attempt) <= len(runs):
+        index = attempt - 1 if attempt > 0 else len(runs) + attempt
+    else:
+        raise UserError(
+            f"{subject.title} of {tenant.name} has {phrases.counted(len(runs), 'attempt')} that can be read."
+        )
+    word = hook if asked and hook.lower() == best.container else subject.word
+    return Choice(runs[index], subject.title, word, index + 1, len(runs), kept.get(runs[index].key))
+
+
+def _subjects(tenant: Tenant, saved: list[Log]) -> list[_Subject]:
+    """The hooks, and the pods that findings quote: those in trouble first."""
+    quoted = [finding.log for finding in tenant.findings if finding.log]
+    telling = hooks.most_telling(tenant)
+    subjects: list[_Subject] = []
+    for hook in sorted(tenant.hooks[::-1], key=lambda hook: hook is not telling):
+        place = (hook.namespace, hooks.stem(hook.name))
+        known = [*(log.ref for log in saved), *reversed(quoted)]
+        own = [ref for ref in known if (ref.namespace, hooks.stem(ref.owner)) == place]
+        refs = _last_of_each([*own, *hook.logs, *(ref for ref in reversed(quoted) if ref in own)])
+        subjects.append(_Subject(f"{hook.phase} hook {hook.kind}/{hook.name}", place[1], hook.phase.lower(), refs))
+    taken = {ref.key for subject in subjects for ref in subject.refs}
+    for ref in quoted:
+        if ref.key not in taken:
+            place = (ref.namespace, ref.pod)
+            earlier = [log.ref for log in saved if (log.ref.namespace, log.ref.pod) == place]
+            subjects.append(_Subject(f"Pod/{ref.pod}", ref.pod, "", _last_of_each([*earlier, ref])))
+            taken.add(ref.key)
+    return sorted(subjects, key=lambda subject: not quoted or quoted[0].key not in {ref.key for ref in subject.refs})
+
+
+def _last_of_each(refs: list[LogRef]) -> tuple[LogRef, ...]:
+    unique: dict[str, LogRef] = {}
+    for ref in refs:
+        unique.pop(ref.key, None)
+        unique[ref.key] = ref
+    return tuple(unique.values())
+
+
+def _named(tenant: Tenant, subjects: list[_Subject], word: str) -> _Subject:
+    word = word.rpartition("/")[2]
+    exact = [s for s in subjects if hooks.stem(word) in (s.word, s.phase)]
+    inside = [s for s in subjects if any(word in (ref.pod, ref.container) for ref in s.refs)]
+    partly = [s for s in subjects if word in s.word]
+    if exact or inside or len(partly) == 1:
+        return (exact or inside or partly)[0]
+    known = phrases.name_list([subject.word for subject in partly or subjects])
+    if partly:
+        raise UserError(f"'{word}' is ambiguous. Name one of: {known}.")
+    problem = f"{tenant.name} has no hook called '{phrases.shorten(word, 80)}'."
+    raise UserError(f"{problem} It has: {known}." if known else f"{problem} Its last sync ran none.")
+
+
+def _nothing_to_read(tenant: Tenant, subject: _Subject | None) -> str:
+    if tenant.sight is Sight.HUB_ONLY:
+        return f"The logs of {tenant.name} cannot be read: there is no access to {tenant.cluster}."
+    if subject is None:
+        return f"{tenant.name} has no log to show: its last sync ran no hook, and no finding quotes a pod."
+    return f"{subject.title} of {tenant.name} has no log: its pods never ran, or they are gone and none was saved."
+
+
+def title(tenant: Tenant, choice: Choice) -> str:
+    attempt = f", attempt {choice.attempt} of {choice.attempts}" if choice.attempts > 1 else ""
+    return f"{tenant.name}: {choice.subject}{attempt}"
+
+
+def show(tenant: Tenant, choice: Choice, text: str) -> Document:
+    """The excerpt, with the whole of the redacted `text` attached unless the excerpt is all of it."""
+    gist = title(tenant, choice)
+    facts: list[Span] = [f"Pod {choice.ref.pod}, container {choice.ref.container}"]
+    if choice.saved and choice.saved.exit_code is not None:
+        facts.append(f" · exit {choice.saved.exit_code}")
+    if choice.saved and choice.saved.finished is not None:
+        facts += " · ended ", Moment(choice.saved.finished)
+    shown = excerpt(text)
+    parts: list[Part] = [
+        say(Strong(gist)),
+        say(*facts, aside=True),
+        Verbatim(shown) if shown else say("The log is empty."),
+    ]
+    neighbours = (("Earlier attempt", choice.attempt - 1), ("Later attempt", choice.attempt + 1))
+    words = f"logs {address(tenant)} {choice.word} attempt"
+    if buttons := tuple(Button(label, f"{words} {n}") for label, n in neighbours if 1 <= n <= choice.attempts):
+        parts.append(Buttons(buttons))
+    if shown.split() == text.split():
+        return Document(gist, tuple(parts))
+    filename = re.sub(r"[^A-Za-z0-9_-]+", "-", f"{tenant.app}-{choice.word}")[:100].strip("-")
+    return Document(gist, tuple(parts), Attachment(f"{filename}-{choice.attempt}.log", text))

@@ -1,0 +1,149 @@
+"""Why one set, or one tenant, is where it is."""
+
+from collections.abc import Sequence
+
+from bot.model.report import Finding, Progress, Report, Rollout, State, Tenant
+from bot.views import findings, hooks, phrases
+from bot.views.document import Button, Buttons, Document, Moment, Part, Span, Strong, say
+from bot.views.names import Customer, address, rollout_of
+
+_APPS = 4
+_FINDINGS_PER_APP = 2
+_OTHER_CAUSES = 2
+
+
+def explain_rollout(report: Report, rollout: Rollout, argocd_url: str, *, depth: int) -> Document:
+    """The first `depth` causes get their excerpt and next step, and a few more get a line."""
+    headline = phrases.headline(rollout)
+    mark = phrases.STATE_MARKS[rollout.state]
+    parts: list[Part] = [say(f"{mark} ", Strong(headline), *_since(rollout.since, rollout.at_least, report.at))]
+    groups = findings.alike(rollout.findings)
+    culprits = [_tenant_of(rollout, group[0]) for group in groups[:depth]]
+    for group, culprit in zip(groups, culprits, strict=False):
+        parts += findings.describe(group)
+        if culprit:
+            parts.append(say(f"{phrases.still_serves(culprit)} {_passed(rollout, culprit)}".rstrip()))
+        parts += findings.next_step(group[0])
+    for group in groups[depth : depth + _OTHER_CAUSES]:
+        parts += findings.describe(group, excerpt=False)
+    parts += findings.left_out(groups[depth + _OTHER_CAUSES :])
+    parts += _moving(rollout.tenants)
+    if waiting := phrases.waiting_sentence(rollout):
+        parts.append(say(waiting))
+    parts.append(say(phrases.step_strip(rollout) or phrases.progress_counts(rollout.tenants) or "It has no apps."))
+    parts += findings.sight(report, rollout.tenants)
+    name = address(rollout)
+    buttons = [Button("Versions", f"versions {name}")]
+    if len(rollout.blocked) > 5:
+        buttons.append(Button("Who waits", f"blocked {name}"))
+    if len(groups) > depth == 1:
+        buttons.append(Button("All causes", f"why {name}"))
+    if culprits and culprits[0]:
+        buttons += _app_buttons(culprits[0], argocd_url)
+    gist = f"{headline}. {findings.in_brief(rollout.findings[0])}" if rollout.findings else headline
+    return Document(gist, (*parts, Buttons(tuple(buttons))))
+
+
+def explain_customer(report: Report, customer: Customer, argocd_url: str) -> Document:
+    urgency = list(phrases.PROGRESS_MARKS)
+    apps = sorted(customer.apps, key=lambda app: (not app.findings, urgency.index(app.progress)))
+    parts: list[Part] = []
+    for app in apps[:_APPS]:
+        parts += _explain_app(report, app)
+    if rest := apps[_APPS:]:
+        parts.append(say(f"Its other apps: {phrases.name_list([f'{a.app} ({a.progress})' for a in rest])}."))
+    parts += findings.sight(report, apps)
+    first = apps[0]
+    gist = f"{first.name} {_standing(first, rollout_of(report, first))}"
+    if first.findings:
+        gist += f". {first.findings[0].summary}"
+    buttons = [Button("Versions", f"versions {address(customer)}"), *_app_buttons(first, argocd_url)]
+    return Document(gist, (*parts, Buttons(tuple(buttons))))
+
+
+def _explain_app(report: Report, tenant: Tenant) -> list[Part]:
+    rollout = rollout_of(report, tenant)
+    mark = phrases.PROGRESS_MARKS[tenant.progress]
+    if tenant.findings and tenant.progress is Progress.DONE:
+        mark = phrases.SEVERITY_MARKS[tenant.findings[0].severity]
+    parts: list[Part] = [say(f"{mark} ", Strong(f"{tenant.name} {_standing(tenant, rollout)}"))]
+    for finding in tenant.findings[:_FINDINGS_PER_APP]:
+        parts += findings.describe([finding]) + findings.next_step(finding)
+    parts += findings.left_out([tenant.findings[_FINDINGS_PER_APP:]])
+    if tenant.progress is Progress.WAITING:
+        parts += _waiting(tenant, rollout)
+    elif tenant.activity and not tenant.findings:
+        parts.append(say(f"Now: {tenant.activity}."))
+    parts.append(say(f"{phrases.still_serves(tenant)} {_passed(rollout, tenant)}".rstrip()))
+    return parts
+
+
+def _standing(tenant: Tenant, rollout: Rollout) -> str:
+    words = {
+        Progress.DONE: "has the change",
+        Progress.MOVING: "is rolling out",
+        Progress.WAITING: "waits its turn",
+        Progress.STUCK: "is stuck",
+        Progress.HELD: "waits on purpose",
+        Progress.UNKNOWN: "cannot be judged",
+    }[tenant.progress]
+    if tenant.step and tenant.progress is not Progress.DONE:
+        words += phrases.at_step(tenant.step, rollout.steps)
+    return words if rollout.name == tenant.app else f"{words} in {rollout.name}"
+
+
+def _waiting(tenant: Tenant, rollout: Rollout) -> list[Part]:
+    condition = {
+        State.STALLED: ", which is stuck",
+        State.HELD: ", which waits on purpose",
+        State.UNKNOWN: ", which cannot be seen in full",
+        State.PROGRESSING: ", which is still rolling out",
+    }.get(rollout.state, "")
+    parts: list[Part] = []
+    if rollout.step and tenant.step and rollout.step <= tenant.step:
+        awaited = "step" if rollout.step < tenant.step else "a slot in step"
+        parts.append(say(f"It waits for {awaited} {rollout.step}{condition}."))
+    elif tenant.activity:
+        parts.append(say(f"Now: {tenant.activity}."))
+    holders = {t.app for t in rollout.tenants if t.step == rollout.step and t.app != tenant.app}
+    if reasons := [finding for finding in rollout.findings if finding.app is None or finding.app in holders]:
+        parts += findings.describe(findings.alike(reasons)[0], excerpt=False)
+    else:
+        parts += _moving([t for t in rollout.tenants if t.app in holders])
+    if rollout.steps and not tenant.auto_sync:
+        note = "Its auto-sync shows as off. That is normal: RollingSync syncs it when its turn comes, so leave it be."
+        parts.append(say(note, aside=True))
+    return parts
+
+
+def _moving(tenants: Sequence[Tenant]) -> list[Part]:
+    moving = [tenant for tenant in tenants if tenant.progress is Progress.MOVING]
+    told = [f"{t.name} ({t.activity})" if t.activity else t.name for t in moving[:3]]
+    return [say(f"Rolling out now: {phrases.name_list(told, total=len(moving))}.")] if moving else []
+
+
+def _passed(rollout: Rollout, tenant: Tenant) -> str:
+    failed = next((hook for hook in tenant.hooks if hook.outcome == "Failed"), None)
+    peers = hooks.passed_elsewhere(rollout, tenant, failed) if failed else []
+    names = [peer.name for peer, _ in peers if hooks.same_change(tenant, peer)]
+    return f"The same hook passed for {phrases.name_list(names, 3)}." if names else ""
+
+
+def _since(since: float | None, at_least: bool, now: float) -> tuple[Span, ...]:
+    if since is None:
+        return ()
+    return " · since ", Moment(since), f" ({phrases.lasted(since, now, at_least)})"
+
+
+def _tenant_of(rollout: Rollout, finding: Finding) -> Tenant | None:
+    return next((tenant for tenant in rollout.tenants if tenant.app == finding.app), None)
+
+
+def _app_buttons(tenant: Tenant, argocd_url: str) -> list[Button]:
+    name = address(tenant)
+    buttons = [Button("Full log", f"logs {name}")] if any(finding.log for finding in tenant.findings) else []
+    if tenant.findings:
+        buttons.append(Button("Events", f"events {name}"))
+    if link := phrases.argocd_link(argocd_url, tenant.app_namespace, tenant.app):
+        buttons.append(Button("Open in Argo CD", url=link))
+    return buttons
