@@ -5,6 +5,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.lab.lab import open_lab
 from tests.lab.programs import unavailable_reason
 
 settings.register_profile(
@@ -36,3 +37,10 @@ def _nothing_outside_the_lab(tmp_path_factory):
         # Merely unset, it would fall back to ~/.kube/config.
         patch.setenv("KUBECONFIG", str(tmp_path_factory.mktemp("no-cluster") / "kubeconfig"))
         yield
+
+
+@pytest.fixture(scope="session")
+def lab():
+    """One cluster with Argo CD for the whole run, or the running lab that LAB_ATTACH names."""
+    with open_lab() as opened:
+        yield opened
