@@ -1,0 +1,332 @@
+"""ApplicationSets, Applications and AppProjects."""
+
+from sys import intern
+
+from msgspec import field
+
+from bot.cluster.decode._wire import Object, Pool, Time, Wire, WireCondition, identity, seconds
+from bot.model.argocd import (
+    App,
+    AppSet,
+    Entry,
+    Expression,
+    Operation,
+    Project,
+    Resource,
+    Source,
+    Step,
+    SyncWindow,
+    Task,
+)
+
+
+class _Expression(Wire, frozen=True):
+    key: str = ""
+    operator: str = ""
+    values: tuple[str, ...] = ()
+
+
+class _Step(Wire, frozen=True):
+    match_expressions: tuple[_Expression, ...] = ()
+    max_update: int | str | None = None
+
+
+class _RollingSync(Wire, frozen=True):
+    steps: tuple[_Step, ...] = ()
+
+
+class _Strategy(Wire, frozen=True):
+    type: str = ""
+    rolling_sync: _RollingSync = _RollingSync()
+
+
+class _SetPolicy(Wire, frozen=True):
+    applications_sync: str = ""
+
+
+class _SetSpec(Wire, frozen=True):
+    strategy: _Strategy = _Strategy()
+    sync_policy: _SetPolicy = _SetPolicy()
+
+
+class _Entry(Wire, frozen=True):
+    application: str = ""
+    status: str = ""
+    message: str = ""
+    last_transition_time: Time = None
+    target_revisions: tuple[str, ...] = ()
+
+
+class _SetStatus(Wire, frozen=True):
+    application_status: tuple[_Entry, ...] = ()
+    conditions: tuple[WireCondition, ...] = ()
+
+
+class SetObject(Object, frozen=True):
+    spec: _SetSpec = _SetSpec()
+    status: _SetStatus = _SetStatus()
+
+
+def app_set(read: SetObject, pool: Pool) -> AppSet:
+    strategy = read.spec.strategy
+    steps = strategy.rolling_sync.steps if strategy.type == "RollingSync" else ()
+    return AppSet(
+        *identity(read.metadata),
+        labels=pool.labels(read.metadata.labels),
+        annotations=pool.own_annotations(read.metadata),
+        steps=tuple(_step(step) for step in steps),
+        applications_sync=read.spec.sync_policy.applications_sync,
+        entries={
+            intern(e.application): Entry(
+                intern(e.status), pool.text(e.message), seconds(e.last_transition_time), pool.share(e.target_revisions)
+            )
+            for e in read.status.application_status
+            if e.application
+        },
+        conditions=pool.conditions(read.status.conditions),
+    )
+
+
+def _step(step: _Step) -> Step:
+    expressions = (Expression(e.key, e.operator, frozenset(e.values)) for e in step.match_expressions)
+    return Step(tuple(expressions), step.max_update)
+
+
+class _Source(Wire, frozen=True):
+    repo_url: str = field(default="", name="repoURL")
+    target_revision: str = ""
+    chart: str = ""
+
+
+class _SyncSource(Wire, frozen=True):
+    target_branch: str = ""
+
+
+class _Hydrator(Wire, frozen=True):
+    dry_source: _Source = _Source()
+    sync_source: _SyncSource = _SyncSource()
+
+
+class _Destination(Wire, frozen=True):
+    server: str = ""
+    name: str = ""
+    namespace: str = ""
+
+
+class _Automated(Wire, frozen=True):
+    enabled: bool = True
+    self_heal: bool = False
+
+
+class _AppPolicy(Wire, frozen=True):
+    automated: _Automated | None = None
+
+
+class _AppSpec(Wire, frozen=True):
+    project: str = ""
+    source: _Source | None = None
+    sources: tuple[_Source, ...] = ()
+    source_hydrator: _Hydrator | None = None
+    destination: _Destination = _Destination()
+    sync_policy: _AppPolicy = _AppPolicy()
+
+
+class _Revised(Wire, frozen=True):
+    revision: str = ""
+    revisions: tuple[str, ...] = ()
+
+
+class _Sync(_Revised, frozen=True):
+    status: str = ""
+
+
+class _Deployed(_Revised, frozen=True):
+    deployed_at: Time = None
+
+
+class _Health(Wire, frozen=True):
+    status: str = ""
+    message: str = ""
+    last_transition_time: Time = None
+
+
+class _Item(Wire, frozen=True):
+    kind: str = ""
+    name: str = ""
+    namespace: str = ""
+    group: str = ""
+    status: str = ""
+
+
+class _Resource(_Item, frozen=True):
+    hook: bool = False
+    requires_pruning: bool = False
+    health: _Health = _Health()
+
+
+class _Task(_Item, frozen=True):
+    message: str = ""
+    hook_type: str = ""
+    hook_phase: str = ""
+    sync_phase: str = ""
+
+
+class _SyncResult(_Revised, frozen=True):
+    resources: tuple[_Task, ...] = ()
+
+
+class _Initiator(Wire, frozen=True):
+    username: str = ""
+    automated: bool = False
+
+
+class _Retry(Wire, frozen=True):
+    limit: int = 0
+
+
+class _Request(Wire, frozen=True):
+    initiated_by: _Initiator = _Initiator()
+    retry: _Retry = _Retry()
+
+
+class _Phased(Wire, frozen=True):
+    phase: str = ""
+    message: str = ""
+
+
+class _OperationState(_Phased, frozen=True):
+    started_at: Time = None
+    finished_at: Time = None
+    retry_count: int = 0
+    operation: _Request = _Request()
+    sync_result: _SyncResult = _SyncResult()
+
+
+class _Hydration(Wire, frozen=True):
+    current_operation: _Phased = _Phased()
+
+
+class _AppStatus(Wire, frozen=True):
+    controller_namespace: str = ""
+    sync: _Sync = _Sync()
+    health: _Health = _Health()
+    reconciled_at: Time = None
+    conditions: tuple[WireCondition, ...] = ()
+    resources: tuple[_Resource, ...] = ()
+    operation_state: _OperationState | None = None
+    history: tuple[_Deployed, ...] = ()
+    source_hydrator: _Hydration = _Hydration()
+
+
+class AppObject(Object, frozen=True):
+    spec: _AppSpec = _AppSpec()
+    status: _AppStatus = _AppStatus()
+    operation: _Request | None = None
+
+
+def app(read: AppObject, pool: Pool) -> App:
+    metadata, spec, status = read.metadata, read.spec, read.status
+    automated = spec.sync_policy.automated
+    deployed = status.history[-1] if status.history else _Deployed()
+    hydration = status.source_hydrator.current_operation
+    return App(
+        *identity(metadata),
+        labels=pool.labels(metadata.labels),
+        annotations=pool.own_annotations(metadata),
+        project=intern(spec.project),
+        sources=pool.share(_sources(spec, pool)),
+        destination=pool.text(_without_credentials(spec.destination.server) or spec.destination.name),
+        destination_namespace=intern(spec.destination.namespace),
+        controller_namespace=intern(status.controller_namespace),
+        auto_sync=automated is not None and automated.enabled,
+        self_heal=automated is not None and automated.self_heal,
+        skip_reconcile=metadata.annotations.get("argocd.argoproj.io/skip-reconcile", "").lower() in ("true", "t", "1"),
+        sync_requested=read.operation is not None,
+        sync_status=intern(status.sync.status),
+        revisions=_revisions(status.sync, pool),
+        health=intern(status.health.status),
+        health_message=pool.text(status.health.message),
+        health_changed=seconds(status.health.last_transition_time),
+        reconciled=seconds(status.reconciled_at),
+        conditions=pool.conditions(status.conditions),
+        resources=tuple(
+            Resource(*_item(r), r.hook, r.requires_pruning, intern(r.health.status), pool.text(r.health.message))
+            for r in status.resources
+        ),
+        operation=_operation(status.operation_state, pool) if status.operation_state else None,
+        deployed_revisions=_revisions(deployed, pool),
+        deployed=seconds(deployed.deployed_at),
+        hydration_error=(pool.text(hydration.message) or "Failed") if hydration.phase == "Failed" else "",
+    )
+
+
+def _sources(spec: _AppSpec, pool: Pool) -> tuple[Source, ...]:
+    if hydrator := spec.source_hydrator:
+        sources: tuple[_Source, ...] = (_Source(hydrator.dry_source.repo_url, hydrator.sync_source.target_branch),)
+    else:
+        sources = spec.sources or ((spec.source,) if spec.source else ())
+    return tuple(Source(pool.text(_without_credentials(s.repo_url)), s.target_revision, s.chart) for s in sources)
+
+
+def _without_credentials(url: str) -> str:
+    scheme, separator, rest = url.partition("://")
+    authority, slash, path = rest.partition("/")
+    user, _, host = authority.rpartition("@")
+    if not user or (scheme == "ssh" and ":" not in user):
+        return url
+    return scheme + separator + host + slash + path
+
+
+def _revisions(revised: _Revised, pool: Pool) -> tuple[str, ...]:
+    return pool.share(revised.revisions or ((revised.revision,) if revised.revision else ()))
+
+
+def _item(item: _Item) -> tuple[str, str, str, str, str]:
+    return intern(item.kind), intern(item.name), intern(item.namespace), intern(item.group), intern(item.status)
+
+
+def _operation(state: _OperationState, pool: Pool) -> Operation:
+    return Operation(
+        phase=intern(state.phase),
+        message=pool.text(state.message),
+        started=seconds(state.started_at),
+        finished=seconds(state.finished_at),
+        retry_count=state.retry_count,
+        retry_limit=state.operation.retry.limit,
+        revisions=_revisions(state.sync_result, pool),
+        tasks=tuple(
+            Task(*_item(t), pool.text(t.message), intern(t.hook_type), intern(t.hook_phase), intern(t.sync_phase))
+            for t in state.sync_result.resources
+        ),
+        username=pool.text(state.operation.initiated_by.username),
+        automated=state.operation.initiated_by.automated,
+    )
+
+
+class _Window(Wire, frozen=True):
+    kind: str = ""
+    schedule: str = ""
+    duration: str = ""
+    time_zone: str = ""
+    applications: tuple[str, ...] = ()
+    namespaces: tuple[str, ...] = ()
+    clusters: tuple[str, ...] = ()
+    and_operator: bool = False
+
+
+class _ProjectSpec(Wire, frozen=True):
+    sync_windows: tuple[_Window, ...] = ()
+
+
+class ProjectObject(Object, frozen=True):
+    spec: _ProjectSpec = _ProjectSpec()
+
+
+def project(read: ProjectObject, _: Pool) -> Project:
+    windows = (
+        SyncWindow(
+            w.kind, w.schedule, w.duration, w.time_zone, w.applications, w.namespaces, w.clusters, w.and_operator
+        )
+        for w in read.spec.sync_windows
+    )
+    return Project(*identity(read.metadata), windows=tuple(windows))

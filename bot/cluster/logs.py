@@ -1,0 +1,45 @@
+"""What is the same about a container's log, whether a kubelet or a file gives it."""
+
+from collections.abc import Iterable
+
+from bot.errors import LogUnavailable
+from bot.model.evidence import Log, LogRef, runs
+from bot.model.workloads import Pod, Run
+from bot.text.excerpt import excerpt, headline
+from bot.text.logs import read_log
+from bot.text.redaction import Redactor
+
+# The kubelet, and kubectl with its errors redirected, write these where the log should be.
+_REFUSALS = ("unable to retrieve container logs for ", "failed to try resolving symlinks in path ", "Error from server")
+
+
+def clean_log(chunks: Iterable[bytes], redactor: Redactor) -> str:
+    text = read_log(chunks, redactor)
+    if text.startswith(_REFUSALS) and "\n" not in text.strip():
+        raise LogUnavailable("the node no longer has this log")
+    return text
+
+
+def locate(pod: Pod | None, ref: LogRef) -> tuple[bool, Run | None]:
+    """Whether the kubelet calls this run the previous one, and how it ended."""
+    if pod is None or pod.uid != ref.pod_uid:
+        raise LogUnavailable("its pod is gone")
+    restarts = next((status.restarts for status in pod.statuses if status.name == ref.container), 0)
+    for known, end in runs(ref.cluster, pod):
+        if (known.container, known.run) == (ref.container, ref.run):
+            return ref.run < restarts, end
+    raise LogUnavailable("the node keeps only the last two runs" if ref.run < restarts else "it has not started")
+
+
+def summary(ref: LogRef, end: Run | None, now: float, *, text: str = "", error: str = "") -> Log:
+    shown = excerpt(text) if text else ""
+    return Log(
+        ref=ref,
+        fetched=now,
+        excerpt=shown,
+        headline=headline(shown) if shown else "",
+        error=error,
+        exit_code=end.exit_code if end else None,
+        reason=end.reason if end else "",
+        finished=end.finished if end else None,
+    )

@@ -1,0 +1,107 @@
+"""Reads the objects in a file that kubectl wrote and a person saved."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from bot.cluster.decode import Document, Header, parse
+from bot.errors import UserError
+
+_LARGEST_JSON = 1_000_000_000
+_LARGEST_YAML = 100_000_000
+_DEEPEST_YAML = 200
+_REMEDY = "Save it again with `kubectl get ... -o json`."
+_GAP = re.compile(r"(?:\s|---|\ufeff)*")
+
+
+class _List(msgspec.Struct, rename="camel"):
+    items: list[msgspec.Raw]
+    api_version: str = ""
+    kind: str = ""
+
+
+def read_text(path: Path) -> str:
+    """UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
+    try:
+        if path.stat().st_size > _LARGEST_JSON:
+            raise UserError(f"{path} is larger than the limit of 1 GB. Save fewer namespaces.")
+        data = path.read_bytes()
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from None
+    return data.decode(json.detect_encoding(data), errors="replace")
+
+
+def read_objects(path: Path) -> Iterator[tuple[Header, Document]]:
+    text = read_text(path).strip()
+    if not text:
+        raise UserError(f"{path} is empty. {_REMEDY}")
+    if text[0] not in "{[":
+        documents = _yaml(path, text)
+    else:
+        try:
+            # The usual case keeps its items unparsed, which takes a tenth of the memory.
+            whole = msgspec.json.decode(text, type=_List)
+            documents = [{"apiVersion": whole.api_version, "kind": whole.kind, "items": whole.items}]
+        except (msgspec.DecodeError, RecursionError):
+            documents = _json(path, text)
+    if not any(isinstance(document, dict | list) for document in documents):
+        raise UserError(f"{path} holds no Kubernetes objects. {_REMEDY}")
+    return _flatten(documents)
+
+
+def _flatten(documents: list[Any]) -> Iterator[tuple[Header, Document]]:
+    waiting = [(Header(), document) for document in reversed(documents)]
+    opened: set[int] = set()  # YAML aliases can make a list hold itself.
+    while waiting:
+        implied, document = waiting.pop()
+        items = document if isinstance(document, list) else None
+        if isinstance(document, dict | msgspec.Raw):
+            header = parse(document, Header)
+            if isinstance(document, dict) and isinstance(document.get("items"), list):
+                # Items of a list that comes straight from the API server do not repeat their kind.
+                items, implied = document["items"], Header(header.api_version, header.kind.removesuffix("List"))
+            else:
+                yield header if header.kind else implied, document
+        if items and id(items) not in opened:
+            opened.add(id(items))
+            waiting += [(implied, item) for item in reversed(items)]
+
+
+def _json(path: Path, text: str) -> list[Any]:
+    """Any number of documents, as `>>` and `jq` leave them."""
+    decoder, documents, position = json.JSONDecoder(strict=False), [], 0
+    while position < len(text):
+        try:
+            document, position = decoder.raw_decode(text, position)
+        except json.JSONDecodeError as error:
+            cause = "it ends too early" if error.pos >= len(text) else error.msg.removesuffix(" at").lower()
+            raise UserError(f"{path} is not valid JSON at line {error.lineno}: {cause}. {_REMEDY}") from None
+        except (RecursionError, ValueError):
+            raise UserError(f"{path} holds nesting or numbers that no Kubernetes object has. {_REMEDY}") from None
+        documents.append(document)
+        position = gap.end() if (gap := _GAP.match(text, position)) else position
+    return documents
+
+
+def _yaml(path: Path, text: str) -> list[Any]:
+    import yaml  # Here, because reading JSON should not pay for the import.
+
+    if len(text) > _LARGEST_YAML:
+        raise UserError(f"{path} is larger than the limit of 100 MB for YAML. {_REMEDY}")
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    try:
+        depth = 0
+        for event in yaml.parse(text, loader):  # Deep nesting would overflow the C stack while loading.
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > _DEEPEST_YAML:
+                raise UserError(f"{path} is nested deeper than any Kubernetes object. {_REMEDY}")
+        return list(yaml.load_all(text, loader))
+    except (yaml.YAMLError, ValueError) as error:
+        # The parser's own message quotes the line, which may hold a secret.
+        mark = getattr(error, "problem_mark", None)
+        where = f" at line {mark.line + 1}" if mark else ""
+        raise UserError(f"{path} is neither JSON nor valid YAML{where}. {_REMEDY}") from None

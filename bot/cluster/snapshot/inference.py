@@ -1,0 +1,73 @@
+"""What a snapshot made with kubectl does not say: which kinds were asked for, and when."""
+
+from collections.abc import Iterator
+
+from bot.cluster.kinds import TENANT_KINDS
+from bot.model.base import Kind
+from bot.model.world import Coverage, World
+
+
+def infer_coverage(world: World, cluster: str, present: set[Kind]) -> None:
+    """A missing kind was left out, and is not absent, if other objects show that there must be some."""
+    anything = not present.isdisjoint(TENANT_KINDS)
+    implied = set(_implied_kinds(world, cluster))
+    for kind in TENANT_KINDS:
+        # Whoever saved no pods and no workloads did not look at what runs.
+        looked = Kind.POD in present or any(space.workloads for space in world.spaces.values())
+        if kind in present or (anything and looked and kind not in implied):
+            world.cover(cluster, kind, Coverage.FRESH)
+    for namespace in _occupied_namespaces(world, cluster):
+        space = world.space(cluster, namespace)
+        if not (space.workloads or space.pods or space.jobs or space.services or space.replica_sets):
+            for kind in TENANT_KINDS:
+                world.cover(cluster, kind, Coverage.UNLISTED, namespace)
+
+
+def _implied_kinds(world: World, cluster: str) -> Iterator[str]:
+    for app in world.apps.values():
+        if app.cluster == cluster:
+            yield from (r.kind for r in app.resources if r.status == "Synced" and not r.hook)
+    for (place, _), space in world.spaces.items():
+        if place != cluster:
+            continue
+        for record in (*space.pods.values(), *space.replica_sets.values(), *space.slices.values()):
+            if record.deleted is None and record.owner_kind != Kind.JOB:  # A hook's pod can outlive its Job.
+                yield record.owner_kind
+        for workload in space.workloads.values():
+            if workload.total or workload.ready:
+                yield Kind.POD
+                if workload.kind in (Kind.DEPLOYMENT, Kind.ROLLOUT):
+                    yield Kind.REPLICA_SET
+        if any(job.active for job in space.jobs.values()):
+            yield Kind.POD
+        if any(service.selector for service in space.services.values()):
+            yield Kind.ENDPOINT_SLICE
+
+
+def _occupied_namespaces(world: World, cluster: str) -> set[str]:
+    """Where Argo CD has seen objects of the kinds that are read."""
+    return {
+        resource.namespace
+        for app in world.apps.values()
+        for resource in app.resources
+        if app.cluster == cluster and resource.namespace and resource.kind in TENANT_KINDS and not resource.hook
+        if resource.status == "Synced" or app.health != "Missing"
+    }
+
+
+def latest_time(world: World) -> float | None:
+    """The newest moment that the objects speak of. Unlike a file's date, it survives copying."""
+    times: list[float | None] = []
+    for app in world.apps.values():
+        times += app.created, app.reconciled, app.health_changed
+        if app.operation:
+            times += app.operation.started, app.operation.finished
+    for app_set in world.sets.values():
+        times += [app_set.created, *(entry.changed for entry in app_set.entries.values())]
+    for space in world.spaces.values():
+        times += [event.last for event in space.events]
+        times += [condition.changed for job in space.jobs.values() for condition in job.conditions]
+        for pod in space.pods.values():
+            times += pod.created, pod.ready_changed
+            times += [run.finished for status in pod.statuses for run in (status.ended, status.previous) if run]
+    return max(filter(None, times), default=None)

@@ -1,0 +1,197 @@
+"""A snapshot as a source."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace as replace_option
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from urllib.parse import unquote
+
+import msgspec
+from msgspec.structs import replace
+
+from bot.cluster.decode import Decoder
+from bot.cluster.destinations import canonical
+from bot.cluster.kinds import ARGOCD_KINDS, kind_of
+from bot.cluster.logs import clean_log, locate, summary
+from bot.cluster.scope import Scope, Selector
+from bot.cluster.snapshot import layout
+from bot.cluster.snapshot.documents import read_objects, read_text
+from bot.cluster.snapshot.inference import infer_coverage, latest_time
+from bot.errors import LogUnavailable, UserError
+from bot.model.base import HUB, Kind
+from bot.model.evidence import Event, HookLogRef, LogRef, Want
+from bot.model.world import Coverage, World
+from bot.text.redaction import Redactor
+
+_SUFFIXES = (".json", ".yaml", ".yml")
+
+
+class Snapshot:
+    """A folder, or one file of kubectl's output. All but the logs is read by `start`."""
+
+    ready = True
+    pending = 0
+
+    def __init__(self, path: Path, scope: Scope, redactor: Redactor) -> None:
+        self.world = World()
+        self._path = path
+        self._folder = path if path.is_dir() else path.parent
+        self._scope = scope
+        self._redactor = redactor
+        self._decoder = Decoder(redactor)
+        self._woken = threading.Event()
+
+    def start(self) -> None:
+        if not self._path.exists():
+            raise UserError(f"There is no snapshot at {self._path}. Give a folder, or a file that kubectl wrote.")
+        manifest = self._manifest()
+        present = {cluster: self._load(cluster, files) for cluster, files in self._files(manifest).items()}
+        if not any(present.values()):
+            raise UserError(
+                f"{self._path} holds no Applications, ApplicationSets or workloads. "
+                "Save them with `stepwatch snapshot DIR`."
+            )
+        destinations = {canonical(cluster): cluster for cluster in present}
+        self._select(destinations | (manifest.destinations if manifest else {}))
+        if manifest:
+            self._restore(manifest)
+        else:
+            for kind in present[HUB].intersection(ARGOCD_KINDS):
+                self.world.cover(HUB, kind, Coverage.FRESH)
+            for cluster, kinds in present.items():
+                infer_coverage(self.world, cluster, kinds)
+        self.world.taken_at = self._taken_at()
+
+    def pump(self, timeout: float) -> None:
+        if not self.world.changes and self._woken.wait(timeout):
+            self._woken.clear()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def want(self, wants: Iterable[Want]) -> None:
+        for ref in wants:
+            if isinstance(ref, LogRef) and ref.key not in (space := self.world.space(ref.cluster, ref.namespace)).logs:
+                end, now = None, self.world.taken_at or 0.0
+                try:
+                    _, end = locate(space.pods.get(ref.pod), ref)
+                    self.world.put_log(summary(ref, end, now, text=self.read_log(ref)))
+                except LogUnavailable as error:
+                    self.world.put_log(summary(ref, end, now, error=str(error)))
+
+    def read_log(self, ref: LogRef | HookLogRef) -> str:
+        failure = LogUnavailable("the snapshot does not hold this log")
+        if isinstance(ref, HookLogRef):
+            raise failure
+        pod = self.world.space(ref.cluster, ref.namespace).pods.get(ref.pod)
+        previous, _ = locate(pod, ref)
+        # While a container waits to restart, the kubelet gives its last run under both names.
+        waits = pod is not None and any(s.name == ref.container and s.waiting for s in pod.statuses)
+        for name in (layout.log_file(ref, previous=p) for p in ((False, True) if waits else (previous,))):
+            path = self._folder / name
+            try:
+                # A snapshot may come from anyone, and a link in it must not show other files.
+                if path.is_file() and path.resolve().is_relative_to(self._folder.resolve()):
+                    with path.open("rb") as file:
+                        return clean_log(iter(partial(file.read, 1 << 16), b""), self._redactor)
+            except LogUnavailable as error:
+                failure = error
+            except OSError as error:
+                failure = LogUnavailable(f"cannot read {name}: {error.strerror}")
+        raise failure
+
+    def read_events(self, cluster: str, namespace: str) -> tuple[Event, ...]:
+        return self.world.space(cluster, namespace).events
+
+    def close(self) -> None:
+        self.wake()
+
+    def _beside(self, name: str) -> Path | None:
+        """A lone file takes no part in whatever snapshot lies in the same folder."""
+        path = self._folder / name
+        return path if (self._path.is_dir() or self._path.stem == "objects") and path.exists() else None
+
+    def _manifest(self) -> layout.Manifest | None:
+        if (path := self._beside(layout.MANIFEST)) is None:
+            return None
+        text = read_text(path)
+        try:
+            if (found := msgspec.json.decode(text, type=layout.Versioned).format) > layout.FORMAT:
+                raise UserError(f"{path} has format {found}, and this stepwatch reads up to {layout.FORMAT}. Upgrade.")
+            return msgspec.json.decode(text, type=layout.Manifest)
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise UserError(f"{path} is damaged: {error}. Remove it to read the objects alone.") from None
+
+    def _files(self, manifest: layout.Manifest | None) -> dict[str, list[Path]]:
+        files = {HUB: _object_files(self._path) if self._path.is_dir() else [self._path]}
+        if clusters := self._beside(layout.CLUSTERS):
+            names = {layout.file_name(name): name for name in manifest.destinations.values()} if manifest else {}
+            for folder in sorted(clusters.glob("*/")):
+                files.setdefault(names.get(folder.name) or unquote(folder.name), _object_files(folder))
+        return files
+
+    def _load(self, cluster: str, files: list[Path]) -> set[Kind]:
+        present: set[Kind] = set()
+        events: dict[str, dict[Event, None]] = defaultdict(dict)
+        for header, document in (found for path in files for found in read_objects(path)):
+            if header.kind == "Event":
+                namespace, event = self._decoder.event(document)
+                events[namespace][event] = None
+            elif (kind := kind_of(header.api_version, header.kind)) and (cluster == HUB or kind not in ARGOCD_KINDS):
+                record = self._decoder.record(kind, self._decoder.read(kind, document))
+                if record.name:
+                    self.world.put(cluster, kind, record)
+                    present.add(kind)
+        for namespace, found in events.items():
+            self.world.put_events(cluster, namespace, tuple(sorted(found, key=lambda event: event.last or 0)))
+        return present
+
+    def _select(self, destinations: dict[str, str]) -> None:
+        world, scope = self.world, self._scope
+        if not world.sets or self._beside(layout.MANIFEST):
+            # These plain Applications were saved on purpose.
+            scope = replace_option(scope, applications=scope.applications or Selector())
+        for app in list(world.apps.values()):
+            owner = world.sets.get(app.set_key or "")
+            if scope.watches_set(owner) if owner else scope.watches_plain(app):
+                world.put(HUB, Kind.APPLICATION, replace(app, cluster=destinations.get(canonical(app.destination))))
+            else:
+                world.remove(HUB, Kind.APPLICATION, app.namespace, app.name)
+        for app_set in list(world.sets.values()):
+            if not scope.watches_set(app_set):
+                world.remove(HUB, Kind.APPLICATION_SET, app_set.namespace, app_set.name)
+
+    def _restore(self, manifest: layout.Manifest) -> None:
+        world, clean = self.world, self._redactor.clean
+        for cluster, kind, namespace, coverage in manifest.coverage:
+            world.cover(cluster, kind, coverage, namespace)
+        for log in manifest.logs:
+            world.put_log(
+                replace(log, excerpt=clean(log.excerpt), headline=clean(log.headline), error=clean(log.error))
+            )
+        for cluster, namespace, pod, answer in manifest.answers:
+            if pod in (space := world.space(cluster, namespace)).pods:
+                space.answers[pod] = replace(answer, version=clean(answer.version), error=clean(answer.error))
+        for app_key, desired in manifest.desired.items():
+            world.put_desired(app_key, replace(desired, subject=clean(desired.subject), author=clean(desired.author)))
+
+    def _taken_at(self) -> float:
+        if (path := self._beside(layout.TAKEN_AT)) is None:
+            return latest_time(self.world) or self._path.stat().st_mtime
+        with suppress(ValueError):
+            time = datetime.fromisoformat(read_text(path).strip().strip("\"'").upper())
+            return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
+        raise UserError(f"{path} does not hold a time. Write it like 2026-03-01T14:02:00Z, or remove the file.")
+
+
+def _object_files(folder: Path) -> list[Path]:
+    if (folder / layout.OBJECTS).exists():
+        return [folder / layout.OBJECTS]
+    files = sorted(p for p in folder.glob("[!.]*") if p.suffix.lower() in _SUFFIXES and p.name != layout.MANIFEST)
+    if not files:
+        raise UserError(f"{folder} has no {layout.OBJECTS}, nor any JSON or YAML file. Give a snapshot's folder.")
+    return files
