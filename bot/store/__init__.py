@@ -1,0 +1,1 @@
+"""What outlives the process: incidents, the outbox, acks, mutes, saved logs and snapshots."""

@@ -1,0 +1,84 @@
+"""The stored format: which record lies under which key, and for how long. docs/reliability.md lists the same."""
+
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import msgspec
+import structlog
+
+from bot.incidents.records import Ack, History, Incident, Intent, Message, Mute
+from bot.model.base import Value
+from bot.store.base import DAY
+
+T = TypeVar("T")
+
+log = structlog.get_logger()
+
+
+class Posted(Value, frozen=True):
+    """Where Slack shows a message."""
+
+    channel: str  # Slack's id
+    ts: str = ""  # empty while it has to be posted again
+    drawn: str = ""  # a fingerprint of what was last sent; the message's metadata holds it too
+    replied: str = ""  # the ts of the last reply that the outbox accounts for
+    stale: bool = False  # Slack shows something else than was last sent
+    moved: bool = False  # to the default channel, since its own refused it
+    note: str = ""  # tells readers of a fallback
+    former: tuple[str, ...] = ()  # the ts of earlier copies that were left standing
+
+
+class Head(Value, frozen=True):
+    """Marks each write of a leader, so that a replica can tell whether the store or its own memory is newer."""
+
+    author: str = ""
+    number: int = 0  # grows with each write, and is at least the time in milliseconds
+
+
+@dataclass(frozen=True, eq=False)
+class Shelf(Generic[T]):
+    """Records of one type, as JSON, which every replica also holds in memory."""
+
+    prefix: str
+    type: type[T]
+    lifetime: float | None = None  # None: until the leader removes it
+
+    def decode(self, key: str, value: bytes) -> T | None:
+        return decode(self.prefix + key, value, self.type)
+
+
+def decode(key: str, value: bytes, type_: type[T]) -> T | None:
+    """One broken record must not hide the others."""
+    try:
+        return msgspec.json.decode(value, type=type_)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        log.warning("stored_record_unreadable", key=key, error=str(error))
+        return None
+
+
+LEASE_KEY = "lease"
+CLAIMS = "claim/"  # requests that one replica has taken
+
+# Only the leader writes these, under its lease.
+LIVE = "live/"
+HEAD_KEY = "live/head"
+STARTED = Shelf("live/started/", float)
+INCIDENTS = Shelf("live/incident/", Incident)
+MESSAGES = Shelf("live/message/", Message)
+POSTED = Shelf("live/posted/", Posted)
+OUTBOX = Shelf("live/outbox/", Intent)
+LIVE_SHELVES: tuple[Shelf[Any], ...] = (STARTED, INCIDENTS, MESSAGES, POSTED, OUTBOX)
+
+# So are these, which grow with the fleet, and which a standby therefore reads less often.
+FLEET = "fleet/"
+HISTORIES = Shelf("fleet/history/", History, 90 * DAY)
+MEMORIES = Shelf("fleet/memory/", msgspec.Raw, 30 * DAY)  # what diagnosis remembers of an app; only it reads that
+FLEET_SHELVES: tuple[Shelf[Any], ...] = (HISTORIES, MEMORIES)
+
+# Any replica writes these.
+ASKED = "asked/"
+EPOCH_KEY = "asked/epoch"  # changes when the store has been emptied
+ACKS = Shelf("asked/ack/", Ack, 30 * DAY)
+MUTES = Shelf("asked/mute/", Mute, 30 * DAY)
+DOUBTS = Shelf("asked/doubt/", float, DAY)  # by message: when a replica that had lost the lease last touched it
+ASKED_SHELVES: tuple[Shelf[Any], ...] = (ACKS, MUTES, DOUBTS)
