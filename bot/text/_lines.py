@@ -1,12 +1,14 @@
 """Splits a log into lines with their severity, message and signs, leaving out most of a long one unread."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import islice, pairwise
 
 from bot.text._patterns import compiled
-from bot.text._signs import Sign, signs_of
+from bot.text._signs import Sign, evidence, signs_of
 
 GAP = "… "
 
@@ -18,11 +20,10 @@ class Level(Enum):
     ERROR = auto()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Line:
     """A line that says something: blank lines and rules only show in the `parted` of the next one."""
 
-    number: int
     text: str
     message: str
     """The text without its leading time, tags and severity."""
@@ -34,11 +35,10 @@ class Line:
     parted: bool
     follows: bool
     """Nothing that says something is missing between the previous line and this one."""
-
-    @property
-    def shape(self) -> tuple[str, frozenset[Sign]]:
-        """Equal for lines that differ only in their numbers."""
-        return self.message[:_HEAD].translate(_NO_DIGITS), self.signs
+    shape: tuple[str, frozenset[Sign]]
+    """Equal for lines that differ only in their numbers."""
+    routine: bool = False
+    """One of many alike that report no trouble: progress, a listing, a table."""
 
 
 # Python's own patterns only read this much of a line; RE2 reads the rest.
@@ -62,7 +62,7 @@ _TIME = (
 )
 _PREFIX = re.compile(
     rf"(?:{_TIME}:?\s|[IWEF]\d{{4}} [\d:.]+ +\d+ \S+\] |>? *\[[^\[\]]{{1,60}}\]:?(?: |$|(?=\[))|(?:│|╷|╵)(?: |$)|[\w.-]+ +\| (?!.*\|)"
-    rf"|npm (?:ERR!|error|WARN|warn|notice)(?: |$)|remote: | *(?:{_NAMES.upper()})(?:\[\w+\])?(?:\s+|$)(?![\d:]))++"
+    rf"|npm (?:ERR!|error|WARN|warn)(?: |$)|remote: | *(?:{_NAMES.upper()})(?:\[\w+\])?(?:\s+|$)(?![\d:]))++"
 )
 _LEVEL_FIELD = re.compile(
     r"""(?:^|[\s{,"])(?:log\.)?(?:level(?:_?name)?|lvl|severity|@l(?:evel)?|loglevel|(?<=")s)"?[=:] ?"?(\w+)""", re.I
@@ -72,6 +72,9 @@ _LEVEL_WORD = re.compile(
     rf"|(?i:[\[(<] ?({_NAMES}) ?[\])>]|^\W*(?:[\w./-]+(?::\d+)*:? ?)??\b({_NAMES})(?: \(\w+ \d+\))?:|^(?:npm|yarn|pnpm) ({_NAMES})\b"
     rf"|\t({_NAMES})\t|^\W*(warning|error) )"
 )
+_FATAL_PREFIX = re.compile(r"^F\d{4} |FATA|CRIT|PANIC|emerg")
+_MESSAGE_START = re.compile(r"""\b(?:msg|message|event)"?[=:] ?"?([^\s"]+)""")
+_FIRST_WORD = re.compile(r"\W*(?:[\w.-]+: +)?([^\s=_/]*)")
 _SAYS_SOMETHING = re.compile(r"[^\W_]")
 _CUT_MARK = "[… earlier output cut …]"
 
@@ -82,10 +85,11 @@ _BEFORE, _AFTER = 4, 8
 _QUICK_SCANS = (
     r"(?m)(?:[a-z](?:Error|Exception)\b|ERROR|FATAL|FAIL|ERR\b|(?i:\b(?:error|fatal|panic|caused by)[\]:!])|Killed|✗|✖"
     r"""|(?i:level)"?[=:] ?"?(?i:error|fatal|crit)|"level": ?[56]0).*""",
-    r"(?i)\b(?:cannot|can't|could not|unable|denied|refus|invalid|no such|no space|not found|does not|failed[ :][^0]|missing"
-    r"|unknown|unexpected|unbound|timed out|exceed|must |out of memory|segmentation|exit(?:ed)? |aborting|giving up).*",
+    r"(?i)\b(?:cannot|can't|could not|unable|denied|refus|invalid|no such|no space|not found|does not|failed[ :][^0\n]|missing"
+    r"|unknown|unexpected|unbound|timed out|exceed|must |out of memory|segmentation|exit(?:ed)? |abort|giving up).*",
 )
 _FIRST_HITS, _LAST_HITS, _MAX_HITS = 8, 22, 2_000
+_LAST_DISTINCT = 20
 
 
 def read(log: str) -> list[Line]:
@@ -99,15 +103,51 @@ def read(log: str) -> list[Line]:
         previous = number
         if text == _CUT_MARK:
             follows = False
-        elif line := _parse(number, text, parted=parted, follows=follows):
+        elif line := _parse(text, parted=parted, follows=follows):
             lines.append(line)
             parted, follows = False, True
         else:
             parted = True
+    _mark_routine(lines)
+    _mark_quoted_source(lines)
     return lines
 
 
-def _parse(number: int, text: str, *, parted: bool, follows: bool) -> Line | None:
+def _mark_routine(lines: list[Line]) -> None:
+    shapes = Counter(line.shape for line in lines)
+    openings = [_opening(line) for line in lines]
+    opened = Counter(openings)
+    endings = [line.message[-_HEAD:].rpartition(" ")[2] for line in lines]
+    for at, line in enumerate(lines):
+        doubt = evidence(line.signs)
+        around = endings[max(at - 3, 0) : at] + endings[at + 1 : at + 4]
+        alike = opened[openings[at]] >= 5 or around.count(endings[at]) >= 3
+        line.routine = (shapes[line.shape] >= 3 and doubt < 2.5) or (alike and doubt <= 1.5 * (Sign.STEP in line.signs))
+        # A row that ends otherwise than the rows on both its sides: the one check that did not say "ok".
+        if 0 < at < len(lines) - 1 and endings[at - 1] == endings[at + 1] != endings[at]:
+            row = around.count(endings[at - 1]) >= 4 and shapes[line.shape] < 3
+            if row and Sign.TOLERATED not in line.signs:
+                line.routine, line.signs = False, line.signs | {Sign.ODD}
+
+
+def _opening(line: Line) -> str:
+    """The first word of what the line says, past a program's name or a record's other fields."""
+    word = _MESSAGE_START.search(line.shape[0]) or _FIRST_WORD.match(line.shape[0])
+    return word[1] if word else ""
+
+
+def _mark_quoted_source(lines: list[Line]) -> None:
+    """Python quotes the source under each frame, and source is full of failure words."""
+    for frame, line in pairwise(lines):
+        if Sign.FRAME in frame.signs and 'File "' in frame.message and _depth(line) > _depth(frame):
+            line.signs |= {Sign.LISTING}
+
+
+def _depth(line: Line) -> int:
+    return len(line.text) - len(line.text.lstrip(" |"))
+
+
+def _parse(text: str, *, parted: bool, follows: bool) -> Line | None:
     if text.startswith(GAP):
         text, follows = text.removeprefix(GAP), False
     head = text[:_HEAD]
@@ -117,10 +157,13 @@ def _parse(number: int, text: str, *, parted: bool, follows: bool) -> Line | Non
         return None
     rest = rest if rest.strip() else text
     level = _level(text)
-    signs = signs_of(rest) | ({Sign.LABEL} if level is Level.ERROR else set())
+    signs = signs_of(rest)
+    if level is Level.ERROR:
+        signs |= {Sign.LABEL, Sign.FATAL} if prefix and _FATAL_PREFIX.search(prefix[0]) else {Sign.LABEL}
     message = rest.lstrip()
     tagged = bool(prefix) or (level is not Level.NONE and head.startswith(("{", "time=", "ts=", "level=")))
-    return Line(number, text, message, len(rest) - len(message), level, signs, tagged, parted, follows)
+    shape = message[:_HEAD].translate(_NO_DIGITS), signs
+    return Line(text, message, len(rest) - len(message), level, signs, tagged, parted, follows, shape)
 
 
 def _level(text: str) -> Level:
@@ -142,15 +185,21 @@ def _worth_reading(log: str, texts: list[str]) -> list[int]:
 
 
 def _suspicious(log: str) -> Iterator[int]:
-    """The first and the last few suspicious lines, counting lines that differ only in their numbers once."""
-    shapes = log.encode(errors="replace").translate(None, b"012346789").split(b"\n")
-    last_seen = dict(zip(shapes, range(len(shapes)), strict=True))
-    distinct = b"\n".join(last_seen)
+    """The last few lines, and the first and last that look suspicious; those that differ in numbers count once."""
+    data = log.encode(errors="replace")
+    shapes = data.translate(None, b"0123456789").split(b"\n")
+    numbers = sorted(dict(zip(shapes, range(len(shapes)), strict=True)).values())
+    yield from numbers[-_LAST_DISTINCT:]
+    texts = data.split(b"\n")
+    distinct = b"\n".join([texts[number] for number in numbers])
     for scan in _QUICK_SCANS:
-        hits = sorted({last_seen[shape] for shape in _scan(scan, distinct)})
+        hits = [numbers[row] for row in islice(_matching_rows(scan, distinct), _MAX_HITS)]
         yield from hits[:_FIRST_HITS] + hits[-_LAST_HITS:]
 
 
-def _scan(pattern: str, data: bytes) -> Iterator[bytes]:
-    for _, match in zip(range(_MAX_HITS), compiled(pattern).finditer(data), strict=False):
-        yield data[data.rfind(b"\n", 0, match.start()) + 1 : match.end()]
+def _matching_rows(pattern: str, data: bytes) -> Iterator[int]:
+    row = position = 0
+    for match in compiled(pattern).finditer(data):
+        row += data.count(b"\n", position, match.start())
+        position = match.start()
+        yield row

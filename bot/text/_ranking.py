@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import takewhile
 
 from bot.text._lines import Level, Line
 from bot.text._signs import SPECIFIC, Sign, evidence
@@ -18,6 +19,7 @@ _FACTORS = {
     Sign.ADVICE: 0.45,
     Sign.AFTERMATH: 0.4,
     Sign.RETRY: 0.6,
+    Sign.HOUSEKEEPING: 0.6,
 }
 _SWALLOWED = ("+ true", "+ :", "++ true")
 
@@ -29,6 +31,7 @@ def scores(lines: Sequence[Line]) -> list[float]:
         _mute_usage,
         _follow_records,
         _forgive,
+        _fade_survived,
         _find_silent_cause,
         _follow_chains,
         _prefer_first,
@@ -47,6 +50,13 @@ def is_verdict(line: Line) -> bool:
     return Sign.VERDICT in line.signs and SPECIFIC.isdisjoint(line.signs) and line.level is not Level.WARNING
 
 
+def is_stop(line: Line) -> bool:
+    """Shows that the run is over: a verdict, help text, or the start of cleaning up."""
+    if Sign.TOLERATED in line.signs or Sign.RETRY in line.signs or Sign.FRAME in line.signs:
+        return False
+    return is_verdict(line) or Sign.USAGE in line.signs or (Sign.CLEANUP in line.signs and not line.routine)
+
+
 def is_heading(line: Line) -> bool:
     """Announces a message that comes on the next lines."""
     return line.message.endswith((":", "{", "[", "!")) or (line.message.count(" ") < 2 and len(line.message) < 120)
@@ -55,13 +65,15 @@ def is_heading(line: Line) -> bool:
 def _own_score(line: Line) -> float:
     if is_noise(line):
         return 0.0
-    score = evidence(line.signs) * _LEVEL_FACTORS.get(line.level, 1.0)
+    score = evidence(line.signs) * _LEVEL_FACTORS.get(line.level, 1.0) + 1.5 * (Sign.ODD in line.signs)
     factor = min((factor for sign, factor in _FACTORS.items() if sign in line.signs), default=1.0)
     if Sign.GAVE_UP in line.signs:
         score, factor = score + 1.5, 1.0
     elif line.level is Level.ERROR or Sign.EXCEPTION in line.signs:
         # "ERROR: lock is held, skipping" is less sure to be harmless than the same words without the label.
-        factor **= 0.6 if Sign.NOTICE not in line.signs or line.level is Level.ERROR else 1
+        factor **= 0.6 if line.level is Level.ERROR or line.signs.isdisjoint((Sign.NOTICE, Sign.AFTERMATH)) else 1
+    if is_verdict(line) and Sign.EXCEPTION in line.signs:
+        return 4.0
     if is_verdict(line):
         return min(max(score, 3.0), 4.0) * factor * 0.85
     if Sign.STEP in line.signs and Sign.LABEL not in line.signs:
@@ -74,11 +86,11 @@ def _mute_usage(lines: Sequence[Line], result: list[float]) -> None:
     inside = False
     for at, line in enumerate(lines):
         if Sign.USAGE in line.signs:
-            if not inside and at and not is_noise(lines[at - 1]):
+            if not inside and at and not is_noise(lines[at - 1]) and not lines[at - 1].routine:
                 result[at - 1] += 3.0 if result[at - 1] or Sign.VERDICT not in lines[at - 1].signs else 0
             inside, result[at] = True, min(result[at], 1.0)
         elif inside and (line.indent or line.message.endswith(":")) and Sign.LABEL not in line.signs:
-            result[at] = 0.0
+            result[at], line.routine = 0.0, True
         elif Sign.LABEL in line.signs or line.tagged:
             inside = False
 
@@ -97,13 +109,10 @@ def _follow_records(lines: Sequence[Line], result: list[float]) -> None:
     for at in range(len(lines) - 1):
         line, following = lines[at], lines[at + 1]
         announces = is_heading(line) and result[at] >= FAILURE and SPECIFIC.isdisjoint(line.signs)
-        if announces and following.follows and not is_noise(following) and not is_verdict(following):
-            if line.message.endswith(":") or following.indent > line.indent or Sign.EXCEPTION in line.signs:
-                result[at + 1] = (
-                    max(result[at + 1], result[at] + 0.7 * result[at + 1] + 0.1)
-                    if result[at + 1] < 6
-                    else result[at + 1] + 1
-                )
+        opens = line.message.endswith(":") or following.indent > line.indent or Sign.EXCEPTION in line.signs
+        if announces and opens and following.follows and not is_noise(following) and not is_verdict(following):
+            own = result[at + 1]
+            result[at + 1] = own + 1 if own >= 6 else max(own, result[at] + 0.7 * own + 0.1)
 
 
 def _forgive(lines: Sequence[Line], result: list[float]) -> None:
@@ -125,7 +134,7 @@ def _forgive(lines: Sequence[Line], result: list[float]) -> None:
             if near and (waited or Sign.UNREACHABLE in line.signs):
                 result[at] *= 0.3
             elif after and _dismisses(after[0]):
-                result[at] *= 0.4
+                result[at] *= 0.3
 
 
 def _dismisses(line: Line) -> bool:
@@ -135,28 +144,38 @@ def _dismisses(line: Line) -> bool:
     return passing_over and line.level is not Level.ERROR and Sign.VERDICT not in line.signs and len(line.message) < 90
 
 
+def _fade_survived(lines: Sequence[Line], result: list[float]) -> None:
+    """An error that came again and again, or after which further steps began or passed, hardly ended the run."""
+    counts = Counter(line.shape for line in lines)
+    steps = 0
+    for at in reversed(range(len(lines))):
+        line = lines[at]
+        if is_stop(line):
+            steps = 0
+        elif result[at] < 1 and not line.signs.isdisjoint((Sign.STEP, Sign.PASSED)):
+            steps += 1
+        elif Sign.RESOURCE not in line.signs:
+            result[at] *= 0.88 ** min(steps, 2) * (0.7 if counts[line.shape] >= 3 else 1)
+
+
 def _find_silent_cause(lines: Sequence[Line], result: list[float]) -> None:
     """A cause may hold no failure word. It is then known by its place: the last thing said before the run gave up."""
-    counts = Counter(line.shape for line in lines)
-    found = 0
+    found, cleaning = 0, False
     for at, line in enumerate(lines):
-        traced_exit = Sign.TRACED in line.signs and Sign.VERDICT in line.signs
-        stops = (is_verdict(line) and result[at] >= 2) or traced_exit
-        if not stops and not (Sign.CLEANUP in line.signs and at > 0):
+        if not is_stop(line) or Sign.USAGE in line.signs:
             continue
         before = [i for i in range(at - 1, max(at - 9, -1), -1) if not is_noise(lines[i])][:4]
-        if any(result[i] >= 5 for i in before):
-            for i in before:
-                result[i] *= 1.15 if found == 0 else 1
+        loud = next((i for i in before if result[i] >= 5), None)
+        if loud is not None:
+            result[loud] *= 1.2 if found == 0 else 1
         elif found < 3:
-            bonus = (3.0 if stops else 2.2) * (1, 0.8, 0.7)[found]
-            for i in before:
-                if is_verdict(lines[i]) or Sign.CLEANUP in lines[i].signs:
-                    break
+            bonus = (3.0 if is_verdict(line) else 2.2) * (1, 0.8, 0.7)[found] * (0.5 if cleaning else 1)
+            for i in takewhile(lambda i: not is_stop(lines[i]), before):
                 if lines[i].signs.isdisjoint((Sign.PASSED, Sign.NOTICE, Sign.TOLERATED)):
-                    result[i] += bonus * (0.5 if counts[lines[i].shape] > 2 and not result[i] else 1)
+                    result[i] += bonus * (0.4 if lines[i].routine or lines[i].level is Level.WARNING else 1)
                 bonus *= 0.75
-        found += stops
+        found += is_verdict(line)
+        cleaning |= Sign.CLEANUP in line.signs
 
 
 def _follow_chains(lines: Sequence[Line], result: list[float]) -> None:
@@ -193,7 +212,7 @@ def _follow_chains(lines: Sequence[Line], result: list[float]) -> None:
 
 def _prefer_first(lines: Sequence[Line], result: list[float]) -> None:
     """Once a run has failed and begun to clean up, further errors are mostly consequences."""
-    worst, factor = 0.0, 1.0
+    worst, factor, fatal_at = 0.0, 1.0, None
     for at, line in enumerate(lines):
         score = result[at]
         if (
@@ -202,7 +221,11 @@ def _prefer_first(lines: Sequence[Line], result: list[float]) -> None:
             and (score < 5 or Sign.LABEL not in line.signs or worst >= 5)
         ):
             factor = min(factor, 0.55 if worst >= 4.5 else 0.7)
-        result[at] *= factor
+        result[at] *= factor * (0.6 if Sign.HOUSEKEEPING in line.signs and worst >= FAILURE else 1)
+        if Sign.FATAL in line.signs and score >= 4 and not is_verdict(line):
+            fatal_at = at
+        elif fatal_at is not None and line.tagged and at > fatal_at + 2:
+            factor = min(factor, 0.55)
         if worst >= 4.5 and is_verdict(line):
             factor = min(factor, 0.85)
         worst = max(worst, score)

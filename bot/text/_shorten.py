@@ -16,6 +16,8 @@ _FIELDS = (
     rf"""|^(?:time|ts|t)=(?:"[^"]*"|\S+) | (?:caller|pid|(?:trace|span)_id)=\S+"""
 )
 _ESCAPED_FRAMES = r"""(?:(?:\\r)?\\n(?:(?:\\t| +)(?:at |\.\.\. |File |/)|#[0-9]+ |    )(?:[^\\"]|\\[^nr])*)+"""
+_RECORD = re.compile(r'\{ ?"|(?:time|ts|t|level|lvl)=')
+_SAID = r"""(?i)[\s{,]"?(?:msg|message|event|err|error|error\.message|exc|exception|reason|@mt?|@x)"?[=:] ?"((?:[^"\\]|\\.)+)\""""
 _PART = re.compile(r""".{1,160}?(?:[:;.] |, |,(?=")|\\n|$)|.{1,160} |.{1,160}""", re.S)
 _MESSAGE_FIELD = re.compile(r"""\b(?:msg|message|err|error|reason|detail|cause|stderr)"?[:=]""", re.I)
 # Of a longer line, only the parts at its ends and those around a failure word are weighed.
@@ -31,6 +33,15 @@ def tidy(text: str) -> str:
     if text.startswith(("{", "time=", "ts=", "t=", "level=")):
         data = compiled(_FIELDS).sub(b"", data)
     return str(compiled(_ESCAPED_FRAMES).sub(_CUT.encode(), data).decode(errors="replace"))
+
+
+def gist(text: str) -> str:
+    """What a structured record says, without its other fields; any other line as it is."""
+    text = tidy(text)
+    if not _RECORD.match(text):
+        return text
+    values = (match[1].decode(errors="replace") for match in compiled(_SAID).finditer(text.encode(errors="replace")))
+    return ": ".join(dict.fromkeys(values)).replace('\\"', '"') or text
 
 
 def shorten(text: str, width: int) -> str:

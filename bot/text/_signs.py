@@ -28,6 +28,7 @@ class Sign(Enum):
     COMPARISON = auto()
     SOURCE = auto()
     PARTICULAR = auto()
+    FATAL = auto()
     # Evidence against.
     RETRY = auto()
     TOLERATED = auto()
@@ -36,6 +37,7 @@ class Sign(Enum):
     VERDICT = auto()
     ADVICE = auto()
     AFTERMATH = auto()
+    HOUSEKEEPING = auto()
     ZERO = auto()
     # The line's part in a larger structure.
     FRAME = auto()
@@ -49,6 +51,7 @@ class Sign(Enum):
     RECOVERED = auto()
     GAVE_UP = auto()
     CHAINED = auto()
+    ODD = auto()
 
     # Members are only ever equal to themselves, and Enum's own hash is a slow Python call.
     __hash__ = object.__hash__
@@ -97,7 +100,7 @@ _PATTERNS = {
         r"|(?:could|does|did|do|will|is|was|were|are|has|have|may|must) not|not (?:a |an |be )?(?:[a-z]+ed|[a-z]+ble|set|valid)"
         r"|invalid|illegal|unknown|unrecogni[sz]ed|undefined|undeclared|unexpected(?:ly)?|unsupported|unresolved"
         r"|unavailable|unsatisfi\w+|unmet|unhealthy|unterminated|incompatible|inconsistent|incorrect|insufficient|malformed"
-        r"|missing|mismatch(?:ed)?|conflict(?:s|ing)?|corrupt(?:ed)?|denied|refus(?:ed|es|ing)|rejected|expired|revoked"
+        r"|missing|mismatch(?:ed)?|conflict(?:s|ing)?|corrupt(?:ed)?|denied|nonexistent|refus(?:ed|es|ing)|rejected|expired|revoked"
         r"|exceed(?:s|ed)|exhausted|violat(?:ed|ion)|already (?:exists?|been|taken|[a-z]+ed)|must|(?:is|are) required"
         r"|too (?:long|large|big|many|few|old|new|short|small|low|high)|out of (?:date|sync|order|bounds)|dirty|wrong"
         r"|no (?:[\w'\"-]+ ){1,4}(?:found|available|defined|specified|provided|named|matches|configured)|has no|no matching"
@@ -122,7 +125,7 @@ _PATTERNS = {
     Sign.HTTP: (
         rf"""(?i:\b(?:http(?:/[0-9.]+)?|status(?:[ _]?code)?|code|returned|response|responded with|got|answered)\\?"?[ :=]+"?"""
         rf"|-> |=> |→ ){_BAD_STATUS}\b|\b{_BAD_STATUS}[ :(]+(?:Bad|Unauth|Forb|Not |Method|Conf|Gone|Unproc|Too|Intern|Serv|Gate)"
-        rf"|\b(?:GET|POST|PUT|PATCH|DELETE|HEAD) \S+ +\W?{_BAD_STATUS}\b"
+        rf"|(?:^|\s|:/)/\S* +\W?{_BAD_STATUS}(?:$|[\s)\]])|\b(?:GET|POST|PUT|PATCH|DELETE|HEAD) \S+ +\W?{_BAD_STATUS}\b"
     ),
     Sign.COMPARISON: (
         r"(?i:\b(?:expected|expecting|wanted|want|needs?|requires?|required)\b.*\b(?:got|but|actual|received|found|have|has|to)\b"
@@ -130,17 +133,19 @@ _PATTERNS = {
     ),
     Sign.SOURCE: r"^[\w./-]+: (?:line )?[0-9]+: |^\S+\.\w+:[0-9]+(?::[0-9]+)?: | at \S+ line [0-9]+[.,]|^[a-z][\w-]*: \([0-9]+\) ",
     Sign.PARTICULAR: r"""(?:^|[\s(])(?:'[^']+'|\\?"[^"]+"|`[^`]+[`']|/\w[\w.-]*/|[A-Z]+_[A-Z_]+\b)""",
+    Sign.FATAL: r"""(?i:(?:level|lvl|severity|@l)"?[=:] ?"?(?:fatal|crit|panic|60\b)|^panic: |^(?:php )?fatal error)""",
     Sign.RETRY: _words(
         r"retry(?:ing)?|retries left|(?:try|trying) again in|trying again|sleeping|waiting|not (?:yet )?(?:ready|up)"
         r"|(?:attempt|try) #?[0-9]+(?:/[0-9]+)?|backing off|reconnecting"
-    ),
+    )
+    + r"""|(?i:retry\w*"?[=:] ?true)""",
     Sign.TOLERATED: _words(
         r"ignor(?:ed|ing)|skipp(?:ed|ing)|continuing|proceeding|carrying on|going on|moving on|falling back|fall(?:s )?back"
         r"|(?:using|use) (?:the |local |built-in )?defaults?|defaulting|non-?(?:fatal|critical|blocking)|not fatal|harmless"
-        r"|optional|best[ -]effort|as expected|is expected|that(?: i|')s (?:fine|ok)|anyway|tolerated|allowed to fail|creating it"
+        r"|optional|best[ -]effort|as (?:expected|intended)|is expected|that(?: i|')s (?:fine|ok)|anyway|tolerated|allowed to fail|creating it|will be (?:queued|retried|created|disabled)"
     )
-    + r"|(?i:\((?:expected|ok|fine)\b)|\|\| true",
-    Sign.NOTICE: r"(?i:deprecat|\btelemetry\b|new (?:\w+ )?(?:version|release) |\binsecure\b)|[a-z]Warning: ",
+    + r"|(?i:\((?:expected|ok|fine)\b)|\|\| true|[,;] [\w ]+ (?:disabled|turned off)\W*$",
+    Sign.NOTICE: r"(?i:deprecat|\btelemetry\b|new (?:\w+ )?(?:version|release) |\binsecure\b)|[a-z]Warning: |^npm notice",
     Sign.PASSED: (
         r"^\W*(?:✓|✔|√|✅|ok\b|OK\b|PASS\b)|(?:\s|\.\.)(?:PASSED|XFAIL|SKIPPED|DONE|OK|ok)(?:\s*$|\s+[\[(])"
         r"|(?i:(?:^|[^n] )(?:successfully|succeeded)\b)"
@@ -148,9 +153,12 @@ _PATTERNS = {
     Sign.VERDICT: (
         r"(?i:\bexit(?:ed|ing)?(?: with)?(?: (?:a )?non-?zero)?(?: exit| error)?[ _]?(?:code|status|value)?\W{1,3}[1-9]"
         r"|non-?zero (?:exit|return|code|status)|\b(?:failed|finished|ended|returned) with (?:exit |error )?(?:status|code)"
-        r"|\b(?:rc|status|code)[= ][1-9][0-9]?\s*$|\bsee (?:the \w+ )?above|\b[1-9][0-9]* (?:\w+ )?(?:failed|failing|failures?|errors?)\b"
+        r"|\b(?:rc|status|code)[= ][1-9][0-9]?\s*$|\bsee (?:the \w+ )?above|(?:^|[^\w ]|with|had|found|was|were|of)\s*\b[1-9][0-9]* (?:\w+ )?(?:failed|failing|failures?|errors?)\b"
         r"|\b(?:failed|failures|errors)[:=] ?[1-9][0-9]*(?:$|[\s,])|\b(?:command|build) fail(?:ed|ure)\b"
-        r"|^\W*(?:[\w:-]+ ){0,4}(?:failed|aborted|aborting|exiting|giving up|stopping)(?: (?:after|in) [\w. ]+)?\W*$)"
+        r"|^\W*(?:[\w:-]+ ){0,4}(?:failed|aborted|aborting|exiting|giving up|stopping|halt(?:ed|ing)|cancell?ed|unsuccessful)(?: (?:after|in|now)[\w. ]*)?\W*$"
+        r"|\b(?:returned|exited|ended with) [1-9][0-9]{0,2}\W*$|\bwith errors\W*$|\bexiting now\b"
+        r"|\b(?:upgrade|update|migration|deploy\w*|run|job|hook|import|release|rollout) (?:was )?stopped\b"
+        r"|\bdid not (?:complete|finish|succeed|pass)\W*$)"
         r"|\*\*\* \[.*\] Error [0-9]|\bELIFECYCLE\b"
     ),
     Sign.ADVICE: (
@@ -158,40 +166,43 @@ _PATTERNS = {
         r"|\bfor (?:more|further|additional) (?:info|details|help)|\b(?:re-?)?run\b.* (?:with|for) .*(?:debug|verbose|trace|usage|help)"
         r"|\bto see the full|\blog of this run|\bget more help|\blogs? (?:were|was) not written)"
     ),
-    Sign.AFTERMATH: r"(?i:transaction is aborted|context cancell?ed|due to (?:a |the )?(?:previous|earlier)|quitquitquit)",
+    Sign.AFTERMATH: r"(?i:transaction is aborted|context cancell?ed|due to (?:a |the )?(?:previous|earlier)|quitquitquit|^\W*suppressed: )",
+    Sign.HOUSEKEEPING: r"(?:^|: )(?:rm|rmdir|unlink|kill|pkill|umount): |(?i:\b(?:not|n't|to) (?:remove|delete) \S*(?:/tmp|lock|pid))",
     Sign.ZERO: r"(?i:\b(?:0|no|zero|without) (?:\w+ )?(?:error|fail|problem|conflict|missing|invalid|reject)|(?:error|fail|unreachable|missing|invalid|reject|skip|ignor)\w*\W{1,4}(?:0|false|null|nil|none)\b)",
     Sign.FRAME: (
-        r"^\s*at (?:\S+ ?\(|async |new |\S+:[0-9]+|\S+ \[as |[\w.$<>`+]+\[)|^\s*File \".*\", line [0-9]+|^\s*#[0-9]+ +[\S]"
-        r"|^\s*\.\.\. ?[0-9]+ (?:more|common|lines)|^\s*(?:from )?\S+:[0-9]+:in [`'][^']*'\s*$|^\s+\S+\.\w+:[0-9]+(?: \+0x\w+)?\s*$"
+        r"^[\s|]*at (?:\S+ ?\(|async |new |\S+:[0-9]+|\S+ \[as |[\w.$<>`+]+\[)|^[\s|]*File \".*\", line [0-9]+|^\s*#[0-9]+ +[\S]"
+        r"|^\s*\.\.\. ?[0-9]+ (?:more|common|lines)|^\s*(?:from |# )?\S+:[0-9]+:in [`'][^']*'\s*$|^\s+\S+\.\w+:[0-9]+(?: \+0x\w+)?\s*$"
         r"|^(?:created by \S+.*|[\w./-]+\.[\w.()*\[\]]+\((?:0x[^)]*|\{.*|\.\.\.)?\))$|^goroutine [0-9]+ |^\s+[0-9]+: +(?:0x|\S+$|<)"
         r"|^\s+\([\w ]+ [0-9.]+\) \S+:[0-9]+|^\s*--- End of |(?i:^\s*(?:stack ?(?:back)?trace|backtrace|exception trace):?\s*$)"
-        r"|^\s*Traceback \(most recent|^\s*\S+(?:->|::)\w+\(\) at |^\s+\S+ called at \S+ line|^\s*throw [\w]+;?$|^Node\.js v"
-        r"|^\s*[\w./-]+\.(?:\(\*\w+\)\.)\w[\w.]*$|^(?:main|runtime)\.[\w.]+$|^node:\S+:[0-9]+$|^\s+\+[0-9]+ \w+ frames"
+        r"|^[\s|+]*(?:Exception Group )?Traceback \(most recent|^\s*\S+(?:->|::)\w+\(\) at |^\s*\S+ called at \S+ line|^\s*throw [\w]+;?$|^Node\.js v"
+        r"|^\s*[\w./-]+\.(?:\(\*\w+\)\.)\w[\w.]*$|^(?:main|runtime)\.[\w.]+$|^\s*[0-9]+ +[\w/.-]+:[0-9]+$|^\s+[\w\\]+::\w+\(.*\)$|^node:\S+:[0-9]+$|^\s+\+[0-9]+ \w+ frames"
     ),
     Sign.LISTING: (
         r"^\s*(?:>|➜|❱)? *[0-9]+ ?(?:\||▕|│)|^\s+(?:raise|throw|except|catch|return|if|def) .*[(:;{]"
-        r"|^\s+\w+: (?:undefined|null|None|false|true),?$|^\s+-{1,2}[a-zA-Z][\w-]*(?:[ ,=]\S*)*  +\S"
+        r"|^[\w:. -]+  # [A-Z]|^\s+\w+: (?:undefined|null|None|false|true),?$|^\s+-{1,2}[a-zA-Z][\w-]*(?:[ ,=]\S*)*  +\S"
     ),
     Sign.TRACED: r"^\++ [^ 0-9]|^\$ \w",
-    Sign.USAGE: r"(?i:^\s*(?:usage(?: of \S+)?:|usage$|(?:global |available )?(?:options|flags|commands):?$))",
+    Sign.USAGE: r"(?i:^\s*(?:usage(?: of \S+)?:|usage$|(?:global |available )?(?:options|flags|commands|arguments):?$|(?:available|valid|supported) \w+(?: are)?:$))"
+    r"|^[\w:./-]+(?: [\w:-]+){0,2} \[(?:-|OPTIONS|options|flags)[^:]*[\]>.]$",
     Sign.DETAIL: (
         r"(?i:^\W*(?:details?|hint|reason|message|msg|cause|context|description|error ?message|line [0-9]+|summary|stderr"
         r"""|body|response|what went wrong)"?\s*:)"""
     ),
-    Sign.STEP: r"(?i:^\W*(?:applying|running|migrating|executing|deploying|upgrading|task|step|processing)\b)",
+    Sign.STEP: r"(?i:^\W*(?:applying|running|migrating|executing|deploying|upgrading|task|step|processing|loading|checking|importing|seeding|starting|installing|updating|creating)\b)",
     Sign.CLEANUP: _words(
         r"clean(?:ing|ed)?[ -]?up|roll(?:ing|ed)?[ -]?back|reverting|tear(?:ing)?[ -]?down|shut(?:ting)?[ -]?down|releasing"
         r"|(?:collecting|dumping|gathering|uploading) (?:\w+ )?(?:diagnostics|logs|state|artifacts)|notifying|on[ _]exit"
-        r"|(?:last|recent) (?:[0-9]+ )?(?:lines|events|log)|removing temp\w*|post-?mortem|diagnostics"
-    ),
+        r"|(?:last|recent) (?:[0-9]+ )?(?:lines|events|log)|removing temp\w*|post-?mortem|diagnostics|restoring (?:the )?(?:previous|old|last)|undoing"
+    )
+    + r"""|(?i:(?:^\W*|(?:msg|message|event)"?[=:] ?")(?:closing|flushing|stopping|removing|collecting|disconnecting) )""",
     Sign.UNREACHABLE: r"(?i:connect|refused|unreachable|unavailable|no response|not ready|starting up|resolve|timed out|\b50[234]\b)",
     Sign.RECOVERED: _words(
         r"connected|(?:is|are) (?:now )?(?:up|ready|available|reachable|healthy)|accepting connections|established"
-        r"|succeeded|recovered|acquired|up after"
+        r"|succeeded|recovered|acquired|up after|answers|responds"
     )
     + r"|(?i:^\W*(?:\w+ )?(?:ready|up|pong)\W*$)",
     Sign.GAVE_UP: _words(
-        r"giv(?:ing|e) up|gave up|after [0-9]+ (?:attempts|tries|retries)|max(?:imum)? retries|no more retries"
+        r"giv(?:ing|e) up|gave up|after [0-9]+ (?:attempts|tries|retries)|max(?:imum)? retries|no more retries|(?:timed out|timeout) (?:while )?waiting"
     ),
     Sign.CHAINED: r"^\s*(?:The above exception was the direct cause|During handling of the above exception)",
 }
@@ -216,6 +227,7 @@ WEIGHTS = {
     Sign.HTTP: 3.0,
     Sign.COMPARISON: 2.5,
     Sign.SOURCE: 1.0,
+    Sign.FATAL: 1.5,
 }
 # Within a group, the signs say the same thing in other words, so only the strongest counts in full.
 _THAT_IT_FAILED = (Sign.LABEL, Sign.EXCEPTION, Sign.FAILED)
@@ -235,7 +247,7 @@ def signs_of(text: str) -> frozenset[Sign]:
 def evidence(signs: frozenset[Sign]) -> float:
     """How strongly the signs point at a cause: about 3 for saying that something failed, and as much for saying what."""
     total = 0.0
-    for group in (_THAT_IT_FAILED, _WHAT_FAILED, (Sign.CAUSED_BY,), (Sign.SOURCE,)):
+    for group in (_THAT_IT_FAILED, _WHAT_FAILED, (Sign.CAUSED_BY,), (Sign.SOURCE,), (Sign.FATAL,)):
         weights = [WEIGHTS[sign] for sign in group if sign in signs]
         if weights:
             total += 0.8 * max(weights) + 0.2 * sum(weights)
