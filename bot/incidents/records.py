@@ -117,23 +117,25 @@ class Audience(Value, frozen=True):
 class Situation(Value, frozen=True):
     """What a message shows of a rollout. Its size does not grow with the tenants."""
 
-    step: int | None = None
-    steps: int = 0
-    stalled: bool = False
+    title: str = ""  # "sites is stuck at step 2 of 4"
+    step: int | None = None  # the step that is held up, if one is
     since: float | None = None
     at_least: bool = False
     troubles: tuple[Trouble, ...] = ()
-    at_fault: Names = Names()
     unlisted: int = 0  # causes beyond `troubles`
+    at_fault: Names = Names()
     down: Names = Names()
-    serving: str = ""  # this and the next four are whole sentences
-    contrast: str = ""
-    waiting: str = ""
-    also: str = ""
-    caveat: str = ""
-    blocked: int = 0
+    blocked: Names = Names()
+    facts: tuple[str, ...] = ()  # lines of whole sentences: what is served, who waits
+    caveats: tuple[str, ...] = ()  # what limits the view
+    advice: str = ""  # the next step, where no finding gives one
     strip: str = ""
     url: str = ""
+
+    @property
+    def shared(self) -> str:
+        """The outside cause, if it is the one that matters most."""
+        return self.troubles[0].finding.shared if self.troubles else ""
 
 
 class Waiter(Value, frozen=True):
@@ -159,8 +161,9 @@ class Incident(Value, frozen=True):
     archived: bool = False  # the engine is done with it: keep it for 30 days from now
     inherited: bool = False  # it was there at the first start and has not changed
     tell_at: float | None = None  # set while it is too young to be told
-    apps: tuple[str, ...] = ()  # Tenant.key of the first tenants that were at fault, in that order
+    apps: tuple[str, ...] = ()  # Tenant.key of the first few tenants at fault, the one that the message shows first
     unproven: tuple[str, ...] = ()  # Tenant.key of all that were at fault and have not recovered
+    strays: tuple[str, ...] = ()  # Tenant.key of others that the version check found meanwhile
     logs: tuple[LogRef, ...] = ()  # the runs that were quoted, oldest first
     revisions: tuple[str, ...] = ()  # what the first tenant at fault was last asked to sync
     told: tuple[str, ...] = ()  # what is no longer news
@@ -207,6 +210,7 @@ class Message(Value, frozen=True):
     archived: bool = False  # as for an incident
     shared: str = ""  # the outside cause that lets other incidents join
     mentions: tuple[str, ...] = ()
+    paged: tuple[Happening, ...] = ()  # what the owners were already mentioned for
     shown: str = ""  # a fingerprint of what was last drawn
     intents: int = 0  # how many were made, which numbers the next
     pending: tuple[News, ...] = ()  # held back to keep the thread quiet
@@ -258,5 +262,6 @@ class History(Value, frozen=True):
     app: str  # Tenant.key
     written: float
     served: tuple[Served, ...] = ()  # oldest first
+    serving: tuple[str, ...] = ()  # the versions that were last seen to serve
     lagging_since: float | None = None  # not current, for whatever reason
     drifting_since: float | None = None  # not current, and no moving or held rollout explains it

@@ -1,0 +1,166 @@
+"""The message of one incident."""
+
+from bot.incidents import situation
+from bot.incidents.records import Incident, Message, Phase, Scope, Topic, Trouble
+from bot.model.report import Finding
+from bot.views import phrases
+from bot.views.document import (
+    Button,
+    Buttons,
+    Code,
+    Document,
+    Mention,
+    Moment,
+    Paragraph,
+    Part,
+    Span,
+    Strong,
+    Verbatim,
+    say,
+)
+
+_TOPIC_MARKS = {Topic.FAULT: "🔴", Topic.DRIFT: "🟠", Topic.BLIND: "❔", Topic.HOLD: "✋", Topic.NOTICE: "🟡"}
+_PHASE_MARKS = {
+    Phase.MENDING: "🔄",
+    Phase.UNSEEN: "❔",
+    Phase.RESOLVED: "✅",
+    Phase.DELETED: "⚪",
+    Phase.SUPERSEDED: "⚪",
+}
+_GIST = 400
+
+
+def mark(incident: Incident) -> str:
+    if incident.phase is not Phase.ACTIVE:
+        return _PHASE_MARKS[incident.phase]
+    return "🔴" if incident.situation.down.count else _TOPIC_MARKS[incident.topic]
+
+
+def title(incident: Incident) -> str:
+    match incident.phase:
+        case Phase.ACTIVE:
+            return incident.situation.title
+        case Phase.MENDING:
+            return f"{incident.name} may be recovering"
+        case Phase.UNSEEN:
+            return f"{incident.name} is out of sight"
+        case Phase.RESOLVED:
+            return f"Resolved: {incident.name}"
+        case Phase.DELETED | Phase.SUPERSEDED:
+            return f"Closed: {incident.name}"
+
+
+def alert(incident: Incident, message: Message, *, logs: bool) -> Document:
+    seen = incident.situation
+    if incident.phase is Phase.ACTIVE:
+        quote = situation.quote(seen) if logs else ""
+        gist = f"{seen.title}. {situation.cause_line(seen)} {quote}"
+        body = _active(incident, logs=logs)
+    else:
+        gist = f"{title(incident)}. {incident.status}"
+        body = [say(incident.status), *_earlier(incident, logs=logs)]
+        if incident.phase is Phase.MENDING and seen.strip:
+            body.insert(1, say(seen.strip, aside=True))
+    parts = (_heading(incident), *body, footer(incident, message), _buttons(incident, logs=logs))
+    return Document(phrases.shorten(" ".join(f"{mark(incident)} {gist}".split()), _GIST), parts)
+
+
+def next_step(finding: Finding) -> Paragraph:
+    words = finding.next_step
+    if finding.command and words.endswith(finding.command):
+        return say(Strong("Next:"), " ", words.removesuffix(finding.command), Code(finding.command))
+    return say(Strong("Next:"), " ", words)
+
+
+def footer(incident: Incident, message: Message) -> Paragraph:
+    return say(*attention(incident, message), f"Incident {incident.id}", aside=True)
+
+
+def attention(incident: Incident, message: Message) -> list[Span]:
+    """Who was called, who took it and who silenced it, each followed by a separator."""
+    spans: list[Span] = []
+    if incident.ack:
+        spans += ["👀 ", Mention(incident.ack.user), " is on it · " if incident.open else " took it · "]
+    elif message.mentions and incident.open:
+        spans += ["Owner:", *(span for who in message.mentions for span in (" ", Mention(who))), " · "]
+    if mute := incident.mute:
+        verb = "Snoozed" if mute.scope is Scope.INCIDENT else "Muted"
+        spans += [f"🔕 {verb} by ", Mention(mute.user), " until ", Moment(mute.until), " · "]
+    return spans
+
+
+def _heading(incident: Incident) -> Paragraph:
+    seen = incident.situation
+    when: tuple[Span, ...]
+    if incident.closed is not None:
+        when = (" · ", Moment(incident.closed))
+    else:
+        words = " · since " if incident.phase is Phase.ACTIVE else " · began "
+        when = (words, Moment(seen.since or incident.opened), " or earlier" if seen.at_least else "")
+    return say(f"{mark(incident)} ", Strong(title(incident)), *when)
+
+
+def _active(incident: Incident, *, logs: bool) -> list[Part]:
+    seen = incident.situation
+    parts: list[Part] = []
+    lines = list(seen.facts)
+    if seen.troubles:
+        lead = seen.troubles[0]
+        parts.append(say(*_who(lead), f"{lead.finding.summary} {phrases.retry_sentence(lead.finding.retry)}".strip()))
+        if logs and lead.finding.excerpt:
+            parts.append(Verbatim(lead.finding.excerpt))
+        others = [f"Also {situation.trouble_line(trouble)}" for trouble in seen.troubles[1:]]
+        if seen.unlisted:
+            others.append(
+                f"And {phrases.counted(seen.unlisted, 'more cause')}; {seen.at_fault.count:,} tenants in all."
+            )
+        if spread := "\n".join(filter(None, (_likewise(lead), *others))):
+            parts.append(say(spread))
+    if lines := [*lines, *(f"⚠️ {caveat}" for caveat in seen.caveats)]:
+        parts.append(say("\n".join(lines)))
+    if seen.strip:
+        parts.append(say(seen.strip, aside=True))
+    if seen.troubles and seen.troubles[0].finding.next_step:
+        parts.append(next_step(seen.troubles[0].finding))
+    elif seen.advice:
+        parts.append(say(Strong("Next:"), " ", seen.advice))
+    return parts
+
+
+def _who(trouble: Trouble) -> tuple[Span, ...]:
+    if not trouble.tenants.count:
+        return ()
+    return Strong(trouble.tenants.first[0]), f" (cluster {trouble.cluster}): " if trouble.cluster else ": "
+
+
+def _likewise(trouble: Trouble) -> str:
+    others = trouble.tenants.count - 1
+    if others < 1:
+        return ""
+    who = phrases.name_list(trouble.tenants.first[1:], 3, others)
+    return f"{'The same' if trouble.alike else 'The same kind of trouble'} for {who}."
+
+
+def _earlier(incident: Incident, *, logs: bool) -> list[Part]:
+    seen = incident.situation
+    quote = situation.quote(seen) if logs else ""
+    label = "Last seen" if incident.phase is Phase.UNSEEN else "Was"
+    text = f"{label}: {seen.title}. {situation.cause_line(seen)}"
+    return [say(text, " " if quote else "", Code(quote) if quote else "", aside=True)]
+
+
+def _buttons(incident: Incident, *, logs: bool) -> Buttons:
+    seen = incident.situation
+    buttons = []
+    if logs and incident.logs:
+        buttons.append(Button("Full log", "logs"))
+    if incident.open and incident.topic is not Topic.BLIND:
+        buttons.append(Button("Versions", "versions"))
+    if incident.open and not incident.calm:
+        buttons += [Button("I'm on it", "ack")] * (incident.ack is None)
+        buttons += [Button("Snooze 2 h", "snooze 2h")] * (incident.mute is None)
+    if not incident.open or not buttons:
+        buttons.append(Button("Timeline", "timeline"))
+    if incident.open and seen.url:
+        buttons.append(Button("Open in Argo CD", url=seen.url))
+    return Buttons(tuple(buttons))

@@ -1,0 +1,65 @@
+"""Says so when the bot cannot see, because its silence would otherwise pass for good news."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from bot.incidents import recovery, routing
+from bot.incidents.draft import Draft
+from bot.incidents.records import Happening, Phase, Situation, Topic
+from bot.model.base import HUB
+from bot.model.report import BlindSpot
+from bot.model.world import Coverage
+from bot.views import phrases
+
+# Apart, so that a permission that is missing for good cannot hide an outage of the same cluster.
+_FAMILIES = {Coverage.STALE: "Unreachable", Coverage.UNLISTED: "Unreachable", Coverage.FORBIDDEN: "Forbidden"}
+
+
+def follow(draft: Draft) -> None:
+    places: dict[str, list[BlindSpot]] = {}
+    for spot in draft.report.blind_spots:
+        if family := _FAMILIES.get(spot.coverage):
+            places.setdefault(f"{family}//{spot.cluster}", []).append(spot)
+    for key, spots in places.items():
+        _last(draft, key, spots)
+    if not draft.report.sets_visible:
+        return
+    for incident in list(draft.incidents.values()):
+        if incident.topic is Topic.BLIND and incident.open and incident.rollout not in places:
+            lasted = recovery.took(incident, draft.now)
+            draft.close(incident, Phase.RESOLVED, f"stepwatch is no longer blind to {incident.name}, after {lasted}.")
+
+
+def _last(draft: Draft, key: str, spots: Sequence[BlindSpot]) -> None:
+    name = "the hub cluster" if spots[0].cluster == HUB else f"cluster {spots[0].cluster}"
+    seen = _describe(name, spots, whole=spots[0].cluster == HUB and not draft.report.sets_visible)
+    lost = any(spot.coverage is Coverage.STALE for spot in spots)
+    incident = draft.current(key, Topic.BLIND) or draft.recent(key, Topic.BLIND)
+    if incident is None:
+        incident = draft.open(Topic.BLIND, key, name, seen, inherited=False)
+        incident = draft.note(incident, Happening.OPENED, f"{seen.title}. {seen.facts[0]}")
+        tell_at = draft.now + draft.options.blind_after
+        audiences = (routing.default_audience(draft.options),)
+        incident = replace(incident, tell_at=tell_at, audiences=audiences)
+    elif not incident.open:
+        incident = draft.note(draft.reopen(incident), Happening.REOPENED, f"It is back. {seen.facts[0]}")
+        incident = replace(incident, urgent_since=None)
+    # What was never seen may be out of reach on purpose, so only what was lost is worth reminders.
+    urgent_since = incident.urgent_since or (draft.now if lost or not draft.report.sets_visible else None)
+    draft.put(replace(incident, situation=replace(seen, since=incident.situation.since), urgent_since=urgent_since))
+
+
+def _describe(name: str, spots: Sequence[BlindSpot], *, whole: bool) -> Situation:
+    kinds = phrases.name_list([f"{kind}s" for kind in sorted({spot.kind for spot in spots})], 4)
+    namespaces = sorted({spot.namespace for spot in spots})
+    where = "" if "" in namespaces else f" in {phrases.name_list(namespaces, 3)}"
+    if spots[0].coverage is Coverage.FORBIDDEN:
+        title, fact = f"stepwatch may not see all of {name}", f"It is forbidden to read {kinds}{where}."
+        advice = "run stepwatch doctor, which names the missing permissions."
+    else:
+        title, fact = f"stepwatch is blind to {name}", f"It gets no fresh data on {kinds}{where}."
+        advice = "check that the API server answers and the credentials are valid; stepwatch doctor tests both."
+    reach = "No rollout can be judged" if whole else "A failure there may be missed or told without its cause"
+    facts = (fact, f"{reach}, and nothing resolves on stale data.")
+    return Situation(title=title, facts=facts, advice=advice)

@@ -1,0 +1,83 @@
+"""When each version began to serve, and since when a tenant has not been current."""
+
+from msgspec.structs import replace
+
+from bot.incidents import situation
+from bot.incidents.draft import Draft
+from bot.incidents.records import History, Served
+from bot.model.report import Progress, Role, Rollout, Severity, Sight, State, Tenant, Verdict
+
+_VERSIONS = 30
+_FLAP = 3600
+_REWRITE_AFTER = 14 * 86400
+
+
+def follow(draft: Draft, rollout: Rollout) -> None:
+    known = draft.ledger.histories
+    for tenant in rollout.tenants:
+        key = tenant.key
+        old = known.get(key)
+        # Nearly every tenant of a large set takes this way out.
+        if (old and old.lagging_since is None and tenant.verdict is Verdict.CURRENT
+                and len(tenant.serving) == len(old.serving) == 1 and tenant.serving[0][0] == old.serving[0]):  # fmt: skip
+            continue
+        before = old or History(key, draft.now)
+        history = _clocks(_versions(before, tenant, draft.now), rollout, tenant, draft.now)
+        if history != before:
+            draft.decision.histories[key] = replace(history, written=draft.now)
+
+
+def sweep(draft: Draft) -> None:
+    """Forgets the tenants that are gone, and keeps the others' records from expiring in the store."""
+    present = {tenant.key for tenant in draft.report.tenants()}
+    for key, history in draft.ledger.histories.items():
+        if key not in present:
+            draft.decision.histories[key] = None
+        elif draft.now - history.written > _REWRITE_AFTER:
+            draft.decision.histories.setdefault(key, replace(history, written=draft.now))
+
+
+def _clocks(history: History, rollout: Rollout, tenant: Tenant, now: float) -> History:
+    if tenant.verdict is Verdict.UNKNOWN or tenant.sight is not Sight.FULL:
+        return replace(history, drifting_since=None)  # Blind time does not count.
+    if not situation.astray(tenant):
+        return replace(history, lagging_since=None, drifting_since=None)
+    drifting = None if _explained(rollout, tenant) else history.drifting_since or now
+    return replace(history, lagging_since=history.lagging_since or now, drifting_since=drifting)
+
+
+def _explained(rollout: Rollout, tenant: Tenant) -> bool:
+    if tenant.verdict is Verdict.DOWN:
+        return False
+    # A tenant that moves too slowly becomes a stall, which is told with its cause.
+    if tenant.progress in (Progress.MOVING, Progress.HELD, Progress.STUCK):
+        return True
+    if any(finding.severity is Severity.HELD for finding in tenant.findings):
+        return True
+    return tenant.progress is Progress.WAITING and rollout.state not in (State.COMPLETE, State.ATTENTION)
+
+
+def _versions(history: History, tenant: Tenant, now: float) -> History:
+    serving = tuple(sorted(version for version, _ in tenant.serving if version))
+    if tenant.sight is not Sight.FULL or not serving or serving == history.serving:
+        return history
+    served = list(history.served)
+    floor = served[-1].since if served else 0.0
+    for since, version in sorted((_began(tenant, v, now), v) for v in serving if v not in history.serving):
+        if (
+            len(served) > 2
+            and served[-2].version == version
+            and served[-3].version == served[-1].version
+            and now - floor < _FLAP
+        ):
+            served.pop()  # A new pod that keeps losing its readiness must not push the real history out.
+        else:
+            served.append(Served(version, max(since, floor), at_least=not history.served))
+    if len(serving) == 1 and served[-1].version != serving[0]:
+        served.append(Served(serving[0], now))  # The newer version was taken back before it replaced this one.
+    return replace(history, served=tuple(served[-_VERSIONS:]), serving=serving)
+
+
+def _began(tenant: Tenant, version: str, now: float) -> float:
+    pods = tenant.workloads[0].pods if tenant.workloads else ()
+    return min([now, *(pod.since for pod in pods if pod.role is Role.SERVING and pod.version == version and pod.since)])

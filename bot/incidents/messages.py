@@ -1,0 +1,39 @@
+"""The documents of posts, edits and replies. They hold no running clock, so time alone causes no edit."""
+
+from collections.abc import Sequence
+
+from bot.incidents import alert, overview, replies
+from bot.incidents.options import Options
+from bot.incidents.records import Action, Digest, Form, Incident, Intent, Message
+from bot.incidents.routing import same_name
+from bot.views.document import Button, Buttons, Document, Strong, remark, say
+
+
+def draw(intent: Intent, message: Message, incidents: Sequence[Incident], options: Options) -> Document:
+    """What to send for an intent, from its message and that message's incidents as they are now."""
+    if intent.digest is not None:
+        return _digest(intent.digest)
+    if intent.action is Action.REPLY:
+        return replies.reply(intent, message, incidents, logs=_may_quote(message, options))
+    return parent(message, incidents, options)
+
+
+def parent(message: Message, incidents: Sequence[Incident], options: Options) -> Document:
+    """The message in the channel."""
+    if not incidents:
+        return remark("The record of this incident is no longer kept.")
+    if message.form is Form.TEAM:
+        return overview.for_team(message, incidents)
+    if len(incidents) == 1:
+        return alert.alert(incidents[0], message, logs=_may_quote(message, options))
+    return overview.of_many(message, incidents, options.command, logs=_may_quote(message, options))
+
+
+def _may_quote(message: Message, options: Options) -> bool:
+    return options.log_channels is None or any(same_name(message.channel, name) for name in options.log_channels)
+
+
+def _digest(digest: Digest) -> Document:
+    sections = (say(Strong(heading), "".join(f"\n• {line}" for line in lines)) for heading, lines in digest.sections)
+    buttons = Buttons((Button("Versions", "versions"), Button("Incidents", "incidents")))
+    return Document(digest.headline, (say("📋 ", Strong(digest.headline)), *sections, buttons))

@@ -1,0 +1,144 @@
+"""The messages that cover several incidents, and the one for a tenant's team."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from bot.incidents import alert, situation
+from bot.incidents.records import Form, Incident, Message, Phase, Topic
+from bot.views import phrases
+from bot.views.document import Button, Buttons, Code, Document, Moment, Paragraph, Part, Strong, Verbatim, say
+
+_GROUPS = 5
+_TEAM_LINES = 8
+_PHASE_WORDS = {Phase.MENDING: "may be recovering", Phase.UNSEEN: "out of sight", Phase.RESOLVED: "resolved"}
+
+
+def of_many(message: Message, incidents: Sequence[Incident], command: str, *, logs: bool) -> Document:
+    active = [incident for incident in incidents if incident.phase is Phase.ACTIVE]
+    still_open = [incident for incident in incidents if incident.open]
+    groups = _by_cause(active or incidents)
+    lead = groups[0][0]
+    mark = alert.mark(lead if active else still_open[0]) if still_open else _closing_mark(incidents)
+    title = _title(message, incidents, active, still_open)
+    began = min(incident.situation.since or incident.opened for incident in incidents)
+    parts: list[Part] = [say(f"{mark} ", Strong(title), " · since " if active else " · began ", Moment(began))]
+    for group in groups[:_GROUPS]:
+        parts.append(_group(group, logs=logs and len(groups) > 1, past=not active))
+    finding = lead.situation.troubles[0].finding if lead.situation.troubles else None
+    if active and len(groups) == 1 and finding and logs and finding.excerpt:
+        parts.append(Verbatim(finding.excerpt))
+    if rest := [incident.name for group in groups[_GROUPS:] for incident in group]:
+        parts.append(
+            say(f"With {phrases.counted(len(groups) - _GROUPS, 'other cause')}: {phrases.name_list(rest, 3)}.")
+        )
+    if totals := _totals(incidents, active):
+        parts.append(say(totals))
+    if active and len(groups) == 1 and finding and finding.next_step:
+        parts.append(alert.next_step(finding))
+    taken = next((incident for incident in still_open if incident.ack or incident.mute), None)
+    every = taken if taken and all(i.ack or i.mute for i in active) else next((i for i in active if not i.ack), lead)
+    parts.append(
+        say(*alert.attention(every, message), "One set in full: ", Code(f"{command} status {lead.name}"), aside=True)
+    )
+    parts.append(_buttons(still_open))
+    gist = f"{mark} {title}. " + (f"{lead.situation.title}. {situation.cause_line(lead.situation)}" if active else "")
+    return Document(phrases.shorten(gist.strip(), 400), tuple(parts))
+
+
+def for_team(message: Message, incidents: Sequence[Incident]) -> Document:
+    """It names nothing of the incident but the set: the cause and the failing tenant may be another customer's."""
+    waiters = [(i, waiter) for i in incidents for waiter in i.waiters if waiter.channel == message.channel]
+    waiting = [(incident, waiter) for incident, waiter in waiters if not waiter.done]
+    shown = waiting or waiters
+    names = list(dict.fromkeys(waiter.name for _, waiter in shown))
+    sets = phrases.name_list(list(dict.fromkeys(incident.name for incident, _ in shown)), 3)
+    who, one = phrases.name_list(names, 3), len(names) == 1
+    if not waiters or (waiting and all(incident.phase is Phase.DELETED for incident, _ in waiting)):
+        title = f"This wait in {phrases.name_list([incident.name for incident in incidents], 3)} is no longer followed"
+        return Document(f"⚪ {title}", (say("⚪ ", Strong(title)),))
+    if not waiting:
+        mark, title, reason = "✅", f"{who} now {'has' if one else 'have'} the change in {sets}", ""
+    else:
+        mark, title = "⏸", f"{who} {'is' if one else 'are'} waiting for a change in {sets}"
+        held = [incident for incident, _ in waiting if incident.open]
+        if not held:
+            reason = "What held the rollout up is over."
+        elif all(incident.calm for incident in held):
+            reason = "The rollout waits on purpose before it gets there. There is nothing to do on your side."
+        else:
+            reason = "The rollout is held up before it gets there. There is nothing to do on your side."
+    lines = [waiter.serves for _, waiter in shown[:_TEAM_LINES]]
+    lines += [f"And {len(shown) - _TEAM_LINES:,} more."] * (len(shown) > _TEAM_LINES)
+    return Document(f"{mark} {title}", (say(f"{mark} ", Strong(title)), say("\n".join(filter(None, (*lines, reason))))))
+
+
+def _closing_mark(incidents: Sequence[Incident]) -> str:
+    return "✅" if any(incident.phase is Phase.RESOLVED for incident in incidents) else "⚪"
+
+
+def _title(
+    message: Message, incidents: Sequence[Incident], active: Sequence[Incident], still_open: Sequence[Incident]
+) -> str:
+    if not still_open:
+        word = "Resolved" if all(incident.phase is Phase.RESOLVED for incident in incidents) else "Closed"
+        return f"{word}: all {len(incidents):,} {'that were there at the start' if message.form is Form.SUMMARY else 'incidents'}"
+    if not active:
+        return f"{len(still_open):,} of {len(incidents):,} incidents are not proven over"
+    if message.form is Form.SUMMARY:
+        return f"stepwatch started and found {phrases.counted(len(active), 'problem')} already there"
+    if any(incident.topic is Topic.BLIND for incident in active):
+        return f"{phrases.counted(len(active), 'incident')} at once"
+    count = len({incident.rollout for incident in active})
+    sets = phrases.counted(count, "set")
+    if message.shared:
+        return f"{sets} {'fails' if count == 1 else 'fail'} because of {message.shared}"
+    if all(incident.calm for incident in active):
+        return f"{sets} {'is' if count == 1 else 'are'} worth a look"
+    return f"{sets} {'needs' if count == 1 else 'need'} attention"
+
+
+def _by_cause(incidents: Sequence[Incident]) -> list[list[Incident]]:
+    """Faults first, then tenants that are down, then the cause that most sets have."""
+    groups: dict[object, list[Incident]] = {}
+    for incident in incidents:
+        troubles = incident.situation.troubles
+        key = (incident.topic, incident.situation.shared or (troubles[0].finding.cause if troubles else ""))
+        groups.setdefault(key, []).append(incident)
+    order = list(Topic)
+    return sorted(
+        groups.values(),
+        key=lambda group: (order.index(group[0].topic), not any(i.situation.down.count for i in group), -len(group)),
+    )
+
+
+def _group(group: Sequence[Incident], *, logs: bool, past: bool) -> Paragraph:
+    seen = group[0].situation
+    line = situation.cause_line(seen)
+    others = f"\nLikewise {phrases.name_list([incident.name for incident in group[1:]], 3)}." if len(group) > 1 else ""
+    if past:
+        return say(f"Was: {seen.title}. {line}{others}", aside=True)
+    quote = phrases.shorten(situation.quote(seen), 120) if logs else ""
+    limited = " ⚠️ Not seen in full." if any(c.startswith(("Hub", "Stale")) for c in seen.caveats) else ""
+    return say(Strong(seen.title), f"\n{line}", " " if quote else "", Code(quote) if quote else "", limited, others)
+
+
+def _totals(incidents: Sequence[Incident], active: Sequence[Incident]) -> str:
+    sentences = []
+    alarms = [incident.situation for incident in active if not incident.calm]
+    if at_fault := sum(seen.at_fault.count for seen in alarms):
+        down, blocked = sum(seen.down.count for seen in alarms), sum(seen.blocked.count for seen in alarms)
+        counts = [f"{phrases.counted(at_fault, 'tenant')} affected", f"{down:,} down" * bool(down),
+                  f"{blocked:,} waiting behind them" * bool(blocked)]  # fmt: skip
+        sentences.append(f"In all: {', '.join(filter(None, counts))}.")
+    phases = Counter(_PHASE_WORDS.get(i.phase, "closed") for i in incidents if i.phase is not Phase.ACTIVE)
+    if phases and set(phases.items()) != {("resolved", len(incidents))}:
+        sentences.append(f"Of {len(incidents):,}: {', '.join(f'{n:,} {words}' for words, n in phases.items())}.")
+    return " ".join(sentences)
+
+
+def _buttons(still_open: Sequence[Incident]) -> Buttons:
+    alarms = [incident for incident in still_open if not incident.calm]
+    buttons = [Button("List them", "incidents" if still_open else "incidents closed")]
+    buttons += [Button("I'm on it", "ack")] * any(incident.ack is None for incident in alarms)
+    buttons += [Button("Snooze 2 h", "snooze 2h")] * any(incident.mute is None for incident in alarms)
+    return Buttons(tuple(buttons))

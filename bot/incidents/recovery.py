@@ -1,0 +1,157 @@
+"""From the moment a fault's finding is gone until the tenants that waited have caught up."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from bot.incidents import situation
+from bot.incidents.draft import Draft
+from bot.incidents.records import Happening, Incident, Phase
+from bot.model.durations import format_duration
+from bot.model.report import Progress, Rollout, Sight, State, Tenant
+from bot.views import phrases
+
+TRYING = "trying"
+"""In `Incident.told` while a new commit or a sync by hand is under way, so that its failure is news."""
+
+_HAND = "hand:"
+
+
+def took(incident: Incident, until: float) -> str:
+    seen = incident.situation
+    return phrases.lasted(incident.opened if seen.since is None else seen.since, until, seen.at_least)
+
+
+def step_done(rollout: Rollout, step: int) -> bool:
+    tenants = [tenant for tenant in rollout.tenants if tenant.step == step]
+    return bool(tenants) and all(map(situation.recovered, tenants))
+
+
+def await_proof(draft: Draft, rollout: Rollout, incident: Incident) -> None:
+    tenants = situation.pick(rollout, incident.unproven)
+    incident = note_hand_sync(draft, incident, tenants)
+    left = [tenant for tenant in tenants if not situation.recovered(tenant)]
+    hidden = [tenant for tenant in left if tenant.progress is Progress.UNKNOWN or tenant.sight is Sight.STALE]
+    # With no tenant left to speak for it, only a rollout that can be judged shows that the fault is gone.
+    unjudged = not tenants and rollout.state in (State.UNKNOWN, State.STALLED)
+    if not draft.report.sets_visible or hidden or unjudged:
+        lose_sight(draft, incident, situation.listed(situation.names(hidden)) or rollout.name)
+    elif left:
+        _mend(draft, rollout, incident, left)
+    elif incident.unproven and not tenants:
+        gone = situation.listed(incident.situation.at_fault) or "What was at fault"
+        draft.close(
+            incident, Phase.DELETED, f"{gone} left {rollout.name}, deleted or no longer watched. No recovery was seen."
+        )
+    else:
+        _resolve(draft, rollout, incident, tenants)
+
+
+def lose_sight(draft: Draft, incident: Incident, what: str) -> None:
+    text = f"{what} cannot be seen now, so this stays open."
+    if incident.phase is not Phase.UNSEEN:
+        incident = draft.note(incident, Happening.SIGHT, text)
+    draft.put(replace(incident, phase=Phase.UNSEEN, status=text))
+
+
+def note_hand_sync(draft: Draft, incident: Incident, tenants: Sequence[Tenant]) -> Incident:
+    last = max((float(key.removeprefix(_HAND)) for key in incident.told if key.startswith(_HAND)), default=0.0)
+    began = incident.situation.since or incident.opened
+    synced = [
+        t for t in tenants if t.synced_by and t.sync_started and t.sync_started > last and t.sync_started >= began
+    ]
+    if not synced:
+        return incident
+    people = phrases.name_list(list(dict.fromkeys(tenant.synced_by for tenant in synced)), 3)
+    text = f"{people} synced {situation.listed(situation.names(synced))} by hand."
+    newest = max(tenant.sync_started or 0.0 for tenant in synced)
+    told = (*(key for key in incident.told if not key.startswith(_HAND)), f"{_HAND}{newest}")
+    return draft.note(replace(incident, told=told), Happening.SYNCED_BY_HAND, text)
+
+
+def follow_waiting(draft: Draft, rollout: Rollout) -> None:
+    for incident in draft.of(rollout.key):
+        if incident.open or not (incident.catching_up or incident.waiters) or not draft.report.sets_visible:
+            continue
+        if not all(waiter.done for waiter in incident.waiters):
+            incident = replace(incident, waiters=situation.waiters(incident, rollout, draft.options))
+        first = incident.situation.step or 0
+        if incident.catching_up and all(situation.recovered(t) for t in rollout.tenants if (t.step or 0) >= first):
+            incident = _caught_up(draft, incident)
+        draft.put(incident)
+
+
+def _caught_up(draft: Draft, incident: Incident) -> Incident:
+    incident = replace(incident, catching_up=False)
+    if incident.calm:
+        return incident
+    who = situation.listed(incident.situation.blocked)
+    later = draft.now - (incident.closed or draft.now)
+    when = f" {format_duration(later)} later, {took(incident, draft.now)} after it began" if later >= 1 else " too"
+    text = f"{who} caught up{when}."
+    return draft.note(replace(incident, status=f"{incident.status}\n{text}"), Happening.CAUGHT_UP, text)
+
+
+def _mend(draft: Draft, rollout: Rollout, incident: Incident, left: Sequence[Tenant]) -> None:
+    lead = next((tenant for tenant in left if tenant.key == incident.apps[0]), left[0]) if incident.apps else left[0]
+    changed = bool(incident.revisions and lead.wanted_revisions and lead.wanted_revisions != incident.revisions)
+    # In a set whose apps follow different revisions, only the tenant that was shown can be compared.
+    commit = changed and lead.key in incident.apps[:1] and lead.progress in (Progress.MOVING, Progress.WAITING)
+    by_hand = any(news.what is Happening.SYNCED_BY_HAND for news in draft.news.get(incident.id, ()))
+    if commit:
+        incident = draft.note(
+            replace(incident, revisions=lead.wanted_revisions), Happening.COMMIT, _commit_sentence(lead)
+        )
+    if commit or by_hand:
+        told = (key for key in incident.told if key not in (TRYING, Happening.RETRIES_OUT))
+        incident = replace(incident, told=(*told, TRYING))
+    tried = (
+        news.text for news in reversed(incident.timeline) if news.what in (Happening.COMMIT, Happening.SYNCED_BY_HAND)
+    )
+    reason = next(tried, "") if TRYING in incident.told else "The failure no longer shows."
+    doing = f"{lead.name}: {lead.activity}." if lead.activity else f"{lead.name} is not done yet."
+    others = f" {len(left) - 1:,} more are not done either." if len(left) > 2 else ""
+    draft.put(
+        replace(
+            incident,
+            phase=Phase.MENDING,
+            status=f"{reason} {doing}{others}".strip(),
+            situation=replace(incident.situation, strip=phrases.step_strip(rollout)),
+            waiters=situation.waiters(incident, rollout, draft.options),
+        )
+    )
+
+
+def _commit_sentence(tenant: Tenant) -> str:
+    subject = f" “{phrases.shorten(tenant.commit_subject, 80)}”" if tenant.commit_subject else ""
+    author = f" by {phrases.shorten(tenant.commit_author, 60)}" if tenant.commit_author else ""
+    return f"A new commit is being tried: {phrases.short_revisions(tenant.wanted_revisions)}{subject}{author}."
+
+
+def _resolve(draft: Draft, rollout: Rollout, incident: Incident, tenants: Sequence[Tenant]) -> None:
+    step, lasted = incident.situation.step, took(incident, draft.now)
+    sentences = [
+        f"Step {step} passed after {lasted}." if step and step_done(rollout, step) else f"Over after {lasted}."
+    ]
+    if tenants:
+        sentences.append(_proof(tenants))
+    else:
+        sentences.append(f"{phrases.headline(rollout)}.")
+    last = next((n for n in reversed(incident.timeline) if n.what in _ATTEMPTS), None)
+    if last and last.what is Happening.SYNCED_BY_HAND:
+        sentences.append(last.text)
+    told = tuple(key for key in incident.told if key not in (TRYING, Happening.RETRIES_OUT, Happening.DOWN))
+    revisions = tenants[0].wanted_revisions if tenants else incident.revisions
+    incident = replace(incident, told=told, revisions=revisions, catching_up=incident.situation.blocked.count > 0)
+    draft.close(incident, Phase.RESOLVED, " ".join(sentences))
+
+
+_ATTEMPTS = {Happening.SYNCED_BY_HAND, Happening.COMMIT, Happening.FAILED_AGAIN, Happening.REOPENED}
+
+
+def _proof(tenants: Sequence[Tenant]) -> str:
+    first = tenants[0]
+    others = f" {situation.listed(situation.names(tenants[1:]), 2)} recovered too." if len(tenants) > 1 else ""
+    if first.sight is Sight.HUB_ONLY:
+        return f"Argo CD reports {first.name} as synced; its pods cannot be seen from here.{others}"
+    return f"{first.name} {phrases.serves(first) if first.workloads else 'is synced'}.{others}"

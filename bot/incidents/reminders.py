@@ -1,0 +1,67 @@
+"""Reminders that back off, and one escalation, for as long as nobody takes an incident."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from bot.incidents import recovery
+from bot.incidents.draft import Draft
+from bot.incidents.records import Audience, Happening, Incident, Message, News, Phase, Topic
+
+_LONGEST_GAP = 86400
+_MENTIONS = 5
+
+
+def owners(message: Message, incidents: Sequence[Incident]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(o for audience in _audiences(message, incidents) for o in audience.owners))[:_MENTIONS]
+
+
+def due(draft: Draft, message: Message, members: Sequence[Incident]) -> Happening | None:
+    waiting = _untaken(draft, members)
+    if not waiting:
+        return None
+    options = draft.options
+    began = max(message.created, min(member.urgent_since or draft.now for member in waiting))
+    if options.escalate_after and not message.escalated and draft.reached(began + options.escalate_after):
+        return Happening.ESCALATED
+    gap = min(options.remind_after * 2 ** min(message.reminders, 20), max(_LONGEST_GAP, options.remind_after))
+    if options.remind_after and draft.reached(max(began, message.last_reminder) + gap):
+        return Happening.REMINDER
+    return None
+
+
+def send(
+    draft: Draft, message: Message, members: Sequence[Incident], what: Happening
+) -> tuple[Message, News, tuple[str, ...]]:
+    """The message with this reminder counted, the reminder, and whom it mentions."""
+    waiting = _untaken(draft, members)
+    lasted = recovery.took(waiting[0], draft.now)
+    if len(members) == 1:
+        text = f"{waiting[0].situation.title}, for {lasted} now. Nobody has taken it."
+    else:
+        text = f"Nobody has taken {len(waiting):,} of these {len(members):,}, after {lasted}."
+    above: tuple[str, ...] = ()
+    if what is Happening.ESCALATED:
+        above = tuple(dict.fromkeys(a for audience in _audiences(message, waiting) for a in audience.escalate_to))
+        for member in waiting if above else ():
+            draft.put(draft.note(member, what, f"Nobody had taken it, so it was escalated in {message.channel}."))
+    message = replace(message, reminders=message.reminders + 1, last_reminder=draft.now,
+                      escalated=message.escalated or what is Happening.ESCALATED)  # fmt: skip
+    due(draft, message, members)
+    return message, News(draft.now, what, text), above[:_MENTIONS]
+
+
+def _untaken(draft: Draft, members: Sequence[Incident]) -> list[Incident]:
+    """A reminder claims that the trouble is still there, which needs a fresh view."""
+    return [
+        member
+        for member in members
+        if member.urgent_since is not None
+        and member.phase is Phase.ACTIVE
+        and not (member.ack or member.mute)
+        and (draft.report.sets_visible or member.topic is Topic.BLIND)
+    ]
+
+
+def _audiences(message: Message, incidents: Sequence[Incident]) -> list[Audience]:
+    return [a for incident in incidents for a in incident.audiences if a.channel == message.channel]

@@ -1,0 +1,145 @@
+"""Turns changes into posts, edits and replies. A message is edited freely; its thread hears only news."""
+
+from collections.abc import Iterable, Sequence
+from hashlib import blake2b
+
+from msgspec.structs import replace
+
+from bot.incidents import messages, reminders, situation
+from bot.incidents.draft import Draft
+from bot.incidents.records import Action, Form, Happening, Incident, Intent, Message, News
+
+_PAGING = (Happening.RETRIES_OUT, Happening.DOWN)
+_ENDINGS = {Happening.RESOLVED, Happening.CLOSED, Happening.CAUGHT_UP}
+_TRIES = {Happening.COMMIT, Happening.FAILED_AGAIN}
+_WORSE = {Happening.CAUSE, Happening.STEP_PASSED, Happening.DOWN}
+_REPEATED = {*_PAGING, *_ENDINGS, *_TRIES, *_WORSE, Happening.REOPENED}
+
+_PROMPT_REPLIES = 4  # Two tries and their outcomes. After that, routine news is gathered.
+_GATHER = 2 * 3600
+_FIRST_GATHER_OF_MANY = 300
+_FLAPPING = 2
+_SCROLLED_AWAY = 86400
+
+
+def speak(draft: Draft) -> None:
+    for message in list(draft.messages.values()):
+        members = draft.members(message)
+        stored = draft.ledger.messages.get(message.id)
+        if stored is None:
+            _post(draft, message, members)
+            continue
+        changed = stored is not message or any(key in draft.decision.incidents for key in message.incidents)
+        if changed:
+            message = _edit(draft, message, members)
+        if message.form is not Form.TEAM:
+            message = _reply(draft, _gather(draft, message, stored, members) if changed else message, members)
+        draft.put_message(message)
+
+
+def _send(draft: Draft, message: Message, intent: Intent) -> Message:
+    draft.decision.intents.append(intent)
+    return replace(message, intents=message.intents + 1)
+
+
+def _intent(draft: Draft, message: Message, action: Action) -> Intent:
+    return Intent(message.id, message.intents, action, message.channel, draft.now)
+
+
+def _fingerprint(draft: Draft, message: Message, members: Sequence[Incident]) -> str:
+    return blake2b(repr(messages.parent(message, members, draft.options)).encode(), digest_size=12).hexdigest()
+
+
+def _post(draft: Draft, message: Message, members: Sequence[Incident]) -> None:
+    old_news = message.form is Form.SUMMARY and len(members) > 1
+    if message.form is not Form.TEAM and not old_news:
+        urgent = [member for member in members if any(what in member.told for what in _PAGING)]
+        paged = tuple(what for what in _PAGING if any(what in member.told for member in urgent))
+        message = replace(message, paged=paged, mentions=reminders.owners(message, urgent))
+    message = replace(message, shown=_fingerprint(draft, message, members))
+    reminders.due(draft, message, members)
+    draft.put_message(_send(draft, message, _intent(draft, message, Action.POST)))
+
+
+def _edit(draft: Draft, message: Message, members: Sequence[Incident]) -> Message:
+    shown = _fingerprint(draft, message, members)
+    if shown == message.shown:
+        return message
+    return _send(draft, replace(message, shown=shown), _intent(draft, message, Action.EDIT))
+
+
+def _gather(draft: Draft, message: Message, stored: Message, members: Sequence[Incident]) -> Message:
+    before = set(stored.incidents)
+    pending: dict[str, list[News]] = {}
+    for news in message.pending:
+        pending.setdefault(news.incident, []).append(news)
+    for member in members:
+        fresh = [news for news in draft.news.get(member.id, ()) if _worth_a_reply(member, news)]
+        if member.id not in before:
+            line = situation.cause_line(member.situation)
+            joined = News(draft.now, Happening.JOINED, line, member.id, member.name)
+            fresh = [] if member.inherited else [joined, *(news for news in fresh if news.what in _PAGING)]
+        for news in fresh:
+            pending[member.id] = _superseding(pending.get(member.id, []), news)
+    return replace(message, pending=tuple(news for lines in pending.values() for news in lines))
+
+
+def _worth_a_reply(incident: Incident, news: News) -> bool:
+    if incident.calm:
+        return news.what is Happening.CAUSE and not incident.mute
+    return news.what in _ENDINGS or (news.what in _REPEATED and not incident.mute)
+
+
+def _superseding(earlier: Iterable[News], news: News) -> list[News]:
+    """The pending news of one incident, without what this makes out of date."""
+    earlier = list(earlier)
+    if news.what is Happening.REOPENED and any(old.what is Happening.RESOLVED for old in earlier):
+        return []  # The thread never heard that it had ended.
+    if news.what in _ENDINGS:
+        return [*(old for old in earlier if old.what in _ENDINGS), news]
+    outdated = {*_TRIES, Happening.RETRIES_OUT} if news.what in _TRIES else {news.what}
+    return [*(old for old in earlier if old.what not in outdated), news]
+
+
+def _reply(draft: Draft, message: Message, members: Sequence[Incident]) -> Message:
+    nudge = reminders.due(draft, message, members)
+    if not message.pending and nudge is None:
+        return message
+    kinds = {news.what for news in message.pending}
+    paging = tuple(what for what in _PAGING if what in kinds and what not in message.paged)
+    prompt_at = draft.now if nudge or paging else _prompt_at(draft, message, members, kinds)
+    if prompt_at is None and all(member.mute for member in members if member.open) and not kinds & _ENDINGS:
+        return replace(message, pending=())
+    if not draft.reached(_routine_at(message) if prompt_at is None else prompt_at):
+        return message
+    urgent = {news.incident for news in message.pending if news.what in paging}
+    mentions = reminders.owners(message, [member for member in members if member.id in urgent])
+    news = message.pending
+    if nudge:
+        message, reminder, above = reminders.send(draft, message, members, nudge)
+        news, mentions = (*news, reminder), tuple(dict.fromkeys((*mentions, *above)))
+    worse = bool(kinds & _WORSE) and not all(member.calm for member in members)
+    intent = replace(_intent(draft, message, Action.REPLY), news=news, mentions=mentions,
+                     broadcast=worse and draft.now - message.created > _SCROLLED_AWAY)  # fmt: skip
+    message = replace(message, pending=(), last_reply=draft.now, paged=(*message.paged, *paging),
+                      routine_replies=message.routine_replies + (prompt_at is None))  # fmt: skip
+    return _send(draft, message, intent)
+
+
+def _prompt_at(draft: Draft, message: Message, members: Sequence[Incident], kinds: set[Happening]) -> float | None:
+    """When to tell that the message as a whole has ended or come back. None for routine news."""
+    still_open = [member for member in members if member.open]
+    if still_open:
+        back = {news.incident for news in message.pending if news.what is Happening.REOPENED}
+        return draft.now if all(member.id in back for member in still_open) else None
+    if kinds == {Happening.CAUGHT_UP} and any(member.catching_up for member in members):
+        return None
+    # The end of something that keeps coming back is told only once it has lasted.
+    return max((draft.final_at(member) for member in members if member.reopenings >= _FLAPPING), default=draft.now)
+
+
+def _routine_at(message: Message) -> float:
+    last = max(message.created, message.last_reply)
+    if len(message.incidents) > 1:
+        return last + min(_FIRST_GATHER_OF_MANY << min(message.routine_replies, 10), _GATHER)
+    return last if message.routine_replies < _PROMPT_REPLIES else last + _GATHER
