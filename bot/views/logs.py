@@ -66,7 +66,8 @@ def _subjects(tenant: Tenant, saved: list[Log]) -> list[_Subject]:
     quoted = [finding.log for finding in tenant.findings if finding.log]
     telling = hooks.most_telling(tenant)
     subjects: list[_Subject] = []
-    for hook in sorted(tenant.hooks[::-1], key=lambda hook: hook is not telling):
+    latest_first = tenant.hooks[::-1]
+    for hook in sorted(latest_first, key=lambda hook: hook is not telling):
         place = (hook.namespace, hooks.stem(hook.name))
         known = [*(log.ref for log in saved), *reversed(quoted)]
         own = [ref for ref in known if (ref.namespace, hooks.stem(ref.owner)) == place]

@@ -67,9 +67,15 @@ def find_app(report: Report, name: str) -> Tenant:
     raise _ambiguous(name, _app_names(report, troubled or apps))
 
 
-def find_exactly(report: Report, name: str) -> Target | None:
-    """Only by the whole name of a set or an app. A gate must not pass for something that is merely alike."""
-    return _by_object_name(report, name, [r for r in report.rollouts if r.kind is Kind.APPLICATION_SET])
+def find_exactly(report: Report, name: str) -> Target:
+    """Like `find`, but never by a part. A gate must not pass for something that is merely alike."""
+    found = find(report, name)
+    whole = {found.name.lower()}
+    if isinstance(found, Customer):
+        whole |= {known for app in found.apps for known in (app.app, app.namespace)}
+    if name.strip().lower().rpartition("/")[2] not in whole:
+        raise UnclearName(f"'{name}' is only part of a name. Give all of it, such as {found.name}.", [found.name])
+    return found
 
 
 def rollout_of(report: Report, tenant: Tenant) -> Rollout:

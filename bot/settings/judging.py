@@ -1,0 +1,80 @@
+"""The settings that decide what a report says. They are read without pydantic, so that a snapshot is judged quickly."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from bot.cluster.scope import Scope, Selector
+from bot.diagnosis.policy import Policy
+from bot.errors import UserError
+from bot.model.durations import parse_duration
+from bot.settings import values
+from bot.settings.environment import variable
+from bot.text.redaction import PatternError, Redactor
+
+_DURATIONS = {"stall_after": values.positive_duration, "grace": parse_duration, "hook_grace": parse_duration}
+_VERSION_FROM = re.compile(r"(?:container|volume|label):[\w./-]+")
+
+
+@dataclass(frozen=True)
+class Judging:
+    policy: Policy
+    redactor: Redactor
+    scope: Scope
+    problems: tuple[str, ...]  # what was set aside, each in one line for the user
+
+
+def read_judging(given: Mapping[str, str]) -> Judging:
+    problems: list[str] = []
+    return Judging(_policy(given, problems), _redactor(given, problems), _scope(given), tuple(problems))
+
+
+def _policy(given: Mapping[str, str], problems: list[str]) -> Policy:
+    times: dict[str, float] = {}
+    for name, parse in _DURATIONS.items():
+        try:
+            times[name] = parse(given[name]) if name in given else getattr(Policy, name)
+        except ValueError as error:
+            raise UserError(f"{variable(name)} is not valid: {error}.") from None
+    version_from = given.get("version_from", "").replace(" ", "")
+    if version_from and not _VERSION_FROM.fullmatch(version_from):
+        problems.append(
+            f"{variable('version_from')} is ignored: {version_from[:60]!r} is not container:NAME, volume:NAME or "
+            "label:KEY. Versions come from the usual place."
+        )
+        version_from = ""
+    return Policy(
+        stall_after=times["stall_after"],
+        grace=times["grace"],
+        hook_grace=times["hook_grace"],
+        tenant_label=given.get("tenant_label", ""),
+        version_from=version_from,
+    )
+
+
+def _redactor(given: Mapping[str, str], problems: list[str]) -> Redactor:
+    name = variable("redact_patterns")
+    try:
+        patterns = values.patterns(given.get("redact_patterns", ""))
+    except ValueError as error:
+        problems.append(f"{name} is ignored, so what it should hide is NOT redacted: {error}.")
+        return Redactor()
+    usable = []
+    for pattern in patterns:
+        try:
+            Redactor([pattern])
+            usable.append(pattern)
+        except PatternError as error:
+            problems.append(f"{name}: {error} What that pattern should hide is NOT redacted; the other rules apply.")
+    return Redactor(usable)
+
+
+def _scope(given: Mapping[str, str]) -> Scope:
+    selectors: dict[str, Selector] = {}
+    for name in ("include", "exclude", "applications"):
+        try:
+            if given.get(name):
+                selectors[name] = Selector.parse(given[name])
+        except UserError as error:
+            raise UserError(f"{variable(name)}: {error}") from None
+    return Scope(**selectors)

@@ -1,0 +1,103 @@
+"""Turns a setting's text into its value. Each parser raises ValueError with words that follow the setting's name."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import urlsplit
+
+from bot.model.durations import parse_duration
+
+_MENTION = re.compile(r"(?:<@|<!subteam\^|@)?([UWS][A-Z0-9]{2,})(?:\|[^>]*)?>?")
+
+
+def positive_duration(text: str) -> float:
+    if seconds := parse_duration(text):
+        return seconds
+    raise ValueError("it must be longer than zero")
+
+
+def words(text: str) -> tuple[str, ...]:
+    """A list with commas, spaces or newlines between its items, or in JSON."""
+    items = [item.strip("\"'“”‘’") for item in re.split(r"[\s,;]+", text.strip().removeprefix("[").removesuffix("]"))]
+    return tuple(dict.fromkeys(filter(None, items)))
+
+
+def pairs(text: str) -> dict[str, str]:
+    """`a=1,b=2`, or a JSON object."""
+    if text.lstrip().startswith("{"):
+        return {str(key): str(value) for key, value in from_json(text).items()}
+    split = [item.partition("=") for item in re.split(r"[,\n]", text) if item.strip()]
+    if not all(key.strip() and value.strip() for key, _, value in split):
+        raise ValueError("write it as name=value, with commas between the pairs")
+    return {key.strip(): value.strip() for key, _, value in split}
+
+
+def from_json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"it is not JSON ({error.msg} at character {error.pos + 1})") from None
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
+def patterns(text: str) -> tuple[str, ...]:
+    """A JSON list, or patterns with newlines or commas between them.
+
+    Whatever is misread here leaves a secret in the open, so a backslash always reaches the pattern: JSON and `.env`
+    would turn the word boundary \\b into a backspace.
+    """
+    text = text.replace("\b", r"\b")
+    if re.match(r'\[\s*["\]]', text):
+        escaped = re.sub(r"\\(.)", lambda found: found[0] if found[1] in '"\\/u' else "\\" + found[0], text)
+        try:
+            return tuple(str(pattern) for pattern in from_json(escaped))
+        except ValueError:
+            if re.search(r'"\s*,?\s*\]$|"\s*,\s*"', text):  # Otherwise it opens with a class, such as ["'].
+                raise
+    return tuple(filter(None, (item.strip() for line in text.split("\n") for item in _between_commas(line))))
+
+
+def _between_commas(line: str) -> Iterator[str]:
+    """Splits at the commas that are not escaped, and not inside {2,4}, [a,b] or (a,b)."""
+    start = depth = 0
+    for token in re.finditer(r"\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]\\])*+\]|[(){},]", line):
+        depth += (token[0] in "({") - (token[0] in ")}")
+        if token[0] == "," and depth <= 0:
+            yield line[start : token.start()]
+            start = token.end()
+    yield line[start:]
+
+
+def channel(text: str) -> str:
+    """An id as it is, and a name as `#name`."""
+    text = text.strip()
+    if link := re.fullmatch(r"(?:<#|https://[\w.-]+/archives/)([CG][A-Z0-9]{6,})(?:\|[^>]*)?[>/]?", text):
+        return link[1]
+    if re.fullmatch(r"[CG][A-Z0-9]{6,}", text):
+        return text
+    if not re.fullmatch(r"#?[\w.-]{1,80}", text) or text.startswith(("xox", "xapp-")):
+        raise ValueError("write a channel as #name, or as its id such as C0123ABCD")
+    return "#" + text.removeprefix("#").lower()
+
+
+def mention(text: str) -> str:
+    if text.strip().removeprefix("@") == "here":
+        return "here"
+    if found := _MENTION.fullmatch(text.strip()):
+        return found[1]
+    raise ValueError("write the id of a Slack user (U…) or user group (S…), or `here`; Slack cannot mention by name")
+
+
+def url(text: str, *schemes: str) -> str:
+    """The message leaves the value out, because a URL may hold a password."""
+    schemes = schemes or ("https", "http")
+    try:
+        parts = urlsplit(text)
+        usable = parts.scheme in schemes and bool(parts.hostname or parts.scheme == "unix") and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or not text.isprintable() or " " in text:
+        raise ValueError(f"write a URL that starts with {' or '.join(f'{scheme}://' for scheme in schemes)}")
+    return text
