@@ -1,6 +1,7 @@
 """A platform of tenants: one Git repository, one ApplicationSet, and a folder and a namespace for each tenant."""
 
 import contextlib
+import json
 import os
 import secrets
 import shutil
@@ -126,6 +127,16 @@ class Platform:
 
     def create(self) -> None:
         self.hub.apply(self.application_set, namespace=self.argocd.namespace)
+
+    def create_plain_apps(self, annotations: dict) -> None:
+        """In place of `create`: the same apps, with no set behind them."""
+        template = json.dumps(self.application_set["spec"]["template"])
+        for tenant in self.tenants:
+            app = json.loads(template.replace("{{.tenant}}", tenant))
+            app["metadata"]["labels"] |= self.application_set["metadata"]["labels"]
+            app["metadata"]["annotations"] = annotations
+            app |= {"apiVersion": "argoproj.io/v1alpha1", "kind": "Application"}
+            self.hub.apply(app, namespace=self.argocd.namespace)
 
     def start(self, manifests: Manifests, exceptions: Mapping[str, Manifests] | None = None) -> None:
         """Rolls out a first release and waits for its end."""

@@ -87,6 +87,18 @@ class Process:
         self.launch()
         wait_until(self._up, f"{self.log.stem} to start (its log is {self.log})", timeout=120, every=0.05)
 
+    def wait(self, timeout: float = 60) -> int:
+        """Returns the exit status once the program has ended by itself."""
+        if self._child is None:
+            raise LabError(f"{self.log.stem} is not running.")
+        return self._child.wait(timeout)
+
+    def terminate(self, timeout: float = 30) -> int:
+        """Asks the program to stop, as Kubernetes would, and returns its exit status."""
+        if self.running:
+            os.kill(self.pid, signal.SIGTERM)
+        return self.wait(timeout)
+
     def stop(self) -> None:
         """Kills the program as a crash would."""
         child, self._child = self._child, None
