@@ -30,6 +30,7 @@ oauth_config:
       - groups:history # as channels:history, for private channels
       - groups:read # as channels:read, for private channels
       - im:write # send a file to the one who asked
+      - users:read # the name of who acked, for timelines
 settings:
   event_subscriptions:
     bot_events:

@@ -52,6 +52,7 @@ _VERBS = {verb.value: verb for verb in Verb} | {
     "event": Verb.EVENTS,
     "diff": Verb.COMPARE,
     "acknowledge": Verb.ACK,
+    "unsnooze": Verb.UNMUTE,
     "silence": Verb.MUTE,
     "muted": Verb.MUTES,
 }
@@ -79,7 +80,8 @@ _SMALL_TALK = (_OPENERS | _THANKS | _HINTS.keys()) | _set(
     "me us my our we the an this that these those it its it's is isn't are aren't was were be been being has hasn't "
     "have had do does doesn't did didn't not no of for from in on at to with about by there here now still yet again "
     "up out behind any all some one see look check need want know send post when where or but right current "
-    "currently running run rollout rollouts tenant tenants set app step hook job pod pods as cc fyi find"
+    "currently running run rollout rollouts tenant tenants set app step hook job pod pods as "
+    "cc fyi find last latest auto-sync"
 )
 _TAKING_IT = re.compile(r"(?:(?:i'?m|i am) )?(?:on it|looking into (?:it|this))|i'?ll take (?:it|this)")
 _TYPOGRAPHY = str.maketrans("‘’“”„«»‐‑‒–−", "''" + '"' * 5 + "-" * 5) | {ord("—"): "--"}
@@ -109,6 +111,10 @@ def parse(text: str) -> Question:
     talk = _SMALL_TALK | _VERBS.keys() if at > 0 or not _SMALL_TALK.isdisjoint(others) else _SMALL_TALK
     kept = tuple(word.removesuffix("'s") or word for word in others if word not in talk)
     return Question(verb, kept, rest, at > 0 or len(kept) < len(others), share)
+
+
+def is_small_talk(word: str) -> bool:
+    return word in _SMALL_TALK
 
 
 def bare(word: str) -> str:

@@ -24,10 +24,15 @@ class Request:
     channel: str
     text: str
     user_name: str = ""  # a mention does not carry it
-    thread: str = ""  # where everyone would see the answer; empty for a command or a click on a private answer
-    message: str = ""  # the ts of a mention, which stays the same when it is edited or delivered again
+    in_public: bool = False  # everyone saw the question, or the message whose button asked it
+    parent: str = ""  # the ts of the message that was clicked or that heads the thread, if Slack says
+    message: str = ""  # the ts of the mention or the clicked message; an edit or a redelivery has the same
     command: str = ""  # the name that was typed
     response_url: str = field(default="", repr=False)
+
+    @property
+    def in_thread(self) -> bool:
+        return self.parent not in ("", self.message)
 
 
 def from_command(body: Payload) -> Request:
@@ -52,9 +57,15 @@ def from_mention(body: Payload, bot: str) -> Request | None:
     # The envelope names the workspace that installed the app, which in a shared channel need not be the speaker's.
     installed_in = "" if body.get("is_ext_shared_channel") else body.get("team_id")
     team = event.get("user_team") or event.get("team") or installed_in or ""
-    thread = event.get("thread_ts") or event["ts"]
     return Request(
-        Way.MENTION, event["user"], team, event["channel"], said_to(text, bot), thread=thread, message=event["ts"]
+        Way.MENTION,
+        event["user"],
+        team,
+        event["channel"],
+        said_to(text, bot),
+        in_public=True,
+        parent=event.get("thread_ts") or event["ts"],
+        message=event["ts"],
     )
 
 
@@ -63,7 +74,8 @@ def from_click(body: Payload) -> Request | None:
     words, container, user = body["actions"][0].get("value"), body["container"], body["user"]
     if not words or "channel_id" not in container:
         return None
-    thread = container.get("thread_ts") or body.get("message", {}).get("thread_ts") or container["message_ts"]
+    thread = container.get("thread_ts") or body.get("message", {}).get("thread_ts")
+    in_public = not container.get("is_ephemeral")
     return Request(
         Way.BUTTON,
         user["id"],
@@ -71,6 +83,8 @@ def from_click(body: Payload) -> Request | None:
         container["channel_id"],
         words,
         user_name=user.get("username") or "",
-        thread="" if container.get("is_ephemeral") else thread,
+        in_public=in_public,
+        parent=thread or (container["message_ts"] if in_public else ""),
+        message=container["message_ts"],
         response_url=body.get("response_url") or "",
     )

@@ -71,7 +71,7 @@ def test_channels_tokens_and_edits_fail_with_slacks_errors(slack):
     assert refusal(client.chat_update, channel="rollouts", ts=ts, text="t") == "channel_not_found"
     assert refusal(client.chat_update, channel=slack.channel_id, ts="1.0", text="t") == "message_not_found"
     assert refusal(client.chat_update, channel=slack.channel_id, ts=ts, text="t" * 4001) == "msg_too_long"
-    assert refusal(client.users_info, user=ONCALL) == "missing_scope"
+    assert refusal(slack.client(slack.install_app("poster")).users_info, user=ONCALL) == "missing_scope"
     assert refusal(slack.client("xoxb-wrong").auth_test) == "invalid_auth"
     assert refusal(slack.client(slack.app_token).chat_postMessage, channel="x", text="t") == "not_allowed_token_type"
     slack.archive()

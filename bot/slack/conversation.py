@@ -1,0 +1,155 @@
+"""From a request to its answer: who may ask, who will read it, and what goes into the audit log."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import structlog
+
+from bot.errors import UserError
+from bot.incidents.records import Form, Incident
+from bot.model.report import Report
+from bot.slack.access import Access, Audience, Denied, Visible, narrow
+from bot.slack.answers import evidence, guide, quieting, standing
+from bot.slack.answers.asking import Asking, Sources
+from bot.slack.options import ChatOptions
+from bot.slack.parsing import CHANGING, Question, Verb, parse
+from bot.slack.request import Request, Way
+from bot.store.base import StoreUnavailable
+from bot.views.document import Button, Buttons, Document, Mention, Part, remark, say
+from bot.views.names import UnclearName
+
+log = structlog.get_logger()
+
+_ANSWERS: dict[Verb | None, Callable[[Asking], Document]] = {
+    Verb.STATUS: standing.status,
+    Verb.WHY: standing.why,
+    Verb.BLOCKED: standing.blocked,
+    Verb.VERSIONS: standing.versions,
+    Verb.HISTORY: standing.history,
+    Verb.INCIDENTS: standing.incidents,
+    Verb.TIMELINE: standing.timeline,
+    Verb.LOGS: evidence.logs,
+    Verb.EVENTS: evidence.events,
+    Verb.COMPARE: evidence.compare,
+    Verb.SNAPSHOT: evidence.snapshot,
+    Verb.ACK: quieting.ack,
+    Verb.SNOOZE: quieting.snooze,
+    Verb.MUTE: quieting.mute,
+    Verb.UNMUTE: quieting.unmute,
+    Verb.MUTES: quieting.mutes,
+    Verb.HELP: guide.help_,
+    None: guide.not_understood,
+}
+_NEED_NO_REPORT = {Verb.INCIDENTS, Verb.TIMELINE, Verb.SNAPSHOT, Verb.ACK, Verb.SNOOZE, Verb.MUTES, Verb.HELP, None}
+_AUDITED = {*CHANGING, Verb.LOGS, Verb.COMPARE, Verb.SNAPSHOT}
+_NO_REPORT = Report(0, sets_visible=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    document: Document
+    public: bool = False
+
+
+class Conversation:
+    def __init__(self, options: ChatOptions, access: Access, sources: Sources) -> None:
+        self._options = options
+        self._access = access
+        self._sources = sources
+        self._narrowed: dict[Audience, tuple[Report, Visible]] = {}
+
+    def answer(self, request: Request) -> Answer:
+        """Mistakes and refusals are told privately, so that they make no noise."""
+        question = Question(None)
+        try:
+            channel, person = self._access.audiences(request)
+            question = parse(request.text)
+            if question.verb is None and not question.words and not question.sentence:
+                question = Question(Verb.HELP)
+            answer = self._answer(request, question, channel, person)
+        except Denied as denial:
+            _audit(request, question, "denied", str(denial))
+            return Answer(remark(str(denial)))
+        except (UserError, StoreUnavailable) as problem:
+            if question.verb in _AUDITED:
+                _audit(request, question, "failed", str(problem))
+            return Answer(_explained(problem, question))
+        if question.verb in _AUDITED:
+            _audit(request, question, "public" if answer.public else "private", answer.document.gist)
+        return answer
+
+    def _answer(self, request: Request, question: Question, channel: Audience, person: Audience) -> Answer:
+        verb = question.verb
+        if refusal := verb and (channel if question.share else person).refusal(verb):
+            raise Denied(refusal)
+        # What only this person may see is still answered, privately. A click that acks or snoozes shows in the
+        # message that was clicked, and needs no reply for everyone.
+        for_all = verb is not None and verb is not Verb.HELP and not channel.refusal(verb)
+        quiet = request.way is Way.BUTTON and verb in CHANGING
+        public = question.share or (request.in_public and for_all and not quiet)
+        report = self._sources.report()
+        if report is None and verb not in _NEED_NO_REPORT:
+            raise UserError("I have just started and have not read the cluster yet. Ask again in a moment.")
+        visible = self._visible(report or _NO_REPORT, channel if public else person)
+        thread = tuple(visible.incidents(self._thread(request)))
+        asking = Asking(request, question, visible, thread, self._sources, self._options, time.time())
+        document = _ANSWERS[verb](asking)
+        share = Button("Share with channel", f"share {request.text}")
+        offered = [share] if for_all and not public and not request.in_public and verb not in CHANGING else []
+        parts = _with_buttons(document.parts, visible.audience, offered)
+        if public and request.way is not Way.MENTION and verb not in CHANGING:
+            parts = (say(Mention(request.user), " shared:" if question.share else " asked:", aside=True), *parts)
+        return Answer(replace(document, parts=parts), public)
+
+    def _visible(self, report: Report, audience: Audience) -> Visible:
+        """Kept while the report lasts, with its index of names. Two threads may both make it, which does no harm."""
+        narrowed_from, visible = self._narrowed.get(audience, (None, None))
+        if visible is None or narrowed_from is not report:
+            visible = narrow(report, audience)
+            current = {known: entry for known, entry in self._narrowed.items() if entry[0] is report}
+            self._narrowed = current | {audience: (report, visible)}
+        return visible
+
+    def _thread(self, request: Request) -> tuple[Incident, ...]:
+        thread = self._sources.archive.thread(request.channel, request.parent) if request.parent else None
+        # A tenant's team is told that it waits, and nothing of the incident.
+        return thread.incidents if thread and thread.message.form is not Form.TEAM else ()
+
+
+def _with_buttons(parts: tuple[Part, ...], audience: Audience, more: list[Button]) -> tuple[Part, ...]:
+    """One row at the end, with no button that would only be refused."""
+    buttons = [button for part in parts if isinstance(part, Buttons) for button in part.buttons]
+    kept = [b for b in buttons if not ((verb := parse(b.words).verb) and audience.refusal(verb))]
+    return (*(part for part in parts if not isinstance(part, Buttons)), Buttons((*kept, *more)))
+
+
+def _explained(problem: Exception, question: Question) -> Document:
+    if isinstance(problem, StoreUnavailable):
+        return remark(f"That is in the store, which does not answer now ({problem}). Ask again later.")
+    if not isinstance(problem, UnclearName):
+        return remark(str(problem))
+    return problem.document(f"{'share ' * question.share}{question.verb}", _other_arguments(question))
+
+
+def _other_arguments(question: Question) -> str:
+    """What followed the name, to be asked again with each choice."""
+    rest = list(question.rest)
+    if question.sentence or not rest:
+        return ""
+    return " ".join(rest if rest[0][0].isdigit() and question.verb is Verb.SNOOZE else rest[1:])
+
+
+def _audit(request: Request, question: Question, outcome: str, detail: str) -> None:
+    log.info(
+        "audit",
+        verb=question.verb,
+        asked=" ".join(question.words)[:200],
+        outcome=outcome,
+        detail=detail,
+        user=request.user,
+        user_name=request.user_name,
+        workspace=request.team,
+        channel=request.channel,
+        way=request.way,
+    )

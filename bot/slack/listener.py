@@ -1,0 +1,129 @@
+"""The inbound side of Slack: takes requests off the socket, and answers each in a pool that suits it."""
+
+import threading
+import time
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import structlog
+from slack_sdk import WebClient
+
+from bot.errors import UserError
+from bot.slack.access import Access
+from bot.slack.answers.asking import Sources
+from bot.slack.client import Identity, SlackFailure, failures
+from bot.slack.connection import Connection
+from bot.slack.conversation import Answer, Conversation
+from bot.slack.options import ChatOptions
+from bot.slack.parsing import CHANGING, Verb, parse
+from bot.slack.request import Request, Way
+from bot.slack.responder import Responder
+from bot.views.document import remark
+
+__all__ = ["Listener", "Sources"]
+
+log = structlog.get_logger()
+
+_REMEMBERED = 86400.0  # seconds for which an answered mention is known; edits of older ones are ignored
+_READ_A_CLUSTER = frozenset({Verb.LOGS, Verb.EVENTS, Verb.COMPARE})
+_BUSY = "Too many questions are waiting. Ask again in a minute."
+_FAILED = "I could not answer that. The error is in my log."
+
+
+class _Lane:
+    """A pool with a bounded queue, so that one kind of slow work holds up only its own kind."""
+
+    def __init__(self, name: str, threads: int) -> None:
+        self.pool = ThreadPoolExecutor(threads, f"slack-{name}")
+        self.room = threading.Semaphore(200)
+
+
+class Listener:
+    def __init__(
+        self,
+        options: ChatOptions,
+        sources: Sources,
+        client: WebClient,
+        app_token: str,
+        identity: Identity,
+        channel_ids: Mapping[str, str],
+    ) -> None:
+        """`channel_ids` has the id of each of `options.named_channels`."""
+        self._archive = sources.archive
+        self._client = client
+        self._stopping = threading.Event()
+        self._conversation = Conversation(options, Access(options, identity.team_id, channel_ids), sources)
+        self._responder = Responder(client, self._stopping)
+        self._private = _Lane("private", 8)
+        self._threads = _Lane("threads", 4)  # posts may have to wait out a channel's rate limit
+        self._clusters = _Lane("clusters", 8)
+        self._connection = Connection(client, app_token, identity, self._take)
+
+    @property
+    def connected(self) -> bool:
+        return self._connection.connected
+
+    def start(self) -> None:
+        """Returns at once, and connects when Slack can be reached."""
+        self._connection.start()
+
+    def stop(self) -> None:
+        """Questions that are being answered still get their answer."""
+        self._connection.stop()
+        self._stopping.set()
+        for lane in (self._private, self._threads, self._clusters):
+            lane.pool.shutdown(wait=False, cancel_futures=True)
+
+    def _take(self, request: Request) -> None:
+        lane = self._threads if request.in_public else self._private
+        if _verb(request) in _READ_A_CLUSTER:
+            lane = self._clusters
+        if lane.room.acquire(blocking=False):
+            lane.pool.submit(self._serve, request, lane, None)
+        elif self._private.room.acquire(blocking=False):
+            self._private.pool.submit(self._serve, request, self._private, Answer(remark(_BUSY)))
+        else:
+            log.warning("request_dropped", user=request.user, cause="too many are waiting")
+
+    def _serve(self, request: Request, lane: _Lane, ready: Answer | None) -> None:
+        try:
+            if request.way is not Way.MENTION or self._is_new(request):
+                answer = ready or self._answer(request)
+                (self._responder.openly if answer.public else self._responder.privately)(request, answer.document)
+        except SlackFailure as failure:
+            log.warning("answer_not_sent", user=request.user, channel=request.channel, cause=str(failure))
+        except Exception:  # the top of a thread: a pool would keep it to itself
+            log.exception("answer_not_sent", user=request.user, channel=request.channel)
+        finally:
+            lane.room.release()
+
+    def _answer(self, request: Request) -> Answer:
+        try:
+            return self._conversation.answer(self._with_name(request))
+        except Exception:  # whatever went wrong, the one who asked must not be left waiting
+            log.exception("answer_failed", user=request.user, asked=request.text[:200])
+            return Answer(remark(_FAILED))
+
+    def _with_name(self, request: Request) -> Request:
+        """A timeline is read outside Slack, where an id tells nobody who acked."""
+        if request.user_name or _verb(request) not in CHANGING:
+            return request
+        try:
+            with failures():
+                return replace(request, user_name=self._client.users_info(user=request.user)["user"]["name"])
+        except SlackFailure:
+            return request
+
+    def _is_new(self, request: Request) -> bool:
+        """A retry may be the only delivery, and an edit may be what added the mention, so neither is just dropped."""
+        if time.time() - float(request.message) > _REMEMBERED:
+            return False
+        return self._archive.claim(f"mention/{request.channel}/{request.message}", _REMEMBERED)
+
+
+def _verb(request: Request) -> Verb | None:
+    try:
+        return parse(request.text).verb
+    except UserError:
+        return None
