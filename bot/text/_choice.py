@@ -5,6 +5,7 @@ ended right after it, that is all. Otherwise the scores may be wrong, and the ro
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from bot.text._lines import Level, Line
 from bot.text._ranking import FAILURE, is_heading, is_noise, is_stop, is_verdict
@@ -17,6 +18,7 @@ _CONVINCING = 4.5
 # The lines that are kept for suspects, however many rivals there are.
 _RESERVED = 4
 _LEAD_UP = 6
+_BLOCK = 6
 _HARMLESS = frozenset({Sign.PASSED, Sign.NOTICE, Sign.HOUSEKEEPING})
 
 
@@ -75,7 +77,21 @@ def _lead_ups(lines: Sequence[Line], scores: Sequence[float], likely: Sequence[i
             remarks.insert(1, stop - 1)
         lead_ups.append(remarks)
         start = stop + 1
-    return lead_ups, False
+    trailer = _trailer(lines)
+    first = best + 1 if convincing and best <= trailer else 0
+    return [*lead_ups, [at for at in reversed(range(first, trailer)) if _is_remark(lines[at])]], False
+
+
+def _trailer(lines: Sequence[Line]) -> int:
+    """Where the last long block of lines that begin alike starts, such as a report or a dump; 0 if there is none."""
+    starts = (" " if line.indent else line.shape[0].partition(" ")[0] for line in reversed(lines))
+    end = len(lines)
+    for _, block in groupby(starts):
+        size = len(list(block))
+        end -= size
+        if size >= _BLOCK:
+            return end
+    return 0
 
 
 def _is_vague(line: Line) -> bool:

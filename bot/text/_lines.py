@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import islice, pairwise
 
-from bot.text._patterns import compiled
+from bot.text._patterns import compiled, deferred
 from bot.text._signs import Sign, evidence, signs_of
 
 GAP = "… "
@@ -60,22 +60,24 @@ _TIME = (
     r"(?:(?:\d{4}[-/]\d\d[-/]\d\d|\d\d-\w{3}-\d{4}|[A-Z][a-z]{2} [ \d]\d)[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?"
     r"(?:Z| ?[+-]\d\d:?\d\d| UTC)?"
 )
-_PREFIX = re.compile(
-    rf"(?:{_TIME}:?\s|[IWEF]\d{{4}} [\d:.]+ +\d+ \S+\] |>? *\[[^\[\]]{{1,60}}\]:?(?: |$|(?=\[))|(?:│|╷|╵)(?: |$)|[\w.-]+ +\| (?!.*\|)"
+_PREFIX = deferred(
+    rf"(?:{_TIME}:?\s|[IWEF]\d{{4}} [\d:.]+ +\d+ \S+\] |>? *\[[^\[\]]{{1,60}}\]:?(?: |$|(?=\[))|(?:│|╷|╵)(?: |$)"
+    rf"|[\w.-]+ +\| (?!.*\|)"
     rf"|npm (?:ERR!|error|WARN|warn)(?: |$)|remote: | *(?:{_NAMES.upper()})(?:\[\w+\])?(?:\s+|$)(?![\d:]))++"
 )
-_LEVEL_FIELD = re.compile(
+_LEVEL_FIELD = deferred(
     r"""(?:^|[\s{,"])(?:log\.)?(?:level(?:_?name)?|lvl|severity|@l(?:evel)?|loglevel|(?<=")s)"?[=:] ?"?(\w+)""", re.I
 )
-_LEVEL_WORD = re.compile(
+_LEVEL_WORD = deferred(
     rf"^([IWEF])\d{{4}} |(?<![\w/=-])({_NAMES.upper()})(?![\w/=.-])"
-    rf"|(?i:[\[(<] ?({_NAMES}) ?[\])>]|^\W*(?:[\w./-]+(?::\d+)*:? ?)??\b({_NAMES})(?: \(\w+ \d+\))?:|^(?:npm|yarn|pnpm) ({_NAMES})\b"
+    rf"|(?i:[\[(<] ?({_NAMES}) ?[\])>]|^\W*(?:[\w./-]+(?::\d+)*:? ?)??\b({_NAMES})(?: \(\w+ \d+\))?:"
+    rf"|^(?:npm|yarn|pnpm) ({_NAMES})\b"
     rf"|\t({_NAMES})\t|^\W*(warning|error) )"
 )
-_FATAL_PREFIX = re.compile(r"^F\d{4} |FATA|CRIT|PANIC|emerg")
-_MESSAGE_START = re.compile(r"""\b(?:msg|message|event)"?[=:] ?"?([^\s"]+)""")
-_FIRST_WORD = re.compile(r"\W*(?:[\w.-]+: +)?([^\s=_/]*)")
-_SAYS_SOMETHING = re.compile(r"[^\W_]")
+_FATAL_PREFIX = deferred(r"^F\d{4} |FATA|CRIT|PANIC|emerg")
+_MESSAGE_START = deferred(r"""\b(?:msg|message|event)"?[=:] ?"?([^\s"]+)""")
+_FIRST_WORD = deferred(r"\W*(?:[\w.-]+: +)?([^\s=_/]*)")
+_SAYS_SOMETHING = deferred(r"[^\W_]")
 _CUT_MARK = "[… earlier output cut …]"
 
 # A longer log is read at its end, and around the lines that a quick scan finds suspicious.
@@ -85,7 +87,8 @@ _BEFORE, _AFTER = 4, 8
 _QUICK_SCANS = (
     r"(?m)(?:[a-z](?:Error|Exception)\b|ERROR|FATAL|FAIL|ERR\b|(?i:\b(?:error|fatal|panic|caused by)[\]:!])|Killed|✗|✖"
     r"""|(?i:level)"?[=:] ?"?(?i:error|fatal|crit)|"level": ?[56]0).*""",
-    r"(?i)\b(?:cannot|can't|could not|unable|denied|refus|invalid|no such|no space|not found|does not|failed[ :][^0\n]|missing"
+    r"(?i)\b(?:cannot|can't|could not|unable|denied|refus|invalid|no such|no space|not found|does not"
+    r"|failed(?m:$|:| [^0\n])|missing"
     r"|unknown|unexpected|unbound|timed out|exceed|must |out of memory|segmentation|exit(?:ed)? |abort|giving up).*",
 )
 _FIRST_HITS, _LAST_HITS, _MAX_HITS = 8, 22, 2_000
@@ -132,7 +135,7 @@ def _mark_routine(lines: list[Line]) -> None:
 
 def _opening(line: Line) -> str:
     """The first word of what the line says, past a program's name or a record's other fields."""
-    word = _MESSAGE_START.search(line.shape[0]) or _FIRST_WORD.match(line.shape[0])
+    word = _MESSAGE_START().search(line.shape[0]) or _FIRST_WORD().match(line.shape[0])
     return word[1] if word else ""
 
 
@@ -151,15 +154,15 @@ def _parse(text: str, *, parted: bool, follows: bool) -> Line | None:
     if text.startswith(GAP):
         text, follows = text.removeprefix(GAP), False
     head = text[:_HEAD]
-    prefix = _PREFIX.match(head)
+    prefix = _PREFIX().match(head)
     rest = text[prefix.end() :] if prefix else text
-    if not _SAYS_SOMETHING.search(rest) and not (prefix and "[" in head and rest == "" and len(head.strip()) > 24):
+    if not _SAYS_SOMETHING().search(rest) and not (prefix and "[" in head and rest == "" and len(head.strip()) > 24):
         return None
     rest = rest if rest.strip() else text
     level = _level(text)
     signs = signs_of(rest)
     if level is Level.ERROR:
-        signs |= {Sign.LABEL, Sign.FATAL} if prefix and _FATAL_PREFIX.search(prefix[0]) else {Sign.LABEL}
+        signs |= {Sign.LABEL, Sign.FATAL} if prefix and _FATAL_PREFIX().search(prefix[0]) else {Sign.LABEL}
     message = rest.lstrip()
     tagged = bool(prefix) or (level is not Level.NONE and head.startswith(("{", "time=", "ts=", "level=")))
     shape = message[:_HEAD].translate(_NO_DIGITS), signs
@@ -168,9 +171,9 @@ def _parse(text: str, *, parted: bool, follows: bool) -> Line | None:
 
 def _level(text: str) -> Level:
     structured = text.startswith("{") or "level=" in text or "lvl=" in text
-    if structured and (field := _LEVEL_FIELD.search(text[:_HEAD]) or _LEVEL_FIELD.search(text[-_HEAD:])):
+    if structured and (field := _LEVEL_FIELD().search(text[:_HEAD]) or _LEVEL_FIELD().search(text[-_HEAD:])):
         return _LEVELS.get(field[1].lower(), Level.NONE)
-    word = _LEVEL_WORD.search(text, 0, 80)
+    word = _LEVEL_WORD().search(text, 0, 80)
     return _LEVELS[word[word.lastindex or 0].lower()] if word else Level.NONE
 
 

@@ -7,7 +7,7 @@ masking their first word can destroy the very cause that the reader came for.
 import re
 from collections.abc import Iterator
 
-from bot.text._patterns import MASK, Span, compiled
+from bot.text._patterns import MASK, Span, compiled, deferred
 
 _STRONG = (
     r"pass(?:word|wd|phrase|code)|pwd|[_.-]pw|secret[_-]?key[_-]?base"
@@ -27,23 +27,23 @@ _VALUE = (
 
 # How far around a name is read to judge it. This bounds the work per name, whatever the line holds.
 _NEAR = 80
-_PARTS = re.compile(rb"""(?P<name> ?[\w.-]+)(?P<quote>\\*["'])?\]?(?P<sign>.*)""", re.S)
-_NAME_START = re.compile(rb"[\w.-]*")
-_IS_STRONG = re.compile(_STRONG.encode(), re.I)
-_INNOCENT_NAME = re.compile(
+_PARTS = deferred(rb"""(?P<name> ?[\w.-]+)(?P<quote>\\*["'])?\]?(?P<sign>.*)""", re.S)
+_NAME_START = deferred(rb"[\w.-]*")
+_IS_STRONG = deferred(_STRONG.encode(), re.I)
+_INNOCENT_NAME = deferred(
     rb"(?:_(?:file|path|dir|name|url|uri|endpoint|id|ttl|length|type|ref|expiry|timeout|enabled|required|policy|arn)"
     rb"|(?:primary|foreign|public|cache|partition|sort|routing|s3|object|idempotency)_key"
     rb"|(?:by|com|sur|first.?|second.?)pass|(?:cancellation|page|next|continuation|continue).?token"
     rb"|(?:existing|pull|tls).?secret|(?:^|-)(?:no|ask|skip|prompt|with|use|reset|show)-[a-z-]+)$",
     re.I,
 )
-_NO_VALUE = re.compile(
+_NO_VALUE = deferred(
     rb"""(?:\\*["'])?(?:(?:true|false|yes|no|null|nil|none|undefined|\*+|<[\w -]+>|\(\w[\w ]*\)|\[filtered\]"""
     rb"""|\$\{[\w:?.-]+\}|\$\(\w+\)|(?-i:\$[A-Z_]+)|\$[0-9]|\?|%s)(?:$|[\s"'\\,;)\]}]|\.(?:\s|$)))"""
     rb"""|\\*(?:"\\*"|'')|[{\[(](?:\s|$|[\]})]|["'][\w.-]+["']:|\{)|[=:]|[^\w\s]{1,2}(?:\s|$)|(?:map\[|&?\w*\{)\w+:""",
     re.I,
 )
-_PROSE = re.compile(
+_PROSE = deferred(
     rb"(?:a|an|the|no|not|is|was|has|must|should|can|cannot|can't|could|couldn't|does|did|this|that|it|too|to|for|or"
     rb"|and|of|in|on|with|when|if|from|at|are|will|may|please|use|using|unable|failed|failure|error|fatal|warning|invalid"
     rb"|missing|required|requires|empty|unset|unbound|unknown|unexpected|expected|expired|incorrect|wrong|bad|denied"
@@ -52,11 +52,12 @@ _PROSE = re.compile(
     rb"|\w+(?:Error|Exception))(?:$|[\s:,)]|\.(?:\s|$))",
     re.I,
 )
-_SENTENCE = re.compile(rb"""(?:[A-Z]?[a-z]{1,15}|[A-Z]{2,8}|[0-9]{3}|oauth2|x509|pq)(?::? +[\w"'(/]|: )""")
-_PLAIN_NAME = re.compile(rb"""(?:\\*["'])?(?:[a-z]{1,15}(?:[/.-][a-z]{1,15})*|[0-9]{1,4}|\W{1,2})(?:$|[\s"'\\,;)])""")
-_SYNTAX_TOKEN = re.compile(rb"(?:unexpected|unrecognized|expected|near|illegal) $", re.I)
-_NEXT_FIELD = re.compile(rb"[;&,](?:[A-Za-z_][\w -]{0,30}=|$)|\\n|[,;)\]}]+$")
-_QUOTES = re.compile(rb"""\[?b?(\\{0,7}["'])""")
+_SENTENCE = deferred(rb"""(?:[A-Z]?[a-z]{1,15}|[A-Z]{2,8}|[0-9]{3}|oauth2|x509|pq)(?::? +[\w"'(/]|: )""")
+_PLAIN_NAME = deferred(rb"""(?:\\*["'])?(?:[a-z]{1,15}(?:[/.-][a-z]{1,15})*|[0-9]{1,4}|\W{1,2})(?:$|[\s"'\\,;)])""")
+_SYNTAX_TOKEN = deferred(rb"(?:unexpected|unrecognized|expected|near|illegal) $", re.I)
+_NEXT_FIELD = deferred(rb"[;&,](?:[A-Za-z_][\w -]{0,30}=|$)|\\n|[,;)\]}]+$")
+_ALREADY_MASKED = deferred(re.escape(MASK) + rb"(?:\n|$| [\w.-]{1,40}[=:])")
+_QUOTES = deferred(rb"""\[?b?(\\{0,7}["'])""")
 
 
 def find(data: bytes) -> Iterator[Span]:
@@ -64,6 +65,8 @@ def find(data: bytes) -> Iterator[Span]:
     position = 0
     while name := compiled(NAME).search(data, position):
         start, position = name.span()
+        if _ALREADY_MASKED().match(data, position):
+            continue
         before = data[max(0, start - _NEAR) : start].rpartition(b"\n")[2]
         after = data[position : position + _NEAR].partition(b"\n")[0]
         if _is_secret(before, name.group(), after) and (value := compiled(_VALUE).match(data, position)):
@@ -75,53 +78,53 @@ def find(data: bytes) -> Iterator[Span]:
 def inside_quotes(data: bytes, span: Span) -> Span:
     """The span without its quotes, so that the text around a mask keeps its form."""
     start, end = span
-    if not (opening := _QUOTES.match(data, start, end)):
+    if not (opening := _QUOTES().match(data, start, end)):
         return span
     closed = data.endswith(opening[1], opening.end(), end)
     return opening.end(), end - len(opening[1]) * closed
 
 
 def _is_secret(before: bytes, found: bytes, after: bytes) -> bool:
-    parts = _PARTS.match(found)
-    if not parts or not after or _NO_VALUE.match(after):
+    parts = _PARTS().match(found)
+    if not parts or not after or _NO_VALUE().match(after):
         return False
     stem = b"" if found.startswith(b" ") else _stem(before)
     name, sign = stem + parts["name"].strip(), parts["sign"].strip()
     before = before[: len(before) - len(stem)]
-    if _INNOCENT_NAME.search(name) or (name.endswith(b"PWD") and after.startswith(b"/")):
+    if _INNOCENT_NAME().search(name) or (name.endswith(b"PWD") and after.startswith(b"/")):
         return False
     if sign in (b"", b","):
-        return not (after.lstrip(b"\"'").startswith(b"-") or _PROSE.match(after) or after.startswith(b"<"))
+        return not (after.lstrip(b"\"'").startswith(b"-") or _PROSE().match(after) or after.startswith(b"<"))
     if name.lower() == b"pass" and sign == b":" and not parts["quote"]:
         return False
     if sign != b":":
         spaced = found.endswith(b" ") and not parts["sign"].startswith((b" ", b"=>"))
-        return not spaced and (bool(_IS_STRONG.search(name)) or not re.match(rb"[0-9]{1,3}\b", after))
+        return not spaced and (bool(_IS_STRONG().search(name)) or not re.match(rb"[0-9]{1,3}\b", after))
     return _is_secret_after_colon(before, name, after, quoted=bool(parts["quote"]))
 
 
 def _is_secret_after_colon(before: bytes, name: bytes, after: bytes, *, quoted: bool) -> bool:
     """A colon joins a name to its value, but also the parts of an error message."""
-    if _PROSE.match(after) or _SYNTAX_TOKEN.search(before) or before.endswith(b":secretsmanager:"):
+    if _PROSE().match(after) or _SYNTAX_TOKEN().search(before) or before.endswith(b":secretsmanager:"):
         return False
-    if quoted and _QUOTES.match(after):
+    if quoted and _QUOTES().match(after):
         return True
-    if _IS_STRONG.search(name):
-        return not (before.endswith(b"/") and _SENTENCE.match(after))
-    if before.endswith((b"/", b":")) or _SENTENCE.match(after):
+    if _IS_STRONG().search(name):
+        return not (before.endswith(b"/") and _SENTENCE().match(after))
+    if before.endswith((b"/", b":")) or _SENTENCE().match(after):
         return False
-    return not (name.lower() in (b"secret", b"auth", b"credentials") and _PLAIN_NAME.match(after))
+    return not (name.lower() in (b"secret", b"auth", b"credentials") and _PLAIN_NAME().match(after))
 
 
 def _stem(before: bytes) -> bytes:
     """The part of a name that precedes its telling word: `DB_` in `DB_PASSWORD`."""
-    match = _NAME_START.match(before[::-1])
+    match = _NAME_START().match(before[::-1])
     return match[0][::-1] if match else b""
 
 
 def _extent(data: bytes, span: Span, before: bytes, found: bytes) -> Span:
     start, end = span
-    if _QUOTES.match(data, start, end):
+    if _QUOTES().match(data, start, end):
         return inside_quotes(data, span)
     lead = before[: len(before) - len(_stem(before))]
     if found.rstrip().endswith(b":") and len(before) < _NEAR and not lead.strip(b" \t-"):
@@ -131,7 +134,7 @@ def _extent(data: bytes, span: Span, before: bytes, found: bytes) -> Span:
         # A shell traces `PASSWORD=two words` with the quotes around the whole.
         return start, max(quote, start + 1)
     skip = len(MASK) if data.startswith(MASK, start) else 1
-    field = _NEXT_FIELD.search(data, start + skip, end) if end - start < 4 * _NEAR else None
+    field = _NEXT_FIELD().search(data, start + skip, end) if end - start < 4 * _NEAR else None
     return start, field.start() if field else end
 
 

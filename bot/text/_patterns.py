@@ -1,7 +1,9 @@
-"""RE2 for the built-in patterns, compiled on first use because most texts need only a few of them."""
+"""The built-in patterns are compiled on first use because most texts need only a few of them."""
 
+import re
+from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, AnyStr
 
 import re2
 
@@ -21,3 +23,8 @@ def options() -> Any:
 @cache
 def compiled(pattern: str) -> Any:
     return re2.compile(pattern.encode(), options())
+
+
+def deferred(pattern: AnyStr, flags: int = 0) -> Callable[[], re.Pattern[AnyStr]]:
+    """A pattern for Python's own engine, which is quicker to call than RE2 but may only see short texts."""
+    return cache(lambda: re.compile(pattern, flags))

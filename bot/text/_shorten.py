@@ -7,7 +7,8 @@ from bot.text._signs import Sign, evidence, signs_of
 
 _CUT = "…"
 _BOOKKEEPING = (
-    r"@?t|ts|time(?:stamp|millis)?|@timestamp|datetime|asctime|instant|pid|hostname|v|@version|caller|logger(?:_?name|fqcn)?"
+    r"@?t|ts|time(?:stamp|millis)?|@timestamp|datetime|asctime|instant|pid|hostname|v|@version|caller"
+    r"|logger(?:_?name|fqcn)?"
     r"|log\.logger|thread(?:_?(?:name|id|priority))?|process\.\w+(?:\.name)?|(?:trace|span|request)[._]?id|level_value"
     r"|ecs\.version|endofbatch"
 )
@@ -17,7 +18,10 @@ _FIELDS = (
 )
 _ESCAPED_FRAMES = r"""(?:(?:\\r)?\\n(?:(?:\\t| +)(?:at |\.\.\. |File |/)|#[0-9]+ |    )(?:[^\\"]|\\[^nr])*)+"""
 _RECORD = re.compile(r'\{ ?"|(?:time|ts|t|level|lvl)=')
-_SAID = r"""(?i)[\s{,]"?(?:msg|message|event|err|error|error\.message|exc|exception|reason|@mt?|@x)"?[=:] ?"((?:[^"\\]|\\.)+)\""""
+_SAID = (
+    r"""(?i)[\s{,]"?(?:msg|message|event|err|error|error\.message|exc|exception|reason|@mt?"""
+    r"""|@x)"?[=:] ?"((?:[^"\\]|\\.)+)\""""
+)
 _PART = re.compile(r""".{1,160}?(?:[:;.] |, |,(?=")|\\n|$)|.{1,160} |.{1,160}""", re.S)
 _MESSAGE_FIELD = re.compile(r"""\b(?:msg|message|err|error|reason|detail|cause|stderr)"?[:=]""", re.I)
 # Of a longer line, only the parts at its ends and those around a failure word are weighed.

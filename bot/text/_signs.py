@@ -79,9 +79,12 @@ _PATTERNS = {
         r"|^\s*(?:Caused by: )?(?:[a-z_][\w]*\.)+[A-Z]\w+: |^\s*(?:[A-Z]\w+(?:::|\\))+[A-Z]\w+: "
         r"|\((?:[A-Z]\w+(?:::|\.))+[A-Z]\w+\)(?:$|\s)|\.(?:exceptions?|errors?)\.[A-Z]\w+|^\s*In \S+ line [0-9]+:"
     ),
-    Sign.CAUSED_BY: r"(?i:^\W*(?:caused by|root cause|cause|reason|because|inner ?exception|original error)\W*:)|^\s*---> ",
+    Sign.CAUSED_BY: (
+        r"(?i:^\W*(?:caused by|root cause|cause|reason|because|inner ?exception|original error)\W*:)|^\s*---> "
+    ),
     Sign.SYSTEM: _words(
-        r"no such (?:file|host|table|column|key|bucket|device|\w+)|permission denied|access (?:is )?denied|not permitted"
+        r"no such (?:file|host|table|column|key|bucket|device|\w+)|permission denied|access (?:is )?denied"
+        r"|not permitted"
         r"|read-only|connection (?:refused|reset|closed|timed out|lost)|timed out|i/o timeout|broken pipe|unreachable"
         r"|no route to host|(?:name|service) not known|(?:not|n't) resolve|name resolution|command not found"
         r"|exec format error|bad interpreter|(?:is|not) a directory|already in use|unbound variable|syntax error"
@@ -90,48 +93,66 @@ _PATTERNS = {
         r"|does(?: not|n't) exist|duplicate (?:key|entry|column)|violates|(?:nil|null) pointer|out of range"
     ),
     Sign.RESOURCE: _words(
-        r"no space left|out of memory|oom-?killed|cannot allocate|memory size of [0-9]+ bytes exhausted|disk (?:is )?full"
+        r"no space left|out of memory|oom-?killed|cannot allocate|memory size of [0-9]+ bytes exhausted"
+        r"|disk (?:is )?full"
         r"|quota exceeded|too many (?:open files|connections|clients)|segmentation fault|core dumped|bus error"
         r"|illegal instruction|stack overflow|heap space"
     )
     + r"|(?:^|[0-9] +|signal: )(?:Killed|killed|Terminated|Aborted)(?:$|  )|\bSIG(?:KILL|SEGV|ABRT|BUS|ILL)\b",
     Sign.WRONG: _words(
         r"cannot|can ?not|(?:ca|could|wo|does|did|is|was|are|has|have|do)n(?:'|’)t|unable to|no longer|not found"
-        r"|(?:could|does|did|do|will|is|was|were|are|has|have|may|must) not|not (?:a |an |be )?(?:[a-z]+ed|[a-z]+ble|set|valid)"
+        r"|(?:could|does|did|do|will|is|was|were|are|has|have|may|must) not"
+        r"|not (?:a |an |be )?(?:[a-z]+ed|[a-z]+ble|set|valid)"
         r"|invalid|illegal|unknown|unrecogni[sz]ed|undefined|undeclared|unexpected(?:ly)?|unsupported|unresolved"
-        r"|unavailable|unsatisfi\w+|unmet|unhealthy|unterminated|incompatible|inconsistent|incorrect|insufficient|malformed"
-        r"|missing|mismatch(?:ed)?|conflict(?:s|ing)?|corrupt(?:ed)?|denied|nonexistent|refus(?:ed|es|ing)|rejected|expired|revoked"
+        r"|unavailable|unsatisfi\w+|unmet|unhealthy|unterminated|incompatible|inconsistent|incorrect|insufficient"
+        r"|malformed"
+        r"|missing|mismatch(?:ed)?|conflict(?:s|ing)?|corrupt(?:ed)?|denied|nonexistent|refus(?:ed|es|ing)|rejected"
+        r"|expired|revoked"
         r"|exceed(?:s|ed)|exhausted|violat(?:ed|ion)|already (?:exists?|been|taken|[a-z]+ed)|must|(?:is|are) required"
         r"|too (?:long|large|big|many|few|old|new|short|small|low|high)|out of (?:date|sync|order|bounds)|dirty|wrong"
-        r"|no (?:[\w'\"-]+ ){1,4}(?:found|available|defined|specified|provided|named|matches|configured)|has no|no matching"
-        r"|(?:is|are) (?:locked|empty|immutable|ambiguous|blocked|held|sealed|suspended)|ambiguous|timeout (?:of|after|while)"
+        r"|no (?:[\w'\"-]+ ){1,4}(?:found|available|defined|specified|provided|named|matches|configured)|has no"
+        r"|no matching"
+        r"|(?:is|are) (?:locked|empty|immutable|ambiguous|blocked|held|sealed|suspended)|ambiguous"
+        r"|timeout (?:of|after|while)"
     ),
     Sign.DOUBT: _words(
-        r"not|no|none|never|nothing|only|but|however|still|yet|instead|without|requires?d?|needs?|expect(?:s|ed)?|bad|stale"
-        r"|differs?|different|changed since|modified|(?:newer|older|greater|less|more|higher|lower|fewer) than|behind|ahead"
-        r"|drift(?:ed)?|diverged?|locked|blocked|held|disabled|timeout|duplicates?|lost|losing|loss|would|unapplied|orphan(?:ed|s)?"
-        r"|below|above|over|outside|broken|stuck|down|lacks?|absent|obsolete|outdated|destructive|unsafe|crossed|another"
+        r"not|no|none|never|nothing|only|but|however|still|yet|instead|without|requires?d?|needs?|expect(?:s|ed)?"
+        r"|bad|stale"
+        r"|differs?|different|changed since|modified|(?:newer|older|greater|less|more|higher|lower|fewer) than"
+        r"|behind|ahead"
+        r"|drift(?:ed)?|diverged?|locked|blocked|held|disabled|timeout|duplicates?|lost|losing|loss|would|unapplied"
+        r"|orphan(?:ed|s)?"
+        r"|below|above|over|outside|broken|stuck|down|lacks?|absent|obsolete|outdated|destructive|unsafe|crossed"
+        r"|another"
     ),
     Sign.FAILED: _words(
         r"fail(?:s|ed|ure|ures|ing)?|errors?|errored|fatal|exception|abort(?:ed|ing)?|crash(?:ed)?|problems?"
     ),
     Sign.CODE: (
-        r"\b(?:SQLSTATE\b|[A-Z]{2,6}-[0-9]{4,5}:|ERR_[A-Z_]+|ER_[A-Z_]+|SQLITE_[A-Z]+|\[Errno -?[0-9]+\]|os error [0-9]+)"
+        r"\b(?:SQLSTATE\b|[A-Z]{2,6}-[0-9]{4,5}:|ERR_[A-Z_]+|ER_[A-Z_]+|SQLITE_[A-Z]+|\[Errno -?[0-9]+\]"
+        r"|os error [0-9]+)"
         r"|\bE(?:NOENT|ACCES|PERM|CONN[A-Z]+|TIMEDOUT|NOTFOUND|ROFS|NOSPC|EXIST|ADDRINUSE|AI_AGAIN|PIPE|INVAL|NOMEM)\b"
         r"|(?i:\b(?:error|code)[ :=\[(]+)[A-Z]{0,3}[0-9]{4,}|\b(?:x509|tls|pq|rpc error):|\bNOAUTH\b|\(error\) "
         r"|\b[A-Z][a-z]+(?:NotFound|Denied|Exceeded|Mismatch|BackOff)\b|\b(?:NoSuch|Invalid|Unknown)[A-Z][a-z]"
         r"|\b[A-Za-z]+_(?i:exception|denied|exceeded|not_found|mismatch)\b|\b(?i:invalid)_[A-Za-z]"
     ),
     Sign.HTTP: (
-        rf"""(?i:\b(?:http(?:/[0-9.]+)?|status(?:[ _]?code)?|code|returned|response|responded with|got|answered)\\?"?[ :=]+"?"""
-        rf"|-> |=> |→ ){_BAD_STATUS}\b|\b{_BAD_STATUS}[ :(]+(?:Bad|Unauth|Forb|Not |Method|Conf|Gone|Unproc|Too|Intern|Serv|Gate)"
+        rf"""(?i:\b(?:http(?:/[0-9.]+)?|status(?:[ _]?code)?|code|returned|response|responded with|got"""
+        rf"""|answered)\\?"?[ :=]+"?"""
+        rf"|-> |=> |→ ){_BAD_STATUS}\b|\b{_BAD_STATUS}[ :(]+(?:Bad|Unauth|Forb|Not |Method|Conf|Gone|Unproc|Too"
+        rf"|Intern|Serv|Gate)"
         rf"|(?:^|\s|:/)/\S* +\W?{_BAD_STATUS}(?:$|[\s)\]])|\b(?:GET|POST|PUT|PATCH|DELETE|HEAD) \S+ +\W?{_BAD_STATUS}\b"
     ),
     Sign.COMPARISON: (
-        r"(?i:\b(?:expected|expecting|wanted|want|needs?|requires?|required)\b.*\b(?:got|but|actual|received|found|have|has|to)\b"
-        r"|\b(?:got|found|have)\b.*\b(?:want|wanted|expected|need)\b|^\W*(?:expected|received|actual|got|want)\b[\w ]*:)| != "
+        r"(?i:\b(?:expected|expecting|wanted|want|needs?|requires?|required)\b.*\b(?:got|but|actual|received|found"
+        r"|have|has|to)\b"
+        r"|\b(?:got|found|have)\b.*\b(?:want|wanted|expected|need)\b"
+        r"|^\W*(?:expected|received|actual|got|want)\b[\w ]*:)| != "
     ),
-    Sign.SOURCE: r"^[\w./-]+: (?:line )?[0-9]+: |^\S+\.\w+:[0-9]+(?::[0-9]+)?: | at \S+ line [0-9]+[.,]|^[a-z][\w-]*: \([0-9]+\) ",
+    Sign.SOURCE: (
+        r"^[\w./-]+: (?:line )?[0-9]+: |^\S+\.\w+:[0-9]+(?::[0-9]+)?: | at \S+ line [0-9]+[.,]"
+        r"|^[a-z][\w-]*: \([0-9]+\) "
+    ),
     Sign.PARTICULAR: r"""(?:^|[\s(])(?:'[^']+'|\\?"[^"]+"|`[^`]+[`']|/\w[\w.-]*/|[A-Z]+_[A-Z_]+\b)""",
     Sign.FATAL: r"""(?i:(?:level|lvl|severity|@l)"?[=:] ?"?(?:fatal|crit|panic|60\b)|^panic: |^(?:php )?fatal error)""",
     Sign.RETRY: _words(
@@ -140,69 +161,105 @@ _PATTERNS = {
     )
     + r"""|(?i:retry\w*"?[=:] ?true)""",
     Sign.TOLERATED: _words(
-        r"ignor(?:ed|ing)|skipp(?:ed|ing)|continuing|proceeding|carrying on|going on|moving on|falling back|fall(?:s )?back"
-        r"|(?:using|use) (?:the |local |built-in )?defaults?|defaulting|non-?(?:fatal|critical|blocking)|not fatal|harmless"
-        r"|optional|best[ -]effort|as (?:expected|intended)|is expected|that(?: i|')s (?:fine|ok)|anyway|tolerated|allowed to fail|creating it|will be (?:queued|retried|created|disabled)"
+        r"ignor(?:ed|ing)|skipp(?:ed|ing)|continuing|proceeding|carrying on|going on|moving on|falling back"
+        r"|fall(?:s )?back"
+        r"|(?:using|use) (?:the |local |built-in )?defaults?|defaulting|non-?(?:fatal|critical|blocking)|not fatal"
+        r"|harmless"
+        r"|optional|best[ -]effort|as (?:expected|intended)|is expected|that(?: i|')s (?:fine|ok)|anyway|tolerated"
+        r"|allowed to fail|creating it|will be (?:queued|retried|created|disabled)"
     )
     + r"|(?i:\((?:expected|ok|fine)\b)|\|\| true|[,;] [\w ]+ (?:disabled|turned off)\W*$",
-    Sign.NOTICE: r"(?i:deprecat|\btelemetry\b|new (?:\w+ )?(?:version|release) |\binsecure\b)|[a-z]Warning: |^npm notice",
+    Sign.NOTICE: (
+        r"(?i:deprecat|\btelemetry\b|new (?:\w+ )?(?:version|release) |\binsecure\b)|[a-z]Warning: |^npm notice"
+    ),
     Sign.PASSED: (
         r"^\W*(?:✓|✔|√|✅|ok\b|OK\b|PASS\b)|(?:\s|\.\.)(?:PASSED|XFAIL|SKIPPED|DONE|OK|ok)(?:\s*$|\s+[\[(])"
         r"|(?i:(?:^|[^n] )(?:successfully|succeeded)\b)"
     ),
     Sign.VERDICT: (
         r"(?i:\bexit(?:ed|ing)?(?: with)?(?: (?:a )?non-?zero)?(?: exit| error)?[ _]?(?:code|status|value)?\W{1,3}[1-9]"
-        r"|non-?zero (?:exit|return|code|status)|\b(?:failed|finished|ended|returned) with (?:exit |error )?(?:status|code)"
-        r"|\b(?:rc|status|code)[= ][1-9][0-9]?\s*$|\bsee (?:the \w+ )?above|(?:^|[^\w ]|with|had|found|was|were|of)\s*\b[1-9][0-9]* (?:\w+ )?(?:failed|failing|failures?|errors?)\b"
+        r"|non-?zero (?:exit|return|code|status)|\b(?:failed|finished|ended|returned) with (?:exit "
+        r"|error )?(?:status|code)"
+        r"|\b(?:rc|status|code)[= ][1-9][0-9]?\s*$|\bsee (?:the \w+ )?above"
+        r"|(?:^|[^\w ]|with|had|found|was|were|of)\s*\b[1-9][0-9]* (?:\w+ )?(?:failed|failing|failures?|errors?)\b"
         r"|\b(?:failed|failures|errors)[:=] ?[1-9][0-9]*(?:$|[\s,])|\b(?:command|build) fail(?:ed|ure)\b"
-        r"|^\W*(?:[\w:-]+ ){0,4}(?:failed|aborted|aborting|exiting|giving up|stopping|halt(?:ed|ing)|cancell?ed|unsuccessful)(?: (?:after|in|now)[\w. ]*)?\W*$"
+        r"|^\W*(?:[\w:-]+ ){0,4}(?:failed|aborted|aborting|exiting|giving up|stopping|halt(?:ed|ing)|cancell?ed"
+        r"|unsuccessful)(?: (?:after|in|now)[\w. ]*)?\W*$"
         r"|\b(?:returned|exited|ended with) [1-9][0-9]{0,2}\W*$|\bwith errors\W*$|\bexiting now\b"
         r"|\b(?:upgrade|update|migration|deploy\w*|run|job|hook|import|release|rollout) (?:was )?stopped\b"
-        r"|\bdid not (?:complete|finish|succeed|pass)\W*$)"
+        r"|\b(?:ok|success|passed|healthy)\"?[=:] ?false\b|\bdid not (?:complete|finish|succeed|pass)\W*$)"
         r"|\*\*\* \[.*\] Error [0-9]|\bELIFECYCLE\b"
     ),
     Sign.ADVICE: (
-        r"(?i:^\W*(?:see|hint|help|note|tip|try|learn more|read more|visit|please (?:see|report|check|refer|read|visit))\b"
-        r"|\bfor (?:more|further|additional) (?:info|details|help)|\b(?:re-?)?run\b.* (?:with|for) .*(?:debug|verbose|trace|usage|help)"
+        r"(?i:^\W*(?:see|hint|help|note|tip|try|learn more|read more|visit"
+        r"|please (?:see|report|check|refer|read|visit))\b"
+        r"|\bfor (?:more|further|additional) (?:info|details|help)"
+        r"|\b(?:re-?)?run\b.* (?:with|for) .*(?:debug|verbose|trace|usage|help)"
         r"|\bto see the full|\blog of this run|\bget more help|\blogs? (?:were|was) not written)"
     ),
-    Sign.AFTERMATH: r"(?i:transaction is aborted|context cancell?ed|due to (?:a |the )?(?:previous|earlier)|quitquitquit|^\W*suppressed: )",
-    Sign.HOUSEKEEPING: r"(?:^|: )(?:rm|rmdir|unlink|kill|pkill|umount): |(?i:\b(?:not|n't|to) (?:remove|delete) \S*(?:/tmp|lock|pid))",
-    Sign.ZERO: r"(?i:\b(?:0|no|zero|without) (?:\w+ )?(?:error|fail|problem|conflict|missing|invalid|reject)|(?:error|fail|unreachable|missing|invalid|reject|skip|ignor)\w*\W{1,4}(?:0|false|null|nil|none)\b)",
+    Sign.AFTERMATH: (
+        r"(?i:transaction is aborted|context cancell?ed|due to (?:a |the )?(?:previous|earlier)|quitquitquit"
+        r"|^\W*suppressed: )"
+    ),
+    Sign.HOUSEKEEPING: (
+        r"(?:^|: )(?:rm|rmdir|unlink|kill|pkill|umount): |(?i:\b(?:not|n't|to) (?:remove|delete) \S*(?:/tmp|lock|pid))"
+    ),
+    Sign.ZERO: (
+        r"(?i:\b(?:0|no|zero|without) (?:\w+ )?(?:error|fail|problem|conflict|missing|invalid|reject)"
+        r"|(?:error|fail|unreachable|missing|invalid|reject|skip|ignor)\w*\W{1,4}(?:0|false|null|nil|none)\b)"
+    ),
     Sign.FRAME: (
-        r"^[\s|]*at (?:\S+ ?\(|async |new |\S+:[0-9]+|\S+ \[as |[\w.$<>`+]+\[)|^[\s|]*File \".*\", line [0-9]+|^\s*#[0-9]+ +[\S]"
-        r"|^\s*\.\.\. ?[0-9]+ (?:more|common|lines)|^\s*(?:from |# )?\S+:[0-9]+:in [`'][^']*'\s*$|^\s+\S+\.\w+:[0-9]+(?: \+0x\w+)?\s*$"
-        r"|^(?:created by \S+.*|[\w./-]+\.[\w.()*\[\]]+\((?:0x[^)]*|\{.*|\.\.\.)?\))$|^goroutine [0-9]+ |^\s+[0-9]+: +(?:0x|\S+$|<)"
-        r"|^\s+\([\w ]+ [0-9.]+\) \S+:[0-9]+|^\s*--- End of |(?i:^\s*(?:stack ?(?:back)?trace|backtrace|exception trace):?\s*$)"
-        r"|^[\s|+]*(?:Exception Group )?Traceback \(most recent|^\s*\S+(?:->|::)\w+\(\) at |^\s*\S+ called at \S+ line|^\s*throw [\w]+;?$|^Node\.js v"
-        r"|^\s*[\w./-]+\.(?:\(\*\w+\)\.)\w[\w.]*$|^(?:main|runtime)\.[\w.]+$|^\s*[0-9]+ +[\w/.-]+:[0-9]+$|^\s+[\w\\]+::\w+\(.*\)$|^node:\S+:[0-9]+$|^\s+\+[0-9]+ \w+ frames"
+        r"^[\s|]*at (?:\S+ ?\(|async |new |\S+:[0-9]+|\S+ \[as |[\w.$<>`+]+\[)|^[\s|]*File \".*\", line [0-9]+"
+        r"|^\s*#[0-9]+ +[\S]"
+        r"|^\s*\.\.\. ?[0-9]+ (?:more|common|lines)|^\s*(?:from |# )?\S+:[0-9]+:in [`'][^']*'\s*$"
+        r"|^\s+\S+\.\w+:[0-9]+(?: \+0x\w+)?\s*$"
+        r"|^(?:created by \S+.*|[\w./-]+\.[\w.()*\[\]]+\((?:0x[^)]*|\{.*|\.\.\.)?\))$|^goroutine [0-9]+ "
+        r"|^\s+[0-9]+: +(?:0x|\S+$|<)"
+        r"|^\s+\([\w ]+ [0-9.]+\) \S+:[0-9]+|^\s*--- End of "
+        r"|(?i:^\s*(?:stack ?(?:back)?trace|backtrace|exception trace):?\s*$)"
+        r"|^[\s|+]*(?:Exception Group )?Traceback \(most recent|^\s*\S+(?:->|::)\w+\(\) at "
+        r"|^\s*\S+ called at \S+ line|^\s*throw [\w]+;?$|^Node\.js v"
+        r"|^\s*[\w./-]+\.(?:\(\*\w+\)\.)\w[\w.]*$|^(?:main|runtime)\.[\w.]+$|^\s*[0-9]+ +[\w/.-]+:[0-9]+$"
+        r"|^\s+[\w\\]+::\w+\(.*\)$|^node:\S+:[0-9]+$|^\s+\+[0-9]+ \w+ frames"
     ),
     Sign.LISTING: (
         r"^\s*(?:>|➜|❱)? *[0-9]+ ?(?:\||▕|│)|^\s+(?:raise|throw|except|catch|return|if|def) .*[(:;{]"
-        r"|^[\w:. -]+  # [A-Z]|^\s+\w+: (?:undefined|null|None|false|true),?$|^\s+-{1,2}[a-zA-Z][\w-]*(?:[ ,=]\S*)*  +\S"
+        r"|^[\w:. -]+  # [A-Z]|^\s+\w+: (?:undefined|null|None|false|true),?$"
+        r"|^\s+-{1,2}[a-zA-Z][\w-]*(?:[ ,=]\S*)*  +\S"
     ),
     Sign.TRACED: r"^\++ [^ 0-9]|^\$ \w",
     Sign.USAGE: r"(?i:^\s*(?:usage(?: of \S+)?:|usage$|(?:global |available )?(?:options|flags|commands|arguments):?$|(?:available|valid|supported) \w+(?: are)?:$))"
     r"|^[\w:./-]+(?: [\w:-]+){0,2} \[(?:-|OPTIONS|options|flags)[^:]*[\]>.]$",
     Sign.DETAIL: (
-        r"(?i:^\W*(?:details?|hint|reason|message|msg|cause|context|description|error ?message|line [0-9]+|summary|stderr"
+        r"(?i:^\W*(?:details?|hint|reason|message|msg|cause|context|description|error ?message|line [0-9]+|summary"
+        r"|stderr"
         r"""|body|response|what went wrong)"?\s*:)"""
     ),
-    Sign.STEP: r"(?i:^\W*(?:applying|running|migrating|executing|deploying|upgrading|task|step|processing|loading|checking|importing|seeding|starting|installing|updating|creating)\b)",
+    Sign.STEP: (
+        r"(?i:^\W*(?:applying|running|migrating|executing|deploying|upgrading|task|step|processing|loading|checking"
+        r"|importing|seeding|starting|installing|updating|creating)\b)"
+    ),
     Sign.CLEANUP: _words(
-        r"clean(?:ing|ed)?[ -]?up|roll(?:ing|ed)?[ -]?back|reverting|tear(?:ing)?[ -]?down|shut(?:ting)?[ -]?down|releasing"
-        r"|(?:collecting|dumping|gathering|uploading) (?:\w+ )?(?:diagnostics|logs|state|artifacts)|notifying|on[ _]exit"
-        r"|(?:last|recent) (?:[0-9]+ )?(?:lines|events|log)|removing temp\w*|post-?mortem|diagnostics|restoring (?:the )?(?:previous|old|last)|undoing"
+        r"clean(?:ing|ed)?[ -]?up|roll(?:ing|ed)?[ -]?back|reverting|tear(?:ing)?[ -]?down|shut(?:ting)?[ -]?down"
+        r"|releasing"
+        r"|(?:collecting|dumping|gathering|uploading) (?:\w+ )?(?:diagnostics|logs|state|artifacts)|notifying"
+        r"|on[ _]exit"
+        r"|(?:last|recent) (?:[0-9]+ )?(?:lines|events|log)|removing temp\w*|post-?mortem|diagnostics"
+        r"|restoring (?:the )?(?:previous|old|last)|undoing"
     )
-    + r"""|(?i:(?:^\W*|(?:msg|message|event)"?[=:] ?")(?:closing|flushing|stopping|removing|collecting|disconnecting) )""",
-    Sign.UNREACHABLE: r"(?i:connect|refused|unreachable|unavailable|no response|not ready|starting up|resolve|timed out|\b50[234]\b)",
+    + r"""|(?i:(?:^\W*|(?:msg|message|event)"?[=:] ?")(?:closing|flushing|stopping|removing|collecting"""
+    r"""|disconnecting) )""",
+    Sign.UNREACHABLE: (
+        r"(?i:connect|refused|unreachable|unavailable|no response|not ready|starting up|resolve|timed out|\b50[234]\b)"
+    ),
     Sign.RECOVERED: _words(
         r"connected|(?:is|are) (?:now )?(?:up|ready|available|reachable|healthy)|accepting connections|established"
         r"|succeeded|recovered|acquired|up after|answers|responds"
     )
     + r"|(?i:^\W*(?:\w+ )?(?:ready|up|pong)\W*$)",
     Sign.GAVE_UP: _words(
-        r"giv(?:ing|e) up|gave up|after [0-9]+ (?:attempts|tries|retries)|max(?:imum)? retries|no more retries|(?:timed out|timeout) (?:while )?waiting"
+        r"giv(?:ing|e) up|gave up|after [0-9]+ (?:attempts|tries|retries)|max(?:imum)? retries|no more retries"
+        r"|(?:timed out|timeout) (?:while )?waiting"
     ),
     Sign.CHAINED: r"^\s*(?:The above exception was the direct cause|During handling of the above exception)",
 }
