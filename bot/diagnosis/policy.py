@@ -11,6 +11,8 @@ class Policy:
     """How long a fault that often heals (a pull, a restart, scheduling) may last unreported."""
     hook_grace: float = 60
     """How long a Job may go on trying after its first pod failed."""
+    reconcile_within: float = 1200
+    """Argo CD looks at each app about every 3 minutes. This long without means it stopped; 0 never does."""
     tenant_label: str = ""
     """The Application label that names the tenant. Empty takes one called `tenant` or `customer`."""
     version_from: str = ""

@@ -1,0 +1,95 @@
+"""The `stepwatch.io/` annotations that steer diagnosis. A bad one is named and ignored, and stops nothing else."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from bot.diagnosis.findings import finding
+from bot.model.base import ANNOTATION_PREFIX, Labels
+from bot.model.causes import Cause
+from bot.model.durations import parse_duration
+from bot.model.evidence import Probe
+from bot.model.report import Finding, Severity
+
+_VERSION_FROM = re.compile(r"(container|volume|label):\S+")
+_PROBE = re.compile(r":?(?P<port>[a-z0-9-]{1,15})(?P<path>/[!-~]*)(?:\s+(?P<read>json|header|pattern):(?P<what>.+))?")
+_LONGEST = 500
+
+
+class Choices(NamedTuple):
+    stall_after: float | None = None
+    version_from: str = ""
+    main_workload: str = ""
+    probe: Probe | None = None
+    problems: tuple[tuple[str, str], ...] = ()  # the annotation, and what is wrong with it
+
+
+def read(annotations: Labels) -> Choices:
+    return _read(tuple(annotations.items())) if annotations else _NONE
+
+
+def complaint(subject: str, name: str, problem: str) -> Finding:
+    return finding(
+        Cause.BAD_ANNOTATION,
+        subject,
+        f"Annotation {ANNOTATION_PREFIX}{name} is ignored: {problem}.",
+        "Correct it or remove it.",
+        severity=Severity.NOTICE,
+    )
+
+
+@lru_cache(maxsize=1024)
+def _read(items: tuple[tuple[str, str], ...]) -> Choices:
+    choices = _NONE
+    for name, value in items:
+        try:
+            choices = _with(choices, name, value.strip())
+        except ValueError as error:
+            choices = choices._replace(problems=(*choices.problems, (name, str(error))))
+    return choices
+
+
+def _with(choices: Choices, name: str, value: str) -> Choices:
+    if len(value) > _LONGEST:
+        raise ValueError(f"it is longer than {_LONGEST} characters")
+    if name == "stall-after":
+        if not (seconds := parse_duration(value)):
+            raise ValueError("the time must be above zero")
+        return choices._replace(stall_after=seconds)
+    if name == "version-from":
+        if not _VERSION_FROM.fullmatch(value):
+            raise ValueError(f"{value!r} is not container:NAME, volume:NAME or label:KEY")
+        return choices._replace(version_from=value)
+    if name == "main-workload":
+        return choices._replace(main_workload=value)
+    if name == "probe":
+        return choices._replace(probe=None if value == "off" else _probe(value))
+    if name not in ("watch", "channel", "owner", "tenant-channel"):
+        raise ValueError("there is no such annotation")
+    return choices
+
+
+def _probe(value: str) -> Probe:
+    match = _PROBE.fullmatch(value)
+    if not match:
+        raise ValueError(f"{value!r} is not PORT/PATH, then optionally json:FIELD, header:NAME or pattern:REGEX")
+    # The path is appended to the pod's proxy URL, and must not climb out of it to the rest of the API.
+    if re.search(r"\.\.|%2e|%2f|%5c|%25|\\|#", match["path"], re.IGNORECASE):
+        raise ValueError("its path may not hold .., # or escaped dots and slashes")
+    if match["read"] == "pattern":
+        _check_pattern(match["what"])
+    return Probe(match["port"], match["path"], match["read"] or "body", match["what"] or "")
+
+
+def _check_pattern(pattern: str) -> None:
+    import re2  # Few installs need it here.
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        re2.compile(pattern, options)
+    except (re2.error, UnicodeError):
+        raise ValueError(f"{pattern!r} is not a valid RE2 pattern") from None
+
+
+_NONE = Choices()

@@ -1,0 +1,113 @@
+"""A failed sync across Argo CD's retries: what failed, and whether it will be tried again."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from bot.diagnosis import hooks, operations, syncs
+from bot.diagnosis.case import Case
+from bot.diagnosis.findings import next_step, short
+from bot.diagnosis.hooks import Hook
+from bot.diagnosis.memory import Memory
+from bot.diagnosis.steps import Seat, Turn
+from bot.model.argocd import App, Operation
+from bot.model.causes import Cause
+from bot.model.report import Finding, Retry
+
+_RESTART = 5.0
+"""A set that starts failed syncs again does so within a second or two. Until then nobody can tell."""
+
+
+class Attempts(NamedTuple):
+    findings: list[Finding]
+    memory: Memory  # only its fields about failures are filled
+
+
+def judge(case: Case, app: App, seat: Seat, gathered: list[Hook], *, explained: bool) -> Attempts:
+    """`explained` says that another finding accounts for a failure of which Argo CD gives no detail."""
+    operation, before = app.operation, case.memory
+    if operation is None or not (operations.running(app) or app.sync_requested or operations.failed_now(app)):
+        return Attempts([], Memory())
+    # A failure of an older revision is no fault of an app that now waits its turn for a newer one.
+    outdated = operations.superseded(app) and not operations.failed_now(app)
+    if outdated and (seat.turn is Turn.LATER or not operations.running(app)):
+        return Attempts([], Memory())
+    revisions = operation.revisions or app.revisions
+    same = before.failed_revisions == revisions
+    fresh = _fresh(case, app, operation, gathered, explained)
+    earlier = before.failure if same else None
+    if fresh and earlier and earlier.log and not _has_log(fresh[0]) and _same_object(earlier, fresh[0]):
+        fresh[0] = earlier  # This attempt's log is not in yet, or was deleted first. The one before said the same.
+    elif not fresh and earlier and not explained and not _overcome(earlier, app, gathered):
+        fresh = [earlier]
+    gave_up = operation.finished if operations.ended_badly(operation) else before.gave_up if same else None
+    again = operations.running(app) and gave_up is not None and operation.username == operations.SET_CONTROLLER
+    restarts = same and (before.restarts or again)
+    if not fresh:
+        return Attempts([], Memory())
+    memory = Memory(failure=fresh[0], failed_revisions=revisions, gave_up=gave_up, restarts=restarts)
+    endless = (restarts or seat.restarts) and app.sync_status == "OutOfSync" and seat.turn is Turn.NOW
+    doomed = any(hook.outcome == "Failed" for hook in gathered)
+    return Attempts([_with_outlook(case, app, operation, found, endless, doomed) for found in fresh], memory)
+
+
+def _fresh(case: Case, app: App, operation: Operation, gathered: list[Hook], explained: bool) -> list[Finding]:
+    over = operations.ended_badly(operation) or operations.between_attempts(operation)
+    if (over or operation.phase == "Terminating") and (stopped := syncs.terminated(app, operation)):
+        return [stopped]
+    if operation.phase == "Succeeded":
+        return []
+    found = [*hooks.failures(case, app, gathered), *filter(None, [syncs.rejected(app, operation)])]
+    if found or not over or explained:
+        return found
+    vague = syncs.failed(app, operation)
+    # One hiccup that the next attempt gets past is not worth a message.
+    return [vague] if vague.definite or operation.retry_count > 1 else []
+
+
+def _has_log(found: Finding) -> bool:
+    return bool(found.log and found.excerpt and not found.log_pending)
+
+
+def _same_object(one: Finding, other: Finding) -> bool:
+    return one.cause == other.cause and operations.stem(one.object) == operations.stem(other.object)
+
+
+def _overcome(failure: Finding, app: App, gathered: list[Hook]) -> bool:
+    if failure.cause is Cause.SYNC_TERMINATED:
+        return True  # Whoever ended it has started another.
+    subject = operations.stem(failure.object)
+    if any(operations.stem(hook.work.subject) == subject and hook.outcome == "Succeeded" for hook in gathered):
+        return True
+    applied = (t for t in operations.tasks(app) if t.status == "Synced" and not t.hook_type)
+    return failure.cause is Cause.APPLY_FAILED and any(f"{t.kind}/{t.name}" == subject for t in applied)
+
+
+def _with_outlook(case: Case, app: App, operation: Operation, found: Finding, endless: bool, doomed: bool) -> Finding:
+    advice, command, summary = found.next_step.removesuffix("."), "", found.summary
+    attempt, limit = operation.retry_count + 1, operation.retry_limit
+    retry: Retry | None = None
+    # An attempt that has not failed yet is still a chance.
+    left = limit - operation.retry_count + (operations.between_attempts(operation) or not doomed)
+    under_way = operation.phase == "Running"
+    if endless or (under_way and limit < 0):
+        retry, advice = Retry(attempt, None, True), f"{advice}; Argo CD keeps trying."
+    elif under_way and left > 0:
+        retry = Retry(attempt, max(limit + 1, attempt), True)
+        advice += f"; Argo CD will try {'once more' if left == 1 else f'{left} more times'}."
+    elif operations.running(app) or app.sync_requested or not _rests(case, operation):
+        advice, command = f"{advice}. Without a new commit, then sync again", operations.argocd(app, "sync")
+    else:
+        retry, command = Retry(attempt, attempt, False), operations.argocd(app, "sync")
+        advice += ". Argo CD will not try again by itself, so without a new commit, then run"
+    if operations.superseded(app):
+        summary += f" That was at {short(operation.revisions)}; {short(app.revisions)} has not been tried."
+        if under_way and operation.username != operations.SET_CONTROLLER:
+            advice = "The retries stay on the old commit. To let the new one through, end this sync"
+            command = operations.argocd(app, "terminate-op")
+    return replace(found, summary=summary, next_step=next_step(advice, command), command=command, retry=retry)
+
+
+def _rests(case: Case, operation: Operation) -> bool:
+    by_set = operation.username == operations.SET_CONTROLLER
+    return not by_set or operation.finished is None or case.ripe(operation.finished, _RESTART)

@@ -1,0 +1,53 @@
+"""What counts as progress, and how a stall is dated when its start was not seen."""
+
+from collections.abc import Sequence
+
+from bot.diagnosis import operations
+from bot.diagnosis.case import Case
+from bot.diagnosis.hooks import Hook
+from bot.diagnosis.memory import Clock
+from bot.diagnosis.versions import Served
+from bot.model.argocd import App
+
+
+def wind(case: Case, app: App, served: Sequence[Served], hooks: Sequence[Hook], turn_came: float | None) -> Clock:
+    """The clock of an app that should be moving. `turn_came` is when an earlier step last did anything."""
+    marks = _marks(app, served, hooks)
+    if case.memory.clock:
+        return case.memory.clock.run(case.now, marks)
+    if not case.first_sight:
+        return Clock(case.now, marks=marks)
+    return Clock(_last_sign(case, app, served, turn_came), at_least=True, marks=marks)
+
+
+def _marks(app: App, served: Sequence[Served], hooks: Sequence[Hook]) -> dict[str, int]:
+    """A hook passing, a wave being applied, a new template, an updated pod turning ready."""
+    marks = {}
+    if operations.running(app) and (tasks := operations.tasks(app)):
+        marks["applied"] = sum(task.status == "Synced" and not task.hook_type for task in tasks)
+        marks |= {operations.stem(hook.work.title): 1 for hook in hooks if hook.outcome == "Succeeded"}
+    for workload, pods, view, *_ in served:
+        name = f"{workload.kind}/{workload.name}@{workload.revision}"
+        marks[name] = sum(pod.ready and seen.updated for pod, seen in zip(pods, view.pods, strict=True))
+        if workload.rollout:
+            marks[f"{name} step"] = workload.rollout.step_index or 0
+    return marks
+
+
+def _last_sign(case: Case, app: App, served: Sequence[Served], turn_came: float | None) -> float:
+    """The newest sign of life, so that the silence has lasted at least since then."""
+    operation = app.operation
+    if operation is None or (operations.superseded(app) and not operations.running(app)):
+        if app.sync_status == "OutOfSync":
+            # Nothing records when the commit came; an earlier step's sync of it is the nearest thing.
+            return min(turn_came or case.now, case.now)
+        signs = []
+    else:
+        signs = [operation.started, operation.finished]
+    for _, pods, view, *_ in served:
+        signs += [
+            p.ready_changed if p.ready else p.created for p, seen in zip(pods, view.pods, strict=True) if seen.updated
+        ]
+    if not operations.running(app):
+        signs.append(app.health_changed)
+    return min(max(filter(None, signs), default=case.now), case.now)

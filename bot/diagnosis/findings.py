@@ -1,0 +1,51 @@
+"""The wording that findings share."""
+
+from collections.abc import Sequence
+
+from bot.diagnosis.case import NO_EVIDENCE, Evidence
+from bot.model.causes import Cause
+from bot.model.report import Finding, Severity
+
+
+def finding(
+    cause: Cause,
+    subject: str,
+    summary: str,
+    advice: str,
+    *,
+    command: str = "",
+    severity: Severity = Severity.FAULT,
+    evidence: Evidence = NO_EVIDENCE,
+    since: float | None = None,
+    definite: bool = False,
+    shared: str = "",
+) -> Finding:
+    return Finding(
+        cause,
+        severity,
+        subject,
+        summary,
+        next_step(advice, command),
+        excerpt=evidence.excerpt,
+        headline=evidence.headline,
+        command=command,
+        since=since,
+        definite=definite,
+        shared=shared,
+        log=evidence.log,
+        log_pending=evidence.pending,
+    )
+
+
+def next_step(advice: str, command: str) -> str:
+    return f"{advice.removesuffix('.')}: {command}" if command else advice
+
+
+def listed(names: Sequence[str], most: int = 3) -> str:
+    if len(names) > most:
+        return f"{', '.join(names[:most])} and {len(names) - most} more"
+    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+
+
+def short(revisions: Sequence[str]) -> str:
+    return ", ".join(r[:7] if len(r) in (40, 64) else r[:19] for r in revisions)

@@ -1,0 +1,102 @@
+"""What an app has in its cluster, and how well that can be seen."""
+
+from typing import NamedTuple
+
+from bot.diagnosis import versions
+from bot.diagnosis.annotations import Choices, read
+from bot.diagnosis.case import Case
+from bot.diagnosis.jobs import Work
+from bot.diagnosis.versions import Served
+from bot.model.argocd import App, Resource
+from bot.model.base import HUB, WORKLOAD_KINDS, Kind
+from bot.model.report import Sight
+from bot.model.workloads import Workload
+from bot.model.world import Coverage, World
+
+_GROUPS = ("apps", "argoproj.io", "extensions", "")
+
+
+class Holdings(NamedTuple):
+    served: list[Served]  # the main workload first
+    jobs: list[Work]  # those that are no hooks
+    missing: bool = False  # Argo CD has yet to create a workload
+    unseen: bool = False  # Argo CD has one that is not here
+
+
+def hub_is_stale(world: World, app: App) -> bool:
+    return any(
+        world.coverage(HUB, kind, app.namespace) is Coverage.STALE for kind in (Kind.APPLICATION, Kind.APPLICATION_SET)
+    )
+
+
+def sight(world: World, app: App) -> Sight:
+    if hub_is_stale(world, app):
+        return Sight.STALE
+    if app.cluster is None:
+        return Sight.HUB_ONLY
+    needed = {(Kind.POD, app.destination_namespace)} if app.destination_namespace else set()
+    for resource in app.resources:
+        if _is_workload(resource):
+            namespace = resource.namespace or app.destination_namespace
+            needed |= {(Kind(resource.kind), namespace), (Kind.POD, namespace)}
+            if resource.kind in (Kind.DEPLOYMENT, Kind.ROLLOUT):
+                needed.add((Kind.REPLICA_SET, namespace))
+    seen = {world.coverage(app.cluster, kind, namespace) for kind, namespace in needed}
+    # A live cluster that was never listed may come back, so Argo CD's word must not stand in for it.
+    if Coverage.STALE in seen or (Coverage.UNLISTED in seen and world.taken_at is None):
+        return Sight.STALE
+    return Sight.HUB_ONLY if seen & {Coverage.FORBIDDEN, Coverage.UNLISTED} else Sight.FULL
+
+
+def gather(case: Case, app: App, choices: Choices) -> Holdings:
+    found: dict[tuple[str, str, str], Workload] = {}
+    jobs, missing, unseen = [], False, False
+    for resource in app.resources:
+        if resource.hook:
+            continue
+        namespace = resource.namespace or app.destination_namespace
+        family = case.family(namespace)
+        if _is_workload(resource):
+            if workload := family.space.workloads.get(f"{resource.kind}/{resource.name}"):
+                found[namespace, workload.kind, workload.name] = workload
+            elif resource.status == "Synced" and app.health != "Missing":
+                unseen = True
+            else:
+                missing = True
+        elif resource.kind == Kind.JOB:
+            if job := family.space.jobs.get(resource.name):
+                jobs.append(Work(f"Job/{job.name}", Kind.JOB, job.name, namespace, job, family.job_pods(job)))
+        else:
+            found |= {(namespace, w.kind, w.name): w for w in family.made_by(resource.kind, resource.name)}
+    lent = {
+        (ns, w.rollout.workload_ref_kind, w.rollout.workload_ref_name) for (ns, *_), w in found.items() if w.rollout
+    }
+    # A Deployment that only lends its template to a Rollout is rightly at zero.
+    workloads = [w for key, w in found.items() if key not in lent or w.replicas or w.total]
+    served = versions.main_first([_serve(case, workload, choices) for workload in workloads], choices.main_workload)
+    if served and not any(s.exposed for s in served) and not missing and _services_select_nothing(case, app):
+        served[0] = _serve(case, served[0].workload, choices, cut_off=True)
+    return Holdings(served, jobs, missing, unseen)
+
+
+def version_choice(case: Case, workload: Workload, choices: Choices) -> str:
+    return read(workload.annotations).version_from or choices.version_from or case.policy.version_from
+
+
+def _serve(case: Case, workload: Workload, choices: Choices, *, cut_off: bool = False) -> Served:
+    choice = version_choice(case, workload, choices)
+    return versions.serve(case.family(workload.namespace), workload, choice, cut_off=cut_off)
+
+
+def _is_workload(resource: Resource) -> bool:
+    return resource.kind in WORKLOAD_KINDS and resource.group in _GROUPS and not resource.hook
+
+
+def _services_select_nothing(case: Case, app: App) -> bool:
+    verdicts = []
+    for resource in app.resources:
+        if resource.kind == Kind.SERVICE:
+            space = case.family(resource.namespace or app.destination_namespace).space
+            if (service := space.services.get(resource.name)) and service.selector:
+                verdicts.append(not any(versions.selects(service, pod.labels) for pod in space.pods.values()))
+    return bool(verdicts) and all(verdicts)

@@ -1,0 +1,173 @@
+"""The hooks of an app's last sync, matched with their Jobs and Pods."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from bot.diagnosis import jobs, operations
+from bot.diagnosis.case import Case, quoted, saved
+from bot.diagnosis.findings import finding
+from bot.diagnosis.jobs import Work
+from bot.model.argocd import App, Operation, Task
+from bot.model.base import Kind, Record
+from bot.model.causes import Cause
+from bot.model.durations import format_duration
+from bot.model.evidence import HookLogRef, app_space
+from bot.model.report import Finding, HookView
+from bot.model.world import Coverage
+
+_SKEW = 5.0
+"""How far a tenant's cluster may lag the hub's clock before its Job looks older than the sync that made it."""
+
+
+class Hook(NamedTuple):
+    task: Task
+    work: Work
+    visible: bool  # a Job or Pod in a cluster that is seen now, so its absence means something
+
+    @property
+    def outcome(self) -> str:
+        if self.task.hook_phase in ("Failed", "Error") or self.task.status == "SyncFailed":
+            return "Failed"
+        if self.task.hook_phase == "Succeeded":
+            return "Succeeded"
+        return "Failed" if self.work.failure else "Running"
+
+
+def gather(case: Case, app: App, *, sees: bool) -> list[Hook]:
+    operation = app.operation or Operation()
+    return [_hook(case, app, operation, task, sees) for task in operations.tasks(app) if task.hook_type]
+
+
+def view(case: Case, hook: Hook) -> HookView:
+    task, work = hook.task, hook.work
+    template = work.job.template if work.job else next((pod.spec for pod in work.pods), None)
+    return HookView(task.hook_type, task.kind, task.name, work.namespace, hook.outcome, template, jobs.logs(case, work))
+
+
+def failures(case: Case, app: App, hooks: list[Hook]) -> Iterator[Finding]:
+    failed = [hook for hook in hooks if hook.outcome == "Failed"]
+    # A SyncFail hook runs because something else failed, and that is the news.
+    for task, work, visible in [hook for hook in failed if hook.task.hook_type != "SyncFail"][:3]:
+        if task.status == "SyncFailed":
+            yield finding(
+                Cause.HOOK_NOT_CREATED,
+                work.subject,
+                f"{work.title} was refused, so it never ran.",
+                "Correct the hook in Git, or clear what refuses it.",
+                evidence=quoted(task.message),
+                definite=True,
+            )
+        elif visible:
+            yield jobs.failed(case, work, task.message)
+        else:
+            yield _failed_unseen(case, app, task, work)
+
+
+def unfinished(case: Case, app: App, hooks: list[Hook]) -> Iterator[Finding]:
+    operation = app.operation or Operation()
+    for task, work, visible in [hook for hook in hooks if hook.outcome == "Running"][:10]:
+        found: Finding | None
+        if visible and (work.gone or work.succeeded):
+            found = _overlooked(case, app, work)
+        elif visible:
+            found = jobs.unfinished(case, work)
+        elif case.overdue():
+            found = finding(
+                Cause.HOOK_RUNNING_LONG,
+                work.subject,
+                f"{work.title} has not finished after more than {format_duration(case.stall_after)}. "
+                "Only Argo CD's word on it is known, and it may no longer exist.",
+                "Look at it in Argo CD. To start over, end this sync",
+                command=operations.argocd(app, "terminate-op"),
+                since=case.silent_since,
+                evidence=quoted(operations.message(operation), task.message),
+            )
+        else:
+            found = None
+        if found:
+            yield found
+
+
+def _hook(case: Case, app: App, operation: Operation, task: Task, sees: bool) -> Hook:
+    namespace = task.namespace or app.destination_namespace
+    not_before = operation.started - _SKEW if operation.started else None
+    title = f"{task.hook_type} hook {task.kind}/{task.name}"
+    work = Work(title, task.kind, task.name, namespace, None, [], not_before)
+    is_job = task.kind == Kind.JOB and task.group in ("batch", "")
+    if not (sees and (is_job or task.kind == Kind.POD)):
+        return Hook(task, work, False)
+    if case.world.coverage(case.cluster, Kind(task.kind), namespace) is not Coverage.FRESH:
+        return Hook(task, work, False)
+    family = case.family(namespace)
+    if job := family.space.jobs.get(task.name) if is_job else None:
+        found = work._replace(job=job, pods=family.job_pods(job))
+        return Hook(task, work if _left_over(job, found, task) else found, True)
+    if pod := None if is_job else family.space.pods.get(task.name):
+        found = work._replace(pods=[pod])
+        return Hook(task, work if _left_over(pod, found, task) else found, True)
+    return Hook(task, work, True)
+
+
+def _left_over(record: Record, work: Work, task: Task) -> bool:
+    """Hooks keep their name, so the one that an earlier sync left can stand there while the next is announced."""
+    if task.hook_phase in ("Failed", "Error", "Succeeded") or not (work.failure or work.succeeded):
+        return False
+    return record.created is not None and work.not_before is not None and record.created < work.not_before
+
+
+def _failed_unseen(case: Case, app: App, task: Task, work: Work) -> Finding:
+    operation = app.operation or Operation()
+    evidence, note = quoted(task.message), ""
+    if task.kind in (Kind.JOB, Kind.POD):
+        note = " Its log cannot be read from here."
+    if case.policy.ask_argocd:
+        attempt = f"{operation.started}/{operation.retry_count}"
+        case.wants.append(
+            HookLogRef(app.namespace, app.name, task.group, task.kind, work.namespace, task.name, attempt)
+        )
+        logs = case.world.space(app_space(app.key), work.namespace).logs.values()
+        ours = [log for log in logs if log.ref.owner == task.name and log.fetched >= (work.not_before or 0)]
+        if readable := [log for log in ours if log.excerpt]:
+            evidence, note = saved(max(readable, key=lambda log: log.fetched)), ""
+        elif not ours:
+            evidence = evidence._replace(pending=True)
+    cause = Cause.HOOK_DEADLINE_EXCEEDED if "specified deadline" in task.message else Cause.HOOK_FAILED
+    return finding(
+        cause,
+        work.subject,
+        f"{work.title} failed.{note}",
+        jobs.FIX,
+        evidence=evidence,
+        since=operation.finished,
+        definite=True,
+    )
+
+
+def _overlooked(case: Case, app: App, work: Work) -> Finding | None:
+    """Argo CD waits for a hook that has ended or is not there. For a moment that is normal."""
+    ended = [c.changed for c in work.job.conditions if c.changed] if work.job else []
+    since = case.notice(f"overlooked {work.subject}", max(ended, default=case.silent_since))
+    if not case.ripe(since, case.policy.grace):
+        case.excused = True
+        return None
+    said = quoted(operations.message(app.operation or Operation()))
+    command = operations.argocd(app, "terminate-op")
+    if work.succeeded:
+        return finding(
+            Cause.HOOK_RESULT_UNSEEN,
+            work.subject,
+            f"{work.title} has finished and passed, yet Argo CD still waits for it.",
+            "Check that the application controller runs. Then end this sync and start another",
+            command=command,
+            evidence=said,
+            since=since,
+        )
+    return finding(
+        Cause.HOOK_VANISHED,
+        work.subject,
+        f"Argo CD waits for {work.title}, which is gone: it was deleted before its result was read, or never created.",
+        "Raise its ttlSecondsAfterFinished if it has one. Then end this sync and start another",
+        command=command,
+        evidence=said,
+        since=since,
+    )

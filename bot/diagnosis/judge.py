@@ -1,0 +1,249 @@
+"""Keeps a report up to date. Only apps that changed, or whose patience ran out, are judged again."""
+
+import heapq
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from bot.diagnosis import operations, profiles, sets, steps, tenants
+from bot.diagnosis.case import Case
+from bot.diagnosis.memory import NOTHING, Memory
+from bot.diagnosis.ownership import Families
+from bot.diagnosis.policy import Policy
+from bot.diagnosis.steps import Order, Seat
+from bot.model.argocd import App, AppSet
+from bot.model.base import HUB, Kind
+from bot.model.evidence import Want, app_space
+from bot.model.report import BlindSpot, Report, Rollout, Tenant
+from bot.model.world import Coverage, Place, World
+
+
+class Judgement(NamedTuple):
+    report: Report
+    wants: list[Want]
+    remember: dict[str, Memory | None]  # only what changed, by app or rollout key; None forgets
+    due: float | None  # when to judge again even if nothing changes
+
+
+@dataclass(slots=True)
+class _Group:
+    """A set, or a plain Application, as it was last judged."""
+
+    apps: dict[str, App] = field(default_factory=dict)  # by name, like the next three
+    matches: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    names: dict[str, str] = field(default_factory=dict)
+    tenants: dict[str, Tenant] = field(default_factory=dict)
+    lineup: list[str] = field(default_factory=list)  # by step, then name
+    appset: AppSet | None = None
+    order: Order = field(default_factory=lambda: Order({}))
+    rollout: Rollout | None = None
+    changed: set[str] = field(default_factory=set)
+    reorder: bool = True
+    regroup: bool = True
+
+
+class Judge:
+    def __init__(self, policy: Policy, memory: Mapping[str, Memory] | None = None) -> None:
+        self._policy = policy
+        self._memory = dict(memory or {})
+        self._groups: dict[str, _Group] = {}
+        self._homes: dict[str, tuple[str, App]] = {}  # by app key: its group's key, and its record
+        self._residents: dict[Place, list[str]] = {}
+        self._guessed: set[str] = set()
+        self._due: dict[str, float] = {}
+        self._agenda: list[tuple[float, str]] = []
+        self._rollouts: tuple[Rollout, ...] = ()
+        self._started = False
+
+    def judge(self, world: World, now: float) -> Judgement:
+        touched = self._take_changes(world) | self._take_due(now)
+        judgement = Judgement(Report(now), [], {}, None)
+        families = Families(world)
+        news = False
+        for key in touched:
+            group = self._groups[key]
+            before = group.rollout
+            if group.apps or (key.startswith(Kind.APPLICATION_SET) and key.partition("/")[2] in world.sets):
+                self._judge_group(families, key, group, now, judgement)
+            else:
+                group.rollout = None
+                del self._groups[key]
+            news = news or group.rollout is not before
+        if news:
+            rollouts = (group.rollout for group in self._groups.values() if group.rollout)
+            self._rollouts = tuple(sorted(rollouts, key=lambda rollout: (rollout.name, rollout.key)))
+        blind_spots = tuple(
+            BlindSpot(cluster, kind, coverage, namespace)
+            for (cluster, kind, namespace), coverage in world.coverages.items()
+            if coverage not in (Coverage.FRESH, Coverage.NOT_INSTALLED)
+        )
+        visible = not any(spot.kind in (Kind.APPLICATION, Kind.APPLICATION_SET) for spot in blind_spots) and any(
+            kind is Kind.APPLICATION and coverage is Coverage.FRESH
+            for (_, kind, _), coverage in world.coverages.items()
+        )
+        if visible:
+            for key in [key for key in self._memory if key not in self._homes and key not in self._groups]:
+                self._remember(key, NOTHING, judgement)
+        self._started = True
+        return judgement._replace(report=Report(now, self._rollouts, blind_spots, visible), due=self._next_due())
+
+    def _take_changes(self, world: World) -> set[str]:
+        changes = world.take_changes()
+        everything = changes.everything or not self._started
+        touched = set()
+        for set_key in {*world.sets, *changes.sets} if everything else changes.sets:
+            key = f"{Kind.APPLICATION_SET}/{set_key}"
+            self._groups.setdefault(key, _Group()).reorder = True
+            touched.add(key)
+        for app_key in {*world.apps, *self._homes} if everything else changes.apps:
+            touched.update(self._file(app_key, world.apps.get(app_key)))
+        for place in changes.places:
+            touched.update(self._stir(app_key) for app_key in self._residents.get(place, ()))
+        return touched
+
+    def _file(self, app_key: str, app: App | None) -> Iterable[str]:
+        """Puts an app's new record in its group, or takes a deleted one out."""
+        old_key, old = self._homes.pop(app_key, ("", None))
+        key = _group_key(app) if app else ""
+        if old and old_key != key:
+            group = self._groups[old_key]
+            del group.apps[old.name]
+            group.tenants.pop(old.name, None)
+            group.changed.discard(old.name)
+            group.regroup = group.reorder = True
+            yield old_key
+        before, after = _places(old), _places(app)
+        for place in before - after:
+            self._residents[place].remove(app_key)
+            if not self._residents[place]:
+                del self._residents[place]
+        for place in after - before:
+            self._residents.setdefault(place, []).append(app_key)
+        if app is None:
+            self._guessed.discard(app_key)
+            self._due.pop(app_key, None)
+            return
+        self._homes[app_key] = key, app
+        group = self._groups.setdefault(key, _Group())
+        group.apps[app.name] = app
+        group.changed.add(app.name)
+        group.regroup = group.regroup or old is None or old_key != key or old.labels != app.labels
+        group.reorder = group.reorder or old is None or _standing(old) != _standing(app)
+        yield key
+
+    def _stir(self, app_key: str) -> str:
+        key, app = self._homes[app_key]
+        self._groups[key].changed.add(app.name)
+        return key
+
+    def _take_due(self, now: float) -> set[str]:
+        touched = set()
+        while self._agenda and self._agenda[0][0] <= now:
+            at, key = heapq.heappop(self._agenda)
+            if self._due.get(key) == at:
+                del self._due[key]
+                if key in self._homes or key in self._groups:
+                    touched.add(self._stir(key) if key in self._homes else key)
+        return touched
+
+    def _next_due(self) -> float | None:
+        return self._agenda[0][0] if self._agenda else None
+
+    def _judge_group(self, families: Families, key: str, group: _Group, now: float, judgement: Judgement) -> None:
+        kind, namespace, name = key.split("/", 2)
+        in_set = kind == Kind.APPLICATION_SET
+        appset = families.world.sets.get(f"{namespace}/{name}", AppSet(name, namespace)) if in_set else None
+        apps = list(group.apps.values())
+        self._seat(group, appset, apps, name)
+        turn_came = _turn_came(group) if group.rollout is None else None
+        news = group.rollout is None
+        for app_name in group.changed:
+            news |= self._judge_app(families, key, group, group.apps[app_name], now, turn_came, judgement)
+        group.changed = set()
+        members = tuple(group.tenants[app_name] for app_name in group.lineup)
+        guessed = {app.name for app in apps if app.key in self._guessed} if self._guessed else set()
+        case = Case(families, HUB, self._policy, now, self._memory.get(key, NOTHING), first_sight=group.rollout is None)
+        rollout = sets.rollout(case, key, appset or apps[0], apps, group.order, members, guessed)
+        if news or rollout != group.rollout:
+            group.rollout = rollout
+        self._close(key, case, Memory(noticed=case.noticed), judgement)
+
+    def _seat(self, group: _Group, appset: AppSet | None, apps: list[App], name: str) -> None:
+        old, group.appset = group.appset, appset
+        if appset and (old is None or _rules(old) != _rules(appset)):
+            group.regroup = True
+            group.changed.update(group.apps)
+        if group.regroup:
+            group.matches = {app.name: steps.matching(appset.steps if appset else (), app.labels) for app in apps}
+            names = profiles.names(apps, name if appset else "", self._policy.tenant_label)
+            group.changed.update(app for app, called in names.items() if group.names.get(app) != called)
+            group.names = names
+            group.lineup = sorted(names, key=lambda app: (group.matches[app][:1] or (1 << 30,), names[app]))
+        if group.regroup or group.reorder:
+            seats, group.order = group.order.seats, steps.order(appset, apps, group.matches)
+            group.changed.update(app for app, seat in group.order.seats.items() if seats.get(app) != seat)
+        group.regroup = group.reorder = False
+
+    def _judge_app(
+        self, families: Families, key: str, group: _Group, app: App, now: float, came: float | None, out: Judgement
+    ) -> bool:
+        app_key, before, seat = app.key, group.tenants.get(app.name), group.order.seats[app.name]
+        memory = self._memory.get(app_key, NOTHING)
+        case = Case(families, app.cluster or "", self._policy, now, memory, first_sight=before is None)
+        seen = tenants.assess(case, app, group.appset, seat, came, before.findings if before else ())
+        tenant = profiles.tenant(case, app, seat, group.names[app.name], key, seen)
+        if seen.memory.clock and seen.memory.clock.at_least:
+            self._guessed.add(app_key)
+        else:
+            self._guessed.discard(app_key)
+        self._close(app_key, case, seen.memory, out)
+        if tenant == before:
+            return False
+        group.tenants[app.name] = tenant
+        return True
+
+    def _close(self, key: str, case: Case, memory: Memory, judgement: Judgement) -> None:
+        judgement.wants.extend(dict.fromkeys(case.wants))
+        self._remember(key, memory, judgement)
+        # An earlier appointment stands: judging too soon costs little, and the agenda stays one entry a key.
+        if case.due is not None and case.due < self._due.get(key, float("inf")):
+            self._due[key] = case.due
+            heapq.heappush(self._agenda, (case.due, key))
+
+    def _remember(self, key: str, memory: Memory, judgement: Judgement) -> None:
+        if memory == self._memory.get(key, NOTHING):
+            return
+        if memory == NOTHING:
+            del self._memory[key]
+            judgement.remember[key] = None
+        else:
+            self._memory[key] = judgement.remember[key] = memory
+
+
+def _group_key(app: App) -> str:
+    return f"{Kind.APPLICATION_SET}/{app.set_key}" if app.set_key else f"{Kind.APPLICATION}/{app.key}"
+
+
+def _places(app: App | None) -> set[Place]:
+    if app is None:
+        return set()
+    return {(app.cluster or app_space(app.key), namespace) for namespace in app.namespaces}
+
+
+def _standing(app: App) -> tuple[object, ...]:
+    """All that the order of steps depends on. Most rewrites of an app change only the time it was reconciled."""
+    return app.sync_status, app.health, app.revisions, app.sync_requested, app.auto_sync, app.operation
+
+
+def _rules(appset: AppSet) -> tuple[object, ...]:
+    return appset.steps, appset.annotations, appset.applications_sync
+
+
+def _turn_came(group: _Group) -> float | None:
+    """When the steps before the holding one finished syncing the commit that it waits for."""
+    holding = group.order.holding
+    seats = group.order.seats
+    earlier = [app for app in group.apps.values() if holding and () < seats.get(app.name, Seat()).steps < (holding,)]
+    synced = [app for app in earlier if app.operation and not operations.superseded(app)]
+    signs = [time for app in synced for time in (app.operation and app.operation.finished, app.health_changed) if time]
+    return max(signs, default=None)

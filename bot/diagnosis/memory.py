@@ -1,0 +1,48 @@
+"""What diagnosis remembers of an app, because Argo CD's own timestamps reset with every retry."""
+
+from msgspec import field
+from msgspec.structs import replace
+
+from bot.model.base import Value
+from bot.model.report import Finding
+
+_MOST_MARKS = 200
+
+
+class Clock(Value, frozen=True):
+    """Measures the silence since an app last made progress."""
+
+    since: float
+    at_least: bool = False  # its start was not seen
+    uncounted: float = 0.0  # blind time, and time spent waiting on purpose
+    paused: float | None = None
+    # The furthest that each measure of progress has come, so that a retry which gets as far again is no news.
+    marks: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def counted_from(self) -> float:
+        return self.since + self.uncounted
+
+    def pause(self, now: float) -> "Clock":
+        return self if self.paused is not None else replace(self, paused=now)
+
+    def run(self, now: float, marks: dict[str, int]) -> "Clock":
+        further = {name: count for name, count in marks.items() if count > self.marks.get(name, -1)}
+        if further:
+            kept = self.marks if len(self.marks) < _MOST_MARKS else marks
+            return Clock(now, marks={**kept, **further})
+        if self.paused is None:
+            return self
+        return replace(self, paused=None, uncounted=self.uncounted + now - self.paused)
+
+
+class Memory(Value, frozen=True):
+    clock: Clock | None = None
+    noticed: dict[str, float] = field(default_factory=dict)  # symptoms that last, and when each began
+    failure: Finding | None = None  # of the last attempt; the next one destroys the evidence
+    failed_revisions: tuple[str, ...] = ()
+    gave_up: float | None = None  # when a sync of those revisions last ended in failure
+    restarts: bool = False  # the set was seen to start such a sync again
+
+
+NOTHING = Memory()

@@ -1,0 +1,81 @@
+"""How to read an app's last sync. Argo CD merges each operation over the one before, so parts of it can be old."""
+
+import re
+import shlex
+
+from bot.model.argocd import App, Operation, Task
+
+SET_CONTROLLER = "applicationset-controller"
+
+_RETRY_NOTE = re.compile(
+    r"( due to application controller sync timeout)?\.? Retrying attempt #\d+ at \S+$| \(retried \d+ times\)\.?$"
+)
+_GENERATED = re.compile(r"-?[0-9a-z.]{0,7}-(presync|sync|postsync|syncfail)-\d{9,}$")
+
+
+def running(app: App) -> bool:
+    return app.operation is not None and app.operation.phase in ("Running", "Terminating")
+
+
+def between_attempts(operation: Operation) -> bool:
+    if operation.phase != "Running":
+        return False
+    return "Retrying attempt #" in operation.message or (
+        operation.finished is not None and operation.retry_count > 0 and not operation.message
+    )
+
+
+def ended_badly(operation: Operation) -> bool:
+    return operation.phase in ("Failed", "Error")
+
+
+def superseded(app: App) -> bool:
+    """Whether Git has moved on since the last sync read it."""
+    synced = app.operation.revisions if app.operation else ()
+    # Where Argo CD cannot compare, the wanted revision is only the branch's name.
+    return bool(synced and app.revisions) and synced != app.revisions and app.sync_status != "Unknown"
+
+
+def failed_now(app: App) -> bool:
+    """Whether the last sync failed at what is still wanted."""
+    operation = app.operation
+    if operation is None or not ended_badly(operation):
+        return False
+    if not operation.revisions:
+        # It failed before it read Git. A later comparison that finds nothing to do makes that history.
+        return app.sync_status != "Synced" or any(_failed(task) for task in tasks(app))
+    # A PostSync hook tests what was applied. While nothing newer needs applying, its verdict stands.
+    return not superseded(app) or (
+        app.sync_status == "Synced" and any(task.hook_type == "PostSync" and _failed(task) for task in operation.tasks)
+    )
+
+
+def tasks(app: App) -> tuple[Task, ...]:
+    """A sync that stopped before its first task still lists those of the one before."""
+    operation = app.operation
+    if operation is None or blocked_by_window(operation) or "ComparisonError" in operation.message:
+        return ()
+    return operation.tasks
+
+
+def blocked_by_window(operation: Operation) -> bool:
+    return "blocked by sync window" in operation.message
+
+
+def message(operation: Operation) -> str:
+    """Without the note on retries, which changes with each and which 3.1 wrongly blames on a timeout."""
+    return _RETRY_NOTE.sub("", operation.message)
+
+
+def stem(hook_name: str) -> str:
+    """A hook's name without what Argo CD adds to a generateName for each sync."""
+    return _GENERATED.sub("", hook_name)
+
+
+def argocd(app: App, verb: str, *flags: str) -> str:
+    elsewhere = app.controller_namespace and app.namespace != app.controller_namespace
+    return shlex.join(("argocd", "app", verb, app.key if elsewhere else app.name, *flags))
+
+
+def _failed(task: Task) -> bool:
+    return task.hook_phase in ("Failed", "Error")

@@ -1,0 +1,71 @@
+"""Who owns what in a namespace. Pods are reached by owner, never by name or image, so tenants may share one."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+from bot.model.base import Kind, Record
+from bot.model.workloads import EndpointSlice, Job, Pod, ReplicaSet, Workload
+from bot.model.world import Space, World
+
+R = TypeVar("R", bound=Record)
+_Owner = tuple[str, str]
+
+
+class Family:
+    """An index of one namespace, valid until the world next changes."""
+
+    __slots__ = ("_pods", "_replica_sets", "_slices", "_workloads", "space")
+
+    def __init__(self, space: Space) -> None:
+        self.space = space
+        self._pods = _by_owner(space.pods.values())
+        self._replica_sets = _by_owner(space.replica_sets.values())
+        self._workloads = _by_owner(space.workloads.values())
+        self._slices: dict[str, list[EndpointSlice]] = {}
+        for endpoints in space.slices.values():
+            self._slices.setdefault(endpoints.service, []).append(endpoints)
+
+    def replica_sets(self, workload: Workload) -> list[ReplicaSet]:
+        return _owned(self._replica_sets, workload.kind, workload)
+
+    def pods(self, kind: str, owner: Workload | ReplicaSet | Job) -> list[Pod]:
+        return _owned(self._pods, kind, owner)
+
+    def job_pods(self, job: Job) -> list[Pod]:
+        """Oldest first."""
+        return sorted(self.pods(Kind.JOB, job), key=lambda pod: (pod.created or 0, pod.name))
+
+    def made_by(self, kind: str, name: str) -> list[Workload]:
+        """The workloads that an operator made for this resource."""
+        return self._workloads.get((kind, name), [])
+
+    def slices(self, service: str) -> list[EndpointSlice]:
+        return self._slices.get(service, [])
+
+
+class Families:
+    """Builds each index once, however many apps share its namespace."""
+
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self._built: dict[tuple[str, str], Family] = {}
+
+    def of(self, cluster: str, namespace: str) -> Family:
+        if (family := self._built.get((cluster, namespace))) is None:
+            if len(self._built) > 256:  # A pass over every tenant would otherwise hold an index of each.
+                self._built.clear()
+            family = self._built[cluster, namespace] = Family(self.world.space(cluster, namespace))
+        return family
+
+
+def _by_owner(records: Iterable[R]) -> dict[_Owner, list[R]]:
+    index: dict[_Owner, list[R]] = {}
+    for record in records:
+        if record.owner_name:
+            index.setdefault((record.owner_kind, record.owner_name), []).append(record)
+    return index
+
+
+def _owned(index: dict[_Owner, list[R]], kind: str, owner: Record) -> list[R]:
+    # Retries reuse a Job's name, so the UID decides where both sides have one.
+    return [r for r in index.get((kind, owner.name), ()) if r.owner_uid == owner.uid or not (r.owner_uid and owner.uid)]

@@ -1,0 +1,147 @@
+"""Turns an assessment into the report's tenant: its name, its revisions, and what it is at."""
+
+import re
+from functools import lru_cache
+from urllib.parse import quote
+
+from msgspec.structs import replace
+
+from bot.diagnosis import holdings, hooks, images, operations, rollout_status, versions
+from bot.diagnosis.case import Case
+from bot.diagnosis.steps import Seat, Turn
+from bot.diagnosis.tenants import Assessment
+from bot.model.argocd import App
+from bot.model.evidence import DesiredRef
+from bot.model.report import Progress, Tenant
+
+_COMMIT = re.compile(r"[0-9a-f]{7,64}")
+
+
+def names(apps: list[App], set_name: str, label: str) -> dict[str, str]:
+    """What people call each app: its tenant label, else its name without the set's. No two get the same."""
+    chosen = {app.name: _labelled(app, label) or _trimmed(app.name, set_name) for app in apps}
+    if len(set(chosen.values())) == len(chosen):
+        return chosen
+    taken: dict[str, int] = {}
+    for name in chosen.values():
+        taken[name] = taken.get(name, 0) + 1
+    return {app: name if taken[name] == 1 else app for app, name in chosen.items()}
+
+
+def tenant(case: Case, app: App, seat: Seat, name: str, key: str, seen: Assessment) -> Tenant:
+    main = seen.holdings.served[0] if seen.holdings.served else None
+    operation = app.operation
+    synced = app.revisions if app.sync_status == "Synced" else app.deployed_revisions
+    by_hand = operation and not operation.automated and operation.username != operations.SET_CONTROLLER
+    wanted_version, subject, author = _wanted(case, app, seen)
+    return Tenant(
+        app.name,
+        app.namespace,
+        name,
+        key,
+        step=seat.steps[0] if seat.steps else None,
+        progress=seen.progress,
+        verdict=seen.verdict,
+        sight=seen.sight,
+        serving=versions.counts(main) if main else (),
+        serving_since=min((pod.since for pod in main.serving if pod.since), default=None) if main else None,
+        workloads=tuple(served.view for served in seen.holdings.served),
+        hooks=tuple(hooks.view(case, hook) for hook in seen.hooks),
+        findings=tuple(replace(found, app=app.name, tenant=name) for found in seen.findings),
+        activity=_activity(app, seat, seen),
+        cluster=app.cluster or app.destination,
+        namespace=app.destination_namespace,
+        project=app.project,
+        labels=app.labels,
+        annotations=app.annotations,
+        sync_status=app.sync_status,
+        health=app.health,
+        auto_sync=app.auto_sync,
+        wanted_revisions=app.revisions,
+        synced_revisions=synced,
+        compare_url=_compare_url(app, synced),
+        synced_by=operation.username if operation and by_hand else "",
+        sync_started=operation.started if operation else None,
+        wanted_version=wanted_version,
+        commit_subject=subject,
+        commit_author=author,
+    )
+
+
+def _labelled(app: App, label: str) -> str:
+    if label:
+        return app.labels.get(label, "")
+    return next((value for key, value in app.labels.items() if key.rpartition("/")[2] in ("tenant", "customer")), "")
+
+
+def _trimmed(name: str, set_name: str) -> str:
+    return name.removeprefix(f"{set_name}-").removesuffix(f"-{set_name}") or name
+
+
+def _activity(app: App, seat: Seat, seen: Assessment) -> str:
+    if seen.progress is Progress.WAITING:
+        return "waiting for a slot in its step" if seat.turn is Turn.SLOT else "waiting for an earlier step"
+    if seen.progress is not Progress.MOVING:
+        return ""
+    if app.operation and operations.between_attempts(app.operation):
+        return "waiting for Argo CD's next attempt"
+    if operations.running(app) and (hook := next((h for h in seen.hooks if h.outcome == "Running"), None)):
+        return f"running {hook.work.title}"
+    for served in seen.holdings.served:
+        if not served.view.rolled_out:
+            awaited = rollout_status.awaited(served.workload) or "its new pods do not serve yet"
+            return f"rolling out {served.title}: {awaited}"
+    if operations.running(app):
+        return "syncing"
+    return "about to sync" if app.sync_status == "OutOfSync" else f"waiting for Argo CD ({app.health or 'no status'})"
+
+
+def _wanted(case: Case, app: App, seen: Assessment) -> tuple[str, str, str]:
+    """The version that Git wants, with the commit's subject and author. Nothing is guessed without Argo CD's API."""
+    if not case.policy.ask_argocd or app.sync_status != "OutOfSync" or not app.revisions:
+        return "", "", ""
+    desired = case.world.desired.get(app.key)
+    if desired is None or desired.revisions != app.revisions:
+        case.keep_fresh(DesiredRef(app.namespace, app.name, app.revisions))
+        return "", "", ""
+    main = seen.holdings.served[0].workload if seen.holdings.served else None
+    lender = (main.rollout.workload_ref_kind, main.rollout.workload_ref_name) if main and main.rollout else None
+    candidates = [
+        w
+        for w in desired.workloads
+        if w.template.containers and (main is None or (w.kind, w.name) in ((main.kind, main.name), lender))
+    ]
+    version = None
+    if len(candidates) == 1:
+        (wanted,) = candidates
+        choice = holdings.version_choice(case, main, seen.choices) if main else seen.choices.version_from
+        version = images.version_of(wanted.template, wanted.template_labels, None, wanted.name, choice)
+    return version.name if version else "", desired.subject, desired.author
+
+
+def _compare_url(app: App, synced: tuple[str, ...]) -> str:
+    if synced == app.revisions:
+        return ""
+    for source, old, new in zip(app.sources, synced, app.revisions, strict=False):
+        if old != new and not source.chart and _COMMIT.fullmatch(old) and _COMMIT.fullmatch(new):
+            return _compare(source.repo_url, old, new)
+    return ""
+
+
+@lru_cache(maxsize=256)
+def _compare(repository: str, old: str, new: str) -> str:
+    match = re.fullmatch(r"(?:(\w+)://)?(?:[^@/]+@)?([\w.-]+)(:\d+(?=/))?[:/](.+?)(?:\.git)?/?", repository)
+    if not match:
+        return ""
+    scheme, host, port, path = match[1], match[2], match[3] or "", quote(match[4], safe="/%")
+    base = f"{scheme}://{host}{port}/{path}" if scheme in ("http", "https") else f"https://{host}/{path}"
+    if host == "ssh.dev.azure.com" and len(parts := path.split("/")) == 4:
+        base = f"https://dev.azure.com/{parts[1]}/{parts[2]}/_git/{parts[3]}"
+    if "/_git/" in base:
+        return f"{base}/branchCompare?baseVersion=GC{old}&targetVersion=GC{new}"
+    if "gitlab" in host:
+        return f"{base}/-/compare/{old}...{new}"
+    if host == "bitbucket.org":
+        return f"{base}/branches/compare/{new}%0D{old}"
+    known = any(word in host for word in ("github", "gitea", "forgejo", "codeberg"))
+    return f"{base}/compare/{old}...{new}" if known else ""

@@ -1,0 +1,190 @@
+"""Judges a set from its tenants: its own faults, its state, and who waits."""
+
+from collections.abc import Iterator, Sequence
+
+from bot.diagnosis import annotations, holdings, operations, steps
+from bot.diagnosis.case import Case, quoted
+from bot.diagnosis.findings import finding, listed, short
+from bot.diagnosis.steps import Order, Turn
+from bot.model.argocd import App, AppSet
+from bot.model.base import Kind, active
+from bot.model.causes import Cause
+from bot.model.durations import format_duration
+from bot.model.report import Finding, Progress, Rollout, Severity, Sight, State, Tenant
+
+_BY_SEVERITY = {severity: rank for rank, severity in enumerate(Severity)}
+_IN_THE_WAY = (Turn.NOW, Turn.GATE, Turn.LAGS, Turn.FREE)
+
+
+def rollout(
+    case: Case,
+    key: str,
+    owner: AppSet | App,
+    apps: Sequence[App],
+    order: Order,
+    tenants: tuple[Tenant, ...],
+    guessed: set[str],
+) -> Rollout:
+    """`guessed` names the apps whose trouble began before anyone watched."""
+    appset = owner if isinstance(owner, AppSet) else None
+    subject = f"{Kind.APPLICATION_SET if appset else Kind.APPLICATION}/{owner.name}"
+    unsettled = [t for t in tenants if t.progress is not Progress.DONE or t.findings or t.sight is not Sight.FULL]
+    blocked = tuple(t.app for t in unsettled if t.progress is Progress.WAITING)
+    pending = bool(blocked) or order.holding is not None
+    own = list(_of_set(case, subject, appset, order, pending)) if appset else []
+    if apps and not holdings.hub_is_stale(case.world, apps[0]):
+        own += _stopped(case, subject, apps)
+    holding = [f for t in unsettled if order.seats[t.app].turn in _IN_THE_WAY for f in t.findings]
+    decisive = [f for f in own if pending or f.severity is not Severity.FAULT] + holding
+    rest = [f for t in unsettled if order.seats[t.app].turn not in _IN_THE_WAY for f in t.findings]
+    rest += _overtaken(case, subject, apps, order, tenants, decisive)
+    rest += _unseen(subject, unsettled)
+    state = _state(decisive, [*own, *holding, *rest], unsettled, order)
+    wanted = {State.STALLED: Severity.FAULT, State.HELD: Severity.HELD}.get(state)
+    reasons = [f for f in decisive if f.severity is wanted] or [f for f in own + rest if f.severity is Severity.FAULT]
+    first = min((f for f in reasons if f.since is not None), key=lambda f: f.since or 0, default=None)
+    return Rollout(
+        key,
+        owner.name,
+        owner.namespace,
+        Kind.APPLICATION_SET if appset else Kind.APPLICATION,
+        state,
+        order.holding,
+        len(appset.steps) if appset else 0,
+        blocked,
+        tuple(sorted([*own, *holding, *rest], key=lambda f: _BY_SEVERITY[f.severity])),
+        tenants,
+        first.since if first else None,
+        first is not None and first.app in guessed,
+        owner.labels,
+        owner.annotations,
+    )
+
+
+def _state(decisive: list[Finding], findings: list[Finding], unsettled: list[Tenant], order: Order) -> State:
+    severities = {f.severity for f in decisive}
+    standings = {tenant.progress for tenant in unsettled}
+    if Severity.FAULT in severities:
+        return State.STALLED
+    if Progress.UNKNOWN in standings or any(f.cause is Cause.CONTROLLER_STALLED and not f.app for f in findings):
+        return State.UNKNOWN
+    if Severity.HELD in severities:
+        return State.HELD
+    if order.holding is not None or standings & {Progress.MOVING, Progress.WAITING}:
+        return State.PROGRESSING
+    if any(f.severity is not Severity.UNKNOWN for f in findings):
+        return State.ATTENTION
+    # Argo CD's word is enough to follow a rollout, and not enough to say that the pods serve it.
+    return State.UNKNOWN if findings else State.COMPLETE
+
+
+def _of_set(case: Case, subject: str, appset: AppSet, order: Order, pending: bool) -> Iterator[Finding]:
+    grace = case.policy.grace
+    if error := active(appset.conditions, "ErrorOccurred"):
+        since = case.notice("error", error.changed)
+        if case.ripe(since, grace / 2):
+            invalid = "Validation" in error.reason
+            what = "An app that it generates is invalid" if invalid else "Its generator or template fails"
+            yield finding(
+                Cause.GENERATOR_ERROR,
+                subject,
+                f"{what}, so the set cannot go on.",
+                "Correct the ApplicationSet, or restore what its generator reads.",
+                evidence=quoted(error.message or error.reason),
+                since=since,
+            )
+    if order.switched_off and case.ripe(since := case.notice("off", appset.created), grace / 2):
+        effect = "nothing syncs its apps" if pending else "its apps do not go in order"
+        yield finding(
+            Cause.PROGRESSIVE_SYNCS_OFF,
+            subject,
+            f"It has RollingSync steps that nobody follows, so {effect}. Progressive syncs are off, "
+            "or the ApplicationSet controller is down.",
+            'Set applicationsetcontroller.enable.progressive.syncs to "true" in argocd-cmd-params-cm, '
+            "and restart that controller.",
+            severity=Severity.FAULT if pending else Severity.NOTICE,
+            since=since,
+        )
+    yield from (annotations.complaint(subject, *problem) for problem in annotations.read(appset.annotations).problems)
+
+
+def _stopped(case: Case, subject: str, apps: Sequence[App]) -> Iterator[Finding]:
+    """One stale app can have many reasons. All of them, with no error, point at the controller."""
+    within = case.policy.reconcile_within
+    times = [app.reconciled for app in apps if app.reconciled and not app.conditions and not app.skip_reconcile]
+    if not within or len(times) < 2:
+        return
+    last = max(times)
+    if case.observed < last + within:
+        case.judge_again(last + within)
+    else:
+        yield finding(
+            Cause.CONTROLLER_STALLED,
+            subject,
+            f"Argo CD has not reconciled any of its apps for more than {format_duration(within)}, "
+            "so what it says of them is old.",
+            "Check that the application controller, or its shard for this cluster, runs.",
+            severity=Severity.FAULT,
+            since=last,
+            shared="Argo CD's application controller",
+        )
+
+
+def _overtaken(
+    case: Case, subject: str, apps: Sequence[App], order: Order, tenants: Sequence[Tenant], decisive: list[Finding]
+) -> Iterator[Finding]:
+    """A later step that saw the commit first went first. It is told once it has lasted, or the earlier one is stuck."""
+    skipped = [
+        app
+        for app in apps
+        if app.deployed_revisions and app.deployed_revisions != app.revisions and app.sync_status == "OutOfSync"
+        if order.seats[app.name].turn in (Turn.NOW, Turn.GATE, Turn.PASSED)
+    ]
+    if not skipped:
+        return
+    first = min(skipped, key=lambda app: order.seats[app.name].steps)
+    step = order.seats[first.name].steps[0]
+    ahead = {
+        app.name: app.operation.started
+        for app in apps
+        if app.operation and app.operation.revisions == first.revisions and not steps.idle(app)
+        if app.operation.username == operations.SET_CONTROLLER and order.seats[app.name].steps[:1] > (step,)
+    }
+    if not ahead:
+        return
+    since = min(filter(None, ahead.values()), default=None)
+    if any(f.severity is not Severity.NOTICE for f in decisive) or case.ripe(since, case.policy.grace):
+        names = listed([tenant.name for tenant in tenants if tenant.app in ahead])
+        yield finding(
+            Cause.STEP_OUT_OF_ORDER,
+            subject,
+            f"Argo CD ran steps out of order: {names} got {short(first.revisions)} before step {step} passed.",
+            "Check that they work, since the earlier step did not vouch for this change.",
+            severity=Severity.NOTICE,
+            since=since,
+        )
+
+
+def _unseen(subject: str, tenants: Sequence[Tenant]) -> Iterator[Finding]:
+    groups = (
+        (
+            [t for t in tenants if t.sight is Sight.STALE],
+            "cannot be seen just now",
+            "Check the connection to the cluster; stepwatch doctor tests it.",
+        ),
+        (
+            [t for t in tenants if t.sight is Sight.HUB_ONLY],
+            "cannot be seen, so only Argo CD's word is known",
+            "Give stepwatch a kubeconfig context that may read that cluster.",
+        ),
+        (
+            [t for t in tenants if t.sight is Sight.FULL and t.progress is Progress.UNKNOWN],
+            "are not where Argo CD says they are",
+            "Check that the destination is matched to the right cluster.",
+        ),
+    )
+    for unseen, what, advice in groups:
+        if unseen:
+            where = listed(sorted({tenant.cluster for tenant in unseen}))
+            summary = f"The pods of {listed([tenant.name for tenant in unseen])} in {where} {what}."
+            yield finding(Cause.CANNOT_SEE, subject, summary, advice, severity=Severity.UNKNOWN)

@@ -1,0 +1,158 @@
+"""RollingSync's order: which step each app is in, which step holds the rollout, and whose turn it is.
+
+A set's own entries cannot be taken at their word: one that merely waits can read Pending, a failing one can stay
+Pending, and some releases flap them on every pass. So steps come from labels, and turns mostly from the apps.
+"""
+
+from collections.abc import Mapping, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+from bot.diagnosis import operations
+from bot.model.argocd import App, AppSet, Entry, Step
+from bot.model.base import Labels, active
+
+
+class Turn(Enum):
+    NOW = auto()  # in the step that holds the rollout
+    SLOT = auto()  # in that step, and its maxUpdate slots are taken
+    GATE = auto()  # in that step, which has no slots
+    LAGS = auto()  # done, and the set does not see it
+    LATER = auto()  # behind an earlier step, or behind a fault of the set
+    PASSED = auto()  # the set is done with it
+    NEVER = auto()  # in no step
+    FREE = auto()  # no order applies
+
+
+class Seat(NamedTuple):
+    turn: Turn = Turn.FREE
+    steps: tuple[int, ...] = ()  # every step that matches; the first is its own
+    restarts: bool = False  # this release of the controller starts failed syncs again without end
+    entry: str = ""  # the entry's status, only where it is the reason
+
+
+class Order(NamedTuple):
+    seats: dict[str, Seat]  # by app name
+    holding: int | None = None
+    switched_off: bool = False
+
+
+def matching(steps: Sequence[Step], labels: Labels) -> tuple[int, ...]:
+    return tuple(number for number, step in enumerate(steps, 1) if _matches(step, labels))
+
+
+def slots(step: Step, size: int) -> int | None:
+    """None is no limit. A string that is no percentage acts as 1."""
+    limit = step.max_update
+    if limit is None or isinstance(limit, int):
+        return limit
+    digits = limit.removesuffix("%")
+    if not (limit.endswith("%") and digits.isdecimal() and len(digits) < 9):
+        return 1
+    return max(1, int(digits) * size // 100) if int(digits) else 0
+
+
+def idle(app: App) -> bool:
+    """It needs the change, and no sync is at work on it or has failed at it."""
+    if app.sync_status != "OutOfSync":
+        return False
+    return not (app.sync_requested or operations.running(app) or operations.failed_now(app))
+
+
+def fine(app: App) -> bool:
+    """By Argo CD's own account nothing is left to do."""
+    if app.sync_status != "Synced" or app.health != "Healthy":
+        return False
+    return (
+        app.operation is None
+        or app.operation.phase == "Succeeded"
+        or not (operations.running(app) or operations.failed_now(app))
+    )
+
+
+def order(appset: AppSet | None, apps: Sequence[App], matches: Mapping[str, tuple[int, ...]]) -> Order:
+    if appset is None or not appset.steps:
+        return Order(dict.fromkeys((app.name for app in apps), Seat()))
+    entries = appset.entries
+    frozen = active(appset.conditions, "ErrorOccurred") is not None
+    # A controller that follows the steps writes entries, and switches every app's auto-sync off.
+    if apps and not frozen and (not entries or all(app.auto_sync for app in apps)):
+        turns = {app.name: Seat(Turn.FREE if app.auto_sync else Turn.LATER, matches[app.name]) for app in apps}
+        return Order(turns, switched_off=True)
+    # Up to 3.2 these messages end in a full stop.
+    old = next((entry.message for entry in entries.values() if entry.message), "").endswith(".")
+    restarts = old or any("spec differ" in entry.message for entry in entries.values())
+    open_: dict[int, list[App]] = {}
+    for app in apps:
+        if matches[app.name] and not _cleared(app, entries.get(app.name)):
+            open_.setdefault(matches[app.name][0], []).append(app)
+    holding = min(open_, default=None)
+    turns_now: dict[str, Seat] = {}
+    if holding is not None and all(_untouched(app, entries.get(app.name)) for app in open_[holding]):
+        earlier = [app for app in apps if matches[app.name] and matches[app.name][0] < holding]
+        if lagging := [app for app in earlier if _lags(app, entries.get(app.name), old)]:
+            holding = min(matches[app.name][0] for app in lagging)
+            for app in lagging:
+                status = entries.get(app.name, Entry()).status
+                turns_now[app.name] = Seat(Turn.LAGS if fine(app) else Turn.NOW, matches[app.name], restarts, status)
+    if holding in open_:
+        members = [app for app in apps if holding in matches[app.name]]
+        for name, turn in _share_slots(appset.steps[holding - 1], members, open_[holding], entries).items():
+            turns_now[name] = Seat(turn, matches[name], restarts)
+    waiting = {app.name for later in open_.values() for app in later}
+    shared: dict[tuple[Turn, tuple[int, ...]], Seat] = {}
+    seats = {}
+    for app in apps:
+        name = app.name
+        seat = turns_now.get(name)
+        if seat is None or (frozen and idle(app)):
+            key = (Turn.NEVER if not matches[name] else Turn.LATER if name in waiting else Turn.PASSED, matches[name])
+            seat = shared.get(key) or shared.setdefault(key, Seat(*key))
+        seats[name] = seat
+    return Order(seats, holding)
+
+
+def _matches(step: Step, labels: Labels) -> bool:
+    # Argo CD knows only In and NotIn. A missing label fails In and passes any other operator.
+    for expression in step.expressions:
+        value = labels.get(expression.key)
+        if value is None:
+            if expression.operator == "In":
+                return False
+        elif expression.operator not in ("In", "NotIn") or (value in expression.values) != (
+            expression.operator == "In"
+        ):
+            return False
+    return True
+
+
+def _cleared(app: App, entry: Entry | None) -> bool:
+    if entry is None or entry.status != "Healthy":
+        return fine(app)
+    # Healthy at an older revision only means that the set has not looked yet.
+    return app.sync_status != "OutOfSync" or not entry.revisions or entry.revisions == app.revisions
+
+
+def _untouched(app: App, entry: Entry | None) -> bool:
+    return idle(app) and (entry is None or entry.status != "Progressing")
+
+
+def _lags(app: App, entry: Entry | None, old: bool) -> bool:
+    # Up to 3.2 the gate looks at the live app again, so one that degrades after it passed closes it.
+    return entry is None or entry.status != "Healthy" or (old and not fine(app) and app.sync_status != "Unknown")
+
+
+def _share_slots(step: Step, members: list[App], open_: list[App], entries: Mapping[str, Entry]) -> dict[str, Turn]:
+    def in_slot(app: App) -> bool:
+        return entries.get(app.name, Entry()).status in ("Pending", "Progressing")
+
+    limit = slots(step, len(members))
+    queue = {app.name for app in open_ if idle(app) and not (limit and in_slot(app))}
+    turns = dict.fromkeys((app.name for app in open_), Turn.NOW)
+    if limit == 0:
+        return turns | dict.fromkeys(queue, Turn.GATE)
+    busy = [app for app in members if app.name not in queue and (app.name in turns or in_slot(app))]
+    if limit is None or len(busy) < limit:
+        return turns
+    # An app that is done and still holds its slot is why the others wait.
+    return turns | dict.fromkeys(queue, Turn.SLOT) | {app.name: Turn.LAGS for app in busy if queue and fine(app)}

@@ -1,0 +1,212 @@
+"""Judges one app: puts the families of findings in order, runs its stall clock, and says where it stands."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from bot.diagnosis import (
+    annotations,
+    answers,
+    attempts,
+    clock,
+    holdings,
+    hooks,
+    jobs,
+    operations,
+    steps,
+    syncs,
+    turns,
+    versions,
+    workloads,
+)
+from bot.diagnosis.annotations import Choices
+from bot.diagnosis.case import Case
+from bot.diagnosis.holdings import Holdings
+from bot.diagnosis.hooks import Hook
+from bot.diagnosis.memory import NOTHING, Memory
+from bot.diagnosis.steps import Seat, Turn
+from bot.model.argocd import App, AppSet
+from bot.model.causes import Cause
+from bot.model.report import Finding, Progress, Severity, Sight, Verdict
+
+# Notices that say the app will not get the change by itself.
+_STRANDED = (Cause.APP_IN_NO_STEP, Cause.LEFT_BEHIND, Cause.STILL_OUT_OF_SYNC)
+_BY_SEVERITY = {severity: rank for rank, severity in enumerate(Severity)}
+
+
+class Assessment(NamedTuple):
+    progress: Progress
+    verdict: Verdict
+    sight: Sight
+    findings: list[Finding]
+    holdings: Holdings
+    hooks: list[Hook]
+    choices: Choices
+    memory: Memory
+
+
+def assess(
+    case: Case, app: App, appset: AppSet | None, seat: Seat, turn_came: float | None, known: tuple[Finding, ...]
+) -> Assessment:
+    """`known` are its findings of last time, which stand while it cannot be seen."""
+    choices = annotations.read({**appset.annotations, **app.annotations} if appset else app.annotations)
+    case.stall_after = choices.stall_after or case.policy.stall_after
+    sight = holdings.sight(case.world, app)
+    held = holdings.gather(case, app, choices) if sight is Sight.FULL else Holdings([], [])
+    gathered = hooks.gather(case, app, sees=sight is Sight.FULL)
+    if sight is Sight.STALE:
+        return _blind(case, app, seat, gathered, choices, known)
+    main = held.served[0] if held.served else None
+    settled = steps.fine(app) and not held.missing and all(s.view.rolled_out for s in held.served)
+    waits = turns.waits(app, seat)
+
+    ticking = case.memory.clock
+    if not settled and not waits:
+        ticking = clock.wind(case, app, held.served, gathered, turn_came)
+        case.silent_since = ticking.counted_from
+    found, memory = _findings(case, app, appset, seat, held, gathered, choices)
+    if memory.failure is None and case.memory.failure and ticking:
+        # The failure is behind it, so the next try gets the whole stall time.
+        ticking = replace(ticking, since=case.now, at_least=False, uncounted=0.0)
+        case.silent_since = case.now
+    if not (settled or waits or _explained(found) or case.excused or seat.turn is Turn.NEVER):
+        found += _unexplained(case, app, seat, held, sight)
+    progress = _progress(found, settled=settled, waits=waits)
+    if progress is Progress.DONE:
+        ticking = None
+    elif ticking and (waits or progress is Progress.HELD):
+        ticking = ticking.pause(case.now)
+    if held.unseen and progress is Progress.DONE:
+        progress = Progress.UNKNOWN
+
+    if sight is not Sight.FULL or (held.unseen and main is None):
+        verdict = Verdict.UNKNOWN
+    else:
+        verdict = Verdict.DOWN if main is None and held.missing else versions.verdict(main, app.sync_status)
+    if ticking or case.noticed:
+        memory = replace(memory, clock=ticking, noticed=case.noticed)
+    found.sort(key=lambda f: _BY_SEVERITY[f.severity])
+    return Assessment(progress, verdict, sight, found, held, gathered, choices, memory)
+
+
+def _blind(
+    case: Case, app: App, seat: Seat, gathered: list[Hook], choices: Choices, known: tuple[Finding, ...]
+) -> Assessment:
+    """The hub may still tell of a failed sync. Nothing is concluded from silence."""
+    memory, found = case.memory, list(known)
+    if not holdings.hub_is_stale(case.world, app):
+        tried = attempts.judge(case, app, seat, gathered, explained=False)
+        if tried.findings:
+            memory, found = replace(tried.memory, clock=memory.clock, noticed=memory.noticed), tried.findings
+    if memory.clock:
+        memory = replace(memory, clock=memory.clock.pause(case.now))
+    stuck = any(f.severity is Severity.FAULT for f in found)
+    progress = Progress.STUCK if stuck else Progress.WAITING if turns.waits(app, seat) else Progress.UNKNOWN
+    return Assessment(progress, Verdict.UNKNOWN, Sight.STALE, found, Holdings([], []), gathered, choices, memory)
+
+
+def _findings(
+    case: Case, app: App, appset: AppSet | None, seat: Seat, held: Holdings, gathered: list[Hook], choices: Choices
+) -> tuple[list[Finding], Memory]:
+    error = syncs.app_error(case, app) if app.conditions or app.hydration_error else None
+    running = list(_in_cluster(case, app, seat, held))
+    syncing: list[Finding] = []
+    memory = NOTHING
+    if app.operation and (app.operation.phase != "Succeeded" or app.sync_requested):
+        explained = error is not None or case.excused or any(f.severity is Severity.FAULT for f in running)
+        syncing, memory = attempts.judge(case, app, seat, gathered, explained=explained)
+        if operations.running(app) and (hold := syncs.on_hold(case, app, app.operation)):
+            syncing, memory = [hold], NOTHING
+        elif operations.running(app) and not operations.between_attempts(app.operation):
+            covered = {operations.stem(f.object) for f in syncing}
+            syncing += [f for f in hooks.unfinished(case, app, gathered) if operations.stem(f.object) not in covered]
+    found = [*filter(None, [error]), *syncing, *running]
+    if not _explained(found) and (idle := turns.not_syncing(case, app, appset, seat)):
+        found.append(idle)
+    found += turns.misplaced(case, app, appset, seat)
+    found += _notices(case, app, held, choices)
+    return found, memory
+
+
+def _in_cluster(case: Case, app: App, seat: Seat, held: Holdings) -> Iterator[Finding]:
+    changing = seat.turn is Turn.NOW or (seat.turn is Turn.FREE and not steps.fine(app))
+    gave_up = {
+        f"{task.kind}/{task.name}"
+        for task in operations.tasks(app)
+        if task.hook_phase in ("Failed", "Error") and task.status != "SyncFailed" and not operations.superseded(app)
+    }
+    for served in held.served:
+        if found := workloads.examine(case, served, failed=served.title in gave_up):
+            # Trouble between rollouts holds nobody up. It is an alarm only when nothing serves.
+            calm = found.severity is Severity.FAULT and not changing and not served.down
+            yield replace(found, severity=Severity.NOTICE) if calm else found
+    for work in held.jobs:
+        if work.failure:
+            failed = jobs.failed(case, work, "")
+            advice = "Push a fix. A Job runs only once, so delete it before the next sync"
+            command = case.kubectl(work.namespace, "delete", "job", work.name)
+            severity = Severity.FAULT if changing else Severity.NOTICE
+            yield replace(
+                failed, cause=Cause.JOB_FAILED, severity=severity, next_step=f"{advice}: {command}", command=command
+            )
+        elif changing and not work.succeeded and (found := jobs.unfinished(case, work)):
+            yield found
+
+
+def _notices(case: Case, app: App, held: Holdings, choices: Choices) -> Iterator[Finding]:
+    subject = syncs.title(app)
+    # A bad annotation on the set is named once, there.
+    yield from (annotations.complaint(subject, *problem) for problem in annotations.read(app.annotations).problems)
+    if not held.served:
+        return
+    main = held.served[0]
+    for served in held.served:
+        yield from (
+            annotations.complaint(served.title, *p) for p in annotations.read(served.workload.annotations).problems
+        )
+        yield from filter(None, [answers.two_digests(case, served)])
+    if choices.main_workload and not versions.is_named(main, choices.main_workload) and not held.missing:
+        yield annotations.complaint(subject, "main-workload", f"the app has no workload {choices.main_workload!r}")
+    annotated = annotations.read(main.workload.annotations).version_from or choices.version_from
+    if annotated and not main.choice_found:
+        yield annotations.complaint(subject, "version-from", f"{main.title} has no {annotated.replace(':', ' ', 1)}")
+    if choices.probe and (mismatch := answers.ask(case, main, choices.probe)):
+        yield mismatch
+
+
+def _explained(found: list[Finding]) -> bool:
+    return any(f.severity is not Severity.NOTICE or f.cause in (*_STRANDED, Cause.MANUAL_POD_UPDATE) for f in found)
+
+
+def _unexplained(case: Case, app: App, seat: Seat, held: Holdings, sight: Sight) -> list[Finding]:
+    if app.health == "Suspended":
+        return [turns.suspended(app)]
+    degraded = app.health == "Degraded" and case.ripe(case.notice("degraded", app.health_changed), case.policy.grace)
+    if not (degraded or case.overdue()):
+        return []
+    found = turns.silence(case, app, held.served, sees=sight is Sight.FULL)
+    return [found if seat.turn in (Turn.NOW, Turn.FREE) else replace(found, severity=Severity.NOTICE)]
+
+
+def _progress(found: list[Finding], *, settled: bool, waits: bool) -> Progress:
+    severities = {f.severity for f in found}
+    if Severity.FAULT in severities:
+        return Progress.STUCK
+    if waits:
+        return Progress.WAITING
+    if Severity.HELD in severities:
+        return Progress.HELD
+    if settled:
+        return Progress.DONE
+    # What is wrong outside any step is told by its notice, and is not a rollout under way.
+    return Progress.STUCK if any(f.cause not in _HARMLESS for f in found) else Progress.MOVING
+
+
+_HARMLESS = (
+    Cause.BAD_ANNOTATION,
+    Cause.APP_IN_TWO_STEPS,
+    Cause.MIXED_DIGESTS,
+    Cause.VERSION_MISMATCH,
+    Cause.SLOW_TERMINATION,
+)

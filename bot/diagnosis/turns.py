@@ -1,0 +1,206 @@
+"""Findings about an app that no sync is at work on, and for silence that nothing else explains."""
+
+from collections.abc import Iterator, Sequence
+
+from bot.diagnosis import operations, rollout_status, steps, syncs, windows
+from bot.diagnosis.case import REFRESH, Case, quoted
+from bot.diagnosis.findings import finding, listed, short
+from bot.diagnosis.steps import Seat, Turn
+from bot.diagnosis.versions import Served
+from bot.model.argocd import App, AppSet, Operation
+from bot.model.causes import Cause
+from bot.model.durations import format_duration
+from bot.model.report import Finding, Severity
+
+
+def waits(app: App, seat: Seat) -> bool:
+    return seat.turn in (Turn.LATER, Turn.SLOT) and steps.idle(app)
+
+
+def misplaced(case: Case, app: App, appset: AppSet | None, seat: Seat) -> Iterator[Finding]:
+    """The grace covers the moment between a change of the steps and that of the apps' labels."""
+    if appset is None or not (seat.turn is Turn.NEVER or len(seat.steps) > 1):
+        return
+    # A last step without expressions is the usual way to say "all the rest".
+    named = [str(number) for number in seat.steps if appset.steps[number - 1].expressions]
+    since = case.notice("misplaced", app.created)
+    if not case.ripe(since, case.policy.grace / 2):
+        return
+    if seat.turn is Turn.NEVER:
+        yield finding(
+            Cause.APP_IN_NO_STEP,
+            syncs.title(app),
+            "It matches no step, so RollingSync never syncs it.",
+            "Give it a label that a step matches, or add a step for it.",
+            severity=Severity.NOTICE,
+            since=since,
+        )
+    elif len(named) > 1:
+        yield finding(
+            Cause.APP_IN_TWO_STEPS,
+            syncs.title(app),
+            f"It matches steps {listed(named)}, and holds up each of them.",
+            "Change the steps or its labels, so that it matches one.",
+            severity=Severity.NOTICE,
+            since=since,
+        )
+
+
+def not_syncing(case: Case, app: App, appset: AppSet | None, seat: Seat) -> Finding | None:
+    """Why an app that does not simply wait its turn is not getting anywhere with Argo CD."""
+    subject, sync, grace = syncs.title(app), operations.argocd(app, "sync"), case.policy.grace
+    operation = app.operation or Operation()
+    if seat.turn is Turn.LAGS:
+        since = case.notice("lags", operation.finished)
+        if not case.ripe(since, max(grace, case.stall_after / 2)):
+            return None
+        return finding(
+            Cause.SET_STATUS_LAGS,
+            subject,
+            "It is Synced and Healthy, yet the set does not count it as done, and holds back the rest.",
+            "The tenant is fine. Check that the ApplicationSet controller runs; another sync usually wakes it",
+            command=sync,
+            since=since,
+            evidence=quoted(f"Its entry in the set's status: {seat.entry}" if seat.entry else ""),
+        )
+    if app.sync_status != "OutOfSync" or seat.turn is Turn.NEVER or waits(app, seat):
+        return None
+    if seat.turn is Turn.GATE:
+        return finding(
+            Cause.MANUAL_GATE,
+            subject,
+            f"Step {seat.steps[0]} is a manual gate: its maxUpdate is 0.",
+            "When it should go, sync it",
+            command=sync,
+            severity=Severity.HELD,
+            since=case.notice("gate", case.silent_since),
+        )
+    if seat.turn is Turn.PASSED:
+        return _left_behind(case, app, operation)
+    if seat.turn is Turn.FREE and steps.idle(app) and (held := _unordered_hold(case, app)):
+        return held
+    synced = operation.phase == "Succeeded" and not operations.superseded(app)
+    # Some releases sync such an app in a loop, so the symptom lasts through the syncs in between.
+    looping = operations.running(app) and app.deployed_revisions == app.revisions
+    if synced or (looping and "out of sync" in case.memory.noticed):
+        since = case.notice("out of sync", operation.finished)
+        if case.ripe(since, grace) and (synced or case.memory.noticed.get("resynced")):
+            case.notice("resynced")
+            return syncs.still_out_of_sync(app, since, Severity.NOTICE if seat.turn is Turn.FREE else Severity.FAULT)
+    if operations.running(app) or operations.failed_now(app):
+        return None
+    return _not_started(case, app, appset)
+
+
+def silence(case: Case, app: App, served: Sequence[Served], *, sees: bool) -> Finding:
+    """The cause is not known: say so, and show what Argo CD and the events say."""
+    operation = app.operation or Operation()
+    repeats = operations.running(app) and operation.message.startswith("successfully synced")
+    if repeats and app.sync_status == "OutOfSync" and app.deployed_revisions == app.revisions:
+        return syncs.still_out_of_sync(app, case.silent_since, Severity.FAULT)
+    said = [f"Argo CD: {operations.message(operation)}"] if operations.running(app) and operation.message else []
+    said.append(f"Argo CD: {app.sync_status or 'no sync status'}, {app.health or 'no health'} {app.health_message}")
+    sick = [r for r in app.resources if r.health not in ("", "Healthy") and not r.hook]
+    said += [f"{r.kind}/{r.name}: {r.health} {r.health_message}" for r in sick[:3]]
+    slow = [s for s in served if not s.view.rolled_out]
+    said += [f"{s.title}: {rollout_status.awaited(s.workload) or 'old pods still serve'}" for s in slow[:3]]
+    if sees:
+        recent = (e for e in case.all_warnings(app.destination_namespace) if (e.last or 0) >= case.silent_since)
+        said += [f"{event.kind}/{event.name}: {event.message}" for event in recent][:4]
+    subject = slow[0].title if slow else f"{sick[0].kind}/{sick[0].name}" if sick else syncs.title(app)
+    if app.health == "Degraded":
+        cause, summary = Cause.RESOURCE_UNHEALTHY, f"Argo CD says that {subject} is Degraded."
+    else:
+        time = format_duration(case.stall_after)
+        cause, summary = Cause.NO_PROGRESS, f"Nothing has moved for more than {time}, and the cause is not known."
+    return finding(
+        cause,
+        subject,
+        summary,
+        "See what Argo CD waits for",
+        command=operations.argocd(app, "get"),
+        evidence=quoted(*said),
+        since=case.silent_since,
+    )
+
+
+def suspended(app: App) -> Finding:
+    """Argo CD waits on something that is paused, and of which nothing more is seen."""
+    paused = next((f"{r.kind}/{r.name}" for r in app.resources if r.health == "Suspended"), "")
+    said = operations.message(app.operation) if app.operation and operations.running(app) else ""
+    return finding(
+        Cause.WORKLOAD_PAUSED,
+        paused or syncs.title(app),
+        f"Argo CD says that {paused or 'one of its resources'} is paused (Suspended).",
+        "Resume or promote it when it should go on. See which",
+        command=operations.argocd(app, "get"),
+        severity=Severity.HELD,
+        evidence=quoted(said, app.health_message),
+        since=app.health_changed,
+    )
+
+
+def _left_behind(case: Case, app: App, operation: Operation) -> Finding | None:
+    if not steps.idle(app):
+        return None
+    since = case.notice("left behind")
+    if not case.ripe(since, case.policy.grace):
+        return None
+    differing = listed([f"{r.kind}/{r.name}" for r in app.resources if r.status == "OutOfSync" and not r.hook])
+    missed = f" It never synced {short(app.revisions)}." if operations.superseded(app) else ""
+    prune = ("--prune",) if any(r.requires_pruning for r in app.resources) else ()
+    return finding(
+        Cause.LEFT_BEHIND,
+        syncs.title(app),
+        f"The set counts it as completed, yet it is OutOfSync{f' ({differing})' if differing else ''}, "
+        f"and nothing will sync it.{missed}",
+        "Push a new commit, or sync it",
+        command=operations.argocd(app, "sync", *prune),
+        severity=Severity.NOTICE,
+        since=since,
+    )
+
+
+def _unordered_hold(case: Case, app: App) -> Finding | None:
+    if not app.auto_sync:
+        return finding(
+            Cause.MANUAL_SYNC,
+            syncs.title(app),
+            "It is OutOfSync and waits for a manual sync.",
+            "When it should go, sync it",
+            command=operations.argocd(app, "sync"),
+            severity=Severity.HELD,
+            since=case.notice("manual"),
+        )
+    # Auto-sync starts no operation in a closed window, so only the project tells.
+    if windows.closed_by(case.world, app, case.observed):
+        case.judge_again(case.now + REFRESH)
+        return syncs.window_hold(case, app, case.notice("window"))
+    return None
+
+
+def _not_started(case: Case, app: App, appset: AppSet | None) -> Finding | None:
+    policy = appset.applications_sync if appset and appset.steps else ""
+    patience, command = case.policy.grace, operations.argocd(app, "sync")
+    if app.skip_reconcile:
+        why, advice, command = "the annotation skip-reconcile makes Argo CD ignore it", "Remove that annotation.", ""
+    elif policy in ("create-only", "create-delete"):
+        why = f"with applicationsSync {policy} the set may not update its apps"
+        advice = "Change that policy, or sync it by hand"
+    elif app.sync_requested:
+        why = "one was requested, and the application controller has not taken it up"
+        advice, command, patience = "Check that the application controller runs.", "", case.stall_after
+    else:
+        controller = "ApplicationSet" if appset and appset.steps else "application"
+        why, patience = "it is OutOfSync and waits for no other tenant", case.stall_after
+        advice = f"Check that the {controller} controller runs, or sync it by hand"
+    if not case.ripe(case.silent_since, patience):
+        return None
+    return finding(
+        Cause.SYNC_NOT_STARTED,
+        syncs.title(app),
+        f"No sync has started: {why}.",
+        advice,
+        command=command,
+        since=case.silent_since,
+    )

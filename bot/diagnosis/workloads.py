@@ -1,0 +1,207 @@
+"""Findings about a Deployment, StatefulSet, DaemonSet or Rollout, from its status and its pods."""
+
+from bot.diagnosis import argo_rollouts, pods, rollout_status
+from bot.diagnosis.case import Case, quoted
+from bot.diagnosis.findings import finding, listed
+from bot.diagnosis.versions import Served
+from bot.model.base import Kind, active, condition
+from bot.model.causes import Cause
+from bot.model.durations import format_duration
+from bot.model.report import Finding, Role, Severity
+
+
+def examine(case: Case, served: Served, *, failed: bool = False) -> Finding | None:
+    """The one finding that explains this workload best. `failed` says that Argo CD already gave up on it."""
+    workload = served.workload
+    late = failed or rollout_status.deadline_passed(workload)
+    return (
+        (argo_rollouts.stopped(case, served) if workload.rollout else None)
+        or _pods(case, served, late)
+        or _refused(case, served, late)
+        or (argo_rollouts.waiting(case, served) if workload.rollout else None)
+        or _paused(case, served)
+        or _terminating(case, served)
+        or _deadline(case, served)
+        or _manual(case, served)
+        or _nothing_serving(case, served)
+    )
+
+
+def refusal(subject: str, title: str, said: str, since: float | None, cause: Cause | None = None) -> Finding:
+    """The API server refused the pods of a workload or a Job."""
+    if "quota" in said.lower():
+        summary, advice = "the namespace's quota refuses them", "Raise the quota, or change the pod's requests."
+        cause = cause or Cause.QUOTA_EXCEEDED
+    else:
+        summary, advice = "the API server refuses them", "Clear what it objects to; the pods are then created."
+    return finding(
+        cause or Cause.PODS_REFUSED,
+        subject,
+        f"{title} cannot create its pods: {summary}.",
+        advice,
+        evidence=quoted(said),
+        since=since,
+    )
+
+
+def _pods(case: Case, served: Served, late: bool) -> Finding | None:
+    workload = served.workload
+    stateful = workload.kind is Kind.STATEFUL_SET
+    for pod, view in sorted(zip(served.pods, served.view.pods, strict=True), key=lambda pair: not pair[1].updated):
+        # Broken old pods are on their way out, except that a StatefulSet waits for them.
+        if pod.deleted is not None or not (view.updated or stateful):
+            continue
+        if pod.ready and not any(status.restarts for status in pod.statuses):
+            continue
+        trouble = pods.not_ready(case, pod)
+        if trouble is None or not ((late and not pod.ready) or case.ripe(trouble.since, trouble.patience)):
+            continue
+        evidence = trouble.evidence()
+        summary, advice, command = f"{served.title} {trouble.what}.", trouble.advice, ""
+        if served.down and active(workload.conditions, "Available"):
+            summary += " It says Available, yet no pod serves."
+        if evidence.missing:
+            summary += f" The log is not available: {evidence.missing.rstrip('.')}."
+        if stateful and not view.updated:
+            advice = "The spec has changed since, but a StatefulSet never replaces a broken pod. Delete it"
+            command = case.kubectl(pod.namespace, "delete", "pod", pod.name)
+        elif stateful:
+            advice += f" After a change in Git, delete pod {pod.name}: a StatefulSet never replaces a broken one."
+        return finding(
+            trouble.cause,
+            served.title,
+            summary,
+            advice,
+            command=command,
+            evidence=evidence,
+            since=trouble.since,
+            definite=trouble.definite,
+            shared=trouble.shared,
+        )
+    return None
+
+
+def _refused(case: Case, served: Served, late: bool) -> Finding | None:
+    workload = served.workload
+    if sum(view.updated for view in served.view.pods) >= workload.replicas:
+        return None
+    failure = active(workload.conditions, "ReplicaFailure")
+    said = failure.message if failure else ""
+    for replica_set in case.family(workload.namespace).replica_sets(workload):
+        said = said or (replica_set.failure if replica_set.replicas else "")
+    # These two get no condition, only an event.
+    by_event = workload.kind in (Kind.STATEFUL_SET, Kind.DAEMON_SET) and len(served.pods) < workload.replicas
+    if not (said or (by_event and all(pod.ready for pod in served.pods))):
+        return None
+    since = case.notice(f"refused {served.title}", failure.changed if failure else case.silent_since)
+    if not said and case.ripe(since, case.policy.grace / 2):
+        events = case.warnings(workload.namespace, workload.kind, workload.name, workload.uid)
+        said = next((event.message for event in events if event.reason == "FailedCreate"), "")
+    if said and (late or case.ripe(since, case.policy.grace)):
+        return refusal(served.title, served.title, said, since)
+    return None
+
+
+def _paused(case: Case, served: Served) -> Finding | None:
+    workload = served.workload
+    if not workload.paused or workload.rollout:
+        return None
+    progressing = condition(workload.conditions, "Progressing")
+    return finding(
+        Cause.WORKLOAD_PAUSED,
+        served.title,
+        f"{served.title} is paused.",
+        "If Git pauses it, change that; otherwise resume it",
+        severity=Severity.HELD,
+        command=case.kubectl(workload.namespace, "rollout", "resume", served.title.lower()),
+        since=progressing.changed if progressing else None,
+    )
+
+
+def _terminating(case: Case, served: Served) -> Finding | None:
+    leaving = [pod for pod in served.pods if pod.deleted is not None]
+    if not leaving:
+        return None
+    # The deletion time already includes the pod's grace period.
+    stuck = [pod for pod in leaving if case.ripe(pod.deleted, case.policy.grace)]
+    starting = any(view.role is Role.STARTING for view in served.view.pods)
+    if not stuck and (served.view.rolled_out or starting or not case.overdue()):
+        return None
+    pod = (stuck or leaving)[0]
+    owners = sorted({p.owner_name for p in stuck or leaving if p.owner_kind == Kind.REPLICA_SET})
+    where = f" ReplicaSet {listed(owners)} has let them go, so the controller is not at fault." if owners else ""
+    if pod.finalizers and stuck:
+        why, advice = f"finalizer {listed(pod.finalizers)} holds it", "Find out why its owner does not release the pod"
+    elif stuck:
+        why, advice = "its grace period is over", f"Check node {pod.node} and the pod"
+    else:
+        why, advice = "it is using its grace period", "See why the process does not stop on SIGTERM"
+    summary = f"{served.title} has pods that are slow to terminate: {pod.name} is still stopping, and {why}.{where}"
+    return finding(
+        Cause.SLOW_TERMINATION,
+        served.title,
+        summary,
+        advice,
+        command=case.kubectl(pod.namespace, "describe", "pod", pod.name),
+        severity=Severity.NOTICE if served.view.rolled_out else Severity.FAULT,
+        since=pod.deleted if stuck else case.silent_since,
+    )
+
+
+def _deadline(case: Case, served: Served) -> Finding | None:
+    workload = served.workload
+    if served.view.rolled_out or not rollout_status.deadline_passed(workload):
+        return None
+    progressing = condition(workload.conditions, "Progressing")
+    limit = f" of {format_duration(workload.progress_deadline)}" if workload.progress_deadline else ""
+    names = {pod.name for pod in served.pods}
+    events = [event.message for event in case.all_warnings(workload.namespace) if event.name in names]
+    return finding(
+        Cause.PROGRESS_DEADLINE_EXCEEDED,
+        served.title,
+        f"{served.title} passed its progress deadline{limit}, and its pods show no fault.",
+        "It may still finish, and nothing is rolled back. Look at it",
+        command=case.kubectl(workload.namespace, "describe", served.title.lower()),
+        evidence=quoted(progressing.message if progressing else "", *events[:3]),
+        since=progressing.changed if progressing else None,
+    )
+
+
+def _manual(case: Case, served: Served) -> Finding | None:
+    workload = served.workload
+    old = [view.name for view in served.view.pods if not view.updated and view.role is not Role.DRAINING]
+    if not old or not (workload.strategy == "OnDelete" or workload.partition) or rollout_status.awaited(workload):
+        return None
+    if workload.strategy == "OnDelete":
+        why, advice = "its update strategy is OnDelete", "Delete them one at a time"
+        command = case.kubectl(workload.namespace, "delete", "pod", old[-1])
+    else:
+        why, advice, command = f"its partition is {workload.partition}", "Lower the partition in Git to go on.", ""
+    return finding(
+        Cause.MANUAL_POD_UPDATE,
+        served.title,
+        f"{served.title} keeps old pods ({listed(old)}), because {why}. Argo CD counts it as done.",
+        advice,
+        command=command,
+        severity=Severity.NOTICE,
+    )
+
+
+def _nothing_serving(case: Case, served: Served) -> Finding | None:
+    """A workload that says it is done. One that is still starting is left to the stall clock."""
+    if not served.down or rollout_status.awaited(served.workload):
+        return None
+    ready = [pod.ready_changed for pod in served.pods if pod.ready and pod.ready_changed]
+    since = case.notice(f"down {served.title}", max(ready, default=None))
+    if not case.ripe(since, case.policy.grace):
+        return None
+    why = "its pods are ready, but no Service sends them traffic" if ready else "none of its pods is ready"
+    advice = "Compare the Service's selector with the pods' labels" if ready else "Look at its pods"
+    return finding(
+        Cause.NOTHING_SERVING,
+        served.title,
+        f"{served.title} says it is available, yet nothing serves: {why}.",
+        advice,
+        command=case.kubectl(served.workload.namespace, "get", "pods,services", "-o", "wide"),
+        since=since,
+    )
