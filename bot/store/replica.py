@@ -174,7 +174,7 @@ class Replica:
         taken = self._lease.take()
         stored = self._store.scan(shelves.LIVE)
         head = shelves.decode(shelves.HEAD_KEY, stored.get(shelves.HEAD_KEY, b"{}"), Head) or Head()
-        if self._is_behind(head):
+        if stored and self._is_behind(head):
             self._follow(stored, head)
         elif taken:
             self._live.overrule(stored, remove=True)

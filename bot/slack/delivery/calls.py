@@ -1,0 +1,168 @@
+"""The Web API calls that delivery makes, each within its rate limit and only while the term lasts."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import structlog
+from slack_sdk import WebClient
+from slack_sdk.web import SlackResponse
+
+from bot.errors import UserError
+from bot.slack.client import (
+    RateLimited,
+    Refused,
+    SlackUnreachable,
+    Unanswered,
+    check_bot_token,
+    failures,
+    resolve_channels,
+)
+from bot.slack.delivery import labels
+from bot.slack.delivery.courier import Later
+from bot.slack.delivery.labels import Json, Seen
+
+_POST = "chat.postMessage"
+_PAGE = 200
+_THREAD_PAGES = 5
+
+log = structlog.get_logger()
+
+
+@dataclass
+class _Allowance:
+    """Slack allows about a post a second in each channel, and 50 a minute of the other calls used here."""
+
+    per_second: float
+    burst: float
+    full_at: float = 0.0
+    blocked_until: float = 0.0
+
+    def wait(self, spare: int) -> float:
+        return max(self.blocked_until, self.full_at - (self.burst - 1 - spare) / self.per_second) - time.monotonic()
+
+    def spend(self) -> None:
+        self.full_at = max(self.full_at, time.monotonic()) + 1 / self.per_second
+
+
+class Calls:
+    def __init__(self, client: WebClient, install: str) -> None:
+        self.install = install
+        self.check_term: Callable[[], None] = lambda: None
+        self._client = client
+        self._known_bot_id = ""
+        self._ids: dict[str, str] = {}
+        self._allowances: dict[tuple[str, str], _Allowance] = {}
+
+    def check(self, default: str, others: list[str]) -> None:
+        """Only the default channel is worth refusing to start for: the others fall back on it."""
+        self._known_bot_id = check_bot_token(self._client).bot_id
+        try:
+            self._ids |= resolve_channels(self._client, [default, *others])
+        except SlackUnreachable:
+            raise
+        except UserError:
+            self._ids |= resolve_channels(self._client, [default])
+            for channel in others:
+                self.channel_id(channel)
+
+    def channel_id(self, channel: str) -> str | None:
+        """None for a channel that cannot be used now."""
+        if channel not in self._ids:
+            try:
+                self._ids |= resolve_channels(self._client, [channel])
+            except SlackUnreachable as error:
+                raise Unanswered(str(error)) from None
+            except UserError as error:
+                log.warning("channel_unusable", error=str(error))
+        return self._ids.get(channel)
+
+    def forget(self, channel: str) -> None:
+        """The name may lead to another channel by now."""
+        self._ids.pop(channel, None)
+
+    def answers(self) -> None:
+        self._call("auth.test", "", self._client.auth_test)
+
+    def wait_for_turn(self, channel: str, *, reply: bool) -> None:
+        """A reply leaves one post of the channel's burst to the next alert."""
+        if (wait := self._allowance(_POST, channel).wait(spare=int(reply))) > 0:
+            raise Later(wait)
+
+    def post(self, channel: str, content: Json, **more: Any) -> str:
+        answer = self._call(_POST, channel, lambda: self._client.chat_postMessage(channel=channel, **content, **more))
+        if not answer["ts"]:
+            raise Unanswered("the answer has no ts")
+        return str(answer["ts"])
+
+    def update(self, channel: str, ts: str, content: Json, metadata: Json) -> None:
+        self._call(
+            "chat.update", "", lambda: self._client.chat_update(channel=channel, ts=ts, metadata=metadata, **content)
+        )
+
+    def delete(self, channel: str, ts: str) -> None:
+        try:
+            self._call("chat.delete", "", lambda: self._client.chat_delete(channel=channel, ts=ts))
+        except Refused as refusal:
+            if refusal.code != "message_not_found":
+                raise
+
+    def permalink(self, channel: str, ts: str) -> str:
+        answer = self._call("permalink", "", lambda: self._client.chat_getPermalink(channel=channel, message_ts=ts))
+        return str(answer["permalink"])
+
+    def history(self, channel: str, oldest: float | None, pages: int) -> list[Seen]:
+        since = None if oldest is None else f"{oldest:.6f}"
+        messages = self._pages("history", self._client.conversations_history, pages, channel=channel, oldest=since)
+        tops = (message for message in messages if message.get("thread_ts") in (None, message.get("ts")))
+        return [labels.read(channel, message, self._bot_id, self.install) for message in tops]
+
+    def thread(self, channel: str, ts: str) -> list[Seen] | None:
+        """The parent and then its replies, or None if the parent was deleted."""
+        try:
+            messages = list(
+                self._pages("replies", self._client.conversations_replies, _THREAD_PAGES, channel=channel, ts=ts)
+            )
+        except Refused as refusal:
+            if refusal.code == "thread_not_found":
+                return None
+            raise
+        # A deleted parent that has replies stays as a tombstone.
+        if not messages or messages[0].get("subtype") == "tombstone":
+            return None
+        once = {message.get("ts"): message for message in messages}  # The parent may head every page.
+        return [labels.read(channel, message, self._bot_id, self.install) for message in once.values()]
+
+    @property
+    def _bot_id(self) -> str:
+        if not self._known_bot_id:  # Slack was away at the start.
+            self._known_bot_id = str(self._call("auth.test", "", self._client.auth_test)["bot_id"])
+        return self._known_bot_id
+
+    def _pages(self, name: str, method: Callable[..., SlackResponse], pages: int, **asked: Any) -> Iterator[Json]:
+        for _ in range(pages):
+            page = self._call(name, "", lambda: method(limit=_PAGE, include_all_metadata=True, **asked))
+            yield from page["messages"] or ()
+            asked["cursor"] = (page["response_metadata"] or {}).get("next_cursor")
+            if not asked["cursor"]:
+                return
+
+    def _allowance(self, method: str, channel: str) -> _Allowance:
+        return self._allowances.setdefault(
+            (method, channel), _Allowance(1, 3) if method == _POST else _Allowance(0.8, 25)
+        )
+
+    def _call(self, method: str, channel: str, call: Callable[[], SlackResponse]) -> SlackResponse:
+        allowance = self._allowance(method, channel)
+        if (wait := allowance.wait(spare=0)) > 0:
+            raise Later(wait)
+        self.check_term()
+        allowance.spend()
+        try:
+            with failures():
+                return call()
+        except RateLimited as limited:
+            log.warning("slack_rate_limited", method=method, seconds=limited.seconds)
+            allowance.blocked_until = time.monotonic() + limited.seconds
+            raise Later(limited.seconds) from None

@@ -1,0 +1,42 @@
+"""The sender that speaks to Slack."""
+
+from collections.abc import Callable
+
+import structlog
+from slack_sdk import WebClient
+
+from bot.incidents.options import Options
+from bot.incidents.records import Intent
+from bot.slack.client import SlackUnreachable
+from bot.slack.delivery.calls import Calls
+from bot.slack.delivery.courier import Recovered
+from bot.slack.delivery.sending import Sending
+from bot.slack.delivery.upkeep import Upkeep
+from bot.store.outbox import Outbox, Parcel
+
+log = structlog.get_logger()
+
+
+class SlackSender:
+    def __init__(self, client: WebClient, options: Options, install: str) -> None:
+        self._calls = Calls(client, install)
+        self._options = options
+        named = (options.channel, *(route.channel for route in options.routes), *options.channels)
+        self._channels = [channel for channel in dict.fromkeys((*named, *options.tenant_channels)) if channel]
+
+    def check(self) -> None:
+        try:
+            self._calls.check(self._channels[0], self._channels[1:])
+        except SlackUnreachable as error:
+            log.error("slack_unreachable", error=str(error), effect="alerts wait in the outbox")
+
+    def take_over(self, outbox: Outbox, recover: Callable[[list[Recovered]], None]) -> None:
+        self._calls.check_term = outbox.check_term
+        self._upkeep = Upkeep(self._calls, outbox, self._channels, recover)
+        self._sending = Sending(self._calls, self._options, outbox, self._upkeep)
+
+    def send(self, parcel: Parcel, lane: list[Intent]) -> None:
+        self._sending.send(parcel, lane)
+
+    def tidy(self) -> bool:
+        return self._upkeep.work()

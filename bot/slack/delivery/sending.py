@@ -1,0 +1,232 @@
+"""Sends one intent to Slack: it looks first where it may have been sent, and falls back where Slack refuses it."""
+
+import dataclasses
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+import structlog
+from msgspec.structs import replace
+
+from bot.incidents.messages import draw
+from bot.incidents.options import Options
+from bot.incidents.recall import marker
+from bot.incidents.records import Action, Intent
+from bot.slack.blocks import render, render_plain
+from bot.slack.client import TOKEN_ERRORS, Refused, SlackFailure, Unanswered
+from bot.slack.delivery import labels
+from bot.slack.delivery.calls import Calls
+from bot.slack.delivery.courier import Later
+from bot.slack.delivery.labels import Json, Seen
+from bot.slack.delivery.upkeep import Upkeep
+from bot.store.lease import Role
+from bot.store.outbox import Outbox, Parcel
+from bot.store.shelves import Posted
+from bot.views.document import Document, say
+
+T = TypeVar("T")
+
+_CHANNEL_ERRORS = frozenset(
+    {"channel_not_found", "not_in_channel", "is_archived", "is_inactive", "restricted_action",
+     "restricted_action_read_only_channel", "restricted_action_thread_only_channel", "team_access_not_granted"}
+)  # fmt: skip
+_THREAD_ERRORS = frozenset(
+    {"cannot_reply_to_message", "thread_not_found", "restricted_action_thread_locked",
+     "restricted_action_non_threadable_channel"}
+)  # fmt: skip
+_EDIT_ERRORS = frozenset({"cant_update_message", "edit_window_closed"})
+_NOT_THE_CONTENT = (
+    TOKEN_ERRORS | _CHANNEL_ERRORS | _THREAD_ERRORS | _EDIT_ERRORS | {"message_not_found", "missing_scope"}
+)
+
+_LANDING = 1.5  # seconds for a call that got no answer to show up
+_PATIENCE = 30.0  # with a look that keeps failing; after that a duplicate is better than silence
+_SAME_NEWS = 180.0  # how much earlier another replica may have told the same
+
+log = structlog.get_logger()
+
+
+class Sending:
+    def __init__(self, calls: Calls, options: Options, outbox: Outbox, upkeep: Upkeep) -> None:
+        self._calls = calls
+        self._options = options
+        self._outbox = outbox
+        self._upkeep = upkeep
+        # The intents that may have been sent, and since when. The last leader may have sent any that it left.
+        self._in_doubt = {intent.id: time.monotonic() - _LANDING for lane in outbox.lanes().values() for intent in lane}
+
+    def send(self, parcel: Parcel, lane: list[Intent]) -> None:
+        """Each step ends by changing the outbox or the message's place, and the next call goes on from there."""
+        posted = parcel.posted
+        try:
+            if not posted or not posted.ts:
+                self._post(parcel, lane)
+            elif lane[0].action is Action.REPLY:
+                self._reply(parcel, posted, lane[0])
+            else:
+                self._edit(parcel, posted, lane)
+        except Refused as refusal:
+            self._fall_back(parcel, lane[0], refusal)
+        waiting = {intent.id for lane in self._outbox.lanes().values() for intent in lane}
+        self._in_doubt = {key: since for key, since in self._in_doubt.items() if key in waiting}
+
+    def _post(self, parcel: Parcel, lane: list[Intent]) -> None:
+        posted = parcel.posted or Posted("")
+        channel = self._calls.channel_id(self._options.channel if posted.moved else parcel.message.channel)
+        if channel is None:
+            raise Refused("channel_not_found")
+        self._calls.wait_for_turn(channel, reply=False)
+        strays = self._upkeep.strays
+        if lane[0].id in self._in_doubt or channel not in strays.surveyed or self._outbox.role is not Role.LEADER:
+            self._look(lane[0], lambda: strays.survey(channel))
+        posted = replace(posted, channel=channel, replied="")
+        if ts := strays.twin_of(parcel, channel):
+            # The intent stays, and is sent as an edit: that copy may be older than what is known now.
+            self._outbox.record(parcel.message, replace(posted, ts=ts), redraw=lane[0].action is Action.REPLY)
+            log.info("message_found", message=parcel.message.id, channel=channel, ts=ts)
+            return
+        ts, drawn = self._show(
+            parcel, posted, replace(lane[0], action=Action.POST, news=(), mentions=()),
+            lambda content, metadata: self._calls.post(channel, content, metadata=metadata),
+        )  # fmt: skip
+        self._shown(parcel, lane, replace(posted, ts=ts, drawn=drawn))
+        log.info("message_posted", message=parcel.message.id, channel=channel, ts=ts, incidents=len(parcel.incidents))
+
+    def _edit(self, parcel: Parcel, posted: Posted, lane: list[Intent]) -> None:
+        _, drawn = self._show(
+            parcel,
+            posted,
+            lane[0],
+            lambda content, metadata: self._calls.update(posted.channel, posted.ts, content, metadata),
+        )
+        self._shown(parcel, lane, replace(posted, drawn=drawn))
+
+    def _shown(self, parcel: Parcel, lane: list[Intent], posted: Posted) -> None:
+        """The parent was drawn from the newest state, so every edit that waited is done."""
+        if done := [intent for intent in lane if intent.action is not Action.REPLY]:
+            self._outbox.finish(done, posted)
+        else:
+            self._outbox.record(parcel.message, posted)
+
+    def _reply(self, parcel: Parcel, posted: Posted, intent: Intent) -> None:
+        """Always reads the thread first: Slack may take a reply to a deleted parent, and show it to nobody."""
+        self._calls.wait_for_turn(posted.channel, reply=True)
+        label = labels.reply_label(self._calls.install, intent)
+        thread = self._look(intent, lambda: self._calls.thread(posted.channel, posted.ts) or [])
+        if thread == []:
+            raise Refused("message_not_found")
+        if not (ts := _already_told(thread or [], posted, intent, label)):
+
+            def post(**where: object) -> Callable[[Json], str]:
+                return lambda content: self._calls.post(posted.channel, content, **where)
+
+            document = self._draw(parcel, posted, intent)
+            try:
+                threaded = post(thread_ts=posted.ts, reply_broadcast=intent.broadcast, metadata=labels.metadata(label))
+                ts = self._write(intent, document, threaded)
+            except Refused as refusal:
+                if refusal.code not in _THREAD_ERRORS or not (thread or posted.note):
+                    raise
+                ts = self._write(
+                    intent, _noted(document, f"Slack refused this in the thread ({refusal.code})."), post()
+                )
+        self._outbox.finish([intent], replace(posted, replied=ts))
+
+    def _fall_back(self, parcel: Parcel, intent: Intent, refusal: Refused) -> None:
+        code, posted, message = refusal.code, parcel.posted or Posted(""), parcel.message
+        if code in _CHANNEL_ERRORS:
+            default = self._options.channel
+            self._calls.forget(default if posted.moved else message.channel)
+            if posted.moved or message.channel == default:
+                raise Refused(f"{code}: unarchive the channel {default}, or /invite the bot to it")
+            note = f"Meant for the channel {message.channel}, which the bot cannot post in ({code})."
+            self._outbox.record(message, replace(posted, ts="", moved=True, note=note))
+        elif code in TOKEN_ERRORS or code == "missing_scope":
+            raise Refused(f"{code}: install the Slack app again, and set STEPWATCH_SLACK_BOT_TOKEN")
+        elif not posted.ts:
+            raise refusal
+        elif code == "message_not_found" or code in _THREAD_ERRORS:
+            self._upkeep.strays.forget(posted.channel, posted.ts)
+            self._outbox.record(message, replace(posted, ts="", note="Posted again: the first message was deleted."))
+            self._in_doubt[intent.id] = time.monotonic() - _LANDING  # A leader may have removed it for its own copy.
+        elif code in _EDIT_ERRORS and not parcel.open:
+            note = f"Posted again: the first message can no longer be edited ({code})."
+            self._outbox.record(message, replace(posted, ts="", note=note, former=(*posted.former, posted.ts)))
+        else:
+            # The parent stands, and what follows must not wait for ever behind this.
+            self._outbox.finish([intent])
+        log.warning("slack_refused", message=message.id, action=str(intent.action), error=code)
+
+    def _look(self, intent: Intent, look: Callable[[], T]) -> T | None:
+        """None where Slack will not show it, and sending is still better than waiting."""
+        now = time.monotonic()
+        if self._outbox.role is not Role.LEADER:
+            self._in_doubt.setdefault(intent.id, now - _LANDING)
+        since = self._in_doubt.get(intent.id)
+        if since is not None and now < since + _LANDING:
+            raise Later(since + _LANDING - now)
+        if since is not None and now > since + _PATIENCE:
+            self._calls.answers()  # While all of Slack is down, a failed look is no reason to send blind.
+        try:
+            return look()
+        except Refused as refusal:
+            if refusal.code in TOKEN_ERRORS:
+                raise
+        except (SlackFailure, Later) as failure:
+            if since is not None and now <= since + _PATIENCE:
+                raise Later(min(failure.seconds, 5)) if isinstance(failure, Later) else failure from None
+        return None
+
+    def _show(self, parcel: Parcel, posted: Posted, intent: Intent, call: Callable[[Json, Json], T]) -> tuple[T, str]:
+        memo = marker(parcel.message, parcel.incidents)
+
+        def labelled(content: Json) -> tuple[T, str]:
+            label = labels.parent_label(self._calls.install, parcel, content, memo)
+            try:
+                return call(content, labels.metadata(label)), label.drawn
+            except Refused as refusal:
+                if "metadata" not in refusal.code:
+                    raise
+                return call(content, labels.metadata(replace(label, marker=""))), label.drawn
+
+        document = self._draw(parcel, posted, intent)
+        return self._write(intent, _noted(document, posted.note), labelled)
+
+    def _draw(self, parcel: Parcel, posted: Posted, intent: Intent) -> Document:
+        """A message that moved is drawn for its new channel, which may not be allowed logs."""
+        channel = self._options.channel if posted.moved else parcel.message.channel
+        message, intent = replace(parcel.message, channel=channel), replace(intent, channel=channel)
+        return draw(intent, message, parcel.incidents, self._options)
+
+    def _write(self, intent: Intent, document: Document, call: Callable[[Json], T]) -> T:
+        try:
+            try:
+                return call(render(document))
+            except Refused as refusal:
+                if refusal.code in _NOT_THE_CONTENT:
+                    raise
+                log.warning("blocks_refused", message=intent.message, error=refusal.code, effect="sent as plain text")
+                return call(render_plain(_noted(document, f"Plain text: Slack refused the layout ({refusal.code}).")))
+        except Unanswered:
+            self._in_doubt[intent.id] = time.monotonic()
+            self._upkeep.doubt(intent.message)
+            if self._outbox.role is not Role.LEADER:
+                self._outbox.doubt(intent.message)
+            raise
+
+
+def _already_told(thread: list[Seen], posted: Posted, intent: Intent, label: labels.Label) -> str | None:
+    """The ts of this very reply, or of the same news from a replica whose replies the store never heard of."""
+    ours = [(reply.ts, reply.label) for reply in thread[1:] if reply.label]
+    counted = {seen.id for ts, seen in ours if float(ts) <= float(posted.replied or 0)}
+    same = (ts for ts, seen in ours if seen.id == label.id)
+    alike = (
+        ts
+        for ts, seen in ours
+        if seen.about == label.about and seen.id not in counted and float(ts) > intent.at - _SAME_NEWS
+    )
+    return next(same, None) or next(alike, None)
+
+
+def _noted(document: Document, note: str) -> Document:
+    return dataclasses.replace(document, parts=(*document.parts, say(note, aside=True))) if note else document
