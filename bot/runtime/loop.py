@@ -1,6 +1,5 @@
 """The one thread that owns the world: it takes in changes, judges them, and publishes the report."""
 
-import threading
 import time
 
 from bot.cluster.source import Source
@@ -9,7 +8,7 @@ from bot.diagnosis.policy import Policy
 from bot.model.report import Report
 from bot.runtime.desk import Desk
 
-_TICK = 1.0
+_TICK = 0.5
 # After each pass the loop rests, so that a busy fleet is judged in batches. The rest grows with the cost of the pass.
 _LEAST_REST, _MOST_REST, _REST_PER_WORK = 0.02, 0.25, 15
 
@@ -21,18 +20,18 @@ class Loop:
         self._policy = policy
         self._desk = desk
         self._turned = time.monotonic()
-        self._stopping = threading.Event()
+        self._stopping = False
 
     @property
     def idle_for(self) -> float:
-        """Seconds since the loop last turned. It does so every second unless it hangs."""
+        """Seconds since the loop last turned. It does so twice a second unless it hangs."""
         return time.monotonic() - self._turned
 
     def run(self) -> None:
         """Returns after `stop`, or when the desk has failed."""
         judge: Judge | None = None
         due: float | None = None
-        while not self._stopping.is_set() and self._desk.failure is None:
+        while not self._stopping and self._desk.failure is None:
             self._turned = time.monotonic()
             self._source.pump(_TICK if due is None else min(_TICK, max(0.0, due - time.time())))
             if judge is None and not self._source.ready:
@@ -44,8 +43,8 @@ class Loop:
             self.report, due = judgement.report, judgement.due
             self._desk.consider(judgement.report, judgement.remember)
             work = time.thread_time() - began
-            self._stopping.wait(min(_MOST_REST, max(_LEAST_REST, work * _REST_PER_WORK)))
+            time.sleep(min(_MOST_REST, max(_LEAST_REST, work * _REST_PER_WORK)))
 
     def stop(self) -> None:
-        self._stopping.set()
-        self._source.wake()
+        """Takes no lock, so a signal handler may call it. The loop ends within a second."""
+        self._stopping = True
