@@ -9,6 +9,7 @@ from itertools import groupby
 
 from bot.text._lines import Level, Line
 from bot.text._ranking import FAILURE, is_heading, is_noise, is_stop, is_verdict
+from bot.text._shorten import gist
 from bot.text._signs import SPECIFIC, Sign
 
 # A line is shown when it is worth this share of the best one.
@@ -31,10 +32,20 @@ def choose(lines: Sequence[Line], scores: Sequence[float], room: int) -> list[in
         doubtful = (at for at, line in enumerate(lines) if scores[at] >= 1.2 and _is_remark(line))
         doubts = sorted(doubtful, key=lambda at: (Sign.ODD not in lines[at].signs, -scores[at], -at))
         suspects += _in_turn([doubts, _in_turn(lead_ups, 2, _LEAD_UP)], 0, room)
+    if max(scores, default=0) < _CONVINCING:
+        suspects += (at for at in reversed(range(len(lines))) if not is_noise(lines[at]))
     ending = [] if likely else list(reversed(range(len(lines))))[:room]
-    first = likely[: room - _RESERVED] or ending[:_RESERVED]
+    first = likely[: room - _RESERVED] or ending[:2]
     suspects = [at for at in _distinct(lines, [*first, *suspects]) if at not in first]
     return list(dict.fromkeys([*first, *suspects[:_RESERVED], *likely, *suspects, *ending]))[:room]
+
+
+def runs_on(lines: Sequence[Line], at: int) -> bool:
+    """Whether the line says too little without the next one."""
+    line = lines[at]
+    if at + 1 == len(lines) or is_noise(lines[at + 1]) or _continues(line, line, lines[at + 1]) < 0.6:
+        return False
+    return line.message.endswith(":") or (SPECIFIC.isdisjoint(line.signs) and ": " not in gist(line.message))
 
 
 def _in_turn(queues: Sequence[Sequence[int]], start: int, end: int) -> list[int]:
@@ -66,7 +77,8 @@ def _lead_ups(lines: Sequence[Line], scores: Sequence[float], likely: Sequence[i
     convincing = bool(likely) and scores[best] >= _CONVINCING and not _is_vague(lines[best])
     stops = [at for at, line in enumerate(lines) if is_stop(line) or (at == best and not convincing)]
     resumed = max((at for at, line in enumerate(lines) if _resumes(line)), default=-1)
-    lead_ups, start = [], 0
+    lead_ups: list[list[int]] = []
+    start = 0
     for stop in [*stops, len(lines)]:
         remarks = [at for at in range(stop - 1, start - 1, -1) if _is_remark(lines[at])]
         if convincing and start <= best <= stop:
@@ -84,7 +96,7 @@ def _lead_ups(lines: Sequence[Line], scores: Sequence[float], likely: Sequence[i
 
 def _trailer(lines: Sequence[Line]) -> int:
     """Where the last long block of lines that begin alike starts, such as a report or a dump; 0 if there is none."""
-    starts = (" " if line.indent else line.shape[0].partition(" ")[0] for line in reversed(lines))
+    starts = map(_margin, reversed(lines))
     end = len(lines)
     for _, block in groupby(starts):
         size = len(list(block))
@@ -92,6 +104,12 @@ def _trailer(lines: Sequence[Line]) -> int:
         if size >= _BLOCK:
             return end
     return 0
+
+
+def _margin(line: Line) -> str:
+    if "....." in line.message:
+        return "....."
+    return " " if line.indent else line.shape[0].partition(" ")[0]
 
 
 def _is_vague(line: Line) -> bool:

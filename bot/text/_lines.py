@@ -72,7 +72,7 @@ _LEVEL_WORD = deferred(
     rf"^([IWEF])\d{{4}} |(?<![\w/=-])({_NAMES.upper()})(?![\w/=.-])"
     rf"|(?i:[\[(<] ?({_NAMES}) ?[\])>]|^\W*(?:[\w./-]+(?::\d+)*:? ?)??\b({_NAMES})(?: \(\w+ \d+\))?:"
     rf"|^(?:npm|yarn|pnpm) ({_NAMES})\b"
-    rf"|\t({_NAMES})\t|^\W*(warning|error) )"
+    rf"|\t({_NAMES})\t|^(warning|error) )"
 )
 _FATAL_PREFIX = deferred(r"^F\d{4} |FATA|CRIT|PANIC|emerg")
 _MESSAGE_START = deferred(r"""\b(?:msg|message|event)"?[=:] ?"?([^\s"]+)""")
@@ -162,7 +162,7 @@ def _parse(text: str, *, parted: bool, follows: bool) -> Line | None:
     level = _level(text)
     signs = signs_of(rest)
     if level is Level.ERROR:
-        signs |= {Sign.LABEL, Sign.FATAL} if prefix and _FATAL_PREFIX().search(prefix[0]) else {Sign.LABEL}
+        signs |= {Sign.LABEL, Sign.FATAL} if prefix and _FATAL_PREFIX().search(head, 0, 60) else {Sign.LABEL}
     message = rest.lstrip()
     tagged = bool(prefix) or (level is not Level.NONE and head.startswith(("{", "time=", "ts=", "level=")))
     shape = message[:_HEAD].translate(_NO_DIGITS), signs

@@ -1,5 +1,6 @@
 """Scores each line as the cause of the failure, from what it says and from what happened around it."""
 
+from bisect import bisect
 from collections import Counter
 from collections.abc import Sequence
 from itertools import takewhile
@@ -30,6 +31,8 @@ def scores(lines: Sequence[Line]) -> list[float]:
     for adjust in (
         _mute_usage,
         _follow_records,
+        _follow_headings,
+        _excuse_tracebacks,
         _forgive,
         _fade_survived,
         _find_silent_cause,
@@ -106,6 +109,10 @@ def _follow_records(lines: Sequence[Line], result: list[float]) -> None:
             first = at
         elif head.level is Level.WARNING or (result[first] < FAILURE and Sign.TOLERATED in head.signs):
             result[at] *= 0.5
+
+
+def _follow_headings(lines: Sequence[Line], result: list[float]) -> None:
+    """A line that only announces a failure passes its weight on to the message below it."""
     for at in range(len(lines) - 1):
         line, following = lines[at], lines[at + 1]
         announces = is_heading(line) and result[at] >= FAILURE and SPECIFIC.isdisjoint(line.signs)
@@ -113,6 +120,16 @@ def _follow_records(lines: Sequence[Line], result: list[float]) -> None:
         if announces and opens and following.follows and not is_noise(following) and not is_verdict(following):
             own = result[at + 1]
             result[at + 1] = own + 1 if own >= 6 else max(own, result[at] + 0.7 * own + 0.1)
+
+
+def _excuse_tracebacks(lines: Sequence[Line], result: list[float]) -> None:
+    """Of several Python tracebacks, one that was introduced as harmless is not the crash."""
+    starts = [at for at, line in enumerate(lines) if at and line.message.startswith("Traceback (")]
+    raised = [at for at, line in enumerate(lines) if Sign.EXCEPTION in line.signs and not is_noise(line)]
+    for start in starts:
+        end = bisect(raised, start)
+        if Sign.TOLERATED in lines[start - 1].signs and len(raised) > max(end, 1):
+            result[raised[end]] *= 0.5
 
 
 def _forgive(lines: Sequence[Line], result: list[float]) -> None:
@@ -131,9 +148,9 @@ def _forgive(lines: Sequence[Line], result: list[float]) -> None:
             after = lines[at + 1 : at + 3]
             waited = Sign.RETRY in line.signs or any(Sign.RETRY in other.signs for other in after)
             near = recovered_at is not None and recovered_at - at <= (40 if waited else 4)
-            if near and (waited or Sign.UNREACHABLE in line.signs):
-                result[at] *= 0.3
-            elif after and _dismisses(after[0]):
+            if (near and Sign.GAVE_UP not in line.signs and (waited or Sign.UNREACHABLE in line.signs)) or (
+                after and _dismisses(after[0])
+            ):
                 result[at] *= 0.3
 
 
@@ -223,6 +240,9 @@ def _prefer_first(lines: Sequence[Line], result: list[float]) -> None:
             factor = min(factor, 0.55 if worst >= 4.5 else 0.7)
         result[at] *= factor * (0.6 if Sign.HOUSEKEEPING in line.signs and worst >= FAILURE else 1)
         if Sign.FATAL in line.signs and score >= 4 and not is_verdict(line):
+            if fatal_at is None:
+                # The program lived through the errors that it logged before its fatal one.
+                result[: max(at - 2, 0)] = [0.75 * earlier for earlier in result[: max(at - 2, 0)]]
             fatal_at = at
         elif fatal_at is not None and line.tagged and at > fatal_at + 2:
             factor = min(factor, 0.55)

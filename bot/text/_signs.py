@@ -188,17 +188,18 @@ _PATTERNS = {
         r"|\b(?:returned|exited|ended with) [1-9][0-9]{0,2}\W*$|\bwith errors\W*$|\bexiting now\b"
         r"|\b(?:upgrade|update|migration|deploy\w*|run|job|hook|import|release|rollout) (?:was )?stopped\b"
         r"|\b(?:ok|success|passed|healthy)\"?[=:] ?false\b|\bdid not (?:complete|finish|succeed|pass)\W*$)"
-        r"|\*\*\* \[.*\] Error [0-9]|\bELIFECYCLE\b"
+        r"|\*\*\* \[.*\] Error [0-9]|\bELIFECYCLE\b|\bscript \S+ failed\b|^\W*FAIL(?:URES)?\W*$"
     ),
     Sign.ADVICE: (
         r"(?i:^\W*(?:see|hint|help|note|tip|try|learn more|read more|visit"
         r"|please (?:see|report|check|refer|read|visit))\b"
         r"|\bfor (?:more|further|additional) (?:info|details|help)"
         r"|\b(?:re-?)?run\b.* (?:with|for) .*(?:debug|verbose|trace|usage|help)"
-        r"|\bto see the full|\blog of this run|\bget more help|\blogs? (?:were|was) not written)"
+        r"|\bto see the full|\blog of this run|\bget more help|\blog(?:s| files)? (?:were|was) not written)"
     ),
     Sign.AFTERMATH: (
         r"(?i:transaction is aborted|context cancell?ed|due to (?:a |the )?(?:previous|earlier)|quitquitquit"
+        r"|aborted +\(core dumped"
         r"|^\W*suppressed: )"
     ),
     Sign.HOUSEKEEPING: (
@@ -228,8 +229,12 @@ _PATTERNS = {
         r"|^\s+-{1,2}[a-zA-Z][\w-]*(?:[ ,=]\S*)*  +\S"
     ),
     Sign.TRACED: r"^\++ [^ 0-9]|^\$ \w",
-    Sign.USAGE: r"(?i:^\s*(?:usage(?: of \S+)?:|usage$|(?:global |available )?(?:options|flags|commands|arguments):?$|(?:available|valid|supported) \w+(?: are)?:$))"
-    r"|^[\w:./-]+(?: [\w:-]+){0,2} \[(?:-|OPTIONS|options|flags)[^:]*[\]>.]$",
+    Sign.USAGE: (
+        r"^(?:NAME|SYNOPSIS|DESCRIPTION|EXAMPLES|EXIT STATUS|SEE ALSO):?$|"
+        r"(?i:^\s*(?:usage(?: of \S+)?:|usage$|(?:global |available )?(?:options|flags|commands|arguments):?$"
+        r"|(?:available|valid|supported) \w+(?: are)?:$))"
+        r"|^[\w:./-]+(?: [\w:-]+){0,2} \[(?:-|OPTIONS|options|flags)[^:]*[\]>.]$"
+    ),
     Sign.DETAIL: (
         r"(?i:^\W*(?:details?|hint|reason|message|msg|cause|context|description|error ?message|line [0-9]+|summary"
         r"|stderr"
@@ -266,7 +271,8 @@ _PATTERNS = {
 
 # Counts of nothing, as in "0 errors" or "failed=0", hold the words of a failure and mean the opposite.
 _ZERO_COUNT = (
-    r"(?i)\b(?:0|no|zero|without) (?:\w+ )?(?:error|fail|problem|conflict|missing|invalid|reject)\w*(?: found)?"
+    r"(?i)\b(?:0|no|zero|without) (?:\w+ )?(?:succeeded|error|fail|problem|conflict|missing|invalid"
+    r"|reject)\w*(?: found)?"
     r"|\w*(?:error|fail|unreachable|missing|invalid|reject|skip|ignor)\w*\W{1,4}(?:0|false|null|nil|none)\b"
 )
 _ORDER = tuple(_PATTERNS)
@@ -302,7 +308,7 @@ def signs_of(text: str) -> frozenset[Sign]:
 
 
 def evidence(signs: frozenset[Sign]) -> float:
-    """How strongly the signs point at a cause: about 3 for saying that something failed, and as much for saying what."""
+    """How strongly the signs point at a cause: about 3 for saying that something failed, as much for saying what."""
     total = 0.0
     for group in (_THAT_IT_FAILED, _WHAT_FAILED, (Sign.CAUSED_BY,), (Sign.SOURCE,), (Sign.FATAL,)):
         weights = [WEIGHTS[sign] for sign in group if sign in signs]

@@ -31,9 +31,12 @@ def headline(log: str) -> str:
     if not lines:
         return ""
     scores = _ranking.scores(lines)
-    said = [line for line in lines if not is_noise(line)] or lines
-    best = lines[scores.index(max(scores))] if max(scores) >= FAILURE else said[-1]
-    return shorten(" ".join(gist(best.message).split()), MAX_HEADLINE)
+    if max(scores) >= FAILURE:
+        at = scores.index(max(scores))
+        message = " ".join(gist(line.message) for line in lines[at : at + 1 + _choice.runs_on(lines, at)])
+    else:
+        message = gist(next((line for line in reversed(lines) if not is_noise(line)), lines[-1]).message)
+    return shorten(" ".join(message.split()), MAX_HEADLINE)
 
 
 def _render(lines: Sequence[Line], chosen: Sequence[int]) -> str:

@@ -32,7 +32,7 @@ class _LongLine:
 
 
 def read_log(chunks: Iterable[bytes], redactor: Redactor, *, limit: int = 1_000_000) -> str:
-    """The end of a log, cleaned and redacted: at most `limit` bytes, after a mark if anything before them is missing."""
+    """The end of a log, cleaned and redacted: at most `limit` bytes, after a mark if its start is missing."""
     kept: deque[bytes | _LongLine] = deque()
     size, dropped = 0, False
     for block in _blocks(_as_utf8(iter(chunks))):

@@ -156,7 +156,7 @@ def test_no_line_of_a_private_key_is_left(text):
         "Unable to retrieve some image pull secrets (regcred); attempting to pull the image may not succeed.",
         "failed to authorize: failed to fetch anonymous token: unexpected status: 401 Unauthorized",
         "failed to fetch oauth token: unexpected status from GET request: 403 Forbidden",
-        "pull access denied, repository does not exist or may require authorization: server message: insufficient_scope",
+        "pull access denied, repository may require authorization: server message: insufficient_scope",
         "failed to sync secret cache: timed out waiting for the condition",
         "open /var/run/secrets/kubernetes.io/serviceaccount/token: no such file or directory",
         "error getting credentials: exec plugin is missing",
