@@ -41,10 +41,6 @@ def _like(pattern: str, advice: str) -> Callable[[str], str]:
     return check
 
 
-def _wait(text: str) -> float:
-    return 0 if text.lower() in ("off", "never") else parse_duration(text)
-
-
 def _path(text: str) -> str:
     try:
         return str(Path(text).expanduser())
@@ -58,7 +54,7 @@ _command = _like(r"/[\w-]{1,31}", "write it like /rollout")
 
 Duration = Annotated[float, _read(parse_duration)]
 Lasting = Annotated[float, _read(values.positive_duration)]
-Wait = Annotated[float, _read(_wait)]
+Wait = Annotated[float, _read(values.duration_or_off)]
 Token = Annotated[SecretStr, _read(_token)]
 Url = Annotated[str, _read(values.url)]
 SecretUrl = Annotated[SecretStr, _read(values.url)]
@@ -150,6 +146,10 @@ class Diagnosis(BaseModel):
     )
     hook_grace: Duration = Field(
         default=Policy.hook_grace, description="How long a hook's Job may keep trying after its first pod failed."
+    )
+    reconcile_within: Wait = Field(
+        default=Policy.reconcile_within,
+        description="If Argo CD has not looked at an app for this long, its controller has stopped. Or `off`.",
     )
     tenant_label: str = Field(
         default="",

@@ -12,7 +12,12 @@ from bot.settings import values
 from bot.settings.environment import variable
 from bot.text.redaction import PatternError, Redactor
 
-_DURATIONS = {"stall_after": values.positive_duration, "grace": parse_duration, "hook_grace": parse_duration}
+_DURATIONS = {
+    "stall_after": values.positive_duration,
+    "grace": parse_duration,
+    "hook_grace": parse_duration,
+    "reconcile_within": values.duration_or_off,
+}
 _VERSION_FROM = re.compile(r"(?:container|volume|label):[\w./-]+")
 
 
@@ -47,6 +52,7 @@ def _policy(given: Mapping[str, str], problems: list[str]) -> Policy:
         stall_after=times["stall_after"],
         grace=times["grace"],
         hook_grace=times["hook_grace"],
+        reconcile_within=times["reconcile_within"],
         tenant_label=given.get("tenant_label", ""),
         version_from=version_from,
     )

@@ -17,6 +17,10 @@ def positive_duration(text: str) -> float:
     raise ValueError("it must be longer than zero")
 
 
+def duration_or_off(text: str) -> float:
+    return 0 if text.lower() in ("off", "never") else parse_duration(text)
+
+
 def words(text: str) -> tuple[str, ...]:
     """A list with commas, spaces or newlines between its items, or in JSON."""
     items = [item.strip("\"'“”‘’") for item in re.split(r"[\s,;]+", text.strip().removeprefix("[").removesuffix("]"))]

@@ -10,12 +10,12 @@ from bot.model.workloads import Container, Template
 from bot.text.excerpt import excerpt
 from bot.views import hooks, phrases
 from bot.views.document import Document, Part, Strong, Verbatim, say
+from bot.views.findings import shape
 from bot.views.names import rollout_of
 
 _DIFFERENCES = 8
 _VALUE = 120
 _LOG_LINES = 2_000
-_NO_DIGITS = str.maketrans("", "", "0123456789")
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,13 +125,8 @@ def _logs(pair: Pair, log: str | None, peer_log: str | None) -> list[Part]:
     parts: list[Part] = []
     sides = ((pair.tenant, log), (pair.peer, peer_log))
     for (tenant, text), (other, other_text) in (sides, sides[::-1]):
-        known = {_shape(line, other) for line in other_text.splitlines()[-_LOG_LINES:]}
-        own = [line for line in text.splitlines()[-_LOG_LINES:] if _shape(line, tenant) not in known]
+        known = {shape(line, other.name) for line in other_text.splitlines()[-_LOG_LINES:]}
+        own = [line for line in text.splitlines()[-_LOG_LINES:] if shape(line, tenant.name) not in known]
         if shown := excerpt("\n".join(own)):
             parts += say(f"Only in the log of {tenant.name}:"), Verbatim(shown)
     return parts or [say("The logs end alike, apart from numbers and the tenants' names.")]
-
-
-def _shape(line: str, tenant: Tenant) -> str:
-    """Times, counts and the tenant's own name differ between any two runs."""
-    return " ".join(line.replace(tenant.name, "").translate(_NO_DIGITS).split())

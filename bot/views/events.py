@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from bot.model.durations import format_duration
 from bot.model.evidence import Event
-from bot.model.report import HookView, Sight, Tenant, WorkloadView
+from bot.model.report import HookView, Report, Sight, Tenant, WorkloadView
 from bot.views import phrases
 from bot.views.document import Document, Part, Strong, Verbatim, remark, say
 
@@ -27,6 +27,13 @@ def namespaces(tenant: Tenant) -> list[str]:
         return []
     named = (tenant.namespace, *(w.namespace for w in tenant.workloads), *(hook.namespace for hook in tenant.hooks))
     return [namespace for namespace in dict.fromkeys(named) if namespace]
+
+
+def is_alone(report: Report, tenant: Tenant) -> bool:
+    """No other tenant in the report uses any of its namespaces. A report narrowed to an audience cannot tell."""
+    own = set(namespaces(tenant))
+    others = (other for other in report.tenants() if other.cluster == tenant.cluster and other.key != tenant.key)
+    return all(own.isdisjoint(namespaces(other)) for other in others)
 
 
 def events(tenant: Tenant, found: Iterable[Event], now: float, *, alone: bool = False, limit: int = 10) -> Document:

@@ -1,5 +1,6 @@
 """Findings and blind spots as the parts of a document."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from bot.model.report import BlindSpot, Finding, Report, Sight, Tenant
@@ -7,6 +8,7 @@ from bot.model.world import Coverage
 from bot.views.document import Code, Paragraph, Part, Span, Strong, Verbatim, say
 from bot.views.phrases import counted, name_list, retry_sentence, shorten
 
+_WORD = re.compile(r"[^\W\d_]+")
 _BLINDNESS = {Coverage.STALE: "stale", Coverage.FORBIDDEN: "forbidden", Coverage.UNLISTED: "not read"}
 
 
@@ -14,8 +16,16 @@ def alike(findings: Iterable[Finding]) -> list[list[Finding]]:
     """Findings that say the same of several tenants, in the order of their first."""
     groups: dict[tuple[str, str], list[Finding]] = {}
     for finding in findings:
-        groups.setdefault((finding.cause, finding.shared or finding.summary), []).append(finding)
+        # One hook may fail for two reasons, so the log's telling line must agree too, but for names and numbers.
+        telling = shape(finding.headline, finding.tenant) if finding.headline else ""
+        groups.setdefault((finding.cause, finding.shared or finding.summary + telling), []).append(finding)
     return list(groups.values())
+
+
+def shape(line: str, tenant: str) -> str:
+    """A log line without what differs between any two runs: times, counts and the tenant's own name."""
+    own = _WORD.findall(tenant)
+    return " ".join([word for word in _WORD.findall(line) if word not in own])
 
 
 def who(finding: Finding) -> str:

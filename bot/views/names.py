@@ -82,6 +82,13 @@ def rollout_of(report: Report, tenant: Tenant) -> Rollout:
     return next(rollout for rollout in report.rollouts if rollout.key == tenant.rollout)
 
 
+def rollouts_of(report: Report, target: Target | None) -> Sequence[Rollout]:
+    if isinstance(target, Customer):
+        keys = {app.rollout for app in target.apps}
+        return [rollout for rollout in report.rollouts if rollout.key in keys]
+    return report.rollouts if target is None else [target]
+
+
 def tenants_of(report: Report, target: Target | None) -> Sequence[Tenant]:
     if target is None:
         return list(report.tenants())

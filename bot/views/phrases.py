@@ -111,6 +111,12 @@ def still_serves(tenant: Tenant) -> str:
     return f"{tenant.name} {serves(tenant, still=tenant.verdict is Verdict.BEHIND)}."
 
 
+def only_odd(tenant: Tenant) -> bool:
+    """Something is amiss, such as being left behind, but nothing failed and no rollout is under way for it."""
+    noticed = {finding.severity for finding in tenant.findings} == {Severity.NOTICE}
+    return noticed and tenant.progress in (Progress.STUCK, Progress.DONE)
+
+
 def retry_sentence(retry: Retry | None) -> str:
     if retry is None:
         return ""

@@ -1,12 +1,11 @@
 """Where the rollouts stand, and who waits."""
 
 from collections import Counter
-from collections.abc import Sequence
 
 from bot.model.report import Report, Rollout, State
 from bot.views import findings, phrases
 from bot.views.document import Button, Buttons, Document, Part, Strong, remark, say
-from bot.views.names import Customer, Target, address, rollout_of
+from bot.views.names import Customer, Target, address, rollouts_of
 from bot.views.why import explain_customer, explain_rollout
 
 NOTHING_WATCHED = "No ApplicationSet is being watched."
@@ -71,7 +70,7 @@ def _in_brief(report: Report, rollout: Rollout) -> Part:
 
 def blocked(report: Report, target: Target | None = None, *, limit: int = 10) -> Document:
     """The tenants that still need the change and wait for the step that holds it."""
-    rollouts: Sequence[Rollout] = report.rollouts if target is None else _rollouts(report, target)
+    rollouts = rollouts_of(report, target)
     holding = sorted((rollout for rollout in rollouts if rollout.blocked), key=lambda rollout: -len(rollout.blocked))
     if not holding:
         unseen = [rollout.name for rollout in rollouts if rollout.state is State.UNKNOWN]
@@ -93,12 +92,6 @@ def blocked(report: Report, target: Target | None = None, *, limit: int = 10) ->
     parts += findings.sight(report, [t for rollout in holding for t in phrases.blocked_tenants(rollout)])
     parts.append(Buttons((Button("All as CSV", f"versions {address(target)} csv".replace("  ", " ")),)))
     return Document(gist, tuple(parts))
-
-
-def _rollouts(report: Report, target: Target) -> list[Rollout]:
-    if isinstance(target, Rollout):
-        return [target]
-    return [rollout_of(report, app) for app in {app.rollout: app for app in target.apps}.values()]
 
 
 def _by_step(rollout: Rollout, limit: int) -> list[Part]:

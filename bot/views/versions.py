@@ -141,7 +141,7 @@ def _sentence(tenant: Tenant, rollout: Rollout, histories: Histories, name_set: 
         Progress.HELD: "waits on purpose",
         Progress.MOVING: "is rolling out",
     }.get(tenant.progress)
-    if words:
+    if words and not (tenant.progress is Progress.STUCK and phrases.only_odd(tenant)):
         clauses.append(f"{tenant.name} {words}{f' at step {tenant.step}' if tenant.step else ''}")
     closing = "".join(f"; {clause}" for clause in clauses) + "."
     return [opening, *since, closing], opening + closing

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bot.model.report import Finding, Progress, Report, Rollout, State, Tenant
+from bot.model.report import Finding, Progress, Report, Rollout, Sight, State, Tenant
 from bot.views import findings, hooks, phrases
 from bot.views.document import Button, Buttons, Document, Moment, Part, Span, Strong, say
 from bot.views.names import Customer, address, rollout_of
@@ -64,7 +64,7 @@ def explain_customer(report: Report, customer: Customer, argocd_url: str) -> Doc
 def _explain_app(report: Report, tenant: Tenant) -> list[Part]:
     rollout = rollout_of(report, tenant)
     mark = phrases.PROGRESS_MARKS[tenant.progress]
-    if tenant.findings and tenant.progress is Progress.DONE:
+    if phrases.only_odd(tenant):
         mark = phrases.SEVERITY_MARKS[tenant.findings[0].severity]
     parts: list[Part] = [say(f"{mark} ", Strong(f"{tenant.name} {_standing(tenant, rollout)}"))]
     for finding in tenant.findings[:_FINDINGS_PER_APP]:
@@ -87,9 +87,13 @@ def _standing(tenant: Tenant, rollout: Rollout) -> str:
         Progress.HELD: "waits on purpose",
         Progress.UNKNOWN: "cannot be judged",
     }[tenant.progress]
-    if tenant.step and tenant.progress is not Progress.DONE:
+    if tenant.progress is Progress.DONE:
+        words += "" if tenant.sight is Sight.FULL else ", by Argo CD's word,"
+    elif phrases.only_odd(tenant):
+        words = "needs attention"
+    else:
         words += phrases.at_step(tenant.step, rollout.steps)
-    return words if rollout.name == tenant.app else f"{words} in {rollout.name}"
+    return words.rstrip(",") if rollout.name == tenant.app else f"{words} in {rollout.name}"
 
 
 def _waiting(tenant: Tenant, rollout: Rollout) -> list[Part]:
