@@ -1,0 +1,43 @@
+"""The `stepwatch` command. docs/cli.md holds what scripts may rely on."""
+
+import io
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from bot.errors import LogUnavailable, UserError
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # A mark that the locale lacks is no reason to fail.
+    try:
+        sys.exit(_run(arguments))
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+
+
+def _run(arguments: Sequence[str] | None) -> int:
+    # Imported here, so that Ctrl-C is quiet from the first moment.
+    import typer
+
+    from bot.cli.commands import app
+    from bot.cli.output import complain
+    from bot.text.redaction import Redactor
+
+    try:
+        code = typer.main.get_command(app).main(arguments, "stepwatch", standalone_mode=False)
+    except typer.TyperException as error:
+        command = getattr(getattr(error, "ctx", None), "command_path", "stepwatch")
+        # The message repeats what was typed, which may be a token in the wrong place.
+        message = Redactor().clean(error.format_message())[:300].rstrip()
+        complain(f"{message}{'' if message.endswith(('.', '?')) else '.'} See '{command} --help'.")
+        return BAD_INPUT
+    except (UserError, LogUnavailable) as error:
+        complain(str(error))
+        return BAD_INPUT
+    return code if isinstance(code, int) else 0
