@@ -35,8 +35,13 @@ class FleetOptions:
     """How long a cluster may take to connect, or to send the next part of an answer."""
     watch_seconds: int = 60
     """Each watch is renewed within this time, so a connection that went silent is noticed."""
-    most_objects: int = 500_000
+    most_objects: int = 200_000
     """Per kind and cluster. Past it the kind is given up as stale, and memory is not."""
+
+    @property
+    def argocd_places(self) -> tuple[str, ...]:
+        """The namespaces to read Argo CD's kinds in; the empty one is the whole cluster."""
+        return tuple(dict.fromkeys(self.argocd_namespaces)) or (("argocd",) if self.namespaces else ("",))
 
     def __post_init__(self) -> None:
         for names in (self.namespaces, self.argocd_namespaces):

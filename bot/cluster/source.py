@@ -26,9 +26,6 @@ class Source(Protocol):
     def pump(self, timeout: float) -> None:
         """Applies what has arrived, waiting up to `timeout` seconds if nothing has."""
 
-    def wake(self) -> None:
-        """Ends the wait of `pump`."""
-
     def want(self, wants: Iterable[Want]) -> None:
         """Fetches into the world what is not there, or has aged."""
 

@@ -84,6 +84,13 @@ class World:
         """For reading; an unknown namespace is empty."""
         return self.spaces.get((cluster, namespace), _NOWHERE)
 
+    def records(self, cluster: str, kind: Kind, namespace: str) -> list[Record]:
+        """The records of one kind that runs in tenants' namespaces."""
+        space = self.space(cluster, namespace)
+        if kind in _SHELVES:
+            return list(getattr(space, _SHELVES[kind]).values())
+        return [workload for workload in list(space.workloads.values()) if workload.kind is kind]
+
     def coverage(self, cluster: str, kind: Kind, namespace: str = "") -> Coverage:
         known = self.coverages
         return known.get((cluster, kind, namespace)) or known.get((cluster, kind, ""), Coverage.UNLISTED)
@@ -116,6 +123,13 @@ class World:
             self.space(cluster, namespace).answers.pop(name, None)
         elif kind is Kind.APPLICATION:
             self.desired.pop(key, None)
+
+    def remove_space(self, cluster: str, namespace: str) -> None:
+        if self.spaces.pop((cluster, namespace), None) is not None:
+            self.changes.places.add((cluster, namespace))
+
+    def remove_log(self, log: Log) -> None:
+        self._changing(log.ref.cluster, log.ref.namespace).logs.pop(log.ref.key, None)
 
     def put_log(self, log: Log) -> None:
         self._changing(log.ref.cluster, log.ref.namespace).logs[log.ref.key] = log

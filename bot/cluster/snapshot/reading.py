@@ -43,7 +43,7 @@ class Snapshot:
         self._scope = scope
         self._redactor = redactor
         self._decoder = Decoder(redactor)
-        self._woken = threading.Event()
+        self._closed = threading.Event()
 
     def start(self) -> None:
         if not self._path.exists():
@@ -67,11 +67,8 @@ class Snapshot:
         self.world.taken_at = self._taken_at()
 
     def pump(self, timeout: float) -> None:
-        if not self.world.changes and self._woken.wait(timeout):
-            self._woken.clear()
-
-    def wake(self) -> None:
-        self._woken.set()
+        if not self.world.changes:
+            self._closed.wait(timeout)
 
     def want(self, wants: Iterable[Want]) -> None:
         for ref in wants:
@@ -108,7 +105,7 @@ class Snapshot:
         return self.world.space(cluster, namespace).events
 
     def close(self) -> None:
-        self.wake()
+        self._closed.set()
 
     def _beside(self, name: str) -> Path | None:
         """A lone file takes no part in whatever snapshot lies in the same folder."""

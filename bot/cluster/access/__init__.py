@@ -1,0 +1,1 @@
+"""How a server is reached: the kubeconfig, credentials that rotate, and requests with timeouts."""

@@ -1,0 +1,131 @@
+"""Requests that end in time, and failures that name their cause in a few words."""
+
+import json
+import time
+from collections.abc import Iterator, Mapping
+from urllib.parse import urlencode
+
+import urllib3
+from urllib3 import exceptions
+
+from bot.text.redaction import Redactor
+
+Query = Mapping[str, str | int | list[str]]
+
+_LONGEST_REASON = 300
+
+
+class RequestError(Exception):
+    """`status` is 0 when no answer came."""
+
+    def __init__(self, reason: str, status: int = 0, *, dropped: bool = False, retry_after: float = 0) -> None:
+        super().__init__(" ".join(reason.split()))
+        self.status = status
+        self.dropped = dropped  # An open connection was cut, which a new one often cures.
+        self.retry_after = retry_after
+
+    def told(self, redactor: Redactor) -> str:
+        """The reason as it may be shown."""
+        return redactor.clean(str(self))[:_LONGEST_REASON].rstrip(". ")
+
+
+class Reply:
+    """An answer whose body is yet to be read. Leaving it frees the connection."""
+
+    def __init__(self, response: urllib3.BaseHTTPResponse) -> None:
+        self._response = response
+        self.status = response.status
+        self.headers = response.headers
+
+    def __enter__(self) -> "Reply":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._response.close()
+        self._response.release_conn()
+
+    def chunks(self, seconds: float = float("inf")) -> Iterator[bytes]:
+        """The body as it arrives. A socket's timeout alone would let it drip for ever."""
+        deadline = time.monotonic() + seconds
+        try:
+            while chunk := self._response.read1(1 << 18):
+                yield chunk
+                if time.monotonic() > deadline:
+                    raise RequestError(f"the answer took more than {seconds:g} s")
+        except (exceptions.HTTPError, OSError) as error:
+            raise _failure(error) from None
+
+    def lines(self, longest: int, seconds: float = float("inf")) -> Iterator[bytes]:
+        parts: list[bytes] = []
+        size = 0
+        for chunk in self.chunks(seconds):
+            *ends, rest = chunk.split(b"\n")
+            for end in ends:
+                yield b"".join([*parts, end])
+                parts, size = [], 0
+            parts.append(rest)
+            if (size := size + len(rest)) > longest:
+                raise RequestError(f"one object is larger than the limit of {longest:,} bytes")
+
+    def read(self, most: int, seconds: float) -> bytes:
+        body = bytearray()
+        for chunk in self.chunks(seconds):
+            body += chunk
+            if len(body) > most:
+                raise RequestError(f"the answer is larger than the limit of {most:,} bytes")
+        return bytes(body)
+
+    def interrupt(self) -> None:
+        """From another thread: ends a read that waits."""
+        try:
+            self._response.shutdown()
+        except (OSError, ValueError, RuntimeError):
+            return  # It has ended by itself.
+
+
+def get(
+    pool: urllib3.PoolManager, url: str, query: Query, headers: Mapping[str, str], timeout: urllib3.Timeout
+) -> Reply:
+    """Raises RequestError for any status but 2xx. A redirect is never followed, since it would take the token along."""
+    url += f"?{urlencode(query, doseq=True)}" if query else ""
+    try:
+        response = pool.request(
+            "GET", url, headers=headers, timeout=timeout, retries=False, redirect=False, preload_content=False
+        )
+    except (exceptions.HTTPError, OSError) as error:
+        raise _failure(error) from None
+    except ValueError:  # Its text would quote the header.
+        raise RequestError("the token holds characters that no token has") from None
+    reply = Reply(response)
+    if 200 <= reply.status < 300:
+        return reply
+    with reply:
+        after = reply.headers.get("Retry-After", "")
+        raise RequestError(_refusal(reply), reply.status, retry_after=int(after[:3]) if after.isdecimal() else 0)
+
+
+def _refusal(reply: Reply) -> str:
+    try:
+        body = json.loads(reply.read(1 << 16, seconds=2))
+        message = (body["error"] if isinstance(body.get("error"), dict) else body)["message"]
+    except (RequestError, ValueError, KeyError, AttributeError, RecursionError):
+        message = ""
+    return str(message) or f"HTTP {reply.status}"
+
+
+def _failure(error: Exception) -> RequestError:
+    if isinstance(error, exceptions.NameResolutionError):
+        return RequestError("its name does not resolve")
+    if isinstance(error, exceptions.NewConnectionError):
+        return RequestError(str(getattr(error.__cause__, "strerror", None) or "no connection").lower())
+    if isinstance(error, exceptions.TimeoutError | TimeoutError):
+        return RequestError("it did not answer in time")
+    if isinstance(error, exceptions.ProxyError):
+        return RequestError("the proxy in between failed")
+    if isinstance(error, exceptions.SSLError):
+        cause = error.args[0] if error.args else error
+        detail = getattr(cause, "verify_message", None) or getattr(cause, "reason", None) or cause
+        return RequestError(f"TLS failed: {detail}", dropped="EOF" in str(cause))
+    if isinstance(error, exceptions.LocationValueError):
+        return RequestError("its address is not a valid URL")
+    return RequestError("the connection was cut", dropped=True)

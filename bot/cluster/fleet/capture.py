@@ -1,0 +1,126 @@
+"""Chooses what goes into a snapshot of a live fleet, and fetches its logs and events."""
+
+import time
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from bot.cluster.fleet.evidence import Evidence
+from bot.cluster.kinds import TENANT_KINDS
+from bot.cluster.snapshot.writing import snapshot_files
+from bot.errors import UserError
+from bot.model.argocd import App
+from bot.model.base import Kind
+from bot.model.evidence import LogRef, app_space, runs
+from bot.model.workloads import Pod
+from bot.model.world import Coverage, Place, Space, World
+
+# A snapshot of some apps is stored with an incident, so it stays small however many tenants fail.
+_MOST_APPS = 20
+_MOST_SIBLINGS = 200
+_SOME_LOGS, _SOME_LINES = 20, 500
+_ALL_LOGS, _ALL_LINES = 500, 5_000
+_MOST_EVENT_LISTS = 200
+_FETCH_SECONDS = 60
+
+
+def capture(evidence: Evidence, app_keys: Iterable[str] | None, *, fetch: bool) -> dict[str, bytes]:
+    world = _everything(evidence.world) if app_keys is None else _around(evidence.world, app_keys)
+    world.taken_at = time.time()
+    texts: dict[LogRef, str] = {}
+    if fetch:
+        texts = _fetch(evidence, world, *((_ALL_LOGS, _ALL_LINES) if app_keys is None else (_SOME_LOGS, _SOME_LINES)))
+    return snapshot_files(world, texts, evidence.wiring.redactor)
+
+
+# The world's own thread goes on changing it. Copying a dict is one step of the interpreter, and records are frozen.
+
+
+def _everything(live: World) -> World:
+    world = World()
+    world.sets, world.apps, world.projects = live.sets.copy(), live.apps.copy(), live.projects.copy()
+    world.desired, world.coverages = live.desired.copy(), live.coverages.copy()
+    world.spaces = {place: _copy(space) for place, space in live.spaces.copy().items()}
+    return world
+
+
+def _around(live: World, app_keys: Iterable[str]) -> World:
+    """These apps in full. Of the other apps of their sets, only the hub's view."""
+    apps, world = live.apps.copy(), World()
+    chosen = [apps[key] for key in app_keys if key in apps][:_MOST_APPS]
+    set_keys = {app.set_key for app in chosen} - {None}
+    siblings = [app for app in apps.values() if app.set_key in set_keys]
+    siblings.sort(key=lambda app: app.sync_status == "Synced")
+    world.apps = {app.key: app for app in chosen + siblings[:_MOST_SIBLINGS]}
+    for key, app_set in live.sets.copy().items():
+        if key in set_keys:
+            left_out = {app.name for app in siblings if app.set_key == key and app.key not in world.apps}
+            entries = {name: entry for name, entry in app_set.entries.items() if name not in left_out}
+            world.sets[key] = replace(app_set, entries=entries)
+    projects = {app.project for app in world.apps.values()}
+    world.projects = {key: project for key, project in live.projects.copy().items() if project.name in projects}
+    world.desired = {key: desired for key, desired in live.desired.copy().items() if key in world.apps}
+    places = {place for app in chosen for place in _places(app)}
+    world.spaces = {place: _copy(live.space(*place)) for place in places}
+    world.coverages = {key: seen for key, seen in live.coverages.copy().items() if key[1] not in TENANT_KINDS}
+    for cluster, namespace in places:
+        for kind in TENANT_KINDS:
+            world.cover(cluster, kind, live.coverage(cluster, kind, namespace), namespace)
+    return world
+
+
+def _places(app: App) -> set[Place]:
+    return {(app.cluster or app_space(app.key), namespace) for namespace in app.namespaces}
+
+
+def _copy(space: Space) -> Space:
+    copy = Space()
+    for name in Space.__slots__:
+        value = getattr(space, name)
+        setattr(copy, name, value.copy() if isinstance(value, dict) else value)
+    return copy
+
+
+def _fetch(evidence: Evidence, world: World, most_logs: int, lines: int) -> dict[LogRef, str]:
+    """Troubled pods come first, since a large fleet has more logs than are worth the wait."""
+    places = [place for place in world.spaces if world.coverage(place[0], Kind.POD, place[1]) is Coverage.FRESH]
+    pods = [(place, pod) for place in places for pod in world.spaces[place].pods.values()]
+    pods.sort(key=lambda found: (not _troubled(found[1]), -(found[1].created or 0)))
+    refs = [
+        ref
+        for (cluster, _), pod in pods
+        if _troubled(pod) or pod.hook or pod.owner_kind == Kind.JOB
+        for ref, _ in runs(cluster, pod)
+    ]
+    troubled = {place for place, pod in pods if _troubled(pod)}
+    troubled |= {
+        p for a in world.apps.values() if (a.sync_status, a.health) != ("Synced", "Healthy") for p in _places(a)
+    }
+    places.sort(key=lambda place: place not in troubled)
+    texts: dict[LogRef, str] = {}
+    deadline = time.monotonic() + _FETCH_SECONDS
+
+    def fetch_log(ref: LogRef) -> None:
+        if time.monotonic() < deadline:
+            log, text = evidence.log(ref, lines=lines)
+            logs = world.spaces[ref.cluster, ref.namespace].logs
+            if not log.error:
+                texts[ref] = text
+            if ref.key not in logs or logs[ref.key].error:
+                logs[ref.key] = log
+
+    def fetch_events(place: Place) -> None:
+        if time.monotonic() < deadline:
+            with suppress(UserError):
+                world.spaces[place].events = evidence.events(*place)
+
+    with ThreadPoolExecutor(4, "capture") as pool:
+        list(pool.map(fetch_log, refs[:most_logs]))
+        list(pool.map(fetch_events, places[:_MOST_EVENT_LISTS]))
+    return texts
+
+
+def _troubled(pod: Pod) -> bool:
+    return not pod.ready and pod.phase != "Succeeded"

@@ -1,0 +1,296 @@
+"""Lists one kind in one cluster, then watches it, for as long as the process lives.
+
+A cluster-wide feed keeps only the tenants' namespaces. To take up a new one it ends its watch, lists that namespace and
+resumes where it was. All of it happens on one thread, so a list and an event never race.
+"""
+
+import random
+import threading
+import time
+from collections.abc import Callable, Set
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
+
+import msgspec
+import structlog
+
+from bot.cluster.access.api import LARGEST_OBJECT, Api
+from bot.cluster.access.http import Reply, RequestError
+from bot.cluster.access.problems import explain
+from bot.cluster.decode import Decoder, Wire, parse
+from bot.cluster.fleet.inbox import Inbox
+from bot.cluster.kinds import RESOURCES
+from bot.cluster.options import FleetOptions
+from bot.model.base import Kind, Record
+from bot.model.world import Coverage
+from bot.text.redaction import Redactor
+
+log = structlog.get_logger()
+
+Names = dict[str, set[str]]
+"""By namespace."""
+
+_SHORT_WATCH = 1
+_LISTED_SINGLY = 20  # For more new namespaces than this, one list of the cluster is cheaper.
+_FIRST_PAUSE = 0.2
+_MISSES_TO_BELIEVE = 4  # An API server that is starting does not know its CRDs yet.
+_PAUSE_WHEN_TOO_MANY = 600
+
+
+class Sink(Protocol):
+    """Called on the thread that owns the world."""
+
+    def put(self, feed: "Feed", records: list[Record]) -> None: ...
+
+    def remove(self, feed: "Feed", namespace: str, name: str) -> None: ...
+
+    def listed(self, feed: "Feed", namespaces: Set[str] | None, names: Names) -> None:
+        """These are all the objects of these namespaces; None stands for all that the feed reads."""
+
+    def covered(self, feed: "Feed", coverage: Coverage, problem: str) -> None: ...
+
+
+@dataclass(frozen=True)
+class Wiring:
+    """What all feeds of a fleet share."""
+
+    options: FleetOptions
+    redactor: Redactor
+    decoder: Decoder
+    inbox: Inbox
+
+
+class _WatchEvent(msgspec.Struct, gc=False):
+    type: str
+    object: msgspec.Raw
+
+
+class _Status(Wire, frozen=True):
+    code: int = 500
+    message: str = ""
+
+
+class _TooMany(Exception):
+    pass
+
+
+_decode_event = msgspec.json.Decoder(_WatchEvent).decode
+
+
+class Feed:
+    def __init__(
+        self, wiring: Wiring, sink: Sink, api: Api, kind: Kind, namespace: str = "", keep: Set[str] | None = None
+    ) -> None:
+        """`keep` is the owner's own set of namespaces, which it changes as tenants come and go."""
+        self.cluster, self.kind, self.namespace = api.cluster, kind, namespace
+        self.heard = time.monotonic()
+        self.coverage, self.problem = Coverage.UNLISTED, ""  # The sink's to write, in step with the world.
+        self._wiring, self._sink, self._api, self._keep = wiring, sink, api, keep
+        self._resource = RESOURCES[kind]
+        self._closed = threading.Event()
+        self._lock = threading.Lock()
+        self._adopted: set[str] = set()
+        self._interruptible: Reply | None = None
+        self._interrupted = False
+        self._interrupted_at = float("-inf")
+        self._version = ""
+        self._count = self._failures = self._misses = 0
+        self._told = (Coverage.UNLISTED, "")
+        threading.Thread(target=self._run, name=f"watch {api.name} {kind} {namespace}".strip(), daemon=True).start()
+
+    def adopt(self, namespaces: Set[str]) -> None:
+        with self._lock:
+            self._adopted |= namespaces
+            self._interrupt()
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed.set()
+            self._interrupt()
+
+    def _interrupt(self) -> None:
+        if self._interruptible and not self._interrupted:
+            self._interrupted = True
+            self._interruptible.interrupt()
+
+    def _run(self) -> None:
+        while not self._closed.is_set():
+            try:
+                pause = self._round()
+            except Exception:
+                log.exception("watch_failed", cluster=self._api.name, kind=self.kind.value)
+                self._version, pause = "", self._longest_pause
+                self._tell(Coverage.STALE, f"Reading {self._resource.name} failed unexpectedly. See the log.")
+            self._closed.wait(pause)
+
+    @property
+    def _longest_pause(self) -> float:
+        return min(self._wiring.options.watch_seconds / 6, 30)
+
+    def _round(self) -> float:
+        """Returns how long to pause."""
+        try:
+            if not self._version and self._resource.custom and not self._api.serves(self._resource):
+                return self._absent()
+            self._misses = 0
+            relisted = not self._version
+            self._list(everything=relisted)
+            self._watch(doubted=not relisted and self._told[0] is not Coverage.FRESH)
+        except RequestError as error:
+            return self._failed(error)
+        except _TooMany:
+            self._version = ""
+            self._tell(
+                Coverage.STALE,
+                f"Cluster {self._api.name} has more {self._resource.name} to watch than the limit of "
+                f"{self._wiring.options.most_objects:,}. Split the fleet by selector, or raise STEPWATCH_MOST_OBJECTS.",
+            )
+            return _PAUSE_WHEN_TOO_MANY
+        return 0
+
+    def _absent(self) -> float:
+        self.heard = time.monotonic()
+        self._misses += 1
+        if self._count and self._misses < _MISSES_TO_BELIEVE:
+            self._tell(
+                Coverage.STALE, f"Cluster {self._api.name} no longer serves {self._resource.name}. Check the CRD."
+            )
+        else:
+            self._count = 0
+            self._post(self._sink.listed, None, {})
+            self._tell(Coverage.NOT_INSTALLED)
+        return self._longest_pause
+
+    def _failed(self, error: RequestError) -> float:
+        if self._closed.is_set():
+            return 0
+        self._failures += 1
+        expired = error.status == 410 or "Too large resource version" in str(error)
+        if expired or error.status == 404:
+            self._version = ""
+        if self._failures == 1 and error.dropped:
+            return 0  # Load balancers cut idle connections, and resuming loses nothing.
+        if expired:
+            if self._told[0] is Coverage.FRESH:
+                self._tell(Coverage.STALE)
+        else:
+            problem = " ".join(explain(self._api, self._resource, self.namespace, error, self._wiring.redactor))
+            self._tell(Coverage.FORBIDDEN if error.status == 403 else Coverage.STALE, problem)
+        pause = min(_FIRST_PAUSE * 2.0 ** min(self._failures - 1, 10), self._longest_pause)
+        return max(pause * random.uniform(0.5, 1), min(error.retry_after, 60))
+
+    def _list(self, *, everything: bool) -> None:
+        with self._lock:
+            adopted, self._adopted = frozenset(self._adopted), set()
+        try:
+            if everything:
+                self._count = 0
+                self._version = self._list_in(self.namespace, None if self._keep is None else frozenset(self._keep))
+            elif len(adopted) > _LISTED_SINGLY:
+                self._list_in("", adopted)
+            else:
+                for namespace in adopted:
+                    self._list_in(namespace, {namespace})
+        except RequestError:
+            self.adopt(adopted)
+            raise
+
+    def _list_in(self, namespace: str, keep: Set[str] | None) -> str:
+        decoder, version = self._wiring.decoder, ""
+        names: Names = {}
+        for page in self._api.pages(self._resource, namespace):
+            read = (decoder.read(self.kind, item) for item in page.items or ())
+            records = [decoder.record(self.kind, r) for r in read if keep is None or r.metadata.namespace in keep]
+            for record in records:
+                names.setdefault(record.namespace, set()).add(record.name)
+            self._grow(len(records))
+            self._post(self._sink.put, records, weight=len(records))
+            version, self.heard = page.metadata.resource_version, time.monotonic()
+            if self._closed.is_set():
+                raise RequestError("closed")
+        self._post(self._sink.listed, keep, names)
+        return version
+
+    def _watch(self, *, doubted: bool) -> None:
+        """After an outage the data counts as fresh only once a short watch has caught up and ended well."""
+        longest = self._wiring.options.watch_seconds
+        # While namespaces keep coming, short watches between their lists keep the others up to date.
+        short = doubted or bool(self._adopted) or time.monotonic() - self._interrupted_at < _SHORT_WATCH
+        seconds = _SHORT_WATCH if short else random.randint((3 * longest + 3) // 4, longest)
+        query = {"watch": "1", "allowWatchBookmarks": "true", "resourceVersion": self._version}
+        path, began = self._resource.path(self.namespace), time.monotonic()
+        with self._api.get(path, query | {"timeoutSeconds": str(seconds)}, wait=seconds + self._api.timeout) as reply:
+            if not doubted:
+                self.heard = time.monotonic()
+                self._tell(Coverage.FRESH)
+            try:
+                interrupted = self._follow(reply, interruptible=not short)
+            finally:
+                if lasted := time.monotonic() - began > 0.8 * _SHORT_WATCH:
+                    self._failures = 0
+        if interrupted:
+            self._interrupted_at = time.monotonic()
+        elif not lasted:
+            raise RequestError("it ends each watch at once", dropped=True)
+        else:
+            self.heard = time.monotonic()
+            self._tell(Coverage.FRESH)
+
+    def _follow(self, reply: Reply, *, interruptible: bool) -> bool:
+        """Returns whether it was interrupted."""
+        with self._lock:
+            self._interrupted = False
+            self._interruptible = reply if interruptible else None
+            if self._closed.is_set() or (interruptible and self._adopted):
+                return True
+        try:
+            for line in reply.lines(LARGEST_OBJECT):
+                if self._interrupted:  # What a socket gives after its shutdown is not to be trusted.
+                    break
+                if line.strip():
+                    self._event(line)
+        except RequestError:
+            if not self._interrupted:
+                raise
+        finally:
+            with self._lock:
+                self._interruptible = None
+        return self._interrupted
+
+    def _event(self, line: bytes) -> None:
+        try:
+            event = _decode_event(line)
+        except (msgspec.DecodeError, UnicodeError):
+            raise RequestError("a watch event cannot be read", 410) from None  # Only a list can tell what it was.
+        if event.type == "ERROR":
+            status = parse(event.object, _Status)
+            raise RequestError(status.message, status.code)
+        read = self._wiring.decoder.read(self.kind, event.object)
+        metadata = read.metadata
+        self._version, self.heard = metadata.resource_version or self._version, time.monotonic()
+        if event.type == "BOOKMARK" or (self._keep is not None and metadata.namespace not in self._keep):
+            return
+        if event.type == "DELETED":
+            self._count -= 1
+            self._post(self._sink.remove, metadata.namespace, metadata.name)
+        else:
+            self._grow(event.type == "ADDED")
+            self._post(self._sink.put, [self._wiring.decoder.record(self.kind, read)])
+
+    def _grow(self, count: int) -> None:
+        self._count += count
+        if self._count > self._wiring.options.most_objects:
+            raise _TooMany
+
+    def _tell(self, coverage: Coverage, problem: str = "") -> None:
+        if (coverage, problem) != self._told:
+            self._told = coverage, problem
+            self._post(self._sink.covered, coverage, problem)
+
+    def _post(self, method: Callable[..., None], *arguments: object, weight: int = 1) -> None:
+        self._wiring.inbox.post(partial(self._deliver, method, arguments), weight)
+
+    def _deliver(self, method: Callable[..., None], arguments: tuple[object, ...]) -> None:
+        if not self._closed.is_set():
+            method(self, *arguments)

@@ -1,0 +1,182 @@
+"""Decides what to fetch and when, and puts the results into the world. It belongs to the world's thread."""
+
+import time
+from collections.abc import Callable, Hashable, Iterable
+from functools import partial
+
+import structlog
+
+from bot.cluster.access.http import RequestError
+from bot.cluster.fleet import retention
+from bot.cluster.fleet.evidence import Evidence
+from bot.cluster.fleet.lane import Lane
+from bot.cluster.fleet.reader import WHOLE_LOG
+from bot.errors import UserError
+from bot.model.evidence import AnswerRef, DesiredRef, EventsRef, HookLogRef, Log, LogRef, Want, runs
+from bot.model.workloads import Pod, Run
+
+log = structlog.get_logger()
+
+OnLog = Callable[[Log, str], None]
+Outcome = Callable[[], float]
+"""Applies a result on the world's thread, and returns the seconds until it may be fetched again."""
+
+_REFRESH = 30.0
+_RETRY = 5.0
+_SETTLED = 3600.0
+_EVENTS_KEPT = 900
+_PASSED_HOOK_LINES = 200
+_ARGOCD = ""  # stands in for a cluster's name among the lanes
+# Each has its own threads, so pods that do not answer a probe cannot delay a failed hook's log.
+_WIDTHS = {"logs": 4, "events": 2, "probes": 4, "manifests": 2}
+
+
+class Fetcher:
+    def __init__(self, evidence: Evidence, on_log: OnLog | None) -> None:
+        self.argocd_problem = ""
+        self._evidence, self._world, self._on_log = evidence, evidence.world, on_log
+        self._lanes: dict[tuple[str, str], Lane] = {}
+        self._running: set[Hashable] = set()
+        self._not_before: dict[Hashable, float] = {}
+        self._events_asked: dict[EventsRef, float] = {}
+
+    @property
+    def pending(self) -> int:
+        return len(self._running)
+
+    def want(self, wants: Iterable[Want]) -> None:
+        for want in wants:
+            match want:
+                case LogRef():
+                    pod = self._world.space(want.cluster, want.namespace).pods.get(want.pod)
+                    self._want_log(want, dict(runs(want.cluster, pod)).get(want) if pod else None)
+                case HookLogRef():
+                    self._start(want, _ARGOCD, "logs", partial(self._hook_log, want))
+                case EventsRef():
+                    self._events_asked[want] = time.monotonic()
+                    self._start(want, want.cluster, "events", partial(self._events, want))
+                case AnswerRef():
+                    self._start(want, want.cluster, "probes", partial(self._answer, want))
+                case DesiredRef():
+                    known = self._world.desired.get(f"{want.app_namespace}/{want.app}")
+                    if known is None or known.revisions != want.revisions:
+                        self._start(want, _ARGOCD, "manifests", partial(self._desired, want))
+
+    def save_logs(self, cluster: str, before: Pod | None, pod: Pod, live: bool) -> None:
+        """Retries, delete policies and TTLs destroy logs within seconds, so this does not wait for a diagnosis."""
+        job = self._world.space(cluster, pod.namespace).jobs.get(pod.owner_name) if pod.owner_kind == "Job" else None
+        # A pod can arrive before its Job, which may turn out to be a hook.
+        hook = bool(pod.hook or (job.hook if job else pod.owner_kind == "Job"))
+        if not hook and (job or not live):
+            return
+        known = dict(runs(cluster, before)) if before else {}
+        for ref, end in runs(cluster, pod):
+            if end is None:
+                if hook and pod.deleted and not (before and before.deleted):  # as by its Job's deadline
+                    self._start((ref, "deleted"), cluster, "logs", partial(self._log, ref, None, WHOLE_LOG, keep=True))
+            elif known.get(ref) is None:
+                if end.exit_code and (hook or not pod.deleted):
+                    self._want_log(ref, end, urgent=live)
+                elif hook and live:  # `compare` sets it beside a failed one.
+                    self._want_log(ref, end, urgent=False)
+
+    def tidy(self) -> None:
+        now = time.monotonic()
+        self._not_before = {key: due for key, due in self._not_before.items() if due > now}
+        for ref in [ref for ref, asked in self._events_asked.items() if now - asked > _EVENTS_KEPT]:
+            del self._events_asked[ref]
+            self._world.put_events(ref.cluster, ref.namespace, ())
+        retention.trim_world(self._world, time.time())
+
+    def close(self) -> None:
+        for lane in list(self._lanes.values()):
+            lane.close()
+
+    def _want_log(self, ref: LogRef, end: Run | None, *, urgent: bool = True) -> None:
+        space = self._world.space(ref.cluster, ref.namespace)
+        if known := space.logs.get(ref.key):
+            pod = space.pods.get(ref.pod)
+            if (known.exit_code is not None and not known.error) or pod is None or pod.uid != ref.pod_uid:
+                return
+        lines = _PASSED_HOOK_LINES if end and not end.exit_code else WHOLE_LOG
+        fetch = partial(self._log, ref, end, lines, keep=False)
+        self._start((ref, end is None), ref.cluster, "logs", fetch, urgent=urgent)
+
+    def _start(self, key: Hashable, cluster: str, kind: str, fetch: Callable[[], Outcome], urgent: bool = True) -> None:
+        if key in self._running or time.monotonic() < self._not_before.get(key, float("-inf")):
+            return
+        if (cluster, kind) not in self._lanes:
+            self._lanes[cluster, kind] = Lane(f"fetch {kind} {cluster}".strip(), _WIDTHS[kind])
+        if self._lanes[cluster, kind].submit(partial(self._fetch, key, fetch), urgent=urgent):
+            self._running.add(key)
+
+    def _finish(self, key: Hashable, outcome: Outcome | None) -> None:
+        self._running.discard(key)
+        self._not_before[key] = time.monotonic() + (outcome() if outcome else _REFRESH)
+
+    def _file(self, found: Log, again: float) -> float:
+        ref = found.ref
+        known = self._world.space(ref.cluster, ref.namespace).logs.get(ref.key)
+        if (
+            known is None
+            or known.error
+            or not (found.error or (found.exit_code is None and known.exit_code is not None))
+        ):
+            self._world.put_log(found)
+            retention.trim_space(self._world, found)
+        if found.error:
+            return _REFRESH if known else _RETRY
+        return again
+
+    # The rest runs on the lanes' threads.
+
+    def _fetch(self, key: Hashable, fetch: Callable[[], Outcome]) -> None:
+        outcome = None
+        try:
+            outcome = fetch()
+        finally:
+            self._evidence.wiring.inbox.post(partial(self._finish, key, outcome))
+
+    def _log(self, ref: LogRef, end: Run | None, lines: int, *, keep: bool) -> Outcome:
+        found, text = self._evidence.log(ref, end, lines)
+        if self._on_log and not found.error and (keep or found.exit_code is not None):
+            self._on_log(found, text)
+        return partial(self._file, found, _REFRESH)
+
+    def _hook_log(self, ref: HookLogRef) -> Outcome:
+        found, text = self._evidence.log(ref)
+        if self._on_log and not found.error and found.exit_code is not None:
+            self._on_log(found, text)
+        return partial(self._file, found, _SETTLED if found.exit_code else _REFRESH)
+
+    def _events(self, ref: EventsRef) -> Outcome:
+        try:
+            events = self._evidence.events(ref.cluster, ref.namespace)
+        except UserError as error:
+            log.debug("events_unread", problem=str(error))
+            return lambda: _REFRESH
+        return _then_refresh(partial(self._world.put_events, ref.cluster, ref.namespace, events))
+
+    def _answer(self, ref: AnswerRef) -> Outcome:
+        return _then_refresh(partial(self._world.put_answer, ref, self._evidence.answer(ref)))
+
+    def _desired(self, ref: DesiredRef) -> Outcome:
+        try:
+            desired = self._evidence.desired(ref)
+        except RequestError as error:
+            if error.status in (0, 401, 403):  # Any other is about one app's manifests, and its conditions say so.
+                reason = error.told(self._evidence.wiring.redactor)
+                self.argocd_problem = f"Cannot use Argo CD's API: {reason}. Check its URL and the token's rights."
+            return lambda: _REFRESH
+        if desired is None:
+            return lambda: _REFRESH
+        self.argocd_problem = ""
+        return _then_refresh(partial(self._world.put_desired, f"{ref.app_namespace}/{ref.app}", desired))
+
+
+def _then_refresh(put: Callable[[], None]) -> Outcome:
+    def outcome() -> float:
+        put()
+        return _REFRESH
+
+    return outcome

@@ -1,0 +1,43 @@
+"""Bounds the logs in the world, which outlive their pods. The store keeps them for longer."""
+
+from bot.model.evidence import Log, app_space
+from bot.model.world import World
+
+_PER_OWNER = 20
+_IN_ALL = 10_000
+_LONGEST = 7 * 86_400
+
+
+def trim_space(world: World, added: Log) -> None:
+    logs = world.space(added.ref.cluster, added.ref.namespace).logs.values()
+    siblings = [log for log in logs if log.ref.owner == added.ref.owner]
+    if not added.error:
+        # A hook's stand-in, which says why no pod of it was found, has been overtaken.
+        for log in siblings:
+            if log.error and not log.ref.container:
+                world.remove_log(log)
+    # The logs of pods that still exist would only be fetched again.
+    for log in _oldest_first(world, [log for log in siblings if not _at_hand(world, log)])[:-_PER_OWNER]:
+        world.remove_log(log)
+
+
+def trim_world(world: World, now: float) -> None:
+    for cluster, namespace in list(world.spaces):
+        if cluster.startswith(app_space("")) and cluster.removeprefix(app_space("")) not in world.apps:
+            world.remove_space(cluster, namespace)
+    logs = [log for space in world.spaces.values() for log in space.logs.values()]
+    for position, log in enumerate(_oldest_first(world, logs)):
+        if len(logs) - position > _IN_ALL or (now - log.fetched > _LONGEST and not _at_hand(world, log)):
+            world.remove_log(log)
+
+
+def _oldest_first(world: World, logs: list[Log]) -> list[Log]:
+    return sorted(logs, key=lambda log: (_at_hand(world, log), log.finished or log.fetched))
+
+
+def _at_hand(world: World, log: Log) -> bool:
+    ref = log.ref
+    pod = world.space(ref.cluster, ref.namespace).pods.get(ref.pod)
+    if pod is None or pod.uid != ref.pod_uid:
+        return False
+    return any(status.name == ref.container and ref.run >= status.restarts - 1 for status in pod.statuses)
