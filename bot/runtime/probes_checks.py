@@ -1,0 +1,43 @@
+"""What it means for the bot to be alive, to be ready, and to be doing its job.
+
+The wording is fixed, because the probes answer anyone who can reach the port. The details are in the log.
+"""
+
+from bot.runtime.vitals import Vitals
+
+Checks = dict[str, str]
+"""By name, what is wrong, or nothing."""
+
+# The loop turns every second. This leaves room for a first pass over a large fleet on a throttled CPU.
+_LOOP_HUNG_AFTER = 120.0
+# Longer than Slack's rate limits make a burst wait.
+_OUTBOX_STUCK_AFTER = 300.0
+
+
+def liveness(vitals: Vitals) -> Checks:
+    """Only what a restart can mend. Restarting in an outage of the store would lose what is held in memory."""
+    idle = vitals.loop.idle_for
+    return {
+        "loop": f"has not turned for {idle:.0f} s" if idle > _LOOP_HUNG_AFTER else "",
+        "desk": "has stopped" if vitals.desk.failure else "",
+    }
+
+
+def readiness(vitals: Vitals) -> Checks:
+    """Whether this replica could take over, so that a rollout with a wrong token, Role or Redis stops at one pod.
+
+    Spoke clusters and the outbox are left out: they are the same for every replica, and would hold up their own fix.
+    """
+    report = vitals.loop.report
+    hub = "is still being listed" if report is None else "" if report.sets_visible else "gives no fresh data"
+    return liveness(vitals) | {
+        "hub": hub,
+        "slack": "" if vitals.slack_connected() else "is not connected",
+        "store": "does not answer" if vitals.archive.replica.away else "",
+    }
+
+
+def duty(vitals: Vitals) -> Checks:
+    """Whether an incident that began now would reach people."""
+    age = vitals.desk.outbox_age
+    return readiness(vitals) | {"outbox": f"a message has waited {age:.0f} s" if age > _OUTBOX_STUCK_AFTER else ""}
