@@ -152,9 +152,6 @@ class Desk:
             return _IDLE
         with self._inbox:
             report, found, self._found = self._report, self._found, []
-            remembered = {key: self._memory.get(key) for key in self._changed_memory}
-            self._changed_memory = set()
-        books.remember(remembered)
         for outbox, recovered in found:
             if outbox is books.outbox:
                 books.recover(recovered, time.time())
@@ -166,6 +163,9 @@ class Desk:
     def _decide(self, books: Books, report: Report) -> float:
         with self._inbox:
             chores, self._chores = self._chores, set()
+            remembered = {key: self._memory.get(key) for key in self._changed_memory}
+            self._changed_memory = set()
+        books.remember(remembered)
         books.ledger.acks, books.ledger.mutes = self._archive.acks(), self._archive.mutes()
         steps = {"versions": self._engine.check_versions, "digest": self._engine.digest}
         rest = _IDLE

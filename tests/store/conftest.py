@@ -1,0 +1,52 @@
+import contextlib
+import secrets
+
+import pytest
+
+from bot.store.archive import Archive
+from bot.store.base import StoreOptions
+from bot.store.lease import Timing
+from bot.store.opening import open_store
+from tests.lab.programs import unavailable_reason
+from tests.lab.redis_server import RedisServer
+
+QUICK = Timing(lease=1.0, tick=0.03, courtesy=0.4, patience=1.0)
+
+
+@pytest.fixture(scope="session")
+def redis_server():
+    if reason := unavailable_reason():
+        pytest.skip(reason)
+    with RedisServer() as server:
+        yield server
+
+
+@pytest.fixture
+def on_redis(redis_server):
+    return StoreOptions(redis_url=redis_server.url, prefix=f"test-{secrets.token_hex(4)}")
+
+
+@pytest.fixture
+def on_sqlite(tmp_path):
+    return StoreOptions(path=tmp_path / "state.db")
+
+
+@pytest.fixture(params=["on_sqlite", "on_redis"])
+def options(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def start(monkeypatch):
+    """Starts an archive, as a process would."""
+    monkeypatch.setattr("bot.store.redis._TIMEOUT", 0.3)
+    monkeypatch.setattr("bot.store.cabinet._LOOK_EVERY", 0.05)
+    with contextlib.ExitStack() as started:
+
+        def start(options, timing=QUICK):
+            archive = Archive(open_store(options), options.retention, timing)
+            started.callback(archive.close)
+            archive.start()
+            return archive
+
+        yield start

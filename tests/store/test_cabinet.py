@@ -1,0 +1,100 @@
+"""Saved logs and snapshots: they outlive the process, within 30 days and a budget."""
+
+import base64
+import random
+from dataclasses import replace
+
+from bot.model.evidence import Log, LogRef
+from bot.store.archive import Archive, log_key
+from bot.store.base import DAY
+from bot.store.cabinet import CLOSED, LOGS, THREADS, Worth
+from bot.store.sqlite import SqliteStore
+from tests.lab.processes import LOOPBACK, free_port
+from tests.lab.waiting import wait_until
+from tests.store.test_replicas import Clock
+
+
+def run(number, namespace="tenant-b", exit_code=1):
+    ref = LogRef("in-cluster", namespace, f"setup-{number}", f"uid-{number}", "main", 0, "setup")
+    return Log(ref, float(number), f"error {number}", exit_code=exit_code)
+
+
+def test_every_attempt_and_the_snapshot_can_be_read_after_a_restart(options, start):
+    first = start(options)
+    for number in (1, 2, 3):
+        first.save_log(run(number), f"attempt {number} ✗\n")
+    first.save_snapshot("abc", {"objects.json": b"{}", "logs/a/b/c.log": b"\xff"})
+    first.close()
+    again = start(options)
+    assert again.logs() == [run(1), run(2), run(3)]
+    assert [again.log_text(run(number).ref) for number in (1, 3, 4)] == ["attempt 1 ✗\n", "attempt 3 ✗\n", None]
+    assert again.snapshot("abc") == {"objects.json": b"{}", "logs/a/b/c.log": b"\xff"}
+
+
+def test_a_replica_reads_the_log_that_only_another_saw(on_redis, start):
+    one, other = start(on_redis), start(on_redis)
+    one.save_log(run(1), "only here")
+    assert wait_until(lambda: other.log_text(run(1).ref), timeout=10, every=0.02) == "only here"
+
+
+def test_a_whole_log_replaces_a_partial_one_and_is_never_replaced(on_sqlite, start):
+    archive = start(on_sqlite)
+    archive.save_log(run(1, exit_code=None), "so far")
+    archive.save_log(run(1), "whole")
+    archive.save_log(run(1), "unable to retrieve container logs")
+    assert archive.log_text(run(1).ref) == "whole"
+
+
+def test_a_log_saved_while_the_store_is_away_is_read_from_memory(on_sqlite, start):
+    archive = start(replace(on_sqlite, redis_url=f"redis://{LOOPBACK}:{free_port()}"))
+    archive.save_log(run(1), "kept")
+    assert archive.replica.away
+    assert archive.log_text(run(1).ref) == "kept"
+
+
+def simulated(path):
+    clock = Clock()
+    archive = Archive(SqliteStore(path, "stepwatch", clock), clock=clock)
+    archive.replica.start()
+    return archive, clock
+
+
+def test_a_log_is_kept_thirty_days_from_when_an_incident_last_needed_it():
+    archive, clock = simulated(None)
+    archive.save_log(run(1), "quoted")
+    archive.save_log(run(2), "other")
+    archive.cabinet.exchange()
+    clock.now += 20 * DAY
+    archive.cabinet.renew(LOGS, log_key(run(1).ref))
+    archive.cabinet.exchange()
+    clock.now += 11 * DAY
+    assert (archive.logs(), archive.log_text(run(1).ref), archive.log_text(run(2).ref)) == ([run(1)], "quoted", None)
+    clock.now += 20 * DAY
+    assert (archive.logs(), archive.log_text(run(1).ref)) == ([], None)
+    archive.close()
+
+
+def test_thirty_days_of_excess_stay_under_100_mb_and_a_crash_loop_evicts_only_itself(tmp_path):
+    archive, clock = simulated(tmp_path / "state.db")
+    noise = random.Random(1).randbytes
+    archive.save_log(run(0, "quiet"), "the one failure of a quiet tenant")
+    archive.save_log(run(1, "loop"), "quoted by an incident")
+    archive.cabinet.renew(LOGS, log_key(run(1, "loop").ref))
+    for day in range(30):
+        clock.now += DAY * 0.99
+        for number in range(day * 3 + 2, day * 3 + 5):
+            archive.save_log(run(number, "loop"), base64.b64encode(noise(700_000)).decode())
+        archive.save_snapshot(f"incident-{day}", {"objects.json": noise(700_000)})
+        for number in range(200):
+            archive.cabinet.save(CLOSED, f"{day}-{number}", noise(2500), Worth.USUAL)
+            archive.cabinet.save(THREADS, f"C012345678/{day}.{number}", noise(300), Worth.USUAL)
+        archive.cabinet.exchange()
+    kept = [log.ref.pod for log in archive.logs()]
+    assert kept[:2] == ["setup-0", "setup-1"]
+    assert "setup-2" not in kept
+    assert kept[-1] == "setup-91"
+    assert archive.snapshot("incident-29")
+    assert not archive.snapshot("incident-0")
+    archive.close()
+    # The rest is for the histories and memories of 5,000 tenants.
+    assert 60e6 < (tmp_path / "state.db").stat().st_size < 90e6
