@@ -2,8 +2,7 @@
 
 from bot.incidents import situation
 from bot.incidents.records import Incident, Message, Phase, Scope, Topic, Trouble
-from bot.model.report import Finding
-from bot.views import phrases
+from bot.views import findings, phrases
 from bot.views.document import (
     Button,
     Buttons,
@@ -65,13 +64,6 @@ def alert(incident: Incident, message: Message, *, logs: bool) -> Document:
     return Document(phrases.shorten(" ".join(f"{mark(incident)} {gist}".split()), _GIST), parts)
 
 
-def next_step(finding: Finding) -> Paragraph:
-    words = finding.next_step
-    if finding.command and words.endswith(finding.command):
-        return say(Strong("Next:"), " ", words.removesuffix(finding.command), Code(finding.command))
-    return say(Strong("Next:"), " ", words)
-
-
 def footer(incident: Incident, message: Message) -> Paragraph:
     return say(*attention(incident, message), f"Incident {incident.id}", aside=True)
 
@@ -121,7 +113,7 @@ def _active(incident: Incident, *, logs: bool) -> list[Part]:
     if seen.strip:
         parts.append(say(seen.strip, aside=True))
     if seen.troubles and seen.troubles[0].finding.next_step:
-        parts.append(next_step(seen.troubles[0].finding))
+        parts += findings.next_step(seen.troubles[0].finding)
     elif seen.advice:
         parts.append(say(Strong("Next:"), " ", seen.advice))
     return parts

@@ -10,13 +10,22 @@ from bot.incidents.records import Happening, Incident, Phase, Situation, Topic
 from bot.model.report import Finding, Rollout, Severity, Tenant
 from bot.views import phrases
 
+UNLISTED = "unlisted"
+"""In `Incident.told` when it was recalled without all its tenants, so that any may still be at fault."""
+
 _CAPTURED_APPS = 10
+_SETTLING = 60  # Tenants that fail together are seen one by one, which is no news.
 _LATE_LISTING = 60  # A slow cluster's old faults reach the first start this much later.
+_CHANGES = {Happening.CAUSE, Happening.FAILED_AGAIN, Happening.STEP_PASSED, Happening.RETRIES_OUT, Happening.DOWN}
 
 
 def follow(draft: Draft, rollout: Rollout) -> None:
     findings = [finding for finding in rollout.findings if finding.severity is Severity.FAULT]
     incident = draft.current(rollout.key, Topic.FAULT)
+    if incident and UNLISTED in incident.told and draft.report.sets_visible:
+        unproven = (*incident.unproven, *(t.key for t in rollout.tenants if not situation.recovered(t)))
+        told = tuple(key for key in incident.told if key != UNLISTED)
+        incident = replace(incident, unproven=tuple(dict.fromkeys(unproven)), told=told)
     if findings:
         _fail(draft, rollout, findings, incident or _returning(draft, rollout, findings))
     elif incident:
@@ -35,6 +44,9 @@ def _returning(draft: Draft, rollout: Rollout, findings: Sequence[Finding]) -> I
 
 def _fail(draft: Draft, rollout: Rollout, findings: Sequence[Finding], known: Incident | None) -> None:
     now_seen, tenants = situation.describe(rollout, findings, known, draft.options)
+    if not draft.report.sets_visible:
+        stale = "Stale: Argo CD's own objects cannot be read now."
+        now_seen = replace(now_seen, caveats=(stale, *now_seen.caveats))
     if known is None:
         incident = _open(draft, rollout, now_seen, tenants)
     else:
@@ -52,9 +64,6 @@ def _fail(draft: Draft, rollout: Rollout, findings: Sequence[Finding], known: In
         urgent_since=incident.urgent_since or (None if incident.inherited else draft.now),
     )
     draft.put(incident)
-
-
-_CHANGES = {Happening.CAUSE, Happening.FAILED_AGAIN, Happening.STEP_PASSED, Happening.RETRIES_OUT, Happening.DOWN}
 
 
 def _open(draft: Draft, rollout: Rollout, seen: Situation, tenants: Sequence[Tenant]) -> Incident:
@@ -86,7 +95,7 @@ def _change(draft: Draft, rollout: Rollout, incident: Incident, seen: Situation)
     elif seen.step and was.step and seen.step > was.step and recovery.step_done(rollout, was.step):
         text = f"Step {was.step} passed, but step {seen.step} is stuck. {line}"
         incident = draft.note(incident, Happening.STEP_PASSED, text, quote=quote)
-    elif fresh:
+    elif fresh and (fresh is seen.troubles[0] or draft.now - incident.opened > _SETTLING):
         words = "The cause changed." if fresh is seen.troubles[0] else "There is another cause too."
         text = f"{words} {situation.trouble_line(fresh)}"
         incident = draft.note(incident, Happening.CAUSE, text, quote=fresh.finding.headline)

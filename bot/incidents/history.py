@@ -17,9 +17,7 @@ def follow(draft: Draft, rollout: Rollout) -> None:
     for tenant in rollout.tenants:
         key = tenant.key
         old = known.get(key)
-        # Nearly every tenant of a large set takes this way out.
-        if (old and old.lagging_since is None and tenant.verdict is Verdict.CURRENT
-                and len(tenant.serving) == len(old.serving) == 1 and tenant.serving[0][0] == old.serving[0]):  # fmt: skip
+        if old and _as_before(old, tenant):
             continue
         before = old or History(key, draft.now)
         history = _clocks(_versions(before, tenant, draft.now), rollout, tenant, draft.now)
@@ -35,6 +33,13 @@ def sweep(draft: Draft) -> None:
             draft.decision.histories[key] = None
         elif draft.now - history.written > _REWRITE_AFTER:
             draft.decision.histories.setdefault(key, replace(history, written=draft.now))
+
+
+def _as_before(history: History, tenant: Tenant) -> bool:
+    """The quick way out, which nearly every tenant of a large set takes."""
+    if history.lagging_since is not None or tenant.verdict is not Verdict.CURRENT:
+        return False
+    return len(tenant.serving) == len(history.serving) == 1 and tenant.serving[0][0] == history.serving[0]
 
 
 def _clocks(history: History, rollout: Rollout, tenant: Tenant, now: float) -> History:

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 
 from bot.incidents import alert, situation
 from bot.incidents.records import Form, Incident, Message, Phase, Topic
-from bot.views import phrases
+from bot.model.report import Sight
+from bot.views import findings, phrases
 from bot.views.document import Button, Buttons, Code, Document, Moment, Paragraph, Part, Strong, Verbatim, say
 
-_GROUPS = 5
+_GROUPS = 4
+_SIGHT_WORDS = {Sight.FULL: "", Sight.HUB_ONLY: " ⚠️ Hub's view only.", Sight.STALE: " ⚠️ Stale."}
 _TEAM_LINES = 8
 _PHASE_WORDS = {Phase.MENDING: "may be recovering", Phase.UNSEEN: "out of sight", Phase.RESOLVED: "resolved"}
 
@@ -34,7 +36,7 @@ def of_many(message: Message, incidents: Sequence[Incident], command: str, *, lo
     if totals := _totals(incidents, active):
         parts.append(say(totals))
     if active and len(groups) == 1 and finding and finding.next_step:
-        parts.append(alert.next_step(finding))
+        parts += findings.next_step(finding)
     taken = next((incident for incident in still_open if incident.ack or incident.mute), None)
     every = taken if taken and all(i.ack or i.mute for i in active) else next((i for i in active if not i.ack), lead)
     parts.append(
@@ -81,7 +83,8 @@ def _title(
 ) -> str:
     if not still_open:
         word = "Resolved" if all(incident.phase is Phase.RESOLVED for incident in incidents) else "Closed"
-        return f"{word}: all {len(incidents):,} {'that were there at the start' if message.form is Form.SUMMARY else 'incidents'}"
+        which = "that were there at the start" if message.form is Form.SUMMARY else "incidents"
+        return f"{word}: all {len(incidents):,} {which}"
     if not active:
         return f"{len(still_open):,} of {len(incidents):,} incidents are not proven over"
     if message.form is Form.SUMMARY:
@@ -118,7 +121,7 @@ def _group(group: Sequence[Incident], *, logs: bool, past: bool) -> Paragraph:
     if past:
         return say(f"Was: {seen.title}. {line}{others}", aside=True)
     quote = phrases.shorten(situation.quote(seen), 120) if logs else ""
-    limited = " ⚠️ Not seen in full." if any(c.startswith(("Hub", "Stale")) for c in seen.caveats) else ""
+    limited = _SIGHT_WORDS[seen.troubles[0].sight] if seen.troubles else ""
     return say(Strong(seen.title), f"\n{line}", " " if quote else "", Code(quote) if quote else "", limited, others)
 
 

@@ -33,6 +33,7 @@ def place(draft: Draft) -> None:
             for channel in dict.fromkeys(waiter.channel for waiter in incident.waiters if not waiter.done):
                 if (incident.id, channel, True) not in shown:
                     teams.setdefault(channel, []).append(incident)
+    _refill(draft, homeless)
     for channel, incidents in homeless.items():
         _summarise(draft, channel, [incident for incident in incidents if incident.inherited])
         new = [incident for incident in incidents if not incident.inherited]
@@ -66,6 +67,17 @@ def _release_misfits(draft: Draft) -> None:
             incidents = tuple(key for key in message.incidents if key not in leaving)
             pending = tuple(news for news in message.pending if news.incident not in leaving)
             draft.put_message(replace(message, incidents=incidents, pending=pending))
+
+
+def _refill(draft: Draft, homeless: dict[str, list[Incident]]) -> None:
+    """A recalled message takes back the incidents that its metadata had no room for."""
+    for message in list(draft.messages.values()):
+        if message.vacancies and draft.report.sets_visible:
+            waiting = homeless.get(message.channel, [])
+            fitting = [i for i in waiting if i.inherited and message.shared in ("", i.situation.shared)]
+            taken = dict.fromkeys(incident.id for incident in fitting[: message.vacancies])
+            homeless[message.channel] = [incident for incident in waiting if incident.id not in taken]
+            draft.put_message(replace(message, incidents=(*message.incidents, *taken), vacancies=0))
 
 
 def _summarise(draft: Draft, channel: str, incidents: Sequence[Incident]) -> None:

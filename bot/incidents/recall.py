@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 import msgspec
 from msgspec.structs import replace
 
+from bot.incidents.faults import UNLISTED
 from bot.incidents.ledger import Decision
 from bot.incidents.records import Ack, Audience, Form, Happening, Incident, Message, News, Phase, Situation, Topic
 from bot.model.base import Value
@@ -15,8 +16,7 @@ from bot.model.base import Value
 _FORMAT = 1
 _LONGEST = 2500
 _APPS = 5
-# Recalled messages go on numbering their intents from the clock, above any number that they had reached.
-_INTENT_NUMBERS_PER_SECOND = 4
+_REPLIES_SINCE = 1000  # A reply leaves the marker as it was, and a new intent must not take the id of one.
 
 
 class _Trace(Value, frozen=True, array_like=True):
@@ -35,19 +35,26 @@ class _Marker(Value, frozen=True, array_like=True):
     channel: str
     form: Form
     created: int
+    intents: int
+    shared: str
+    paged: tuple[str, ...]
+    open: int
     traces: tuple[_Trace, ...]
 
 
 def marker(message: Message, incidents: Sequence[Incident]) -> str:
     """The message and as many of its open incidents as fit."""
-    head = _Marker(_FORMAT, message.id, message.channel, message.form, int(message.created), ())
+    incidents = [incident for incident in incidents if incident.open]
+    head = _Marker(_FORMAT, message.id, message.channel, message.form, int(message.created), message.intents,
+                   message.shared[:300], message.paged[:20], len(incidents), ())  # fmt: skip
     room = _LONGEST - len(msgspec.json.encode(head))
     traces = []
-    for incident in (incident for incident in incidents if incident.open):
+    for incident in incidents:
         trace = _Trace(incident.id, incident.topic, incident.rollout, int(incident.opened))
         if message.form is not Form.TEAM:
             taken_by = incident.ack.user if incident.ack else ""
-            trace = replace(trace, apps=incident.unproven[:_APPS], told=incident.told, taken_by=taken_by)
+            told = (*incident.told, *[UNLISTED] * (len(incident.unproven) > _APPS))
+            trace = replace(trace, apps=incident.unproven[:_APPS], told=told, taken_by=taken_by)
         room -= len(msgspec.json.encode(trace)) + 1
         if room < 0:
             break
@@ -68,11 +75,10 @@ def recall(markers: Iterable[str], now: float) -> Decision:
         else:
             decision.incidents.update({trace.id: _incident(trace, one, now) for trace in traces})
         if traces:
-            told = {key for trace in traces for key in trace.told}
             decision.messages[one.message] = Message(
                 one.message, one.channel, one.form, one.created, tuple(trace.id for trace in traces),
-                paged=tuple(what for what in (Happening.RETRIES_OUT, Happening.DOWN) if what in told),
-                intents=int(max(0, now - one.created) * _INTENT_NUMBERS_PER_SECOND) + 1000, last_reminder=now,
+                shared=one.shared, paged=one.paged, intents=one.intents + _REPLIES_SINCE, last_reminder=now,
+                vacancies=0 if one.form is Form.TEAM else one.open - len(one.traces),
             )  # fmt: skip
     return decision
 

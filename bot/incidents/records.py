@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from bot.model.base import Value
 from bot.model.evidence import LogRef
-from bot.model.report import Finding
+from bot.model.report import Finding, Sight
 
 
 class Topic(StrEnum):
@@ -105,6 +105,7 @@ class Trouble(Value, frozen=True):
     finding: Finding
     tenants: Names = Names()
     cluster: str = ""  # of the first, unless it is the hub
+    sight: Sight = Sight.FULL  # of the first
     alike: bool = True  # the others' summaries and log lines are the same too
 
 
@@ -174,6 +175,7 @@ class Incident(Value, frozen=True):
     catching_up: bool = False  # resolved, and the tenants that waited are still on their way
     ack: Ack | None = None
     mute: Mute | None = None  # the one that silences it now
+    unmuted: float = 0  # when `mute` last changed
     urgent_since: float | None = None  # reminders and escalation count from here
     reopenings: int = 0
 
@@ -210,7 +212,7 @@ class Message(Value, frozen=True):
     archived: bool = False  # as for an incident
     shared: str = ""  # the outside cause that lets other incidents join
     mentions: tuple[str, ...] = ()
-    paged: tuple[Happening, ...] = ()  # what the owners were already mentioned for
+    paged: tuple[str, ...] = ()  # who was already mentioned, and for what
     shown: str = ""  # a fingerprint of what was last drawn
     intents: int = 0  # how many were made, which numbers the next
     pending: tuple[News, ...] = ()  # held back to keep the thread quiet
@@ -219,6 +221,7 @@ class Message(Value, frozen=True):
     reminders: int = 0
     last_reminder: float = 0
     escalated: bool = False
+    vacancies: int = 0  # incidents that it showed before the store was lost, and that could not be recalled
 
 
 class Action(StrEnum):

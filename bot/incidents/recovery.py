@@ -109,8 +109,11 @@ def _mend(draft: Draft, rollout: Rollout, incident: Incident, left: Sequence[Ten
         news.text for news in reversed(incident.timeline) if news.what in (Happening.COMMIT, Happening.SYNCED_BY_HAND)
     )
     reason = next(tried, "") if TRYING in incident.told else "The failure no longer shows."
-    doing = f"{lead.name}: {lead.activity}." if lead.activity else f"{lead.name} is not done yet."
-    others = f" {len(left) - 1:,} more are not done either." if len(left) > 2 else ""
+    at = lead.findings[0].summary if lead.findings else f"{lead.activity or 'not done yet'}."
+    doing = f"{lead.name}: {at}"
+    others = f" Not done either: {situation.listed(situation.names([t for t in left if t is not lead]))}." * (
+        len(left) > 1
+    )
     draft.put(
         replace(
             incident,

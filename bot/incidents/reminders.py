@@ -1,6 +1,6 @@
-"""Reminders that back off, and one escalation, for as long as nobody takes an incident."""
+"""Calls people: the owner when it is urgent, then reminders that back off and one escalation until someone acks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -8,12 +8,23 @@ from bot.incidents import recovery
 from bot.incidents.draft import Draft
 from bot.incidents.records import Audience, Happening, Incident, Message, News, Phase, Topic
 
+PAGING = (Happening.RETRIES_OUT, Happening.DOWN)
 _LONGEST_GAP = 86400
-_MENTIONS = 5
 
 
-def owners(message: Message, incidents: Sequence[Incident]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(o for audience in _audiences(message, incidents) for o in audience.owners))[:_MENTIONS]
+def page(message: Message, calls: Iterable[tuple[Incident, Happening]]) -> tuple[Message, tuple[str, ...] | None]:
+    """Counts these calls for help, and gives the owners to mention; None if the message has made them all before."""
+    new = {
+        f"{what}:{owner}": owner
+        for incident, what in calls
+        if what in PAGING
+        for audience in _audiences(message, [incident])
+        for owner in audience.owners or ("",)
+        if f"{what}:{owner}" not in message.paged
+    }
+    if not new:
+        return message, None
+    return replace(message, paged=(*message.paged, *new)), tuple(dict.fromkeys(filter(None, new.values())))
 
 
 def due(draft: Draft, message: Message, members: Sequence[Incident]) -> Happening | None:
@@ -22,7 +33,9 @@ def due(draft: Draft, message: Message, members: Sequence[Incident]) -> Happenin
         return None
     options = draft.options
     began = max(message.created, min(member.urgent_since or draft.now for member in waiting))
-    if options.escalate_after and not message.escalated and draft.reached(began + options.escalate_after):
+    # Whoever snoozed it gets a reminder first.
+    unheeded = max(began, min(member.unmuted for member in waiting))
+    if options.escalate_after and not message.escalated and draft.reached(unheeded + options.escalate_after):
         return Happening.ESCALATED
     gap = min(options.remind_after * 2 ** min(message.reminders, 20), max(_LONGEST_GAP, options.remind_after))
     if options.remind_after and draft.reached(max(began, message.last_reminder) + gap):
@@ -48,7 +61,7 @@ def send(
     message = replace(message, reminders=message.reminders + 1, last_reminder=draft.now,
                       escalated=message.escalated or what is Happening.ESCALATED)  # fmt: skip
     due(draft, message, members)
-    return message, News(draft.now, what, text), above[:_MENTIONS]
+    return message, News(draft.now, what, text), above
 
 
 def _untaken(draft: Draft, members: Sequence[Incident]) -> list[Incident]:

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from bot.incidents import alert
 from bot.incidents.records import Happening, Incident, Intent, Message, News, Phase
-from bot.views import phrases
+from bot.views import findings, phrases
 from bot.views.document import Button, Buttons, Code, Document, Mention, Moment, Paragraph, Part, Span, say
 
 _MARKS = {
@@ -54,7 +53,8 @@ def reply(intent: Intent, message: Message, incidents: Sequence[Incident], *, lo
             sentences.append(where + first.text)
             parts.append(_line(f"{mark} {sentences[-1]}", first, intent.at, logs=logs))
     if Happening.RETRIES_OUT in by_kind and len(incidents) == 1 and incidents[0].phase is Phase.ACTIVE:
-        parts += [alert.next_step(t.finding) for t in incidents[0].situation.troubles[:1] if t.finding.next_step]
+        for trouble in incidents[0].situation.troubles[:1]:
+            parts += findings.next_step(trouble.finding)
     if intent.mentions:
         parts.append(say(*(span for who in intent.mentions for span in (Mention(who), " ")), "please take a look."))
     if by_kind.keys() & {Happening.REMINDER, Happening.ESCALATED}:

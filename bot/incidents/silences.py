@@ -22,7 +22,9 @@ def follow(draft: Draft) -> None:
             draft.reached(mute.until)
         if mute and mute != incident.mute:
             incident = draft.note(incident, Happening.MUTED, _sentence(mute), user=mute.user_name or mute.user)
-        draft.put(incident if mute == incident.mute else replace(incident, mute=mute))
+        if mute != incident.mute:
+            incident = replace(incident, mute=mute, unmuted=draft.now)
+        draft.put(incident)
 
 
 def _silencing(incident: Incident, mutes: dict[str, Mute]) -> Mute | None:

@@ -9,7 +9,7 @@ from bot.incidents.options import Options
 from bot.incidents.records import Incident, Names, Situation, Trouble, Waiter
 from bot.model.base import HUB
 from bot.model.report import Finding, Progress, Rollout, Severity, Sight, State, Tenant, Verdict
-from bot.views import phrases
+from bot.views import hooks, phrases
 
 _NAMES = 4
 _TROUBLES = 3
@@ -150,7 +150,9 @@ def _trouble(group: Sequence[Finding], by_app: dict[str, Tenant]) -> Trouble:
     first = group[0]
     tenants = [by_app[app] for app in dict.fromkeys(finding.app for finding in group) if app in by_app]
     alike = all((finding.summary, finding.headline) == (first.summary, first.headline) for finding in group)
-    return Trouble(first, names(tenants), spoke(tenants[0]) if tenants else "", alike)
+    if not tenants:
+        return Trouble(first)
+    return Trouble(first, names(tenants), spoke(tenants[0]), tenants[0].sight, alike)
 
 
 def _title(rollout: Rollout, severity: Severity, holds_up: bool) -> str:
@@ -168,15 +170,10 @@ def _serving(tenant: Tenant) -> str:
 def _contrast(rollout: Rollout, lead: Tenant, finding: Finding) -> str:
     """A hook that passed elsewhere points at the tenant, but only if it ran there for the same revision."""
     hook = next((h for h in lead.hooks if finding.object == f"{h.kind}/{h.name}"), None)
-    if hook is None or hook.outcome == "Succeeded" or not lead.wanted_revisions:
+    if hook is None or hook.outcome == "Succeeded":
         return ""
-    passed = [
-        tenant
-        for tenant in rollout.tenants
-        if tenant.synced_revisions == lead.wanted_revisions
-        and any((h.phase, h.kind, h.name, h.outcome) == (hook.phase, hook.kind, hook.name, "Succeeded")
-                for h in tenant.hooks)
-    ]  # fmt: skip
+    peers = {peer.key: peer for peer, _ in hooks.passed_elsewhere(rollout, lead, hook)}
+    passed = [peer for peer in peers.values() if hooks.same_change(lead, peer)]
     return f"The same hook passed for {listed(names(passed), 2)}." if passed else ""
 
 

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 from bot.incidents import messages, reminders, situation
 from bot.incidents.draft import Draft
 from bot.incidents.records import Action, Form, Happening, Incident, Intent, Message, News
+from bot.incidents.reminders import PAGING
 
-_PAGING = (Happening.RETRIES_OUT, Happening.DOWN)
 _ENDINGS = {Happening.RESOLVED, Happening.CLOSED, Happening.CAUGHT_UP}
 _TRIES = {Happening.COMMIT, Happening.FAILED_AGAIN}
 _WORSE = {Happening.CAUSE, Happening.STEP_PASSED, Happening.DOWN}
-_REPEATED = {*_PAGING, *_ENDINGS, *_TRIES, *_WORSE, Happening.REOPENED}
+_REPEATED = {*PAGING, *_ENDINGS, *_TRIES, *_WORSE, Happening.REOPENED}
 
 _PROMPT_REPLIES = 4  # Two tries and their outcomes. After that, routine news is gathered.
 _GATHER = 2 * 3600
@@ -53,9 +53,9 @@ def _fingerprint(draft: Draft, message: Message, members: Sequence[Incident]) ->
 def _post(draft: Draft, message: Message, members: Sequence[Incident]) -> None:
     old_news = message.form is Form.SUMMARY and len(members) > 1
     if message.form is not Form.TEAM and not old_news:
-        urgent = [member for member in members if any(what in member.told for what in _PAGING)]
-        paged = tuple(what for what in _PAGING if any(what in member.told for member in urgent))
-        message = replace(message, paged=paged, mentions=reminders.owners(message, urgent))
+        calls = ((member, what) for member in members for what in PAGING if what in member.told)
+        message, mentions = reminders.page(message, calls)
+        message = replace(message, mentions=mentions or ())
     message = replace(message, shown=_fingerprint(draft, message, members))
     reminders.due(draft, message, members)
     draft.put_message(_send(draft, message, _intent(draft, message, Action.POST)))
@@ -78,7 +78,7 @@ def _gather(draft: Draft, message: Message, stored: Message, members: Sequence[I
         if member.id not in before:
             line = situation.cause_line(member.situation)
             joined = News(draft.now, Happening.JOINED, line, member.id, member.name)
-            fresh = [] if member.inherited else [joined, *(news for news in fresh if news.what in _PAGING)]
+            fresh = [] if member.inherited else [joined, *(news for news in fresh if news.what in PAGING)]
         for news in fresh:
             pending[member.id] = _superseding(pending.get(member.id, []), news)
     return replace(message, pending=tuple(news for lines in pending.values() for news in lines))
@@ -106,23 +106,25 @@ def _reply(draft: Draft, message: Message, members: Sequence[Incident]) -> Messa
     if not message.pending and nudge is None:
         return message
     kinds = {news.what for news in message.pending}
-    paging = tuple(what for what in _PAGING if what in kinds and what not in message.paged)
-    prompt_at = draft.now if nudge or paging else _prompt_at(draft, message, members, kinds)
+    by_id = {member.id: member for member in members}
+    message, paged = reminders.page(
+        message, ((by_id[n.incident], n.what) for n in message.pending if n.incident in by_id)
+    )
+    prompt_at = draft.now if nudge or paged is not None else _prompt_at(draft, message, members, kinds)
     if prompt_at is None and all(member.mute for member in members if member.open) and not kinds & _ENDINGS:
         return replace(message, pending=())
     if not draft.reached(_routine_at(message) if prompt_at is None else prompt_at):
         return message
-    urgent = {news.incident for news in message.pending if news.what in paging}
-    mentions = reminders.owners(message, [member for member in members if member.id in urgent])
-    news = message.pending
+    news, mentions = message.pending, paged or ()
     if nudge:
         message, reminder, above = reminders.send(draft, message, members, nudge)
         news, mentions = (*news, reminder), tuple(dict.fromkeys((*mentions, *above)))
     worse = bool(kinds & _WORSE) and not all(member.calm for member in members)
     intent = replace(_intent(draft, message, Action.REPLY), news=news, mentions=mentions,
                      broadcast=worse and draft.now - message.created > _SCROLLED_AWAY)  # fmt: skip
-    message = replace(message, pending=(), last_reply=draft.now, paged=(*message.paged, *paging),
-                      routine_replies=message.routine_replies + (prompt_at is None))  # fmt: skip
+    message = replace(
+        message, pending=(), last_reply=draft.now, routine_replies=message.routine_replies + (prompt_at is None)
+    )
     return _send(draft, message, intent)
 
 
