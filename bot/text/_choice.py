@@ -33,7 +33,10 @@ def choose(lines: Sequence[Line], scores: Sequence[float], room: int) -> list[in
         doubts = sorted(doubtful, key=lambda at: (Sign.ODD not in lines[at].signs, -scores[at], -at))
         suspects += _in_turn([doubts, _in_turn(lead_ups, 2, _LEAD_UP)], 0, room)
     if max(scores, default=0) < _CONVINCING:
-        suspects += (at for at in reversed(range(len(lines))) if not is_noise(lines[at]))
+        # A command that fails without a word leaves only its trace.
+        suspects += (
+            at for at, line in reversed(list(enumerate(lines))) if Sign.TRACED in line.signs or not is_noise(line)
+        )
     ending = [] if likely else list(reversed(range(len(lines))))[:room]
     first = likely[: room - _RESERVED] or ending[:2]
     suspects = [at for at in _distinct(lines, [*first, *suspects]) if at not in first]

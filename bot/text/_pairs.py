@@ -13,7 +13,7 @@ _STRONG = (
     r"pass(?:word|wd|phrase|code)|pwd|[_.-]pw|secret[_-]?key[_-]?base"
     r"|(?:api|access|secret|private|account|signing|encryption|master|licen[cs]e|app|auth|client|shared)[_.-]?key"
 )
-_WEAK = r"secret|token|credentials?|auth|pass|salt|session[_-]?id"
+_WEAK = r"secret|token|credentials?|auth|pass|salt|jwt|session[_-]?id"
 _SIGN = r"""(?:\\*["'])?\]?[ \t]*(?:=>|:=|=|:)[ \t]*"""
 NAME = (
     rf"(?i:(?:{_STRONG}|{_WEAK})(?:[_-]?(?:[0-9]|hash|value|confirmation|data|b64|base64))?){_SIGN}"
@@ -48,7 +48,7 @@ _PROSE = deferred(
     rb"|and|of|in|on|with|when|if|from|at|are|will|may|please|use|using|unable|failed|failure|error|fatal|warning|invalid"
     rb"|missing|required|requires|empty|unset|unbound|unknown|unexpected|expected|expired|incorrect|wrong|bad|denied"
     rb"|permission|access|forbidden|unauthorized|connection|context|timeout|timed|dial|open|read|get|post|parameter"
-    rb"|field|value|string|variable|authentication|secrets?|flag|option|argument|command|illegal|malformed|eof|ok"
+    rb"|field|value|string|variable|authentication|secrets?(?= )|flag|option|argument|command|illegal|malformed|eof|ok"
     rb"|\w+(?:Error|Exception))(?:$|[\s:,)]|\.(?:\s|$))",
     re.I,
 )

@@ -55,6 +55,7 @@ _SHAPES = (
     rf"(?i: +(?:with +\S+ +(?:by|as)|by(?: +password)?)) +({_QUOTED})",
     r"\bIDENTIFIED BY +([\w#$]+)(?:;| [A-Z]|\n|$)",
     r"(?:\bPASSWORD|(?i:\b(?:with|encrypted|login|(?:user|role) +\S+) +password))(?: +|\()[EN]?('(?:[^'\n]|'')*')",
+    r"(?i)\bpassword (?:is|was|set to):? +([a-z]*[0-9][^\s,]{3,}|[a-z]{4,}[0-9][^\s,]*)(?:\n|$)",
     r"(?i)<(?:\w+:)?\w*(?:password|secret|token|apikey|secretaccesskey)>([^<\n]+)</",
     r"""(?i)\bname\\?"?: ?\\?"?[\w.-]*(?:password|passwd|_pass|secret|token|_key)\\?"?,?\s+"?value"?: ?"""
     rf"""({_QUOTED}|[^\s,\]}}\[]+)""",

@@ -4,7 +4,7 @@ from bot.text.excerpt import MAX_CHARACTERS, MAX_HEADLINE, excerpt, headline
 from tests.text.corpus import cases
 
 CASES = {f"{case.batch}/{case.name}": case for case in cases()}
-# Only their meaning sets these causes apart from the lines around them.
+# Only its meaning sets this cause apart from the lines around it.
 MISSED = {"written-4/dns-verify"}
 
 
