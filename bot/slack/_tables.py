@@ -7,6 +7,7 @@ from bot.views.document import Paragraph, Span, Strong, Table, Verbatim
 
 _PHONE_COLUMNS = 40
 _GAP = "  "
+_BLANK = ("", "-")
 _LONGEST_CELL = 500
 
 
@@ -14,7 +15,7 @@ def lay_out(table: Table) -> Paragraph | Verbatim:
     """Aligned columns where they fit; else a line for each row, with each cell beside its heading."""
     count = max(map(len, (table.header, *table.rows)))
     header, *rows = ([*map(_cell, row), *[""] * (count - len(row))] for row in (table.header, *table.rows))
-    filled = [column for column in range(count) if any(row[column] for row in rows)]
+    filled = [column for column in range(count) if any(row[column] not in _BLANK for row in rows)]
     header, *rows = ([row[column] for column in filled] for row in (header, *rows))
     lines = [header, *rows] if any(header) else rows
     widths = [max(_width(cell) for cell in column) for column in zip(*lines, strict=True)]
@@ -24,7 +25,7 @@ def lay_out(table: Table) -> Paragraph | Verbatim:
     for first, *rest in rows:
         # With one other column, the first says what it is.
         named = zip(header[1:] if len(rest) > 1 else [""] * len(rest), rest, strict=True)
-        cells = " · ".join(f"{heading}: {cell}" if heading else cell for heading, cell in named if cell)
+        cells = " · ".join(f"{name.lower()}: {cell}" if name else cell for name, cell in named if cell not in _BLANK)
         spans += [Strong(first), f"{_GAP}{cells}\n"]
     return Paragraph(tuple(spans))
 

@@ -1,45 +1,33 @@
 """The Socket Mode connection: acks each envelope at once, hands its request on, and comes back when it is cut."""
 
-import contextlib
 import re
-import socket
 import threading
 from collections.abc import Callable
-from urllib.parse import urlsplit
-from urllib.request import proxy_bypass
 
 import structlog
-from slack_bolt import Ack, App
-from slack_bolt.adapter.socket_mode import SocketModeHandler
+from slack_bolt import App, BoltRequest
 from slack_bolt.authorization import AuthorizeResult
 from slack_sdk import WebClient
+from slack_sdk.socket_mode.client import BaseSocketModeClient
+from slack_sdk.socket_mode.request import SocketModeRequest
 
-from bot.slack.client import Identity, SlackFailure, failures
+from bot.slack._socket import Socket
+from bot.slack.client import Identity, failures
 from bot.slack.request import Payload, Request, from_click, from_command, from_mention
 
 log = structlog.get_logger()
 
 _ANY = re.compile("")
-_PING_EVERY = 5.0  # a connection that misses four pings counts as dead
-_CHECK_EVERY = 0.5
+_CHECK_EVERY = 0.25
 _LONGEST_PAUSE = 30.0
 
 
 class Connection:
     def __init__(self, client: WebClient, app_token: str, bot: Identity, take: Callable[[Request], None]) -> None:
-        """`take` runs before the ack, so it must not block."""
-        self._handler = SocketModeHandler(
-            _app(client, bot, take),
-            app_token,
-            logger=client.logger,
-            auto_reconnect_enabled=False,  # the SDK would try for ever at one pace, and not at all before a success
-            ping_interval=_PING_EVERY,
-            receive_buffer_size=16_384,
-        )
-        self._socket = self._handler.client
-        # The SDK's Web API calls honour NO_PROXY, but its websocket does not.
-        if proxy_bypass(urlsplit(client.base_url).netloc):
-            self._socket.proxy = None
+        """`take` runs in the threads that ack, so it must not block."""
+        self._app = _app(client, bot, take)
+        self._socket = Socket(client, app_token)
+        self._socket.socket_mode_request_listeners.append(self._receive)
         self._socket.on_error_listeners.append(self._note_error)
         self._last_error = ""
         self._stopping = threading.Event()
@@ -53,13 +41,14 @@ class Connection:
 
     def stop(self) -> None:
         self._stopping.set()
-        # Each of the SDK's threads would otherwise first sit out a timeout of some seconds.
-        self._socket.closed = True
-        self._socket.enqueue_message("")
-        if (session := self._socket.current_session) and (wire := session.sock):
-            with contextlib.suppress(OSError):
-                wire.shutdown(socket.SHUT_RDWR)
         self._socket.close()
+
+    def _receive(self, socket: BaseSocketModeClient, envelope: SocketModeRequest) -> None:
+        """Bolt would leave what no listener matches unacked, and Slack switches off an app that does that often."""
+        try:
+            socket.send_socket_mode_response({"envelope_id": envelope.envelope_id})
+        finally:
+            self._app.dispatch(BoltRequest(mode="socket_mode", body=envelope.payload))
 
     def _keep_connected(self) -> None:
         pause = 0.0
@@ -70,16 +59,14 @@ class Connection:
             try:
                 with failures():
                     self._socket.connect_to_new_endpoint()
-            except SlackFailure as failure:
-                self._last_error = str(failure)
             except Exception as error:  # the top of a thread, without which no question is ever answered again
                 self._note_error(error)
             if self.connected:
-                log.info("connected to Slack")
+                log.info("slack_connected")
                 pause = _CHECK_EVERY
             elif not self._stopping.is_set():
-                pause = min(max(2 * pause, 1.0), _LONGEST_PAUSE)
-                log.warning("not connected to Slack", cause=self._last_error, next_try_in=pause)
+                pause = min(2 * max(pause, _CHECK_EVERY), _LONGEST_PAUSE)
+                log.warning("slack_not_connected", cause=self._last_error, next_try_in=pause)
 
     def _note_error(self, error: Exception) -> None:
         # The SDK quotes the proxy's URL, password and all.
@@ -101,8 +88,7 @@ def _app(client: WebClient, bot: Identity, take: Callable[[Request], None]) -> A
     )
 
     @app.command(_ANY)
-    def command(ack: Ack, body: Payload) -> None:
-        ack()
+    def command(body: Payload) -> None:
         take(from_command(body))
 
     @app.event("app_mention")
@@ -111,17 +97,12 @@ def _app(client: WebClient, bot: Identity, take: Callable[[Request], None]) -> A
             take(request)
 
     @app.action(_ANY)
-    def click(ack: Ack, body: Payload) -> None:
-        ack()
+    def click(body: Payload) -> None:
         if request := from_click(body):
             take(request)
 
-    @app.event(_ANY)
-    def other_event() -> None:
-        """Acked all the same: Slack switches off the events of an app that leaves most unacked."""
-
     @app.error
     def failed(error: Exception) -> None:
-        log.error("a request from Slack could not be read", exc_info=error)
+        log.error("request_unreadable", exc_info=error)
 
     return app

@@ -13,7 +13,7 @@ from bot.slack.access import Access, Audience, Denied, Visible, narrow
 from bot.slack.answers import evidence, guide, quieting, standing
 from bot.slack.answers.asking import Asking, Sources
 from bot.slack.options import ChatOptions
-from bot.slack.parsing import CHANGING, Question, Verb, parse
+from bot.slack.parsing import CHANGING, Question, Verb, bare, parse
 from bot.slack.request import Request, Way
 from bot.store.base import StoreUnavailable
 from bot.views.document import Button, Buttons, Document, Mention, Part, remark, say
@@ -96,7 +96,7 @@ class Conversation:
         asking = Asking(request, question, visible, thread, self._sources, self._options, time.time())
         document = _ANSWERS[verb](asking)
         share = Button("Share with channel", f"share {request.text}")
-        offered = [share] if for_all and not public and not request.in_public and verb not in CHANGING else []
+        offered = [share] if for_all and not public and not request.parent and verb not in CHANGING else []
         parts = _with_buttons(document.parts, visible.audience, offered)
         if public and request.way is not Way.MENTION and verb not in CHANGING:
             parts = (say(Mention(request.user), " shared:" if question.share else " asked:", aside=True), *parts)
@@ -129,15 +129,10 @@ def _explained(problem: Exception, question: Question) -> Document:
         return remark(f"That is in the store, which does not answer now ({problem}). Ask again later.")
     if not isinstance(problem, UnclearName):
         return remark(str(problem))
-    return problem.document(f"{'share ' * question.share}{question.verb}", _other_arguments(question))
-
-
-def _other_arguments(question: Question) -> str:
-    """What followed the name, to be asked again with each choice."""
-    rest = list(question.rest)
-    if question.sentence or not rest:
-        return ""
-    return " ".join(rest if rest[0][0].isdigit() and question.verb is Verb.SNOOZE else rest[1:])
+    # Each choice asks the same again, with the name that the message quotes replaced.
+    words = question.rest if question.verb in CHANGING else question.words
+    others = " ".join(word for word in words if f"'{bare(word)}'" not in str(problem))
+    return problem.document(f"{'share ' * question.share}{question.verb}", others)
 
 
 def _audit(request: Request, question: Question, outcome: str, detail: str) -> None:

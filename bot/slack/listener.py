@@ -26,6 +26,8 @@ __all__ = ["Listener", "Sources"]
 log = structlog.get_logger()
 
 _REMEMBERED = 86400.0  # seconds for which an answered mention is known; edits of older ones are ignored
+_SAME_ANSWER = 300.0  # seconds
+_WAITING = 200  # requests in one lane
 _READ_A_CLUSTER = frozenset({Verb.LOGS, Verb.EVENTS, Verb.COMPARE})
 _BUSY = "Too many questions are waiting. Ask again in a minute."
 _FAILED = "I could not answer that. The error is in my log."
@@ -36,7 +38,7 @@ class _Lane:
 
     def __init__(self, name: str, threads: int) -> None:
         self.pool = ThreadPoolExecutor(threads, f"slack-{name}")
-        self.room = threading.Semaphore(200)
+        self.room = threading.Semaphore(_WAITING)
 
 
 class Listener:
@@ -88,9 +90,12 @@ class Listener:
 
     def _serve(self, request: Request, lane: _Lane, ready: Answer | None) -> None:
         try:
-            if request.way is not Way.MENTION or self._is_new(request):
-                answer = ready or self._answer(request)
-                (self._responder.openly if answer.public else self._responder.privately)(request, answer.document)
+            if request.way is Way.MENTION and not self._is_new(request):
+                return
+            if request.way is Way.BUTTON and request.in_public and not self._is_first_click(request):
+                request = replace(request, in_public=False)
+            answer = ready or self._answer(request)
+            (self._responder.openly if answer.public else self._responder.privately)(request, answer.document)
         except SlackFailure as failure:
             log.warning("answer_not_sent", user=request.user, channel=request.channel, cause=str(failure))
         except Exception:  # the top of a thread: a pool would keep it to itself
@@ -120,6 +125,10 @@ class Listener:
         if time.time() - float(request.message) > _REMEMBERED:
             return False
         return self._archive.claim(f"mention/{request.channel}/{request.message}", _REMEMBERED)
+
+    def _is_first_click(self, request: Request) -> bool:
+        """When a whole team taps Full log, the thread gets it once, and the others get it privately."""
+        return self._archive.claim(f"click/{request.channel}/{request.parent}/{request.text}", _SAME_ANSWER)
 
 
 def _verb(request: Request) -> Verb | None:

@@ -85,7 +85,7 @@ class Responder:
         except Refused as refusal:
             if refusal.code not in _BAD_BLOCKS:
                 raise
-            log.warning("Slack refused an answer's blocks, so it goes as plain text", code=refusal.code)
+            log.warning("answer_blocks_refused", code=refusal.code, effect="sent as plain text")
             self._patiently(lambda: send(**render_plain(document)))
 
     def _patiently(self, call: Callable[[], Any]) -> Any:
@@ -119,7 +119,7 @@ def _filename(attachment: Attachment) -> str:
 
 
 def _not_sent(attachment: Attachment, failure: SlackFailure) -> Paragraph:
-    log.warning("a file was not sent", cause=str(failure))
+    log.warning("file_not_sent", cause=str(failure))
     remedy = "Give the app the scopes files:write and im:write." if str(failure) == "missing_scope" else "Ask again."
     return say(Code(_filename(attachment)), f" could not be sent ({failure}). {remedy}")
 

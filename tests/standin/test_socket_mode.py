@@ -17,6 +17,8 @@ def app(slack):
     slack.wait_for_connections()
     yield app
     slack.disconnect(None)
+    handler.client.closed = True
+    handler.client.enqueue_message("")  # or closing waits a second for one
     handler.close()
 
 

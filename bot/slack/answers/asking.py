@@ -13,7 +13,7 @@ from bot.model.report import Report, Rollout, Tenant
 from bot.slack.access import Visible
 from bot.slack.options import ChatOptions
 from bot.slack.parsing import Question, is_small_talk
-from bot.slack.request import Request
+from bot.slack.request import Request, Way
 from bot.store.archive import Archive
 from bot.views import names, phrases
 from bot.views.names import Customer, Target, UnclearName
@@ -60,6 +60,13 @@ class Asking:
         if not self.question.sentence:
             return words[0] if words else ""
         known = self.visible.names
+        if (
+            self.question.rest == words
+            and len(words) == 1
+            and len(words[0]) > 3
+            and words[0] in self.visible.name_parts
+        ):
+            return words[0]  # alone after the verb, even "tenant" is a part of a name
         unusual = [word for word in words[:20] if not is_small_talk(word) and re.search("[a-z]", word)]
         likely = (
             (word for word in words if word in known),
@@ -119,9 +126,10 @@ class Asking:
             raise self._no_incident(name, closed_too)
         # A calm notice may stand beside a set's alarm, and it is the alarm that people mean.
         found = [incident for incident in found if not incident.calm] or found
-        if len(found) > 1:
-            listed = phrases.name_list([f"{incident.id} ({incident.name})" for incident in found])
-            raise UnclearName(f"Name an incident. Open now: {listed}.", [incident.id for incident in found])
+        # Under a message that is about something else, or about nothing I know, the only one is just a guess.
+        elsewhere = not name and (self.request.in_thread or (self.request.way is Way.BUTTON and self.request.parent))
+        if len(found) > 1 or elsewhere:
+            raise which_incident(found)
         return found
 
     def _about(self, name: str, incidents: Sequence[Incident]) -> list[Incident]:
@@ -154,6 +162,12 @@ def concerns(incident: Incident, target: Target) -> bool:
     """For a tenant, the incidents of its sets: it may be waiting behind any of them."""
     keys = [target.key] if isinstance(target, Rollout) else [app.rollout for app in target.apps]
     return incident.rollout in keys
+
+
+def which_incident(incidents: Sequence[Incident]) -> UnclearName:
+    listed = phrases.name_list([f"{incident.name} ({incident.id})" for incident in incidents])
+    by_name = len({incident.name for incident in incidents if incident.open}) == len(incidents)
+    return UnclearName(f"Name an incident: {listed}.", [i.name if by_name else i.id for i in incidents])
 
 
 def _offer(choices: Sequence[str], troubled: bool) -> str:

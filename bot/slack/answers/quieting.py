@@ -156,7 +156,9 @@ def _naming(asking: Asking, typed: tuple[str, ...]) -> Asking:
 
 
 def _reason(typed: tuple[str, ...]) -> str:
-    return phrases.shorten(" ".join(typed).strip("\"' "), _LONGEST_REASON)
+    if all(is_small_talk(bare(word)) for word in typed):
+        return ""
+    return phrases.shorten(re.sub(r'^"([^"]*)"$', r"\1", " ".join(typed)), _LONGEST_REASON)
 
 
 def _mute(asking: Asking, scope: Scope, target: str, name: str, until: float, reason: tuple[str, ...]) -> Mute:

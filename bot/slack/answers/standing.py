@@ -4,13 +4,13 @@ from collections.abc import Iterable
 
 from bot.incidents import listings
 from bot.model.report import Tenant
-from bot.slack.answers.asking import Asking, concerns
+from bot.slack.answers.asking import Asking, concerns, which_incident
 from bot.views import history as history_view
-from bot.views import names, phrases
+from bot.views import names
 from bot.views import status as status_view
 from bot.views import versions as versions_view
 from bot.views.document import Document
-from bot.views.names import Customer, UnclearName
+from bot.views.names import Customer
 
 _AS_A_FILE = ("csv", "file", "full", "table")
 _CLOSED = ("closed", "resolved", "past", "old")
@@ -56,8 +56,7 @@ def incidents(asking: Asking) -> Document:
 def timeline(asking: Asking) -> Document:
     first, *others = found = asking.incidents(closed_too=True)
     if others:
-        listed = phrases.name_list([f"{incident.id} ({incident.name})" for incident in found])
-        raise UnclearName(f"This thread has several incidents. Name one of: {listed}.", [i.id for i in found])
+        raise which_incident(found)
     return listings.timeline(first, logs=asking.visible.audience.logs)
 
 

@@ -1,0 +1,108 @@
+"""The listener on a real socket, with a real archive and real incidents. Only the report and the logs are made up."""
+
+import contextlib
+import time
+
+from bot.errors import LogUnavailable
+from bot.incidents import messages
+from bot.incidents.engine import Engine
+from bot.incidents.ledger import Ledger
+from bot.incidents.options import Options
+from bot.incidents.records import Action
+from bot.model.evidence import Event, Log
+from bot.model.report import Report
+from bot.slack import listener
+from bot.slack.blocks import render
+from bot.slack.client import SlackOptions, build_client, check_bot_token, resolve_channels
+from bot.slack.listener import Listener, Sources
+from bot.slack.options import ChatOptions
+from bot.store import shelves
+from bot.store.archive import Archive
+from bot.store.mirror import put
+from bot.store.opening import memory_store
+from tests.chat import fleet
+from tests.lab.waiting import wait_until
+
+
+class Bench(contextlib.ExitStack):
+    def __init__(self, slack, options=None, *, store=None, proxy=None):
+        super().__init__()
+        self.slack = slack
+        self.report = None
+        self.read_log = self._read_log
+        self.logs_read = []
+        self.archive = Archive(store or memory_store())
+        self.archive.start()
+        self.callback(self.archive.close)
+        self._options = Options(channel="rollouts")
+        self._ledger = Ledger(started=0.0)
+        self._posted = {}
+        options = options or ChatOptions(("#rollouts",))
+        client = build_client(SlackOptions(slack.bot_token, slack.app_token, slack.api_url, proxy))
+        sources = Sources(lambda: self.report, self.archive, lambda ref: self.read_log(ref), _read_events)
+        channels = resolve_channels(client, options.named_channels)
+        self.listener = Listener(options, sources, client, slack.app_token, check_bot_token(client), channels)
+        self.callback(self.listener.stop)
+
+    def __enter__(self):
+        self.listener.start()
+        wait_until(lambda: self.listener.connected, "the listener to connect", timeout=15, every=0.005)
+        self.slack.wait_for_connections()
+        return self
+
+    def show(self, *rollouts, later=0.0):
+        """Publishes a report, and posts the alerts that come of it."""
+        self.report = Report(time.time() + later, rollouts)
+        self._ledger.acks, self._ledger.mutes = self.archive.acks(), self.archive.mutes()
+        decision = Engine(self._options).consider(self._ledger, self.report, self.report.at)
+        self._ledger.apply(decision)
+        changes = [put(shelves.INCIDENTS, key, found) for key, found in decision.incidents.items() if found]
+        changes += [put(shelves.HISTORIES, key, found) for key, found in decision.histories.items() if found]
+        changes += [put(shelves.MESSAGES, key, message) for key, message in decision.messages.items()]
+        self._commit(changes)
+        for intent in (intent for intent in decision.intents if intent.action is Action.POST):
+            message = decision.messages[intent.message]
+            incidents = [self._ledger.incidents[key] for key in message.incidents]
+            document = messages.draw(intent, message, incidents, self._options)
+            self._post(message, document, self.slack.channel_id)
+            self._posted[incidents[0].name] = message, document
+
+    def alert(self, name="sites", channel=None):
+        """The set's alert. In another channel it is posted anew, as one from before a rule was set would be there."""
+        message, document = self._posted[name]
+        return self._post(message, document, self.slack.channel(channel).id)
+
+    def incident(self, name="sites"):
+        return next(incident for incident in self.archive.incidents() if incident.name == name)
+
+    def wait_idle(self):
+        """Until every request that was taken is done with, its file too. Silence cannot be waited for from outside."""
+        lanes = [lane for lane in vars(self.listener).values() if hasattr(lane, "room")]
+        wait_until(
+            lambda: all(lane.room._value == listener._WAITING for lane in lanes), "the listener to idle", every=0.005
+        )
+
+    def save_run(self, ref, finished):
+        log = Log(ref, finished, fleet.CAUSE, fleet.CAUSE, exit_code=1, finished=finished)
+        self.archive.save_log(log, fleet.failed_log(ref))
+
+    def _post(self, message, document, channel):
+        ts = self.slack.client().chat_postMessage(channel=channel, **render(document))["ts"]
+        key = f"{message.id}/{ts}"
+        self._commit([put(shelves.MESSAGES, key, message), put(shelves.POSTED, key, shelves.Posted(channel, ts))])
+        return self.slack.workspace.message(channel, ts)
+
+    def _commit(self, changes):
+        assert self.archive.replica.commit(self.archive.replica.term, changes)
+
+    def _read_log(self, ref):
+        self.logs_read.append(ref)
+        failing = {f.log for rollout in self.report.rollouts for f in rollout.findings}
+        if ref.pod == "setup-1":
+            raise LogUnavailable("its pod is gone")
+        return fleet.failed_log(ref) if ref in failing else f"{ref.owner} finished\n"
+
+
+def _read_events(_cluster, namespace):
+    text = f"Job of {namespace} has reached the specified backoff limit"
+    return [Event("Job", "setup", "", "Warning", "BackoffLimitExceeded", text, last=time.time() - 60)]
