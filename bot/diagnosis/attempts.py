@@ -36,7 +36,7 @@ def judge(case: Case, app: App, seat: Seat, gathered: list[Hook], *, explained: 
     same = before.failed_revisions == revisions
     fresh = _fresh(case, app, operation, gathered, explained)
     earlier = before.failure if same else None
-    if fresh and earlier and earlier.log and not _has_log(fresh[0]) and _same_object(earlier, fresh[0]):
+    if fresh and earlier and _has_log(earlier) and not _has_log(fresh[0]) and _same_object(earlier, fresh[0]):
         fresh[0] = earlier  # This attempt's log is not in yet, or was deleted first. The one before said the same.
     elif not fresh and earlier and not explained and not _overcome(earlier, app, gathered):
         fresh = [earlier]
@@ -45,6 +45,9 @@ def judge(case: Case, app: App, seat: Seat, gathered: list[Hook], *, explained: 
     restarts = same and (before.restarts or again)
     if not fresh:
         return Attempts([], Memory())
+    # The first attempt dates the failure, however many follow.
+    since = (earlier.since if earlier else None) or fresh[0].since or operation.finished or case.now
+    fresh[0] = replace(fresh[0], since=since)
     memory = Memory(failure=fresh[0], failed_revisions=revisions, gave_up=gave_up, restarts=restarts)
     endless = (restarts or seat.restarts) and app.sync_status == "OutOfSync" and seat.turn is Turn.NOW
     doomed = any(hook.outcome == "Failed" for hook in gathered)
@@ -66,7 +69,7 @@ def _fresh(case: Case, app: App, operation: Operation, gathered: list[Hook], exp
 
 
 def _has_log(found: Finding) -> bool:
-    return bool(found.log and found.excerpt and not found.log_pending)
+    return bool(found.log and found.headline and not found.log_pending)
 
 
 def _same_object(one: Finding, other: Finding) -> bool:
@@ -87,25 +90,31 @@ def _with_outlook(case: Case, app: App, operation: Operation, found: Finding, en
     advice, command, summary = found.next_step.removesuffix("."), "", found.summary
     attempt, limit = operation.retry_count + 1, operation.retry_limit
     retry: Retry | None = None
-    # An attempt that has not failed yet is still a chance.
-    left = limit - operation.retry_count + (operations.between_attempts(operation) or not doomed)
-    under_way = operation.phase == "Running"
+    left, under_way, sync = limit - operation.retry_count, operation.phase == "Running", operations.argocd(app, "sync")
     if endless or (under_way and limit < 0):
         retry, advice = Retry(attempt, None, True), f"{advice}; Argo CD keeps trying."
     elif under_way and left > 0:
-        retry = Retry(attempt, max(limit + 1, attempt), True)
+        retry = Retry(attempt, limit + 1, True)
         advice += f"; Argo CD will try {'once more' if left == 1 else f'{left} more times'}."
     elif operations.running(app) or app.sync_requested or not _rests(case, operation):
-        advice, command = f"{advice}. Without a new commit, then sync again", operations.argocd(app, "sync")
+        if under_way and operation.retry_count and (operations.between_attempts(operation) or not doomed):
+            retry = Retry(attempt, attempt, True)
+        advice, command = f"{advice}. Once Argo CD has stopped trying, and unless you push a commit, run", sync
     else:
-        retry, command = Retry(attempt, attempt, False), operations.argocd(app, "sync")
-        advice += ". Argo CD will not try again by itself, so without a new commit, then run"
+        retry, command = Retry(attempt, attempt, False), sync
+        advice += ". Argo CD will not try again by itself; unless you push a commit, run"
     if operations.superseded(app):
         summary += f" That was at {short(operation.revisions)}; {short(app.revisions)} has not been tried."
         if under_way and operation.username != operations.SET_CONTROLLER:
             advice = "The retries stay on the old commit. To let the new one through, end this sync"
             command = operations.argocd(app, "terminate-op")
-    return replace(found, summary=summary, next_step=next_step(advice, command), command=command, retry=retry)
+    return replace(
+        found,
+        summary=summary,
+        next_step=next_step(advice, command),
+        command=command,
+        retry=retry,
+    )
 
 
 def _rests(case: Case, operation: Operation) -> bool:

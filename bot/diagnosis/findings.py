@@ -6,6 +6,8 @@ from bot.diagnosis.case import NO_EVIDENCE, Evidence
 from bot.model.causes import Cause
 from bot.model.report import Finding, Severity
 
+_ORDER = (Severity.FAULT, Severity.HELD, Severity.NOTICE, Severity.UNKNOWN)
+
 
 def finding(
     cause: Cause,
@@ -35,6 +37,10 @@ def finding(
         log=evidence.log,
         log_pending=evidence.pending,
     )
+
+
+def rank(found: Finding) -> int:
+    return _ORDER.index(found.severity)
 
 
 def next_step(advice: str, command: str) -> str:

@@ -11,7 +11,7 @@ from bot.model.argocd import App, Operation, Task
 from bot.model.base import Kind, Record
 from bot.model.causes import Cause
 from bot.model.durations import format_duration
-from bot.model.evidence import HookLogRef, app_space
+from bot.model.evidence import HookLogRef, Log, app_space
 from bot.model.report import Finding, HookView
 from bot.model.world import Coverage
 
@@ -38,10 +38,11 @@ def gather(case: Case, app: App, *, sees: bool) -> list[Hook]:
     return [_hook(case, app, operation, task, sees) for task in operations.tasks(app) if task.hook_type]
 
 
-def view(case: Case, hook: Hook) -> HookView:
+def view(case: Case, app: App, hook: Hook) -> HookView:
     task, work = hook.task, hook.work
     template = work.job.template if work.job else next((pod.spec for pod in work.pods), None)
-    return HookView(task.hook_type, task.kind, task.name, work.namespace, hook.outcome, template, jobs.logs(case, work))
+    logs = jobs.logs(case, work) if hook.visible else tuple(log.ref for log in _relayed(case, app, work) if log.excerpt)
+    return HookView(task.hook_type, task.kind, task.name, work.namespace, hook.outcome, template, logs)
 
 
 def failures(case: Case, app: App, hooks: list[Hook]) -> Iterator[Finding]:
@@ -125,10 +126,9 @@ def _failed_unseen(case: Case, app: App, task: Task, work: Work) -> Finding:
         case.wants.append(
             HookLogRef(app.namespace, app.name, task.group, task.kind, work.namespace, task.name, attempt)
         )
-        logs = case.world.space(app_space(app.key), work.namespace).logs.values()
-        ours = [log for log in logs if log.ref.owner == task.name and log.fetched >= (work.not_before or 0)]
+        ours = _relayed(case, app, work)
         if readable := [log for log in ours if log.excerpt]:
-            evidence, note = saved(max(readable, key=lambda log: log.fetched)), ""
+            evidence, note = saved(readable[-1]), ""
         elif not ours:
             evidence = evidence._replace(pending=True)
     cause = Cause.HOOK_DEADLINE_EXCEEDED if "specified deadline" in task.message else Cause.HOOK_FAILED
@@ -141,6 +141,13 @@ def _failed_unseen(case: Case, app: App, task: Task, work: Work) -> Finding:
         since=operation.finished,
         definite=True,
     )
+
+
+def _relayed(case: Case, app: App, work: Work) -> list[Log]:
+    """What Argo CD's API gave of this attempt, oldest first."""
+    logs = case.world.space(app_space(app.key), work.namespace).logs.values()
+    ours = (log for log in logs if log.ref.owner == work.name and log.fetched >= (work.not_before or 0))
+    return sorted(ours, key=lambda log: log.fetched)
 
 
 def _overlooked(case: Case, app: App, work: Work) -> Finding | None:

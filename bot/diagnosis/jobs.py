@@ -96,7 +96,7 @@ def failed(case: Case, work: Work, said: str) -> Finding:
     if not evidence.excerpt and not evidence.pending:
         summary += _no_log(work, evidence)
         told = failure.message if failure and failure.message else said
-        evidence = quoted(*_pod_warnings(case, work), told)._replace(log=evidence.log)
+        evidence = quoted(*_pod_warnings(case, work), told)
     since = end.finished or (failure.changed if failure else None)
     return finding(cause, work.subject, summary, advice, evidence=evidence, since=since, definite=True)
 

@@ -227,7 +227,10 @@ def _group_key(app: App) -> str:
 def _places(app: App | None) -> set[Place]:
     if app is None:
         return set()
-    return {(app.cluster or app_space(app.key), namespace) for namespace in app.namespaces}
+    # Logs relayed by Argo CD's API are filed apart, and are of interest only while a sync is in trouble.
+    troubled = app.operation is not None and app.operation.phase != "Succeeded"
+    clusters = (app.cluster, app_space(app.key) if troubled else None)
+    return {(cluster, namespace) for cluster in clusters if cluster for namespace in app.namespaces}
 
 
 def _standing(app: App) -> tuple[object, ...]:

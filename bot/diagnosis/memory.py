@@ -39,6 +39,7 @@ class Clock(Value, frozen=True):
 class Memory(Value, frozen=True):
     clock: Clock | None = None
     noticed: dict[str, float] = field(default_factory=dict)  # symptoms that last, and when each began
+    faulted: bool = False  # a fault with a known cause was found last time
     failure: Finding | None = None  # of the last attempt; the next one destroys the evidence
     failed_revisions: tuple[str, ...] = ()
     gave_up: float | None = None  # when a sync of those revisions last ended in failure

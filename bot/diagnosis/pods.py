@@ -129,7 +129,7 @@ def _pull(case: Case, pod: Pod, status: ContainerStatus) -> Trouble:
     # Older kubelets say only "Back-off pulling image" between tries; the reason is then in an event.
     if said.startswith("Back-off") and "ErrImagePull" not in said and case.ripe(pod.created, case.policy.grace / 2):
         said = next((e.message for e in _events(case, pod, "Failed") if image in e.message), said)
-    said = re.sub(r'^Back-off pulling image "[^"]*": ErrImagePull: ', "", said)
+    said = re.sub(r'^Back-off pulling image "[^"]*": ErrImagePull: |rpc error: code = \w+ desc = ', "", said)
     reason = said.replace(image, "") if image else said
     registry, shared = images.parse(image).registry, ""
     if _OUTAGE.search(reason):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from bot.diagnosis import annotations, holdings, operations, steps
 from bot.diagnosis.case import Case, quoted
-from bot.diagnosis.findings import finding, listed, short
+from bot.diagnosis.findings import finding, listed, rank, short
 from bot.diagnosis.steps import Order, Turn
 from bot.model.argocd import App, AppSet
 from bot.model.base import Kind, active
@@ -12,7 +12,6 @@ from bot.model.causes import Cause
 from bot.model.durations import format_duration
 from bot.model.report import Finding, Progress, Rollout, Severity, Sight, State, Tenant
 
-_BY_SEVERITY = {severity: rank for rank, severity in enumerate(Severity)}
 _IN_THE_WAY = (Turn.NOW, Turn.GATE, Turn.LAGS, Turn.FREE)
 
 
@@ -52,7 +51,7 @@ def rollout(
         order.holding,
         len(appset.steps) if appset else 0,
         blocked,
-        tuple(sorted([*own, *holding, *rest], key=lambda f: _BY_SEVERITY[f.severity])),
+        tuple(sorted([*own, *holding, *rest], key=rank)),
         tenants,
         first.since if first else None,
         first is not None and first.app in guessed,

@@ -22,6 +22,7 @@ from bot.diagnosis import (
 )
 from bot.diagnosis.annotations import Choices
 from bot.diagnosis.case import Case
+from bot.diagnosis.findings import rank
 from bot.diagnosis.holdings import Holdings
 from bot.diagnosis.hooks import Hook
 from bot.diagnosis.memory import NOTHING, Memory
@@ -32,7 +33,15 @@ from bot.model.report import Finding, Progress, Severity, Sight, Verdict
 
 # Notices that say the app will not get the change by itself.
 _STRANDED = (Cause.APP_IN_NO_STEP, Cause.LEFT_BEHIND, Cause.STILL_OUT_OF_SYNC)
-_BY_SEVERITY = {severity: rank for rank, severity in enumerate(Severity)}
+# Notices that leave a tenant's progress as it is.
+_HARMLESS = (
+    Cause.BAD_ANNOTATION,
+    Cause.APP_IN_TWO_STEPS,
+    Cause.MIXED_DIGESTS,
+    Cause.VERSION_MISMATCH,
+    Cause.SLOW_TERMINATION,
+)
+_SILENCES = (Cause.SYNC_NOT_STARTED, Cause.NO_PROGRESS)
 
 
 class Assessment(NamedTuple):
@@ -66,10 +75,12 @@ def assess(
         ticking = clock.wind(case, app, held.served, gathered, turn_came)
         case.silent_since = ticking.counted_from
     found, memory = _findings(case, app, appset, seat, held, gathered, choices)
-    if memory.failure is None and case.memory.failure and ticking:
-        # The failure is behind it, so the next try gets the whole stall time.
-        ticking = replace(ticking, since=case.now, at_least=False, uncounted=0.0)
+    faulted = any(f.severity is Severity.FAULT and f.cause not in _SILENCES for f in found)
+    if ticking and case.memory.faulted and not faulted:
+        # The fault has cleared, so what follows gets the whole stall time.
+        ticking = replace(ticking, since=case.now, at_least=False, uncounted=0.0, paused=None)
         case.silent_since = case.now
+        found, memory = _findings(case, app, appset, seat, held, gathered, choices)
     if not (settled or waits or _explained(found) or case.excused or seat.turn is Turn.NEVER):
         found += _unexplained(case, app, seat, held, sight)
     progress = _progress(found, settled=settled, waits=waits)
@@ -84,9 +95,9 @@ def assess(
         verdict = Verdict.UNKNOWN
     else:
         verdict = Verdict.DOWN if main is None and held.missing else versions.verdict(main, app.sync_status)
-    if ticking or case.noticed:
-        memory = replace(memory, clock=ticking, noticed=case.noticed)
-    found.sort(key=lambda f: _BY_SEVERITY[f.severity])
+    if ticking or case.noticed or faulted:
+        memory = replace(memory, clock=ticking, noticed=case.noticed, faulted=faulted)
+    found.sort(key=rank)
     return Assessment(progress, verdict, sight, found, held, gathered, choices, memory)
 
 
@@ -98,7 +109,10 @@ def _blind(
     if not holdings.hub_is_stale(case.world, app):
         tried = attempts.judge(case, app, seat, gathered, explained=False)
         if tried.findings:
-            memory, found = replace(tried.memory, clock=memory.clock, noticed=memory.noticed), tried.findings
+            memory, found = (
+                replace(tried.memory, clock=memory.clock, noticed=memory.noticed, faulted=True),
+                tried.findings,
+            )
     if memory.clock:
         memory = replace(memory, clock=memory.clock.pause(case.now))
     stuck = any(f.severity is Severity.FAULT for f in found)
@@ -130,7 +144,8 @@ def _findings(
 
 
 def _in_cluster(case: Case, app: App, seat: Seat, held: Holdings) -> Iterator[Finding]:
-    changing = seat.turn is Turn.NOW or (seat.turn is Turn.FREE and not steps.fine(app))
+    # Argo CD lets a crashing pod pass in the moment that it is ready. A fault does not turn minor for that.
+    changing = case.memory.faulted or seat.turn is Turn.NOW or (seat.turn is Turn.FREE and not steps.fine(app))
     gave_up = {
         f"{task.kind}/{task.name}"
         for task in operations.tasks(app)
@@ -197,16 +212,8 @@ def _progress(found: list[Finding], *, settled: bool, waits: bool) -> Progress:
         return Progress.WAITING
     if Severity.HELD in severities:
         return Progress.HELD
-    if settled:
-        return Progress.DONE
     # What is wrong outside any step is told by its notice, and is not a rollout under way.
-    return Progress.STUCK if any(f.cause not in _HARMLESS for f in found) else Progress.MOVING
-
-
-_HARMLESS = (
-    Cause.BAD_ANNOTATION,
-    Cause.APP_IN_TWO_STEPS,
-    Cause.MIXED_DIGESTS,
-    Cause.VERSION_MISMATCH,
-    Cause.SLOW_TERMINATION,
-)
+    harmless = (*_HARMLESS, Cause.APP_IN_NO_STEP) if settled else _HARMLESS
+    if any(f.cause not in harmless for f in found):
+        return Progress.STUCK
+    return Progress.DONE if settled else Progress.MOVING

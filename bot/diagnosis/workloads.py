@@ -14,6 +14,11 @@ def examine(case: Case, served: Served, *, failed: bool = False) -> Finding | No
     """The one finding that explains this workload best. `failed` says that Argo CD already gave up on it."""
     workload = served.workload
     late = failed or rollout_status.deadline_passed(workload)
+    if workload.min_ready_seconds and not served.view.rolled_out:
+        # A new pod counts only after it has been ready that long.
+        ready = [view.since for view in served.serving if view.updated and view.since]
+        if ready and not case.ripe(max(ready), workload.min_ready_seconds + case.policy.grace):
+            case.excused = True
     return (
         (argo_rollouts.stopped(case, served) if workload.rollout else None)
         or _pods(case, served, late)

@@ -147,6 +147,7 @@ class Tenant(Value, frozen=True):
     auto_sync: bool = False
     wanted_revisions: tuple[str, ...] = ()
     synced_revisions: tuple[str, ...] = ()
+    tried_revisions: tuple[str, ...] = ()  # of the last sync, or the running one
     compare_url: str = ""
     synced_by: str = ""  # who started the last sync, if a person did
     sync_started: float | None = None

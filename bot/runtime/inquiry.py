@@ -16,6 +16,7 @@ _DEBOUNCE = 0.1
 def inquire(source: Source, policy: Policy, *, after: float = 0.0) -> Report:
     """One report with its logs and events in. `after` judges as if nothing had moved for that much longer."""
     _await_lists(source)
+    _await_fetches(source, time.monotonic() + _FETCH_PATIENCE)
     judge = Judge(policy)
     taken_at = source.world.taken_at
     now = time.time() if taken_at is None else taken_at
@@ -40,6 +41,11 @@ def _await_lists(source: Source) -> None:
         source.pump(0.2)
 
 
+def _await_fetches(source: Source, give_up: float) -> None:
+    while source.pending and time.monotonic() < give_up:
+        source.pump(0.1)
+
+
 def _settle(source: Source, judge: Judge, now: float) -> Report:
     """Judges again with each round of evidence, until that raises no new question."""
     asked: set[Want] = set()
@@ -51,5 +57,4 @@ def _settle(source: Source, judge: Judge, now: float) -> Report:
             return judgement.report
         asked.update(new)
         source.want(new)
-        while source.pending and time.monotonic() < give_up:
-            source.pump(0.1)
+        _await_fetches(source, give_up)

@@ -1,0 +1,154 @@
+"""A failed hook through retries, restarts, new commits and blindness."""
+
+import pytest
+
+from bot.model.base import HUB, Kind
+from bot.model.evidence import HookLogRef, LogRef
+from bot.model.report import Progress, Retry
+from bot.model.world import Coverage
+from tests.diagnosis.scenes import FAILED, FIX, NEW, RETRYING, Scene, hook_task, told
+
+STALLED = ("stalled", 2, "c", [("b", "hook_failed")])
+
+
+@pytest.fixture
+def scene():
+    scene = Scene().at_b()
+    scene.job("b")
+    scene.sync("b", "Running", hook_task())
+    assert told(scene.look()) == ("progressing", 2, "c", [])
+    scene.job("b", "Failed", log="not writable")
+    return scene
+
+
+def next_attempt(scene, **fields):
+    scene.look()
+    scene.now += 20
+    scene.job("b", uid="2")
+    scene.sync("b", "Running", hook_task(), retry_count=1, **fields)
+
+
+def test_the_job_is_believed_before_argo_cd_has_noticed(scene):
+    rollout = scene.look()
+    assert told(rollout) == STALLED
+    assert rollout.findings[0].retry == Retry(1, 6, True)
+
+
+def test_a_log_that_is_not_in_yet_is_asked_for(scene):
+    scene.world.space(HUB, "b").logs.clear()
+    assert scene.look().findings[0].log_pending
+    assert [type(want) for want in scene.wants] == [LogRef]
+
+
+def test_the_failure_and_its_date_outlast_the_next_attempt_and_a_restart(scene):
+    first = scene.look().findings[0]
+    next_attempt(scene)
+    scene.restart()
+    (found,) = scene.look().findings
+    assert (found.summary, found.excerpt, found.since) == (first.summary, "not writable", first.since)
+    assert found.next_step.endswith("Argo CD will try 4 more times.")
+
+
+def test_the_saved_log_is_shown_after_the_job_is_deleted(scene):
+    scene.delete_job("b")
+    scene.sync("b", "Failed", hook_task("Failed"))
+    (found,) = scene.look().findings
+    assert (found.summary, found.excerpt) == ("PreSync hook Job/setup failed (exit 1).", "not writable")
+
+
+def test_a_log_of_an_earlier_commit_is_not_shown_for_this_one(scene):
+    scene.look()
+    scene.delete_job("b")
+    scene.now += 3600
+    scene.commit(FIX, "b")
+    scene.sync("b", "Failed", hook_task("Failed"))
+    (found,) = scene.look().findings
+    assert "not writable" not in found.excerpt
+    assert "gone" in found.summary
+
+
+def test_a_new_commit_gets_a_clean_slate_and_the_whole_stall_time(scene):
+    scene.sync("b", "Failed", hook_task("Failed"))
+    scene.look(7200)
+    scene.commit(FIX, "b")
+    assert told(scene.look()) == ("progressing", 2, "c", [])
+    scene.sync("b", "Running", hook_task())  # The failed Job still stands there.
+    assert told(scene.look(60)) == ("progressing", 2, "c", [])
+
+
+def test_a_hook_that_passes_on_a_retry_is_no_longer_blamed(scene):
+    next_attempt(scene)
+    scene.job("b", "Complete", uid="2")
+    scene.sync("b", "Running", hook_task("Succeeded"), retry_count=1)
+    assert scene.tenant("b").progress is Progress.MOVING
+    scene.finish("b")
+    assert scene.tenant("b").progress is Progress.DONE
+    scene.finish("c")
+    scene.look()
+    assert scene.stored == {}
+
+
+def test_a_revert_ends_it_although_the_failed_sync_stays_on_record(scene):
+    scene.sync("b", "Failed", hook_task("Failed"))
+    scene.look()
+    scene.app("b", sync_status="Synced", revisions=FIX)
+    assert scene.tenant("b").progress is Progress.DONE
+
+
+def test_argo_cd_is_said_to_rest_only_once_it_does(scene):
+    scene.sync("b", "Failed", hook_task("Failed"), retry_count=5, message=FAILED)
+    assert scene.look().findings[0].retry is None
+    (found,) = scene.look(6).findings
+    assert (found.retry, found.command) == (Retry(6, 6, False), "argocd app sync b")
+
+
+def test_a_set_that_starts_failed_syncs_again_is_never_said_to_rest(scene):
+    for _ in range(3):
+        scene.sync("b", "Failed", hook_task("Failed"), retry_count=5)
+        scene.look()
+        scene.now += 1
+        scene.sync("b", "Running", hook_task("Failed"), retry_count=1, message=RETRYING)
+        (found,) = scene.look().findings
+        assert (found.retry.attempts, found.retry.will_retry, found.command) == (None, True, "")
+
+
+def test_a_failed_postsync_hook_stands_until_something_is_synced():
+    scene = Scene()
+    scene.job("b", "Failed", log="500", hook="smoke")
+    scene.sync("b", "Failed", hook_task("Failed", "smoke", "PostSync"))
+    scene.app("b", revisions=NEW)
+    rollout = scene.look()
+    assert told(rollout) == ("attention", None, "", [("b", "hook_failed")])
+    assert "That was at 1111111" in rollout.findings[0].summary
+
+
+def test_a_syncfail_hook_does_not_hide_what_set_it_off(scene):
+    scene.sync("b", "Failed", hook_task("Failed", "clean-up", "SyncFail"), hook_task("Failed"))
+    assert [found.object for found in scene.look().findings] == ["Job/setup"]
+
+
+@pytest.mark.parametrize("kind", [Kind.POD, Kind.APPLICATION])
+def test_stale_data_proves_no_recovery(scene, kind):
+    scene.look()
+    scene.world.cover(HUB, kind, Coverage.STALE)
+    scene.finish("b")
+    tenant = scene.tenant("b")
+    assert (tenant.progress, tenant.verdict, tenant.sight) == ("stuck", "unknown", "stale")
+    scene.world.cover(HUB, kind, Coverage.FRESH)
+    assert scene.tenant("b").progress is Progress.DONE
+
+
+def test_without_access_the_hub_tells_of_the_failure_and_is_asked_for_the_log():
+    scene = Scene(ask_argocd=True).at_b()
+    scene.app("b", cluster=None, destination="spoke")
+    scene.sync("b", "Failed", hook_task("Failed", message="Job has reached the specified backoff limit"))
+    rollout = scene.look()
+    assert told(rollout) == ("stalled", 2, "c", [("b", "hook_failed"), (None, "cannot_see")])
+    assert rollout.tenants[1].verdict == "unknown"
+    assert any(isinstance(want, HookLogRef) for want in scene.wants)
+
+
+def test_a_set_whose_pods_cannot_be_seen_is_never_complete():
+    scene = Scene()
+    scene.app("b", cluster=None, destination="spoke")
+    assert told(scene.look()) == ("unknown", None, "", [(None, "cannot_see")])

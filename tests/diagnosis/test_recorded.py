@@ -1,0 +1,77 @@
+"""Clusters recorded with a real kubelet: their right answers, and the same objects with fields knocked out."""
+
+import json
+import random
+import shutil
+from pathlib import Path
+
+import pytest
+
+from bot.cluster.scope import Scope
+from bot.cluster.snapshot import Snapshot
+from bot.diagnosis.policy import Policy
+from bot.model.causes import Cause
+from bot.model.durations import parse_duration
+from bot.runtime.inquiry import inquire
+from bot.text.redaction import Redactor
+
+SNAPSHOTS = Path(__file__).parents[1] / "fixtures" / "snapshots"
+EXPECTED = json.loads((SNAPSHOTS / "expected.json").read_text())
+
+
+def report(folder, after="0"):
+    source = Snapshot(folder, Scope(), Redactor())
+    source.start()
+    return inquire(source, Policy(), after=parse_duration(after))
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_status(name):
+    for want in EXPECTED[name]["status"]:
+        (rollout,) = report(SNAPSHOTS / name, want.get("after", "0")).rollouts
+        assert rollout.state in want["state"]
+        assert rollout.step == want.get("step", rollout.step)
+        assert sorted(rollout.blocked) == sorted(want.get("blocked", rollout.blocked))
+        if "says" in want:
+            assert {found.app for found in rollout.findings} - {None} == set(want["says"])
+        for app, facts in want.get("says", {}).items():
+            said = " ".join(f"{f.cause} {f.summary} {f.excerpt}" for f in rollout.findings if f.app == app).lower()
+            for fact in facts:
+                assert any(option.lower() in said for option in ([fact] if isinstance(fact, str) else fact))
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_versions(name):
+    tenants = {tenant.app: tenant for tenant in report(SNAPSHOTS / name).tenants()}
+    for app, (verdict, serving) in EXPECTED[name]["versions"].items():
+        assert tenants[app].verdict == verdict
+        assert serving in (None, dict(tenants[app].serving))
+
+
+def damaged(value, dice, share):
+    if isinstance(value, dict):
+        kept = {key: damaged(item, dice, share) for key, item in value.items() if dice.random() > share}
+        return {key: None if dice.random() < share / 4 else item for key, item in kept.items()}
+    if isinstance(value, list):
+        return [damaged(item, dice, share) for item in value if dice.random() > share]
+    return value
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_missing_fields_neither_raise_nor_hide_an_app(name, tmp_path):
+    folder = shutil.copytree(SNAPSHOTS / name, tmp_path / name)
+    items = [item for item in json.loads((folder / "objects.json").read_text())["items"] if item["kind"] != "Event"]
+    apps = {item["metadata"]["name"] for item in items if item["kind"] == "Application"}
+    for seed, share in enumerate((0.02, 0.05, 0.1, 0.2, 0.5)):
+        dice = random.Random(f"{name} {seed}")
+        broken = [
+            item | {part: damaged(item.get(part), dice, share) for part in ("spec", "status", "operation")}
+            for item in items
+        ]
+        (folder / "objects.json").write_text(json.dumps({"kind": "List", "items": broken}))
+        assert {tenant.app for tenant in report(folder, "30m").tenants()} == apps
+
+
+def test_every_cause_is_documented():
+    page = (Path(__file__).parents[2] / "docs" / "causes.md").read_text()
+    assert [cause for cause in Cause if f"| `{cause}` |" not in page] == []

@@ -1,0 +1,149 @@
+import pytest
+
+from bot.diagnosis.images import VERSION_LABEL, parse, version_of
+from bot.model.argocd import Resource, Source
+from bot.model.base import HUB, Kind
+from bot.model.evidence import Answer, AnswerRef, Desired, DesiredRef, DesiredWorkload, Probe
+from bot.model.workloads import Container, ContainerStatus, EndpointSlice, ImageVolume, Run, Service, Template
+from tests.diagnosis.scenes import NEW, OLD, START, Scene, template, told
+
+DIGEST = "sha256:" + "ab" * 32
+SITE, MESH = Container("site", "site:2"), Container("mesh", "mesh:9")
+
+
+@pytest.mark.parametrize(
+    ("reference", "expected"),
+    [
+        ("site", ("docker.io", "latest", "")),
+        ("team/site:1", ("docker.io", "1", "")),
+        ("localhost:5000/site", ("localhost:5000", "latest", "")),
+        (f"registry.example.org/site:1@{DIGEST}", ("registry.example.org", "1", DIGEST)),
+        (f"site@{DIGEST}", ("docker.io", "", DIGEST)),
+    ],
+)
+def test_references(reference, expected):
+    assert parse(reference) == expected
+
+
+@pytest.mark.parametrize(
+    ("spec", "labels", "choice", "expected"),
+    [
+        pytest.param(Template((MESH, SITE)), {}, "", "2", id="injected first"),
+        pytest.param(Template((MESH, SITE), default_container="mesh"), {}, "", "9", id="default container"),
+        pytest.param(Template((MESH, SITE), default_container="none"), {}, "", "2", id="default that is not there"),
+        pytest.param(Template((MESH, SITE)), {}, "container:mesh", "9", id="chosen container"),
+        pytest.param(Template((SITE,)), {"build": "77"}, "label:build", "77", id="chosen label"),
+        pytest.param(Template((SITE,), (ImageVolume("v", "code:3", ("site",)),)), {}, "", "3", id="code volume"),
+        pytest.param(Template((SITE,), (ImageVolume("models", "m:3", ("site",)),)), {}, "", "2", id="data volume"),
+        pytest.param(Template((MESH, SITE), (ImageVolume("v", "f:3", ("mesh",)),)), {}, "", "2", id="sidecar's volume"),
+        pytest.param(
+            Template((Container("site", f"site@{DIGEST}"),)), {VERSION_LABEL: "4"}, "", "4", id="digest, label"
+        ),
+        pytest.param(Template((Container("site", f"site@{DIGEST}"),)), {}, "", DIGEST[:19], id="digest alone"),
+    ],
+)
+def test_the_version_comes_from_the_right_place(spec, labels, choice, expected):
+    assert version_of(spec, labels, Template((SITE,)), "web", choice).name == expected
+
+
+def test_a_rollback_to_a_lower_tag_is_current():
+    scene = Scene()
+    scene.pod("a", "1.0.0", spec=template("0.1.0"))
+    assert (scene.tenant("a").verdict, scene.tenant("a").serving) == ("current", (("0.1.0", 1),))
+
+
+def test_scaled_to_zero_is_not_down():
+    scene = Scene()
+    scene.world.remove(HUB, Kind.POD, "a", "web-1.0.0-0")
+    scene.workload("a", "1.0.0", replicas=0, total=0, updated=0, ready=0, available=0)
+    assert (scene.tenant("a", 3600).verdict, scene.look().state) == ("current", "complete")
+
+
+def test_only_pods_in_the_endpoints_serve():
+    scene = Scene()
+    scene.pod("a", "1.0.0", 1)
+    scene.pod("a", "1.0.0", 2, deleted=START + 30)
+    scene.put(Kind.ENDPOINT_SLICE, EndpointSlice("web-x", "a", service="web", ready=("web-1.0.0-0", "web-1.0.0-2")))
+    assert [pod.role for pod in scene.tenant("a").workloads[0].pods] == ["serving", "starting", "draining"]
+
+
+def test_a_service_that_selects_nothing_means_down_whatever_is_ready():
+    scene = Scene()
+    scene.put(Kind.SERVICE, Service("web", "a", selector={"app": "wbe"}))
+    assert scene.tenant("a").verdict == "down"
+    assert told(scene.look(180)) == ("attention", None, "", [("a", "nothing_serving")])
+
+
+def test_a_workload_that_argo_cd_has_and_the_cluster_lacks_is_unknown():
+    scene = Scene()
+    scene.app("a", resources=(Resource("Deployment", "elsewhere", "a", "apps", "Synced"),))
+    assert (scene.tenant("a").verdict, scene.look().state) == ("unknown", "unknown")
+
+
+def test_a_crashing_pod_is_not_believed_while_it_is_ready_for_a_moment():
+    scene = Scene().at_b()
+    scene.applied("b", health="Healthy")
+    scene.workload("b", "1.1.0")
+    crash = Run(1, started=START - 45, finished=START - 40)
+    scene.pod(
+        "b", "1.1.0", created=START - 200, status=ContainerStatus("web", True, 4, running_since=START, previous=crash)
+    )
+    scene.world.remove(HUB, Kind.POD, "b", "web-1.0.0-0")
+    assert scene.tenant("b").progress == "stuck"
+    assert scene.tenant("b", 60).progress == "done"
+
+
+@pytest.mark.parametrize(
+    ("tag", "answer", "agrees"),
+    [
+        ("1.0.0", "v1.0.0", True),
+        ("1.0.0-alpine", "1.0.0", True),
+        ("1.0", "1.0.7", True),
+        ("main-1a2b3c4", "1a2b3c4d5e6f", True),
+        ("stable", "1.0.0", True),
+        ("1.0.0", "", True),
+        ("1.0.0", "0.9.0", False),
+        ("1.0.1", "1.0.10", False),
+        ("1.0.0", "1.0.0-rc1", False),
+    ],
+)
+def test_a_pod_that_answers_differently_from_its_image_is_a_finding(tag, answer, agrees):
+    scene = Scene()
+    scene.pod("a", "1.0.0", spec=template(tag))
+    scene.app("a", annotations={"probe": "8080/version json:build.version"})
+    scene.look()
+    (want,) = scene.wants
+    assert want == AnswerRef(HUB, "a", "web-1.0.0-0", "", Probe("8080", "/version", "json", "build.version"))
+    scene.world.put_answer(want, Answer(START, answer))
+    assert [found.cause for found in scene.look().findings] == ([] if agrees else ["version_mismatch"])
+
+
+def test_the_wanted_version_is_shown_only_for_the_wanted_commit():
+    scene = Scene(ask_argocd=True)
+    scene.commit(tenants="c")
+    wanted = (DesiredWorkload("Deployment", "c", "web", template("1.1.0"), {}),)
+    scene.world.put_desired("argocd/c", Desired(OLD, wanted))
+    assert scene.tenant("c").wanted_version == ""
+    assert scene.wants == [DesiredRef("argocd", "c", NEW)]
+    scene.world.put_desired("argocd/c", Desired(NEW, wanted, "Raise the site"))
+    assert (scene.tenant("c").wanted_version, scene.tenant("c").commit_subject) == ("1.1.0", "Raise the site")
+
+
+@pytest.mark.parametrize(
+    ("repository", "link"),
+    [
+        ("git@github.com:team/sites.git", "https://github.com/team/sites/compare/{old}...{new}"),
+        ("ssh://git@gitlab.example.org:2222/a/b/c.git", "https://gitlab.example.org/a/b/c/-/compare/{old}...{new}"),
+        ("https://bitbucket.org/team/sites", "https://bitbucket.org/team/sites/branches/compare/{new}%0D{old}"),
+        (
+            "git@ssh.dev.azure.com:v3/o/p/r",
+            "https://dev.azure.com/o/p/_git/r/branchCompare?baseVersion=GC{old}&targetVersion=GC{new}",
+        ),
+        ("https://git.example.org/sites", ""),
+    ],
+)
+def test_compare_links(repository, link):
+    scene = Scene()
+    scene.commit()
+    scene.app("a", sources=(Source(repository),))
+    assert scene.tenant("a").compare_url == link.format(old=OLD[0], new=NEW[0])
