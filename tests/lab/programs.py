@@ -13,12 +13,14 @@ DEFAULT_ARGOCD = "3.3.6"
 OLDEST_REDIS = "7.0.12"
 
 _PACKAGES = {
+    "actionlint": ("actionlint", "1.7.12"),
     "argocd": ("argocd-cli", DEFAULT_ARGOCD),
     "etcd": ("etcd", "3.4.16"),
     "helm": ("kubernetes-helm", "3.19.0"),
     "kube-apiserver": ("kubernetes-server", "1.34.3"),
     "kube-controller-manager": ("kubernetes-server", "1.34.3"),
     "kubectl": ("kubernetes-client", "1.34.3"),
+    "prometheus": ("prometheus", "2.34.0"),
     "redis-server": ("redis-server", "8.8.0"),
     "valkey-server": ("valkey-server", "9.1.0"),
 }
