@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import re
+import ssl
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from http.client import HTTPException
@@ -65,13 +66,21 @@ class Unanswered(SlackFailure):
     """No usable answer came, so the call may or may not have taken effect."""
 
 
+class TimedOut(Unanswered):
+    """Slack may still be working on it."""
+
+
 class SlackUnreachable(UserError):
     """A check could not be made. Nothing is known to be wrong with the settings."""
 
 
 def build_client(options: SlackOptions) -> WebClient:
-    # The SDK's default handler resends after a dropped connection, which posts twice.
-    client = WebClient(options.bot_token, options.api_url, proxy=options.proxy, retry_handlers=[], logger=_SILENT)
+    # Without a context of its own, every call would load the system's certificates again.
+    tls = ssl.create_default_context() if options.api_url.startswith("https") else None
+    # The SDK's default retry handler resends after a dropped connection, which posts twice.
+    client = WebClient(
+        options.bot_token, options.api_url, ssl=tls, proxy=options.proxy, retry_handlers=[], logger=_SILENT
+    )
     client.timeout = options.timeout  # type: ignore[assignment]  # typed as int, and passed to the socket
     return client
 
@@ -83,6 +92,8 @@ def failures() -> Iterator[None]:
         yield
     except SlackApiError as error:
         raise _failure(error.response) from None
+    except TimeoutError:  # A connection that could not even be made comes wrapped in a URLError.
+        raise TimedOut("timed out") from None
     except (OSError, HTTPException, SlackClientError, UnicodeDecodeError) as error:
         raise Unanswered(str(getattr(error, "reason", None) or error) or type(error).__name__) from None
 

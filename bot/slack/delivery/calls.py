@@ -24,6 +24,8 @@ from bot.slack.delivery.courier import Later
 from bot.slack.delivery.labels import Json, Seen
 
 _POST = "chat.postMessage"
+# Calls a second, and the burst. Slack allows about a post a second in each channel, and 50 a minute of the others.
+_POSTS, _OTHERS = (1.0, 3), (0.8, 25)
 _PAGE = 200
 _THREAD_PAGES = 5
 
@@ -32,8 +34,6 @@ log = structlog.get_logger()
 
 @dataclass
 class _Allowance:
-    """Slack allows about a post a second in each channel, and 50 a minute of the other calls used here."""
-
     per_second: float
     burst: float
     full_at: float = 0.0
@@ -75,6 +75,7 @@ class Calls:
             except SlackUnreachable as error:
                 raise Unanswered(str(error)) from None
             except UserError as error:
+                self.answers()  # A revoked token is not the channel's fault.
                 log.warning("channel_unusable", error=str(error))
         return self._ids.get(channel)
 
@@ -90,8 +91,9 @@ class Calls:
         if (wait := self._allowance(_POST, channel).wait(spare=int(reply))) > 0:
             raise Later(wait)
 
-    def post(self, channel: str, content: Json, **more: Any) -> str:
-        answer = self._call(_POST, channel, lambda: self._client.chat_postMessage(channel=channel, **content, **more))
+    def post(self, channel: str, content: Json, metadata: Json | None = None) -> str:
+        arguments: Json = content | {"channel": channel, "metadata": metadata}
+        answer = self._call(_POST, channel, lambda: self._client.chat_postMessage(**arguments))
         if not answer["ts"]:
             raise Unanswered("the answer has no ts")
         return str(answer["ts"])
@@ -149,9 +151,7 @@ class Calls:
                 return
 
     def _allowance(self, method: str, channel: str) -> _Allowance:
-        return self._allowances.setdefault(
-            (method, channel), _Allowance(1, 3) if method == _POST else _Allowance(0.8, 25)
-        )
+        return self._allowances.setdefault((method, channel), _Allowance(*(_POSTS if method == _POST else _OTHERS)))
 
     def _call(self, method: str, channel: str, call: Callable[[], SlackResponse]) -> SlackResponse:
         allowance = self._allowance(method, channel)

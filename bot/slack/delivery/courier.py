@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 import structlog
 
 from bot.incidents.records import Action, Intent
-from bot.slack.client import SlackFailure
+from bot.slack.client import SlackFailure, Unanswered
 from bot.store.lease import Role
 from bot.store.outbox import Deposed, Outbox, Parcel
 from bot.store.shelves import Posted
@@ -128,7 +128,7 @@ class Courier:
         outbox.check_term()
         lanes, rest = outbox.lanes(), _IDLE
         self._lanes = {key: setback for key, setback in self._lanes.items() if key in lanes}
-        for lane in sorted(lanes.values(), key=lambda lane: (_URGENCY[lane[0].action], lane[0].at)):
+        for lane in sorted(lanes.values(), key=self._precedence):
             if (parcel := outbox.parcel(lane[0].message)) is None:
                 outbox.finish(lane)
                 return 0
@@ -140,10 +140,14 @@ class Courier:
             return 0
         return rest
 
+    def _precedence(self, lane: list[Intent]) -> tuple[int, int, float]:
+        """What keeps failing goes last, so that it cannot use up every try."""
+        return self._lanes.get(lane[0].message, _Setback()).failures, _URGENCY[lane[0].action], lane[0].at
+
     def _wait(self, outbox: Outbox, parcel: Parcel, intent: Intent) -> float:
         setback, age = self._lanes.get(intent.message), max(time.time() - intent.at, 0)
         waits = [setback.until - time.monotonic() if setback else 0.0]
-        if setback or intent.action is not Action.POST:
+        if (setback and setback.failures) or intent.action is not Action.POST:
             waits.append(self._all.until - time.monotonic())
         if intent.action is not Action.EDIT:
             waits.append(_HEAD_START.get(outbox.role, 0) - age)
@@ -164,7 +168,8 @@ class Courier:
             if str(failure) != setback.problem:
                 log.error("not_delivered", message=intent.message, action=str(intent.action), error=str(failure))
             setback.fail(str(failure))
-            self._all.fail(str(failure))
+            if isinstance(failure, Unanswered):
+                self._all.fail(str(failure))
         except Deposed:
             raise
         except Exception as error:  # A message that cannot be drawn must not stop the others.

@@ -3,7 +3,8 @@
 import dataclasses
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import structlog
 from msgspec.structs import replace
@@ -13,7 +14,7 @@ from bot.incidents.options import Options
 from bot.incidents.recall import marker
 from bot.incidents.records import Action, Intent
 from bot.slack.blocks import render, render_plain
-from bot.slack.client import TOKEN_ERRORS, Refused, SlackFailure, Unanswered
+from bot.slack.client import TOKEN_ERRORS, Refused, SlackFailure, TimedOut, Unanswered
 from bot.slack.delivery import labels
 from bot.slack.delivery.calls import Calls
 from bot.slack.delivery.courier import Later
@@ -39,11 +40,19 @@ _NOT_THE_CONTENT = (
     TOKEN_ERRORS | _CHANNEL_ERRORS | _THREAD_ERRORS | _EDIT_ERRORS | {"message_not_found", "missing_scope"}
 )
 
-_LANDING = 1.5  # seconds for a call that got no answer to show up
+# Seconds that a call may still take to show up: one whose connection broke, and one that Slack was still working on.
+_LANDING, _LANDING_AFTER_TIMEOUT = 1.5, 15.0
 _PATIENCE = 30.0  # with a look that keeps failing; after that a duplicate is better than silence
 _SAME_NEWS = 180.0  # how much earlier another replica may have told the same
 
 log = structlog.get_logger()
+
+
+class _Doubt(NamedTuple):
+    """A message's next post or reply may have been sent already."""
+
+    since: float
+    lands_by: float
 
 
 class Sending:
@@ -52,8 +61,9 @@ class Sending:
         self._options = options
         self._outbox = outbox
         self._upkeep = upkeep
-        # The intents that may have been sent, and since when. The last leader may have sent any that it left.
-        self._in_doubt = {intent.id: time.monotonic() - _LANDING for lane in outbox.lanes().values() for intent in lane}
+        self._doubts: dict[str, _Doubt] = {}
+        for message_id in outbox.lanes():  # The last leader may have sent anything that it left.
+            self._doubt(message_id, _LANDING)
 
     def send(self, parcel: Parcel, lane: list[Intent]) -> None:
         """Each step ends by changing the outbox or the message's place, and the next call goes on from there."""
@@ -67,8 +77,8 @@ class Sending:
                 self._edit(parcel, posted, lane)
         except Refused as refusal:
             self._fall_back(parcel, lane[0], refusal)
-        waiting = {intent.id for lane in self._outbox.lanes().values() for intent in lane}
-        self._in_doubt = {key: since for key, since in self._in_doubt.items() if key in waiting}
+        waiting = self._outbox.lanes()
+        self._doubts = {key: doubt for key, doubt in self._doubts.items() if key in waiting}
 
     def _post(self, parcel: Parcel, lane: list[Intent]) -> None:
         posted = parcel.posted or Posted("")
@@ -76,8 +86,8 @@ class Sending:
         if channel is None:
             raise Refused("channel_not_found")
         self._calls.wait_for_turn(channel, reply=False)
-        strays = self._upkeep.strays
-        if lane[0].id in self._in_doubt or channel not in strays.surveyed or self._outbox.role is not Role.LEADER:
+        strays, looked = self._upkeep.strays, time.monotonic()
+        if parcel.message.id in self._doubts or channel not in strays.surveyed or self._outbox.role is not Role.LEADER:
             self._look(lane[0], lambda: strays.survey(channel))
         posted = replace(posted, channel=channel, replied="")
         if ts := strays.twin_of(parcel, channel):
@@ -85,20 +95,15 @@ class Sending:
             self._outbox.record(parcel.message, replace(posted, ts=ts), redraw=lane[0].action is Action.REPLY)
             log.info("message_found", message=parcel.message.id, channel=channel, ts=ts)
             return
-        ts, drawn = self._show(
-            parcel, posted, replace(lane[0], action=Action.POST, news=(), mentions=()),
-            lambda content, metadata: self._calls.post(channel, content, metadata=metadata),
-        )  # fmt: skip
+        self._let_it_land(lane[0], looked)
+        intent = replace(lane[0], action=Action.POST, news=(), mentions=())
+        ts, drawn = self._show(parcel, posted, intent, partial(self._calls.post, channel))
         self._shown(parcel, lane, replace(posted, ts=ts, drawn=drawn))
         log.info("message_posted", message=parcel.message.id, channel=channel, ts=ts, incidents=len(parcel.incidents))
 
     def _edit(self, parcel: Parcel, posted: Posted, lane: list[Intent]) -> None:
-        _, drawn = self._show(
-            parcel,
-            posted,
-            lane[0],
-            lambda content, metadata: self._calls.update(posted.channel, posted.ts, content, metadata),
-        )
+        intent = replace(lane[0], action=Action.EDIT)
+        _, drawn = self._show(parcel, posted, intent, partial(self._calls.update, posted.channel, posted.ts))
         self._shown(parcel, lane, replace(posted, drawn=drawn))
 
     def _shown(self, parcel: Parcel, lane: list[Intent], posted: Posted) -> None:
@@ -111,25 +116,21 @@ class Sending:
     def _reply(self, parcel: Parcel, posted: Posted, intent: Intent) -> None:
         """Always reads the thread first: Slack may take a reply to a deleted parent, and show it to nobody."""
         self._calls.wait_for_turn(posted.channel, reply=True)
-        label = labels.reply_label(self._calls.install, intent)
+        label, looked = labels.reply_label(self._calls.install, intent), time.monotonic()
         thread = self._look(intent, lambda: self._calls.thread(posted.channel, posted.ts) or [])
         if thread == []:
             raise Refused("message_not_found")
         if not (ts := _already_told(thread or [], posted, intent, label)):
-
-            def post(**where: object) -> Callable[[Json], str]:
-                return lambda content: self._calls.post(posted.channel, content, **where)
-
-            document = self._draw(parcel, posted, intent)
+            self._let_it_land(intent, looked)
+            document, post = self._draw(parcel, posted, intent), partial(self._calls.post, posted.channel)
+            place = {"thread_ts": posted.ts, "reply_broadcast": intent.broadcast}
             try:
-                threaded = post(thread_ts=posted.ts, reply_broadcast=intent.broadcast, metadata=labels.metadata(label))
-                ts = self._write(intent, document, threaded)
+                ts = self._write(intent, document, lambda content: post(content | place, labels.metadata(label)))
             except Refused as refusal:
+                # Unless the parent is known to stand, or was posted again already, it may have been deleted.
                 if refusal.code not in _THREAD_ERRORS or not (thread or posted.note):
                     raise
-                ts = self._write(
-                    intent, _noted(document, f"Slack refused this in the thread ({refusal.code})."), post()
-                )
+                ts = self._write(intent, _noted(document, f"Slack refused this in the thread ({refusal.code})."), post)
         self._outbox.finish([intent], replace(posted, replied=ts))
 
     def _fall_back(self, parcel: Parcel, intent: Intent, refusal: Refused) -> None:
@@ -148,7 +149,7 @@ class Sending:
         elif code == "message_not_found" or code in _THREAD_ERRORS:
             self._upkeep.strays.forget(posted.channel, posted.ts)
             self._outbox.record(message, replace(posted, ts="", note="Posted again: the first message was deleted."))
-            self._in_doubt[intent.id] = time.monotonic() - _LANDING  # A leader may have removed it for its own copy.
+            self._doubt(message.id, 0)  # A leader may have removed it for its own copy.
         elif code in _EDIT_ERRORS and not parcel.open:
             note = f"Posted again: the first message can no longer be edited ({code})."
             self._outbox.record(message, replace(posted, ts="", note=note, former=(*posted.former, posted.ts)))
@@ -157,25 +158,34 @@ class Sending:
             self._outbox.finish([intent])
         log.warning("slack_refused", message=message.id, action=str(intent.action), error=code)
 
+    def _doubt(self, message_id: str, landing: float) -> None:
+        now = time.monotonic()
+        self._doubts[message_id] = _Doubt(now, now + landing)
+
     def _look(self, intent: Intent, look: Callable[[], T]) -> T | None:
         """None where Slack will not show it, and sending is still better than waiting."""
-        now = time.monotonic()
-        if self._outbox.role is not Role.LEADER:
-            self._in_doubt.setdefault(intent.id, now - _LANDING)
-        since = self._in_doubt.get(intent.id)
-        if since is not None and now < since + _LANDING:
-            raise Later(since + _LANDING - now)
-        if since is not None and now > since + _PATIENCE:
+        if self._outbox.role is not Role.LEADER and intent.message not in self._doubts:
+            self._doubt(intent.message, -1)
+        doubt = self._doubts.get(intent.message)
+        patient = doubt is not None and time.monotonic() < doubt.since + _PATIENCE
+        if doubt and not patient:
             self._calls.answers()  # While all of Slack is down, a failed look is no reason to send blind.
         try:
             return look()
         except Refused as refusal:
             if refusal.code in TOKEN_ERRORS:
                 raise
-        except (SlackFailure, Later) as failure:
-            if since is not None and now <= since + _PATIENCE:
-                raise Later(min(failure.seconds, 5)) if isinstance(failure, Later) else failure from None
+        except Later as later:
+            if patient:
+                raise Later(min(later.seconds, 5)) from None
+        except SlackFailure:
+            if patient:
+                raise
         return None
+
+    def _let_it_land(self, intent: Intent, looked: float) -> None:
+        if (doubt := self._doubts.get(intent.message)) and looked < doubt.lands_by:
+            raise Later(min(doubt.lands_by - looked, 2 * _LANDING))
 
     def _show(self, parcel: Parcel, posted: Posted, intent: Intent, call: Callable[[Json, Json], T]) -> tuple[T, str]:
         memo = marker(parcel.message, parcel.incidents)
@@ -207,8 +217,9 @@ class Sending:
                     raise
                 log.warning("blocks_refused", message=intent.message, error=refusal.code, effect="sent as plain text")
                 return call(render_plain(_noted(document, f"Plain text: Slack refused the layout ({refusal.code}).")))
-        except Unanswered:
-            self._in_doubt[intent.id] = time.monotonic()
+        except Unanswered as failure:
+            if intent.action is not Action.EDIT:
+                self._doubt(intent.message, _LANDING_AFTER_TIMEOUT if isinstance(failure, TimedOut) else _LANDING)
             self._upkeep.doubt(intent.message)
             if self._outbox.role is not Role.LEADER:
                 self._outbox.doubt(intent.message)

@@ -83,6 +83,8 @@ class Upkeep:
         parcel = self._outbox.parcel(message_id)
         if not parcel or not (posted := parcel.posted) or not posted.ts or parcel.message.form is Form.DIGEST:
             return
+        if time.time() - self.strays.surveyed.get(posted.channel, 0) > _SURVEY_GAP:
+            self.strays.survey(posted.channel)  # With many channels, its turn may be minutes away.
         if (thread := self._calls.thread(posted.channel, posted.ts)) is None:
             return
         parent, *replies = thread
