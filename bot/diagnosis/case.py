@@ -50,6 +50,7 @@ class Case:
         self.noticed: dict[str, float] = {}
         self.silent_since = now
         self.excused = False  # a wait with a deadline of its own is under way, so silence is no stall
+        self.troubled = False  # a pod is in trouble, though perhaps not yet for long enough to say so
         self._families = families
 
     def family(self, namespace: str) -> Family:

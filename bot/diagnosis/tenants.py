@@ -83,7 +83,7 @@ def assess(
         found, memory = _findings(case, app, appset, seat, held, gathered, choices)
     if not (settled or waits or _explained(found) or case.excused or seat.turn is Turn.NEVER):
         found += _unexplained(case, app, seat, held, sight)
-    progress = _progress(found, settled=settled, waits=waits)
+    progress = _progress(found, settled=settled and not case.troubled, waits=waits)
     if progress is Progress.DONE:
         ticking = None
     elif ticking and (waits or progress is Progress.HELD):

@@ -59,6 +59,7 @@ def _pods(case: Case, served: Served, late: bool) -> Finding | None:
         if pod.ready and not any(status.restarts for status in pod.statuses):
             continue
         trouble = pods.not_ready(case, pod)
+        case.troubled = case.troubled or trouble is not None
         if trouble is None or not ((late and not pod.ready) or case.ripe(trouble.since, trouble.patience)):
             continue
         evidence = trouble.evidence()

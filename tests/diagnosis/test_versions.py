@@ -89,7 +89,7 @@ def test_a_crashing_pod_is_not_believed_while_it_is_ready_for_a_moment():
         "b", "1.1.0", created=START - 200, status=ContainerStatus("web", True, 4, running_since=START, previous=crash)
     )
     scene.world.remove(HUB, Kind.POD, "b", "web-1.0.0-0")
-    assert scene.tenant("b").progress == "stuck"
+    assert scene.tenant("b").progress == "moving"
     assert scene.tenant("b", 60).progress == "done"
 
 
