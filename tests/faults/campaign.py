@@ -1,0 +1,137 @@
+"""Deals seeded faults to several installs, which go through theirs side by side."""
+
+import random
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from itertools import cycle
+from pathlib import Path
+
+from tests.faults.audit import Trial, Verdict, audit, repeated, resolved
+from tests.faults.catalogue import Kind, Moment
+from tests.faults.rig import Rig
+from tests.faults.story import Story
+from tests.lab.argocd import install_definitions
+from tests.lab.cluster import Cluster
+
+STAGES = ("fail", "retry", "mend")
+_SHOWN_WITHIN = 120  # after the fault has ended; a watch that went silent is given up only after a minute
+_MENDED_WITHIN = 65
+
+
+@dataclass(frozen=True)
+class Lane:
+    name: str
+    replicated: bool
+    faults: Sequence[Kind]  # one for each stage of each incident
+
+
+@dataclass
+class Outcome:
+    verdict: Verdict = field(default_factory=Verdict)
+    done: list[Kind] = field(default_factory=list)
+    incidents: int = 0
+    failovers: list[float] = field(default_factory=list)
+    broken: list[str] = field(default_factory=list)  # faults that could not be done as planned, and crashes
+
+
+def deal(kinds: Sequence[Kind], faults: int, lanes: int, seed: int) -> list[Lane]:
+    """Deals from shuffled decks, so that every kind comes up about as often. Every sixth install is on SQLite."""
+    chance, each = random.Random(seed), -(-faults // (lanes * len(STAGES))) * len(STAGES)
+
+    def deck(cards):
+        while True:
+            yield from (kind for kind in chance.sample(cards, len(cards)) if chance.random() < kind.weight)
+
+    simple = [kind for kind in kinds if not kind.needs_redis]
+    decks = {True: deck(list(kinds)), False: deck(simple)}
+    replicated = [number % 6 != 5 or not simple for number in range(lanes)]
+    return [Lane(f"lane{n}", both, [next(decks[both]) for _ in range(each)]) for n, both in enumerate(replicated)]
+
+
+def run(
+    lanes: Sequence[Lane],
+    seed: int,
+    *,
+    sabotage: str | None = None,
+    logs: Path | None = None,
+    tell: Callable[[str], None] = print,
+) -> Outcome:
+    outcome = Outcome()
+    with Cluster("faults") as cluster, ThreadPoolExecutor(len(lanes)) as pool:
+        install_definitions(cluster)
+
+        def play(lane: Lane) -> None:
+            names = [f"{lane.name}-set{number}" for number in range(len(lane.faults) // len(STAGES))]
+            stories = [Story(cluster, name, lane.name) for name in names]
+            with Rig(cluster, lane.name, names, replicated=lane.replicated, sabotage=sabotage) as rig:
+                try:
+                    _play(rig, lane, stories, seed, outcome, tell)
+                finally:
+                    for number, bot in enumerate(rig.bots if logs else ()):
+                        (logs / f"{lane.name}-{number}.log").write_text(bot.output)
+
+        list(pool.map(play, lanes))
+    return outcome
+
+
+def _play(rig: Rig, lane: Lane, stories: list[Story], seed: int, outcome: Outcome, tell) -> None:
+    trials = [Trial(story.name) for story in stories]
+    rig.heal()
+    for number, (kind, stage) in enumerate(zip(lane.faults, cycle(STAGES))):
+        story, trial = stories[number // len(STAGES)], trials[number // len(STAGES)]
+        rig.await_calm()
+        moment = _moment(rig, random.Random(f"{seed} {lane.name} {number}"), story, trial, stage)
+        trial.faults.append((began := time.time(), kind))
+        try:
+            kind.do(moment)
+            outcome.done.append(kind)
+        except TimeoutError as error:
+            outcome.broken.append(f"{story.name}, {stage}, {kind.name}: {error}")
+        rig.heal()
+        if not (shown := rig.slack.workspace.wait_for(lambda: _revive(rig) and moment.shown(), _SHOWN_WITHIN)):  # noqa: B023
+            trial.unshown.append(f"{stage} after {kind.name}")
+        took = f"{time.time() - began:.0f} s" if shown else "NOT SHOWN"
+        tell(f"{time.strftime('%H:%M:%S', time.localtime(began))} {story.name:12} {stage:5} {kind.name}: {took}")
+
+    rig.await_calm()
+    slack = rig.slack
+    slack.workspace.wait_for(
+        lambda: all(resolved(slack, t.name) and not repeated(slack, t.name) for t in trials), _MENDED_WITHIN
+    )
+    for trial in trials:
+        audit(slack, trial, outcome.verdict)
+    outcome.incidents += len(trials)
+    outcome.failovers += rig.failovers
+    outcome.broken += [f"{lane.name}: unexpected message: {m.notification}" for m in slack.messages("rollouts")]
+    outcome.broken += [f"{lane.name}: a traceback in the log" for bot in rig.bots if "Traceback" in bot.output]
+
+
+def _revive(rig: Rig) -> bool:
+    """A process may give up while what it needs is away."""
+    for bot in rig.bots:
+        bot.launch()
+    return True
+
+
+def _moment(rig: Rig, chance: random.Random, story: Story, trial: Trial, stage: str) -> Moment:
+    slack, channel = rig.slack, rig.slack.channel(story.name).id
+    call = {"fail": "post", "retry": "edit", "mend": chance.choice(["edit", "reply", "reply"])}[stage]
+    words = {"fail": "Job/setup", "retry": "attempt 4", "mend": "✅"}[stage]
+
+    def change() -> None:
+        if stage == "mend":
+            trial.mended_at = time.time()
+        getattr(story, stage)()
+
+    def aimed_at(arguments: dict) -> bool:
+        threaded = "thread_ts" in arguments
+        return arguments.get("channel") == channel and threaded == (call == "reply") and words in str(arguments)
+
+    def shown() -> bool:
+        if stage == "mend":
+            return resolved(slack, channel)
+        return any(words in message.plain for message in slack.messages(channel))
+
+    return Moment(rig, chance, change, "chat.update" if call == "edit" else "chat.postMessage", aimed_at, shown)

@@ -1,0 +1,240 @@
+"""The faults. Each is done around one change in the cluster, and aims at the call to Slack that the change causes."""
+
+import os
+import random
+import signal
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from tests.faults.rig import Rig
+from tests.lab.proxy import Mode
+from tests.lab.slack import Fault
+
+
+@dataclass(frozen=True)
+class Moment:
+    rig: Rig
+    chance: random.Random
+    change: Callable[[], None]
+    method: str  # of the call that is aimed at
+    aimed_at: Callable[[dict], bool]
+    shown: Callable[[], bool]  # Slack shows the change
+
+    def last(self, least: float, most: float) -> None:
+        time.sleep(self.chance.uniform(least, most))
+
+    def hold(self, *, after_write: bool = False):
+        """Makes the change, and holds the call that it causes."""
+        gate = self.rig.slack.gate(self.method, after_write=after_write, when=self.aimed_at)
+        self.change()
+        gate.wait(90)
+        return gate
+
+    def await_shown(self, timeout: float) -> None:
+        self.rig.slack.workspace.wait_for(self.shown, timeout)
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    do: Callable[[Moment], None]
+    needs_redis: bool = False
+    unfenced: bool = False  # a frozen leader or a lost store: a duplicate is excused if it is gone within a minute
+    weight: float = 1  # the long ones come less often
+
+
+def kill_before_send(m: Moment) -> None:
+    gate = m.hold()
+    with m.rig.failing_over():
+        m.rig.leader().stop()
+        gate.drop()
+
+
+def kill_during_send(m: Moment) -> None:
+    gate = m.hold()
+    with m.rig.failing_over():
+        m.rig.leader().stop()
+        m.last(0, 1.5)
+        gate.release()
+
+
+def kill_after_send(m: Moment) -> None:
+    gate = m.hold(after_write=True)
+    with m.rig.failing_over():
+        m.rig.leader().stop()
+        gate.release()
+
+
+def stop_at_random(how: str, m: Moment) -> None:
+    leader = m.rig.leader()
+    m.change()
+    m.last(0, 0.3)
+    with m.rig.failing_over():
+        getattr(leader, how)()
+
+
+def kill_all_after_send(m: Moment) -> None:
+    gate = m.hold(after_write=True)
+    for bot in m.rig.bots:
+        bot.stop()
+    gate.release()
+
+
+def freeze(when: str, m: Moment) -> None:
+    """A call that is held before its write lands only as the leader wakes, after its successor has acted."""
+    leader = m.rig.leader()
+    gate = None if when == "idle" else m.hold(after_write=when == "after")
+    with m.rig.failing_over():
+        os.kill(leader.pid, signal.SIGSTOP)
+        if gate is None:
+            m.change()
+    m.await_shown(20)
+    m.last(0, 2)
+    if gate:
+        gate.release()
+
+
+def redis_fault(mode: Mode, m: Moment) -> None:
+    for proxy in m.rig.to_redis.values():
+        proxy.switch(mode, delay=m.chance.uniform(0.2, 2.5))
+    m.last(0, 3)
+    m.change()
+    m.last(1, 10)
+
+
+def redis_killed(m: Moment) -> None:
+    m.rig.redis.stop()
+    m.last(0, 8)
+    m.change()
+    m.last(1, 5)
+
+
+def redis_frozen(m: Moment) -> None:
+    """What was sent to it meanwhile is all carried out when it wakes."""
+    m.rig.redis.freeze()
+    m.change()
+    m.last(2, 10)
+
+
+def redis_emptied(m: Moment) -> None:
+    gate = m.hold(after_write=m.chance.random() < 0.5)
+    m.rig.empty_store()
+    m.last(0, 1)
+    gate.release()
+
+
+def leader_cut_off(m: Moment) -> None:
+    """Both lead: one by the lease, the other from memory."""
+    with m.rig.failing_over():
+        m.rig.to_redis[m.rig.leader()].switch(m.chance.choice([Mode.REFUSE, Mode.SILENT]))
+    m.change()
+    m.last(1, 6)
+
+
+def redis_away_and_leader_killed(m: Moment) -> None:
+    """What the leader sent was never stored."""
+    leader = m.rig.leader()
+    m.rig.redis.stop()
+    gate = m.hold(after_write=True)
+    leader.stop()
+    gate.release()
+
+
+def redis_away_for_long(m: Moment) -> None:
+    """Long enough for the standby to act as well, or in place of a leader that died."""
+    leader = m.rig.leader()
+    m.rig.redis.stop()
+    if m.chance.random() < 0.5:
+        leader.stop()
+    m.last(55, 70)
+    m.change()
+    m.await_shown(45)
+    if not m.shown():
+        raise TimeoutError("Nothing was sent while Redis was away.")
+    m.last(8, 10)
+
+
+def store_and_processes_lost(m: Moment) -> None:
+    gate = m.hold(after_write=True)
+    for bot in m.rig.bots:
+        bot.stop()
+    gate.release()
+    m.rig.empty_store()
+
+
+def api_fault(mode: Mode, m: Moment) -> None:
+    """The change comes late in the fault, so that an open incident first goes unseen for a while."""
+    m.rig.to_api.switch(mode, delay=m.chance.uniform(0.3, 2))
+    m.last(3, 10)
+    m.change()
+    m.last(0, 3)
+
+
+def api_down_and_leader_killed(m: Moment) -> None:
+    m.rig.to_api.switch(Mode.REFUSE)
+    with m.rig.failing_over():
+        m.rig.leader().stop()
+    m.last(2, 4)
+    m.change()
+
+
+def slack_down(m: Moment) -> None:
+    with m.rig.slack.outage():
+        m.change()
+        m.last(2, 10)
+
+
+def slack_fault(fault: Fault, longest: float, m: Moment) -> None:
+    seconds, times = m.chance.uniform(1, longest), m.chance.randint(1, 2)
+    trap = m.rig.slack.inject(m.method, fault, times=times, seconds=seconds, when=m.aimed_at)
+    m.change()
+    m.rig.slack.wait_for(lambda: trap.hits, 90, "the call that the fault aims at")
+    m.await_shown(45)
+
+
+def slack_drops_every_reply(m: Moment) -> None:
+    m.rig.slack.inject("*", Fault.DROP_REPLY, times=None)
+    m.change()
+    m.last(2, 10)
+
+
+def socket_refresh(m: Moment) -> None:
+    gate = m.hold()
+    m.rig.slack.disconnect(m.chance.choice(["refresh_requested", "warning", None]))
+    gate.release()
+
+
+KINDS = (
+    Kind("kill -9 before a send", kill_before_send),
+    Kind("kill -9 during a send", kill_during_send),
+    Kind("kill -9 after a send", kill_after_send),
+    Kind("kill -9 at a random moment", partial(stop_at_random, "stop")),
+    Kind("kill -9 of every replica", kill_all_after_send, needs_redis=True),
+    Kind("SIGTERM at a random moment", partial(stop_at_random, "terminate")),
+    Kind("leader frozen while idle", partial(freeze, "idle"), needs_redis=True, unfenced=True),
+    Kind("leader frozen during a send", partial(freeze, "during"), needs_redis=True, unfenced=True),
+    Kind("leader frozen after a send", partial(freeze, "after"), needs_redis=True, unfenced=True),
+    Kind("Redis down", redis_killed, needs_redis=True),
+    Kind("Redis slow", partial(redis_fault, Mode.SLOW), needs_redis=True),
+    Kind("Redis dropping replies", partial(redis_fault, Mode.DROP_REPLIES), needs_redis=True),
+    Kind("Redis frozen", redis_frozen, needs_redis=True),
+    Kind("Redis emptied", redis_emptied, needs_redis=True, unfenced=True),
+    Kind("Redis cut off from the leader", leader_cut_off, needs_redis=True, unfenced=True),
+    Kind("Redis down and the leader killed", redis_away_and_leader_killed, needs_redis=True, unfenced=True),
+    Kind("Redis down for over a minute", redis_away_for_long, needs_redis=True, unfenced=True, weight=0.5),
+    Kind("store and every replica lost", store_and_processes_lost, unfenced=True),
+    Kind("API server down", partial(api_fault, Mode.REFUSE)),
+    Kind("API server slow", partial(api_fault, Mode.SLOW)),
+    Kind("API server dropping replies", partial(api_fault, Mode.DROP_REPLIES), weight=0.6),
+    Kind("API server down and the leader killed", api_down_and_leader_killed),
+    Kind("Slack down", slack_down),
+    Kind("Slack slow to write", partial(slack_fault, Fault.SLOW, 12)),
+    Kind("Slack slow to answer", partial(slack_fault, Fault.SLOW_REPLY, 12)),
+    Kind("Slack dropping a reply", partial(slack_fault, Fault.DROP_REPLY, 1)),
+    Kind("Slack dropping every reply", slack_drops_every_reply),
+    Kind("Slack reporting an error after a write", partial(slack_fault, Fault.ERROR_AFTER_WRITE, 1)),
+    Kind("Slack 429", partial(slack_fault, Fault.RATE_LIMITED, 6)),
+    Kind("Slack socket refresh", socket_refresh),
+)

@@ -1,0 +1,114 @@
+"""One install that faults are done to: its processes, its Redis, its Slack, and a proxy on every way out."""
+
+import contextlib
+import json
+import os
+import signal
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import redis
+import urllib3
+
+from tests.faults.story import LANE_LABEL
+from tests.lab.api import write_kubeconfig
+from tests.lab.cluster import CHECKOUT
+from tests.lab.processes import LOOPBACK
+from tests.lab.proxy import Mode, Proxy
+from tests.lab.redis_server import RedisServer
+from tests.lab.slack import SlackStandIn
+from tests.lab.stepwatch import STEPWATCH, Bot
+from tests.lab.waiting import wait_until
+
+
+class Rig(contextlib.ExitStack):
+    """Two replicas on Redis, or one on SQLite. Every timing setting is the default.
+
+    Each set has a channel of its own name, so that whatever is posted there is about it.
+    """
+
+    def __init__(self, cluster, name: str, sets: list[str], *, replicated: bool, sabotage: str | None = None) -> None:
+        super().__init__()
+        self.failovers: list[float] = []
+        self.redis = None
+        self.to_redis = {}
+        self.bots = []
+        self._arguments = cluster, name, sets, replicated, sabotage
+
+    def __enter__(self):
+        cluster, name, sets, replicated, sabotage = self._arguments
+        with contextlib.ExitStack() as stack:
+            self.slack = stack.enter_context(SlackStandIn(("rollouts", *sets), rate_limits=True))
+            self.to_api = stack.enter_context(Proxy(cluster.port))
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="stepwatch-faults-")))
+            context = cluster.context(url=f"https://{LOOPBACK}:{self.to_api.port}")
+            kubeconfig = write_kubeconfig(folder / "kubeconfig", context)
+            routes = json.dumps([{"channel": one, "sets": [one]} for one in sets])
+            command = (sys.executable, CHECKOUT / "tests/faults/sabotage.py", sabotage) if sabotage else STEPWATCH
+            settings = {"include": f"{LANE_LABEL}={name}", "routes": routes, "log_format": "json", "command": command}
+            if replicated:
+                self.redis = stack.enter_context(RedisServer(persist=True))
+                self._admin = stack.enter_context(redis.Redis.from_url(self.redis.url, socket_timeout=5))
+            for _ in range(2 if replicated else 1):
+                if replicated:
+                    proxy = stack.enter_context(Proxy(self.redis.port))
+                    settings["redis_url"] = f"redis://{LOOPBACK}:{proxy.port}/0"
+                self.bots.append(bot := Bot(kubeconfig, self.slack, **settings))
+                stack.callback(bot.__exit__)
+                self.to_redis |= {bot: proxy} if replicated else {}
+            self.push(stack.pop_all())
+        return self
+
+    def heal(self) -> None:
+        """Ends every fault, and starts whatever is not running, as Kubernetes would."""
+        self.slack.clear_faults()
+        for proxy in (self.to_api, *self.to_redis.values()):
+            proxy.switch(Mode.PASS)
+        if self.redis:
+            self.redis.start()
+            self.redis.thaw()
+        for bot in self.bots:
+            bot.launch()
+            os.kill(bot.pid, signal.SIGCONT)
+
+    def await_calm(self) -> None:
+        wait_until(lambda: all(map(_watching, self.bots)) and self.leader(), "every replica", timeout=240, every=0.5)
+
+    def leader(self) -> Bot | None:
+        if not self.redis:
+            return self.bots[0]
+        holder = self._holder()
+        return next((bot for bot in self.bots if holder and holder in bot.output), None)
+
+    @contextlib.contextmanager
+    def failing_over(self):
+        """Times from the start of the block until another replica holds the lease."""
+        before, began = self.redis and self._holder(), time.monotonic()
+        yield
+        if self.redis:
+            with contextlib.suppress(TimeoutError):
+                wait_until(lambda: self._holder() not in ("", before), timeout=60)
+            self.failovers.append(time.monotonic() - began)
+
+    def empty_store(self) -> None:
+        if self.redis:
+            self._admin.flushall()
+        else:
+            (self.bots[0].folder / "state.db").unlink()
+
+    def _holder(self) -> str:
+        with contextlib.suppress(redis.ConnectionError):
+            return (self._admin.get("stepwatch:lease") or b"").decode().partition(":")[0]
+        return ""
+
+
+def _watching(bot: Bot) -> bool:
+    """Ready, or only short of its socket, since Slack allows few new ones and alerts need none."""
+    bot.launch()
+    try:
+        answer = bot.get("/readyz")
+    except urllib3.exceptions.HTTPError:
+        return False
+    return all(line.endswith(": ok") or line.startswith("slack:") for line in answer.data.decode().splitlines())
