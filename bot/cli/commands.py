@@ -171,8 +171,9 @@ def snapshot(
     context: Context = "",
 ) -> None:
     """Save a redacted snapshot, for a post-mortem or a bug report."""
-    from bot.cluster.snapshot.writing import write_snapshot
+    from bot.cluster.snapshot.writing import check_target, write_snapshot
 
+    check_target(folder)
     with sources.live(Origin(None, kubeconfig, context), name) as (fleet, policy):
         report = sources.report_of(fleet, policy)
         # A step is judged by all the tenants of its set, so the whole set is saved.
@@ -216,6 +217,24 @@ def run(
     from bot import service
 
     raise typer.Exit(service.run(settings, dry_run=dry_run))
+
+
+@app.command()
+def doctor(kubeconfig: Kubeconfig = "", context: Context = "") -> None:
+    """Check tokens, access and the store, and give the remedy for what fails.
+
+    Exits 1 if a check fails.
+    """
+    from bot.runtime.doctor import conclude, describe, examine
+
+    settings = load_settings(kubeconfig=kubeconfig, context=context)
+    sources.silence_logs()
+    checks = []
+    for check in examine(settings):
+        checks.append(check)
+        output.show(describe(check))
+    output.show(conclude(checks))
+    raise typer.Exit(int(any(check.ok is False for check in checks)))
 
 
 def _target(report: Report, name: str) -> names.Target | None:

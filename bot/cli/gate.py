@@ -118,25 +118,28 @@ def _troubles(rollout: Rollout, members: Sequence[Tenant]) -> Iterator[tuple[Rol
 
 def _is_of_the_change(finding: Finding, rollout: Rollout, first: Report, wanted: Wanted) -> bool:
     """Whether the failure belongs to the change that is waited for, and not to one before it."""
+    tenant = next((tenant for tenant in rollout.tenants if tenant.app == finding.app), None)
+    if tenant and wanted.revision and _has_revision(tenant.tried_revisions, wanted.revision):
+        return True
+    # Argo CD sees a new commit before it tries it, and meanwhile the old failure is still on show.
+    if tenant and tenant.sync_status == "OutOfSync" and tenant.tried_revisions not in ((), tenant.wanted_revisions):
+        return False
     if not (wanted.revision or wanted.version):
         return True
     before = next((earlier for earlier in first.rollouts if earlier.key == rollout.key), None)
-    tenant = next((tenant for tenant in rollout.tenants if tenant.app == finding.app), None)
+    inherited = before is not None and any(f.app == finding.app and f.definite for f in before.findings)
     if tenant is None:
-        # A set's own fault has no revision. It counts if it began during the wait.
-        return before is None or all((f.app, f.cause) != (None, finding.cause) for f in before.findings)
+        return not inherited  # A set's own fault has no revision.
     then = next((t for t in before.tenants if t.key == tenant.key), None) if before else None
-    failed_then = then is not None and any(earlier.definite for earlier in then.findings)
-    new_commit = then is not None and then.wanted_revisions != tenant.wanted_revisions
-    # Argo CD sees a new commit before it tries it, and meanwhile the old failure is still on show.
-    untried = then is not None and then.sync_started == tenant.sync_started
-    if then and new_commit and untried and any(earlier.summary == finding.summary for earlier in then.findings):
-        return False
-    if wanted.revision:
+    if wanted.version:
+        if tenant.wanted_version:
+            return tenant.wanted_version == wanted.version
+        tried_anew = then is not None and then.tried_revisions != tenant.tried_revisions
+        return not inherited or tried_anew or _is_after_version(tenant, rollout, wanted.version)
+    if tenant.sync_status in ("Synced", "OutOfSync"):
         return _has_revision(tenant.wanted_revisions, wanted.revision)
-    if tenant.wanted_version:
-        return tenant.wanted_version == wanted.version
-    return new_commit or not failed_then or _is_after_version(tenant, rollout, wanted.version)
+    # Where manifests do not render, Argo CD reports the branch and no commit.
+    return not inherited or any(_has_revision(peer.tried_revisions, wanted.revision) for peer in rollout.tenants)
 
 
 def _is_after_version(tenant: Tenant, rollout: Rollout, version: str) -> bool:

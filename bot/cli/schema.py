@@ -87,6 +87,7 @@ def _tenant(tenant: Tenant, set_name: str) -> Json:
         "serving_since": timestamp(tenant.serving_since),
         "synced_revisions": list(tenant.synced_revisions),
         "wanted_revisions": list(tenant.wanted_revisions),
+        "tried_revisions": list(tenant.tried_revisions),
         "compare_url": tenant.compare_url or None,
         "wanted_version": tenant.wanted_version or None,
         "commit_subject": tenant.commit_subject or None,

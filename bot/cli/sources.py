@@ -64,7 +64,7 @@ def judged(origin: Origin, name: str = "", after: float = 0) -> Iterator[tuple[R
 def live(origin: Origin, name: str = "", *, standalone: str | None = None) -> Iterator[tuple["Fleet", Policy]]:
     settings = load_settings(kubeconfig=origin.kubeconfig, context=origin.context)
     _warn_of(settings.problems)
-    _silence_logs()
+    silence_logs()
     from bot.cluster.fleet import Fleet
 
     options = settings.fleet_options()
@@ -88,7 +88,7 @@ def _with_app(scope: Scope, name: str) -> Scope:
     return replace(scope, applications=Selector.parse(f"metadata.name={app}"))
 
 
-def _silence_logs() -> None:
+def silence_logs() -> None:
     """Left alone, structlog writes to standard output, in the middle of the answer. The fleet's problems say enough."""
     import logging
 

@@ -55,7 +55,7 @@ def compare(pair: Pair, log: str | None = None, peer_log: str | None = None) -> 
     gist = f"{hook.phase} hook {hook.kind}/{hook.name} {outcome} for {tenant.name} and passed for {peer.name}"
     parts: list[Part] = [say(Strong(gist))]
     if not hooks.same_change(tenant, peer):
-        theirs, ours = phrases.short_revisions(peer.synced_revisions), phrases.short_revisions(tenant.wanted_revisions)
+        theirs, ours = phrases.short_revisions(peer.tried_revisions), phrases.short_revisions(tenant.tried_revisions)
         parts.append(say(f"⚠️ {peer.name} last synced {theirs or 'an unknown revision'}, not {ours or 'the same one'}."))
     if hook.template is None or pair.peer_hook.template is None:
         gone = tenant if hook.template is None else peer

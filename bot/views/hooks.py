@@ -43,8 +43,8 @@ def passed_elsewhere(rollout: Rollout, tenant: Tenant, hook: HookView) -> list[t
 
 
 def same_change(tenant: Tenant, peer: Tenant) -> bool:
-    """The peer has synced the very revision that the tenant wants. A hook that passed on an older one proves little."""
-    return bool(tenant.wanted_revisions) and peer.synced_revisions == tenant.wanted_revisions
+    """The last syncs of both were of one revision. A hook that passed on an older one proves little."""
+    return bool(tenant.tried_revisions) and peer.tried_revisions == tenant.tried_revisions
 
 
 def _names(tenant: Tenant, hook: HookView) -> set[str]:

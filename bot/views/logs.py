@@ -4,7 +4,7 @@ Only runs that belong to the tenant can be chosen, whatever else the same namesp
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from bot.errors import UserError
@@ -47,8 +47,7 @@ def choose(tenant: Tenant, saved: Iterable[Log] = (), hook: str = "", attempt: i
         raise UserError(_nothing_to_read(tenant, subject or next(iter(subjects), None)))
     asked = [ref for ref in subject.refs if hook.lower() in (ref.container, ref.pod)]
     best = (asked or subject.refs)[-1]
-    runs = [ref for ref in subject.refs if ref.container == best.container]
-    runs.sort(key=lambda ref: (kept[ref.key].finished if ref.key in kept else None) or float("inf"))
+    runs = _by_time([ref for ref in subject.refs if ref.container == best.container], kept)
     if attempt is None:
         index = runs.index(best)
     elif 1 <= abs(attempt) <= len(runs):
@@ -59,6 +58,17 @@ def choose(tenant: Tenant, saved: Iterable[Log] = (), hook: str = "", attempt: i
         )
     word = hook if asked and hook.lower() == best.container else subject.word
     return Choice(runs[index], subject.title, word, index + 1, len(runs), kept.get(runs[index].key))
+
+
+def _by_time(runs: list[LogRef], kept: Mapping[str, Log]) -> list[LogRef]:
+    """A run whose log was never fetched has no time of its own, and stays behind the one listed before it."""
+    ends: dict[str, float] = {}
+    latest = 0.0
+    for ref in runs:
+        log = kept.get(ref.key)
+        ends[ref.key] = (log.finished or log.fetched) if log else latest
+        latest = max(latest, ends[ref.key])
+    return sorted(runs, key=lambda ref: ends[ref.key])
 
 
 def _subjects(tenant: Tenant, saved: list[Log]) -> list[_Subject]:

@@ -112,11 +112,24 @@ def test_a_passed_progress_deadline_is_no_failure():
 
 @pytest.mark.parametrize("wanted", [{"version": "1.2.0"}, {"revision": FIX}])
 def test_the_failure_that_the_awaited_commit_fixes_does_not_fail_it(wanted):
-    before = alone(stuck("a", sync_started=1.0))
-    seen = alone(stuck("a", sync_started=1.0, wanted_revisions=(FIX,)))
-    failed_again = alone(stuck("a", sync_started=2.0, wanted_revisions=(FIX,)))
+    before = alone(stuck("a"))
+    seen = alone(stuck("a", wanted_revisions=(FIX,)))
+    failed_again = alone(stuck("a", tried_revisions=(FIX,), wanted_revisions=(FIX,)))
     outcomes = [decided(now, first=before, **wanted).outcome for now in (before, seen, failed_again)]
     assert outcomes == [WAITING, WAITING, FAILED]
+    assert decided(seen, **wanted).outcome is WAITING
+    assert decided(seen).outcome is WAITING
+
+
+def test_manifests_that_do_not_render_fail_it_although_argo_cd_names_no_commit():
+    error = (failure("b", cause=Cause.MANIFEST_ERROR),)
+    broken = stuck("b", findings=error, sync_status="Unknown", wanted_revisions=("main",), tried_revisions=(OLD,))
+    now = report(rollout(tenant("a"), broken))
+    assert decided(now, revision=NEW).outcome is FAILED
+    assert decided(alone(broken), first=alone(behind("b")), revision=NEW).outcome is FAILED
+    # The fix, which changes nothing for tenant a, has reached only that one.
+    fix_seen = report(rollout(tenant("a", wanted_revisions=(FIX,), synced_revisions=(FIX,)), broken))
+    assert decided(fix_seen, first=now, revision=FIX).outcome is WAITING
 
 
 def test_a_failure_during_the_wait_counts_although_nothing_shows_its_version():

@@ -53,13 +53,14 @@ def tenant(name, version="1.1.0", *, of="sites", **more):
         sync_status="Synced",
         wanted_revisions=(NEW,),
         synced_revisions=(NEW,),
+        tried_revisions=(NEW,),
     )
     return replace(usual, **more)
 
 
 def behind(name, **more):
-    usual = dict(progress=Progress.WAITING, verdict=Verdict.BEHIND, sync_status="OutOfSync", synced_revisions=(OLD,))  # noqa: C408
-    return tenant(name, "1.0.0", **usual | more)
+    usual = {"progress": Progress.WAITING, "verdict": Verdict.BEHIND, "sync_status": "OutOfSync"}
+    return tenant(name, "1.0.0", **usual | {"synced_revisions": (OLD,), "tried_revisions": (OLD,)} | more)
 
 
 def log_ref(namespace, pod_name="setup-x1", container="setup", run=0, owner="setup"):
@@ -91,7 +92,7 @@ def failure(name, *, of="sites", **more):
 
 def stuck(name, *, of="sites", **more):
     usual = {"progress": Progress.STUCK, "findings": (failure(name, of=of),), "hooks": (hook(name),)}
-    return behind(name, of=of, **usual | more)
+    return behind(name, of=of, **usual | {"tried_revisions": (NEW,)} | more)
 
 
 def rollout(*tenants, name="sites", **more):

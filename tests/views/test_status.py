@@ -27,7 +27,7 @@ def test_a_stuck_set_tells_step_cause_what_serves_and_who_waits():
 
 
 def test_a_hook_that_passed_on_an_older_commit_is_not_said_to_have_passed():
-    earlier = behind("tenant-c", step=3, hooks=(hook("tenant-c", "Succeeded"),))
+    earlier = tenant("tenant-c", step=3, tried_revisions=(OLD,), hooks=(hook("tenant-c", "Succeeded"),))
     assert "passed for" not in text(status(report(rollout(stuck("tenant-b", step=2), earlier))))
 
 
