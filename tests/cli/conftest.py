@@ -1,0 +1,35 @@
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from bot.cli import main
+
+SNAPSHOTS = Path(__file__).parents[1] / "fixtures" / "snapshots"
+INCIDENT = SNAPSHOTS / "hook-failed-2-retrying"
+
+
+class Ran(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture(autouse=True)
+def no_settings(monkeypatch, tmp_path):
+    """Neither the developer's settings nor their clusters are within reach."""
+    for name in [name for name in os.environ if name.startswith(("STEPWATCH_", "KUBERNETES_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "no-kubeconfig"))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def cli(capsys):
+    def run(*arguments):
+        with pytest.raises(SystemExit) as ended:
+            main([str(argument) for argument in arguments])
+        return Ran(ended.value.code, *capsys.readouterr())
+
+    return run

@@ -1,0 +1,177 @@
+import csv
+import io
+import json
+import shutil
+from importlib.metadata import version
+from pathlib import Path
+
+import pytest
+
+from tests.cli.conftest import INCIDENT, SNAPSHOTS
+
+HANGING = SNAPSHOTS / "hook-hanging"
+
+
+def test_status_prints_the_json_of_the_contract(cli):
+    ran = cli("status", "--snapshot", INCIDENT, "--json")
+    answer = json.loads(ran.out)
+    (rollout,) = answer["rollouts"]
+    (finding,) = rollout["findings"]
+    assert (ran.code, ran.err, answer["schema"]) == (0, "", 1)
+    promised = {"name": "sites", "namespace": "argocd", "state": "stalled", "step": 2, "steps": 4}
+    assert rollout.items() >= promised.items()
+    assert rollout["blocked"] == ["sites-tenant-c", "sites-tenant-d"]
+    assert finding.items() >= {"app": "sites-tenant-b", "cause": "hook_failed", "object": "Job/setup"}.items()
+    assert "exit 1" in finding["summary"]
+    assert "settings.php is not writable" in finding["excerpt"]
+    assert "Push a fix" in finding["next_step"]
+
+
+def test_versions_prints_the_json_of_the_contract(cli):
+    answer = json.loads(cli("versions", "tenant-b", "--snapshot", SNAPSHOTS / "mixed-versions", "--json").out)
+    (tenant,) = answer["tenants"]
+    assert answer["schema"] == 1
+    assert (tenant["app"], tenant["verdict"], tenant["serving"]) == (
+        "editors-tenant-b",
+        "mixed",
+        {"1.0.0": 2, "1.1.0": 1},
+    )
+    serving = sorted((pod["version"], pod["updated"]) for pod in tenant["pods"] if pod["role"] == "serving")
+    assert serving == [("1.0.0", False), ("1.0.0", False), ("1.1.0", True)]
+
+
+def _keys(value):
+    if isinstance(value, list):
+        return {key for item in value for key in _keys(item)}
+    if isinstance(value, dict):
+        return set(value) | _keys([item for key, item in value.items() if key != "serving"])
+    return set()
+
+
+@pytest.mark.parametrize("command", ["status", "versions"])
+def test_every_field_is_documented(cli, command):
+    manual = (Path(__file__).parents[2] / "docs" / "cli.md").read_text()
+    fields = _keys(json.loads(cli(command, "--snapshot", INCIDENT, "--json").out))
+    assert [field for field in fields if f"`{field}`" not in manual] == []
+
+
+def test_status_in_words_names_step_cause_and_who_waits(cli):
+    out = cli("status", "--snapshot", INCIDENT).out
+    for fact in ("stuck at step 2 of 4", "Job/setup", "not writable", "still serves 1.0.0", "tenant-c, tenant-d"):
+        assert fact in out
+    assert "\x1b" not in out
+
+
+def test_why_explains_a_waiting_tenant(cli):
+    assert "It waits for step 2, which is stuck." in cli("why", "Tenant-D", "--snapshot", INCIDENT).out
+
+
+def test_versions_prints_a_table_or_csv(cli):
+    assert cli("versions", "--snapshot", INCIDENT).out.splitlines()[1].split()[:4] == [
+        "sites-tenant-b",
+        "2",
+        "behind",
+        "1.0.0",
+    ]
+    rows = csv.DictReader(io.StringIO(cli("versions", "--csv", "--snapshot", INCIDENT).out))
+    assert {row["tenant"]: row["serving"] for row in rows}["tenant-a"] == "1.1.0 (2)"
+
+
+def test_logs_prints_the_newest_failed_attempt_and_can_go_back(cli):
+    ran = cli("logs", "tenant-b", "--snapshot", INCIDENT)
+    assert ran.out == (INCIDENT / "logs/sites-tenant-b/setup-zzhnv/setup.log").read_text()
+    assert "attempt 2 of 2 (pod setup-zzhnv" in ran.err
+    assert "pod setup-l8gpm" in cli("logs", "tenant-b", "setup", "--attempt", "1", "--snapshot", INCIDENT).err
+    assert "Waiting for database" not in cli("logs", "tenant-b", "--excerpt", "--snapshot", INCIDENT).out
+
+
+def test_logs_reads_a_crashing_pod(cli):
+    assert "CACHE_DSN is not set" in cli("logs", "tenant-b", "--snapshot", SNAPSHOTS / "crash-loop").out
+
+
+def test_events_puts_the_warning_first(cli):
+    assert "BackoffLimitExceeded" in cli("events", "tenant-b", "--snapshot", INCIDENT).out.splitlines()[1]
+
+
+def _state(cli, *arguments):
+    return json.loads(cli("status", "--snapshot", HANGING, "--json", *arguments).out)["rollouts"][0]["state"]
+
+
+def test_after_and_the_stall_time_apply_to_a_snapshot(cli):
+    assert (_state(cli), _state(cli, "--after", "30m")) == ("progressing", "stalled")
+    Path(".env").write_text("STEPWATCH_STALL_AFTER=2h\n")
+    assert _state(cli, "--after", "30m") == "progressing"
+
+
+def test_version_from_applies_to_a_snapshot(cli, monkeypatch):
+    monkeypatch.setenv("STEPWATCH_VERSION_FROM", "label:pod-template-hash")
+    tenant = json.loads(cli("versions", "tenant-b", "--snapshot", INCIDENT, "--json").out)["tenants"][0]
+    assert tenant["serving"] == {"6d57d5649c": 2}
+
+
+@pytest.mark.parametrize("command", [("status",), ("status", "--json"), ("why", "tenant-b"), ("logs", "tenant-b")])
+def test_no_secret_or_terminal_code_of_a_log_is_printed(cli, monkeypatch, command):
+    shutil.copytree(INCIDENT, "copy")
+    line = "\x1b]0;x\x07\x1b[31merror: postgres://app:hunter22@db refused licence LIC-123456\x1b[0m\n"
+    Path("copy/logs/sites-tenant-b/setup-zzhnv/setup.log").write_text(line)
+    monkeypatch.setenv("STEPWATCH_REDACT_PATTERNS", r"LIC-\d{4,8}")
+    out = cli(*command, "--snapshot", "copy").out
+    assert "refused licence [redacted]" in out
+    assert not any(leak in out for leak in ("hunter22", "123456", "\x1b", "\\u001b"))
+
+
+def test_excerpt_reads_a_file_and_names_a_pattern_that_it_cannot_use(cli, monkeypatch):
+    Path("setup.log").write_text("fatal: key ABC-1 is wrong\n")
+    monkeypatch.setenv("STEPWATCH_REDACT_PATTERNS", r'["(?<=x)y", "ABC-\d"]')
+    ran = cli("excerpt", "setup.log")
+    assert (ran.code, ran.out) == (0, "fatal: key [redacted] is wrong\n")
+    assert "(?<=x)y" in ran.err
+    assert "NOT redacted" in ran.err
+
+
+def test_a_misspelt_setting_is_named_beside_the_answer(cli, monkeypatch):
+    monkeypatch.setenv("STEPWATCH_STAL_AFTER", "1m")
+    ran = cli("status", "--snapshot", INCIDENT, "--json")
+    assert json.loads(ran.out)["schema"] == 1
+    assert "Did you mean STEPWATCH_STALL_AFTER?" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ((), "Missing command"),
+        (("stats",), "No such command 'stats'"),
+        (("status", "--jsn"), "--jsn"),
+        (("logs",), "TENANT"),
+        (("logs", "a", "--attempt", "x"), "--attempt"),
+        (("status", "a", "xoxb-1234567890-1234567890-abcdefghijklmnopqrstuvwx"), "extra argument"),
+        (("status", "--after", "5m"), "--after needs --snapshot"),
+        (("status", "--snapshot", INCIDENT, "--after", "soon"), "--after: 'soon' is not a duration"),
+        (("status", "--snapshot", INCIDENT, "--context", "x"), "reads no cluster"),
+        (("status", "--snapshot", "nowhere"), "nowhere"),
+        (("status", "tenant", "--snapshot", INCIDENT), "ambiguous"),
+        (("status", "tenat-b\x1b[2J\nx", "--snapshot", INCIDENT), "No set or tenant"),
+        (("versions", "--json", "--csv"), "Choose one"),
+        (("logs", "tenant-b", "migrate", "--snapshot", INCIDENT), "It has: setup"),
+        (("logs", "tenant-b", "--snapshot", SNAPSHOTS / "hook-job-deleted"), "has no log"),
+        (("excerpt", "missing.log"), "missing.log: No such file"),
+        (("excerpt", "."), "Is a directory"),
+        (("status",), "kubeconfig"),
+        (("snapshot", INCIDENT), str(INCIDENT)),
+        (("wait", "sites", "--timeout", "-1"), "--timeout"),
+        (("wait", "sites", "--version", ""), "--version is empty"),
+        (("wait", "deployment/"), "Name the Deployment"),
+        (("wait", "deploy/web", "--revision", "abcdef1"), "Only Argo CD knows revisions"),
+    ],
+)
+def test_bad_input_exits_2_with_one_line_that_names_the_cause(cli, arguments, cause):
+    ran = cli(*arguments)
+    assert (ran.code, ran.out) == (2, "")
+    assert cause in ran.err
+    assert ran.err.removesuffix("\n").isprintable()
+    assert "abcdefghijklmnopqrstuvwx" not in ran.err
+
+
+def test_version_and_help_exit_0(cli):
+    assert cli("--version")[:2] == (0, f"stepwatch {version('stepwatch')}\n")
+    assert cli("wait", "-h").code == 0

@@ -1,0 +1,27 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from bot.settings import load_settings
+
+
+@pytest.fixture(autouse=True)
+def no_settings(monkeypatch, tmp_path):
+    for name in [name for name in os.environ if name.startswith(("STEPWATCH_", "SLACK_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def load(monkeypatch):
+    """Loads the settings from a `.env` with this content, and from variables named without their prefix."""
+
+    def load(env_file=None, /, **variables):
+        if env_file is not None:
+            Path(".env").write_bytes(env_file if isinstance(env_file, bytes) else env_file.encode())
+        for name, value in variables.items():
+            monkeypatch.setenv(f"STEPWATCH_{name.upper()}", value)
+        return load_settings()
+
+    return load
