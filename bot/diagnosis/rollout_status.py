@@ -1,6 +1,6 @@
 """Whether a workload has rolled out, by the rules of `kubectl rollout status` and of Argo Rollouts."""
 
-from bot.model.base import Kind, condition
+from bot.model.base import Kind, active, condition
 from bot.model.workloads import RolloutState, Workload
 
 
@@ -60,6 +60,8 @@ def _rollout(workload: Workload, state: RolloutState) -> str | None:
     """None leaves it to the counters: before v1.0 a Rollout has no phase."""
     if workload.paused or state.pauses or state.controller_pause:
         return "it is paused"
+    if active(workload.conditions, "InvalidSpec"):
+        return "its spec is invalid"
     if state.aborted:
         return "it was aborted"
     if state.phase:
