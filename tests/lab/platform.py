@@ -148,6 +148,8 @@ class Platform:
         self, manifests: Manifests, exceptions: Mapping[str, Manifests] | None = None, subject: str = ""
     ) -> str:
         """Commits, and returns once Argo CD has seen the commit."""
+        # A comparison still queued from the last rollout would find the commit out of turn, so it goes first.
+        self.refresh()
         self.commit(manifests, exceptions, subject)
         self.refresh()
         return self.revision
@@ -211,13 +213,18 @@ class Platform:
     def wait_complete(self, *tenants: str) -> None:
         """Waits until the apps are synced and healthy at the newest commit, and the set has recorded that."""
         for tenant in tenants or self.tenants:
-            self.wait(tenant, lambda status, t=tenant: self._complete(t, status), "a good sync")
+            what = f"a good sync of {self.app(tenant)}"
+            wait_until(lambda t=tenant: self._complete(t), what, timeout=PATIENCE, every=0.3)
 
-    def _complete(self, tenant: str, status: dict) -> bool:
-        state = (status["sync"]["revision"], status["sync"]["status"], status["health"]["status"])
-        if state != (self.revision, "Synced", "Healthy") or status["operationState"]["phase"] != "Succeeded":
+    def _complete(self, tenant: str) -> bool:
+        # The entry is read first: once it is Healthy the set requests no more syncs, though one may still be open.
+        if "strategy" in self.application_set["spec"] and self.entries()[self.app(tenant)]["status"] != "Healthy":
             return False
-        return "strategy" not in self.application_set["spec"] or self.entries()[self.app(tenant)]["status"] == "Healthy"
+        app = self._app(tenant)
+        status = app["status"]
+        state = (status["sync"]["revision"], status["sync"]["status"], status["health"]["status"])
+        rests = "operation" not in app and status["operationState"]["phase"] == "Succeeded"
+        return rests and state == (self.revision, "Synced", "Healthy")
 
     def _outcome(self, status: dict) -> str:
         operation = status["operationState"]
