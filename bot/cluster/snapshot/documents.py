@@ -15,7 +15,11 @@ _LARGEST_JSON = 1_000_000_000
 _LARGEST_YAML = 100_000_000
 _DEEPEST_YAML = 200
 _REMEDY = "Save it again with `kubectl get ... -o json`."
-_GAP = re.compile(r"(?:\s|---|\ufeff)*")
+_GAP = re.compile(r"(?:\s|---|\ufeff)*+")
+_TOP_KEY = re.compile(r"(?:apiVersion|items|kind|metadata):")
+_JSON_START = re.compile(r"\s*+[{\[]")
+# What kubectl writes to standard error, which `2>&1` and copying from a terminal put among the objects.
+_ASIDES = re.compile(r"\n(?:Warning: |Error from server|error: the server |No resources found|[EIW]\d{4} \d).*")
 
 
 class _List(msgspec.Struct, rename="camel"):
@@ -36,10 +40,10 @@ def read_text(path: Path) -> str:
 
 
 def read_objects(path: Path) -> Iterator[tuple[Header, Document]]:
-    text = read_text(path).strip()
-    if not text:
+    text = _ASIDES.sub("\n", f"\n{read_text(path)}")[1:]
+    if not text or text.isspace():
         raise UserError(f"{path} is empty. {_REMEDY}")
-    if text[0] not in "{[":
+    if not _JSON_START.match(text):
         documents = _yaml(path, text)
     else:
         try:
@@ -74,7 +78,7 @@ def _flatten(documents: list[Any]) -> Iterator[tuple[Header, Document]]:
 def _json(path: Path, text: str) -> list[Any]:
     """Any number of documents, as `>>` and `jq` leave them."""
     decoder, documents, position = json.JSONDecoder(strict=False), [], 0
-    while position < len(text):
+    while (gap := _GAP.match(text, position)) and (position := gap.end()) < len(text):
         try:
             document, position = decoder.raw_decode(text, position)
         except json.JSONDecodeError as error:
@@ -83,7 +87,6 @@ def _json(path: Path, text: str) -> list[Any]:
         except (RecursionError, ValueError):
             raise UserError(f"{path} holds nesting or numbers that no Kubernetes object has. {_REMEDY}") from None
         documents.append(document)
-        position = gap.end() if (gap := _GAP.match(text, position)) else position
     return documents
 
 
@@ -99,9 +102,25 @@ def _yaml(path: Path, text: str) -> list[Any]:
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
             if depth > _DEEPEST_YAML:
                 raise UserError(f"{path} is nested deeper than any Kubernetes object. {_REMEDY}")
-        return list(yaml.load_all(text, loader))
+        return list(yaml.load_all(_separated(text), loader))
     except (yaml.YAMLError, ValueError) as error:
         # The parser's own message quotes the line, which may hold a secret.
         mark = getattr(error, "problem_mark", None)
         where = f" at line {mark.line + 1}" if mark else ""
         raise UserError(f"{path} is neither JSON nor valid YAML{where}. {_REMEDY}") from None
+
+
+def _separated(text: str) -> str:
+    """`>>` joins YAML documents with no `---`, and of the repeated keys only the last would count."""
+    lines: list[str] = []
+    keys: set[str] = set()
+    for line in text.split("\n"):
+        if line.startswith("---"):
+            keys = set()
+        elif key := _TOP_KEY.match(line):
+            if key[0] in keys:
+                lines.append("---")
+                keys = set()
+            keys.add(key[0])
+        lines.append(line)
+    return "\n".join(lines)

@@ -1,0 +1,175 @@
+import json
+import os
+import sys
+from datetime import UTC, datetime
+
+import pytest
+
+from bot.cluster.access import kubeconfig as kubeconfigs
+from bot.cluster.access.api import Api
+from bot.cluster.access.http import RequestError
+from bot.cluster.access.kubeconfig import Kubeconfig
+from bot.cluster.options import FleetOptions
+from bot.errors import UserError
+from bot.model.base import HUB
+from tests.cluster.support import MockServer, write_config
+from tests.lab.waiting import wait_until
+
+SERVERS = {"hub": "https://hub.example.org", "eu": "https://EU.example.org:443/", "us": "https://gate.example.org/us"}
+
+
+@pytest.mark.parametrize(
+    ("destination", "cluster"),
+    [
+        ("https://kubernetes.default.svc", HUB),
+        ("https://kubernetes.default.svc.cluster.local:443", HUB),
+        ("in-cluster", HUB),
+        ("https://hub.example.org/", HUB),
+        ("hub", HUB),
+        ("https://eu.example.org", "eu"),
+        ("eu", "eu"),
+        ("us-cluster", "us"),
+        ("https://gate.example.org/us", "us"),
+        ("https://gate.example.org/asia", None),
+        ("https://eu.example.org:6443", None),
+        ("https://[broken", None),
+    ],
+)
+def test_a_destination_is_matched_by_server_or_name(destination, cluster, tmp_path):
+    assert Kubeconfig(str(write_config(tmp_path / "config", SERVERS)), "").match(destination) == cluster
+
+
+def test_of_several_files_the_first_wins_as_with_kubectl(tmp_path):
+    first = write_config(tmp_path / "first", {"hub": SERVERS["hub"]})
+    second = write_config(tmp_path / "second", {"eu": SERVERS["eu"], "hub": "https://other.example.org"})
+    config = Kubeconfig(os.pathsep.join([str(first), str(tmp_path / "missing"), str(second)]), "")
+    assert (config.hub.server, config.match("eu")) == (SERVERS["hub"], "eu")
+
+
+def test_in_a_pod_the_service_account_is_the_hub_and_a_kubeconfig_adds_clusters(tmp_path, monkeypatch):
+    (tmp_path / "namespace").write_text("stepwatch")
+    monkeypatch.setattr(kubeconfigs, "SERVICE_ACCOUNT", tmp_path)
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "::1")
+    alone, mounted = Kubeconfig("", ""), Kubeconfig(str(write_config(tmp_path / "config", SERVERS)), HUB)
+    assert alone.hub == mounted.hub
+    assert (alone.hub.server, alone.hub.user) == ("https://[::1]:443", {"tokenFile": str(tmp_path / "token")})
+    assert mounted.match("hub") == "hub"
+
+
+def test_a_half_written_kubeconfig_is_ignored_until_it_is_whole(tmp_path):
+    config = Kubeconfig(str(path := write_config(tmp_path / "config", {"hub": SERVERS["hub"]})), "")
+    path.write_text('{"contexts": [')
+    config.reload()
+    assert config.match("hub") == HUB
+    write_config(path, SERVERS, current="us")
+    config.reload()
+    assert (config.hub.name, config.match("eu")) == ("hub", "eu")
+
+
+@pytest.mark.parametrize(
+    ("text", "context", "says"),
+    [
+        (None, "", "no kubeconfig at"),
+        ("", "", "No kubeconfig with a context"),
+        ("users:\n- token: s3cret: [", "", "not valid YAML at line 2"),
+        ("czNjcmV0", "", "base64"),
+        ("contexts: [{name: a, context: {cluster: a}}]", "", "no current context. Set STEPWATCH_CONTEXT to one of: a"),
+        ("contexts: [{name: a, context: {cluster: a}}]", "b", "no context 'b'"),
+        ("contexts: [{name: a, context: {cluster: a}}]", "a", "names no cluster"),
+    ],
+)
+def test_a_bad_kubeconfig_gets_one_line_and_no_secret(text, context, says, tmp_path):
+    if text is not None:
+        (tmp_path / "config").write_text(text)
+    with pytest.raises(UserError, match=says) as refusal:
+        Kubeconfig(str(tmp_path / "config"), context)
+    assert "\n" not in str(refusal.value) and "s3cret" not in str(refusal.value)
+
+
+def test_more_than_fifty_namespaces_are_refused():
+    with pytest.raises(UserError, match="limit is 50"):
+        FleetOptions(namespaces=tuple(f"tenant-{n}" for n in range(51)))
+
+
+@pytest.fixture
+def server():
+    def answer(request):
+        accepted = request.headers["Authorization"] == f"Bearer {request.server.token}"
+        request.reply(request.server.token if accepted else {"message": "Unauthorized"}, 200 if accepted else 401)
+
+    with MockServer(answer) as mock:
+        mock.token = "first"
+        yield mock
+
+
+def api_of(path, timeout=5):
+    return Api(Kubeconfig(str(path), ""), HUB, timeout)
+
+
+def plugin(code):
+    return {"apiVersion": "client.authentication.k8s.io/v1", "command": sys.executable, "args": ["-S", "-c", code]}
+
+
+def accepted(api):
+    try:
+        return api.read("/version").decode()
+    except RequestError:
+        return None
+
+
+@pytest.mark.parametrize("way", ["token", "tokenFile", "exec"])
+def test_a_rotated_token_is_taken_up_after_a_refusal(way, server, tmp_path):
+    def issue(token):
+        server.token = token
+        (tmp_path / "token").write_text(f"{token}\n")
+        (tmp_path / "credential").write_text(json.dumps({"status": {"token": token}}))
+        ways = {"token": token, "tokenFile": "token", "exec": plugin(f"print(open('{tmp_path}/credential').read())")}
+        return server.kubeconfig(tmp_path, **{way: ways[way]})
+
+    api = api_of(issue("first"))
+    assert accepted(api) == "first"
+    issue("the-second")
+    assert wait_until(lambda: accepted(api), timeout=20) == "the-second"
+
+
+@pytest.mark.parametrize(("lifetime", "renewed"), [(3600, False), (1, True)])
+def test_a_plugin_runs_again_only_as_its_token_expires(lifetime, renewed, server, tmp_path):
+    expiry = datetime.fromtimestamp(datetime.now(UTC).timestamp() + lifetime, UTC).isoformat()
+    credential = json.dumps({"status": {"token": "first", "expirationTimestamp": expiry}})
+    code = f"import os; open(os.environ['RUNS'], 'a').write('x'); print({credential!r})"
+    runs = tmp_path / "runs"
+    api = api_of(server.kubeconfig(tmp_path, exec=plugin(code) | {"env": [{"name": "RUNS", "value": str(runs)}]}))
+    assert [accepted(api) for _ in range(3)] == ["first"] * 3
+    assert wait_until(lambda: accepted(api) and (runs.read_text() != "x") is renewed, timeout=20)
+
+
+@pytest.mark.parametrize(
+    ("user", "says"),
+    [
+        ({"exec": plugin("import sys; sys.exit('session has expired')")}, "exited 1: session has expired"),
+        ({"exec": plugin("print('s3cret')")}, "printed no ExecCredential"),
+        ({"exec": {"command": "no-such-plugin"}}, "no-such-plugin cannot be run"),
+        ({"exec": {"args": []}}, "lacks a command"),
+        ({"tokenFile": "missing"}, "token file .* cannot be read"),
+        ({"token": "s3cret\nmore"}, "characters that no token has"),
+    ],
+)
+def test_without_its_credentials_no_request_goes_out(user, says, server, tmp_path):
+    with pytest.raises(RequestError, match=says) as failure:
+        api_of(server.kubeconfig(tmp_path, **user)).read("/version")
+    assert not server.requests and "s3cret" not in str(failure.value)
+
+
+def test_a_plugin_that_hangs_is_ended(server, tmp_path):
+    with pytest.raises(RequestError, match=r"did not finish in 0\.2 s"):
+        api_of(server.kubeconfig(tmp_path, exec=plugin("import time; time.sleep(60)")), timeout=0.1).read("/version")
+
+
+def test_slacks_proxy_is_not_used_for_a_local_cluster_and_a_named_one_is(server, tmp_path, monkeypatch):
+    with MockServer(lambda request: request.reply("proxied")) as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url)
+        monkeypatch.setenv("no_proxy", "")
+        path = server.kubeconfig(tmp_path, token="first")
+        assert accepted(api_of(path)) == "first"
+        path.write_text(path.read_text().replace('"server":', f'"proxy-url": "{proxy.url}", "server":'))
+        assert accepted(api_of(path)) == "proxied"
