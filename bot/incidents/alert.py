@@ -1,6 +1,6 @@
 """The message of one incident."""
 
-from bot.incidents import situation
+from bot.incidents import recovery, situation
 from bot.incidents.records import Incident, Message, Phase, Scope, Topic, Trouble
 from bot.views import findings, phrases
 from bot.views.document import (
@@ -40,7 +40,7 @@ def title(incident: Incident) -> str:
         case Phase.ACTIVE:
             return incident.situation.title
         case Phase.MENDING:
-            return f"{incident.name} may be recovering"
+            return f"{incident.name} {'is trying again' if recovery.TRYING in incident.told else 'may be recovering'}"
         case Phase.UNSEEN:
             return f"{incident.name} is out of sight"
         case Phase.RESOLVED:
@@ -52,8 +52,9 @@ def title(incident: Incident) -> str:
 def alert(incident: Incident, message: Message, *, logs: bool) -> Document:
     seen = incident.situation
     if incident.phase is Phase.ACTIVE:
-        quote = situation.quote(seen) if logs else ""
-        gist = f"{seen.title}. {situation.cause_line(seen)} {quote}"
+        quote = phrases.shorten(situation.quote(seen), 140) if logs else ""
+        down = f" Down: {situation.listed(seen.down)}." if seen.down.count and seen.troubles else ""
+        gist = f"{seen.title}.{down} {situation.cause_line(seen)} {quote}"
         body = _active(incident, logs=logs)
     else:
         gist = f"{title(incident)}. {incident.status}"
@@ -81,15 +82,17 @@ def attention(incident: Incident, message: Message) -> list[Span]:
     return spans
 
 
+def began(incident: Incident) -> tuple[Span, ...]:
+    seen = incident.situation
+    words = " · since " if incident.phase is Phase.ACTIVE else " · began "
+    return words, Moment(seen.since or incident.opened), " or earlier" if seen.at_least else ""
+
+
 def _heading(incident: Incident) -> Paragraph:
     seen = incident.situation
-    when: tuple[Span, ...]
-    if incident.closed is not None:
-        when = (" · ", Moment(incident.closed))
-    else:
-        words = " · since " if incident.phase is Phase.ACTIVE else " · began "
-        when = (words, Moment(seen.since or incident.opened), " or earlier" if seen.at_least else "")
-    return say(f"{mark(incident)} ", Strong(title(incident)), *when)
+    when = began(incident) if incident.closed is None else (" · ", Moment(incident.closed))
+    many = incident.phase is Phase.ACTIVE and incident.topic is Topic.FAULT and seen.at_fault.count > 1
+    return say(f"{mark(incident)} ", Strong(title(incident)), *when, f"\n{situation.scale([seen])}" if many else "")
 
 
 def _active(incident: Incident, *, logs: bool) -> list[Part]:
@@ -103,9 +106,7 @@ def _active(incident: Incident, *, logs: bool) -> list[Part]:
             parts.append(Verbatim(lead.finding.excerpt))
         others = [f"Also {situation.trouble_line(trouble)}" for trouble in seen.troubles[1:]]
         if seen.unlisted:
-            others.append(
-                f"And {phrases.counted(seen.unlisted, 'more cause')}; {seen.at_fault.count:,} tenants in all."
-            )
+            others.append(f"And {phrases.counted(seen.unlisted, 'more cause')}.")
         if spread := "\n".join(filter(None, (_likewise(lead), *others))):
             parts.append(say(spread))
     if lines := [*lines, *(f"⚠️ {caveat}" for caveat in seen.caveats)]:
@@ -126,11 +127,10 @@ def _who(trouble: Trouble) -> tuple[Span, ...]:
 
 
 def _likewise(trouble: Trouble) -> str:
-    others = trouble.tenants.count - 1
-    if others < 1:
+    if trouble.tenants.count < 2:
         return ""
-    who = phrases.name_list(trouble.tenants.first[1:], 3, others)
-    return f"{'The same' if trouble.alike else 'The same kind of trouble'} for {who}."
+    same = "The same" if trouble.alike else "The same kind of trouble"
+    return f"{same} for {situation.after_the_first(trouble.tenants)}."
 
 
 def _earlier(incident: Incident, *, logs: bool) -> list[Part]:

@@ -56,10 +56,10 @@ def _describe(name: str, spots: Sequence[BlindSpot], *, whole: bool) -> Situatio
     where = "" if "" in namespaces else f" in {phrases.name_list(namespaces, 3)}"
     if spots[0].coverage is Coverage.FORBIDDEN:
         title, fact = f"stepwatch may not see all of {name}", f"It is forbidden to read {kinds}{where}."
-        advice = "run stepwatch doctor, which names the missing permissions."
+        advice = "Run stepwatch doctor, which names the missing permissions."
     else:
         title, fact = f"stepwatch is blind to {name}", f"It gets no fresh data on {kinds}{where}."
-        advice = "check that the API server answers and the credentials are valid; stepwatch doctor tests both."
+        advice = "Check that the API server answers and the credentials are valid; stepwatch doctor tests both."
     reach = "No rollout can be judged" if whole else "A failure there may be missed or told without its cause"
     facts = (fact, f"{reach}, and nothing resolves on stale data.")
     return Situation(title=title, facts=facts, advice=advice)

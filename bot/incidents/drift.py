@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from bot.incidents import faults, recovery, routing, situation
 from bot.incidents.draft import Draft
-from bot.incidents.records import Happening, Incident, Phase, Situation, Topic
+from bot.incidents.records import Happening, History, Incident, Phase, Situation, Topic
 from bot.model.report import Progress, Rollout, Sight, Tenant, Verdict
 from bot.views import phrases
 
-_LINES = 4
+_LINES = 3
 _CAPTURED_APPS = 10
 _WORST_FIRST = (Verdict.DOWN, Verdict.MIXED, Verdict.BEHIND)
 
@@ -21,10 +21,9 @@ def check(draft: Draft, rollout: Rollout) -> None:
     since = {t.key: at for t in rollout.tenants if situation.astray(t) and (at := _overdue_since(draft, t))}
     if not since:
         return
-    # Not those of a hold: its tenants are not drifting unless they are down.
     noticed = draft.current(rollout.key, Topic.NOTICE)
     explained = set(noticed.unproven) if noticed and noticed.tell_at is None else set()
-    tenants = [t for t in situation.pick(rollout, list(since)) if t.verdict is Verdict.DOWN or t.key not in explained]
+    tenants = [t for t in situation.pick(rollout, list(since)) if t.key not in explained or _went_down(draft, t)]
     if not tenants:
         return
     if fault := draft.current(rollout.key, Topic.FAULT):
@@ -56,8 +55,18 @@ def follow(draft: Draft, rollout: Rollout) -> None:
         _update(draft, rollout, incident)
 
 
+def _history(draft: Draft, tenant: Tenant) -> History | None:
+    return draft.decision.histories.get(tenant.key) or draft.ledger.histories.get(tenant.key)
+
+
+def _went_down(draft: Draft, tenant: Tenant) -> bool:
+    """A calm notice may explain a tenant that was never deployed, but not an outage."""
+    history = _history(draft, tenant)
+    return tenant.verdict is Verdict.DOWN and bool(history and history.served)
+
+
 def _overdue_since(draft: Draft, tenant: Tenant) -> float | None:
-    history = draft.decision.histories.get(tenant.key) or draft.ledger.histories.get(tenant.key)
+    history = _history(draft, tenant)
     since = history.drifting_since if history else None
     return since if since is not None and draft.now - since >= draft.options.drift_grace else None
 
@@ -96,8 +105,12 @@ def _describe(draft: Draft, rollout: Rollout, tenants: Sequence[Tenant], since: 
         what = f"{len(tenants):,} tenants {'are' if lead.verdict is Verdict.DOWN else 'stay'} {lead.verdict}"
     else:
         what = f"{len(tenants):,} tenants are not current ({', '.join(f'{n:,} {v}' for v, n in counts.items())})"
-    more = f"And {situation.listed(situation.names(tenants[_LINES:]))}." if len(tenants) > _LINES else ""
-    facts = (*map(_line, tenants[:_LINES]), more, _the_rest(rollout))
+    alike: dict[tuple[str, str], list[Tenant]] = {}
+    for tenant in tenants:
+        alike.setdefault((tenant.cluster, _state(tenant)), []).append(tenant)
+    lines = [_line(group, state) for (_, state), group in list(alike.items())[:_LINES]]
+    rest = [tenant for group in list(alike.values())[_LINES:] for tenant in group]
+    facts = (*lines, f"Also {situation.listed(situation.names(rest))}." if rest else "", _the_rest(rollout))
     return Situation(
         title=f"{rollout.name}: {what}",
         since=since,
@@ -105,12 +118,17 @@ def _describe(draft: Draft, rollout: Rollout, tenants: Sequence[Tenant], since: 
         down=situation.names(tenants[: counts[Verdict.DOWN]]),
         facts=tuple(fact for fact in facts if fact),
         caveats=tuple(routing.refusals(rollout, lead, draft.options)),
-        advice=_advice(lead, draft.options.command),
+        advice=_advice(lead),
         url=phrases.argocd_link(draft.options.argocd_url, lead.app_namespace, lead.app),
     )
 
 
-def _line(tenant: Tenant) -> str:
+def _line(alike: Sequence[Tenant], state: str) -> str:
+    others = f" The same for {situation.after_the_first(situation.names(alike))}." if len(alike) > 1 else ""
+    return f"{situation.located(alike[0].name, situation.spoke(alike[0]))} {state}.{others}"
+
+
+def _state(tenant: Tenant) -> str:
     wanted = tenant.wanted_version or (tenant.workloads[0].wanted_version if tenant.workloads else "")
     source = "Git" if tenant.wanted_version else "its spec"
     if wanted and [wanted] != [version for version, _ in tenant.serving]:
@@ -119,7 +137,7 @@ def _line(tenant: Tenant) -> str:
         why = ", but its pods do not all run the same images"
     else:
         why = " and is OutOfSync" if tenant.sync_status == "OutOfSync" else ""
-    return f"{situation.located(tenant.name, situation.spoke(tenant))} {phrases.serves(tenant)}{why}."
+    return phrases.serves(tenant) + why
 
 
 def _the_rest(rollout: Rollout) -> str:
@@ -131,9 +149,9 @@ def _the_rest(rollout: Rollout) -> str:
     return f"{len(current):,} of {len(rollout.tenants):,} {'is' if len(current) == 1 else 'are'} current{version}."
 
 
-def _advice(tenant: Tenant, command: str) -> str:
+def _advice(tenant: Tenant) -> str:
     if tenant.findings:
         return f"{tenant.findings[0].summary} {tenant.findings[0].next_step}"
     if tenant.progress is Progress.MOVING:
-        return f"wait; {tenant.name} is rolling out now."
-    return f"see its pods with {command} versions {tenant.app}"
+        return f"Wait; {tenant.name} is rolling out now."
+    return "Nothing is seen to have failed. The Versions button shows what serves where."

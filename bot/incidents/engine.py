@@ -18,6 +18,7 @@ class Engine:
     def __init__(self, options: Options) -> None:
         self._options = options
         self._ledger: Ledger | None = None
+        self._recorded: dict[str, Rollout] = {}
         self._settled: dict[str, tuple[Rollout, bool, list[Incident]]] = {}
 
     def consider(self, ledger: Ledger, report: Report, now: float) -> Decision:
@@ -45,7 +46,7 @@ class Engine:
         if not (report.sets_visible or report.rollouts or report.blind_spots):
             return Decision()
         if ledger is not self._ledger:
-            self._ledger, self._settled = ledger, {}
+            self._ledger, self._recorded, self._settled = ledger, {}, {}
         draft = Draft(ledger, report, now, self._options)
         for rollout in report.rollouts:
             self._follow(draft, rollout)
@@ -67,22 +68,24 @@ class Engine:
         settled = self._settled.get(rollout.key)
         if settled and settled[0] is rollout and settled[1] == visible and settled[2] == incidents:
             return
+        # Only what changed nothing is skipped next time, because a decision may fail to be stored.
+        self._settled.pop(rollout.key, None)
         histories = len(draft.decision.histories)
-        history.follow(draft, rollout)
+        history.follow(draft, rollout, self._recorded.pop(rollout.key, None))
         if incidents or rollout.findings:
             faults.follow(draft, rollout)
             drift.follow(draft, rollout)
             notices.follow(draft, rollout)
-        # Only what changed nothing is skipped next time, because a decision may fail to be stored.
-        if len(draft.decision.histories) == histories and draft.of(rollout.key) == incidents:
-            self._settled[rollout.key] = (rollout, visible, incidents)
-        else:
-            self._settled.pop(rollout.key, None)
+        if len(draft.decision.histories) == histories:
+            self._recorded[rollout.key] = rollout
+            if draft.of(rollout.key) == incidents:
+                self._settled[rollout.key] = (rollout, visible, incidents)
 
     def _close_deleted(self, draft: Draft) -> None:
         present = {rollout.key for rollout in draft.report.rollouts}
-        for key in self._settled.keys() - present:
-            del self._settled[key]
+        for key in self._recorded.keys() - present:
+            del self._recorded[key]
+            self._settled.pop(key, None)
         for incident in list(draft.incidents.values()):
             if incident.rollout in present or incident.topic is Topic.BLIND:
                 continue

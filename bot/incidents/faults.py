@@ -16,7 +16,14 @@ UNLISTED = "unlisted"
 _CAPTURED_APPS = 10
 _SETTLING = 60  # Tenants that fail together are seen one by one, which is no news.
 _LATE_LISTING = 60  # A slow cluster's old faults reach the first start this much later.
-_CHANGES = {Happening.CAUSE, Happening.FAILED_AGAIN, Happening.STEP_PASSED, Happening.RETRIES_OUT, Happening.DOWN}
+_CHANGES = {
+    Happening.CAUSE,
+    Happening.SPREAD,
+    Happening.FAILED_AGAIN,
+    Happening.STEP_PASSED,
+    Happening.RETRIES_OUT,
+    Happening.DOWN,
+}
 
 
 def follow(draft: Draft, rollout: Rollout) -> None:
@@ -44,14 +51,12 @@ def _returning(draft: Draft, rollout: Rollout, findings: Sequence[Finding]) -> I
 
 def _fail(draft: Draft, rollout: Rollout, findings: Sequence[Finding], known: Incident | None) -> None:
     now_seen, tenants = situation.describe(rollout, findings, known, draft.options)
-    if not draft.report.sets_visible:
-        stale = "Stale: Argo CD's own objects cannot be read now."
-        now_seen = replace(now_seen, caveats=(stale, *now_seen.caveats))
+    now_seen = _with_asides(draft, rollout, now_seen)
     if known is None:
         incident = _open(draft, rollout, now_seen, tenants)
     else:
         incident = recovery.note_hand_sync(draft, known, situation.pick(rollout, known.unproven))
-        incident = _change(draft, rollout, incident, now_seen)
+        incident = _change(draft, rollout, incident, now_seen, tenants)
     incident = replace(incident, told=tuple(dict.fromkeys((*incident.told, *map(_cause_key, findings)))))
     incident = note_down(draft, _note_retries(draft, incident, findings))
     if known and any(news.what in _CHANGES for news in draft.news.get(incident.id, ())):
@@ -64,6 +69,17 @@ def _fail(draft: Draft, rollout: Rollout, findings: Sequence[Finding], known: In
         urgent_since=incident.urgent_since or (None if incident.inherited else draft.now),
     )
     draft.put(incident)
+
+
+def _with_asides(draft: Draft, rollout: Rollout, seen: Situation) -> Situation:
+    noticed = draft.current(rollout.key, Topic.NOTICE)
+    odd = next((finding for finding in rollout.findings if finding.severity is Severity.NOTICE), None)
+    if odd and (noticed is None or noticed.tell_at is not None):
+        words = f"{odd.tenant}: {odd.summary}" if odd.tenant else odd.summary
+        seen = replace(seen, facts=(*seen.facts, f"🟡 {phrases.shorten(words, 240)}"))
+    if not draft.report.sets_visible:
+        seen = replace(seen, caveats=("Stale: Argo CD's own objects cannot be read now.", *seen.caveats))
+    return seen
 
 
 def _open(draft: Draft, rollout: Rollout, seen: Situation, tenants: Sequence[Tenant]) -> Incident:
@@ -86,33 +102,47 @@ def _open(draft: Draft, rollout: Rollout, seen: Situation, tenants: Sequence[Ten
     )
 
 
-def _change(draft: Draft, rollout: Rollout, incident: Incident, seen: Situation) -> Incident:
+def _change(draft: Draft, rollout: Rollout, incident: Incident, seen: Situation, tenants: Sequence[Tenant]) -> Incident:
     line, quote, was = situation.cause_line(seen), situation.quote(seen), incident.situation
     fresh = next((trouble for trouble in seen.troubles if _cause_key(trouble.finding) not in incident.told), None)
+    settled = draft.now - incident.opened > _SETTLING
+    familiar = {*incident.unproven, *incident.apps}
+    newcomers = [tenant for tenant in tenants if tenant.key not in familiar]
+    older = bool(tenants and seen.troubles[0].finding.retry) and _tries_an_older_commit(tenants[0], incident)
     if not incident.open:
         incident = draft.note(draft.reopen(incident), Happening.REOPENED, f"It is back. {line}", quote=quote)
         incident = replace(incident, urgent_since=draft.now)
     elif seen.step and was.step and seen.step > was.step and recovery.step_done(rollout, was.step):
         text = f"Step {was.step} passed, but step {seen.step} is stuck. {line}"
         incident = draft.note(incident, Happening.STEP_PASSED, text, quote=quote)
-    elif fresh and (fresh is seen.troubles[0] or draft.now - incident.opened > _SETTLING):
+    elif fresh and (fresh is seen.troubles[0] or settled):
         words = "The cause changed." if fresh is seen.troubles[0] else "There is another cause too."
         text = f"{words} {situation.trouble_line(fresh)}"
         incident = draft.note(incident, Happening.CAUSE, text, quote=fresh.finding.headline)
-    elif recovery.TRYING in incident.told:
+    elif recovery.TRYING in incident.told and not older:
         incident = draft.note(incident, Happening.FAILED_AGAIN, f"That failed too. {line}", quote=quote)
+    elif newcomers and settled:
+        finding = next((f for f in newcomers[0].findings if f.severity is Severity.FAULT), seen.troubles[0].finding)
+        text = f"Now also {situation.listed(situation.names(newcomers))}: {phrases.shorten(finding.summary, 240)}"
+        incident = draft.note(incident, Happening.SPREAD, text, quote=finding.headline)
     elif quote and len(incident.timeline) == 1 and not incident.timeline[0].quote:
         incident = replace(incident, timeline=(replace(incident.timeline[0], quote=quote),))  # The log came late.
-    told = tuple(key for key in incident.told if key != recovery.TRYING)
+    told = tuple(key for key in incident.told if key != recovery.TRYING or older)
     return replace(incident, situation=seen, phase=Phase.ACTIVE, status="", told=told)
+
+
+def _tries_an_older_commit(tenant: Tenant, incident: Incident) -> bool:
+    """Argo CD goes on retrying the commit that a sync began with, and that failure says nothing of the fix."""
+    return tenant.tried_revisions not in ((), tenant.wanted_revisions, incident.revisions)
 
 
 def _note_retries(draft: Draft, incident: Incident, findings: Sequence[Finding]) -> Incident:
     shown = (trouble.finding for trouble in incident.situation.troubles)
-    spent = next((f for f in (*shown, *findings) if f.retry and not f.retry.will_retry), None)
-    if spent is None or Happening.RETRIES_OUT in incident.told:
+    spent = [f for f in (*shown, *findings) if f.retry and not f.retry.will_retry]
+    if not spent or Happening.RETRIES_OUT in incident.told:
         return incident
-    text = f"{spent.tenant or incident.name}: {phrases.retry_sentence(spent.retry)}"
+    who = phrases.name_list(list(dict.fromkeys(finding.tenant or incident.name for finding in spent)), 1)
+    text = f"{who}: {phrases.retry_sentence(spent[0].retry)}"
     return draft.note(replace(incident, told=(*incident.told, Happening.RETRIES_OUT)), Happening.RETRIES_OUT, text)
 
 

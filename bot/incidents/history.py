@@ -1,5 +1,7 @@
 """When each version began to serve, and since when a tenant has not been current."""
 
+from itertools import chain, repeat
+
 from msgspec.structs import replace
 
 from bot.incidents import situation
@@ -12,14 +14,15 @@ _FLAP = 3600
 _REWRITE_AFTER = 14 * 86400
 
 
-def follow(draft: Draft, rollout: Rollout) -> None:
+def follow(draft: Draft, rollout: Rollout, recorded: Rollout | None) -> None:
+    """`recorded` is an earlier state of the rollout that the ledger's histories are known to agree with."""
     known = draft.ledger.histories
-    for tenant in rollout.tenants:
-        key = tenant.key
-        old = known.get(key)
-        if old and _as_before(old, tenant):
+    same = recorded.tenants if recorded and recorded.state is rollout.state else ()
+    for tenant, earlier in zip(rollout.tenants, chain(same, repeat(None)), strict=False):
+        if tenant is earlier:
             continue
-        before = old or History(key, draft.now)
+        key = tenant.key
+        before = known.get(key) or History(key, draft.now)
         history = _clocks(_versions(before, tenant, draft.now), rollout, tenant, draft.now)
         if history != before:
             draft.decision.histories[key] = replace(history, written=draft.now)
@@ -35,13 +38,6 @@ def sweep(draft: Draft) -> None:
             draft.decision.histories.setdefault(key, replace(history, written=draft.now))
 
 
-def _as_before(history: History, tenant: Tenant) -> bool:
-    """The quick way out, which nearly every tenant of a large set takes."""
-    if history.lagging_since is not None or tenant.verdict is not Verdict.CURRENT:
-        return False
-    return len(tenant.serving) == len(history.serving) == 1 and tenant.serving[0][0] == history.serving[0]
-
-
 def _clocks(history: History, rollout: Rollout, tenant: Tenant, now: float) -> History:
     if tenant.verdict is Verdict.UNKNOWN or tenant.sight is not Sight.FULL:
         return replace(history, drifting_since=None)  # Blind time does not count.
@@ -55,7 +51,7 @@ def _explained(rollout: Rollout, tenant: Tenant) -> bool:
     if tenant.verdict is Verdict.DOWN:
         return False
     # A tenant that moves too slowly becomes a stall, which is told with its cause.
-    if tenant.progress in (Progress.MOVING, Progress.HELD, Progress.STUCK):
+    if tenant.progress in (Progress.MOVING, Progress.HELD):
         return True
     if any(finding.severity is Severity.HELD for finding in tenant.findings):
         return True

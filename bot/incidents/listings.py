@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from bot.incidents import alert, recovery, situation
 from bot.incidents.draft import TIMELINE_TAIL
-from bot.incidents.records import Happening, Incident, Mute, Scope, Topic
+from bot.incidents.records import Happening, Incident, Mute, Phase, Scope, Topic
 from bot.views import phrases
 from bot.views.document import (
     Attachment,
@@ -49,7 +49,7 @@ def incident_list(incidents: Iterable[Incident], now: float, *, closed: bool = F
     else:
         chosen = sorted(told, key=lambda i: (list(Topic).index(i.topic), not i.situation.down.count, i.opened))
     if not chosen:
-        return remark("No incident closed in the last 30 days." if closed else "No incident is open.")
+        return remark("No closed incident is on record." if closed else "No incident is open.")
     alarms = sum(not incident.calm for incident in chosen)
     notices = f" and {phrases.counted(len(chosen) - alarms, 'notice')}" if alarms < len(chosen) else ""
     title = phrases.counted(alarms, "closed incident" if closed else "open incident") + notices
@@ -115,7 +115,8 @@ def _entry(incident: Incident, now: float) -> Paragraph:
         spans += [f"for {recovery.took(incident, now)}"]
     else:
         spans += [Moment(incident.closed), f", after {recovery.took(incident, incident.closed)}"]
-    spans += [" · ", Code(incident.id), f"\n{situation.cause_line(seen)}{_by_hand(incident)}"]
+    spans += [" · ", Code(incident.id), "\n" if incident.phase is Phase.ACTIVE else "\nWas: "]
+    spans += [situation.cause_line(seen), _by_hand(incident)]
     if incident.ack:
         spans += [" Taken by ", Mention(incident.ack.user), "."]
     if incident.mute:

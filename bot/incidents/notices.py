@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from bot.incidents import recovery, situation
 from bot.incidents.draft import Draft
 from bot.incidents.records import Happening, Incident, Phase, Topic
-from bot.model.report import Finding, Rollout, Severity, Sight, State
+from bot.model.report import Finding, Rollout, Severity, Sight
 
 
 def follow(draft: Draft, rollout: Rollout) -> None:
@@ -27,14 +27,17 @@ def _follow(draft: Draft, rollout: Rollout, topic: Topic, severity: Severity, de
 
 
 def _unexplained(draft: Draft, rollout: Rollout, findings: list[Finding]) -> list[Finding]:
+    """What no open alarm covers. A fault's message mentions the oddities of its set."""
     alarms = [incident for incident in draft.of(rollout.key) if incident.open and not incident.calm]
+    if findings[0].severity is Severity.NOTICE and any(alarm.topic is Topic.FAULT for alarm in alarms):
+        return []
     apps = {key.partition("/")[2] for alarm in alarms for key in alarm.unproven}
     return [finding for finding in findings if finding.app not in apps]
 
 
 def _in_sight(draft: Draft, rollout: Rollout, incident: Incident) -> bool:
     stale = any(tenant.sight is Sight.STALE for tenant in situation.pick(rollout, incident.unproven))
-    return draft.report.sets_visible and rollout.state is not State.UNKNOWN and not stale
+    return draft.report.sets_visible and situation.judged(rollout) and not stale
 
 
 def _last(

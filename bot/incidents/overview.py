@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 
 from bot.incidents import alert, situation
-from bot.incidents.records import Form, Incident, Message, Phase, Topic
+from bot.incidents.records import Form, Incident, Message, Names, Phase, Topic
 from bot.model.report import Sight
 from bot.views import findings, phrases
-from bot.views.document import Button, Buttons, Code, Document, Moment, Paragraph, Part, Strong, Verbatim, say
+from bot.views.document import Button, Buttons, Code, Document, Paragraph, Part, Strong, Verbatim, say
 
 _GROUPS = 4
 _SIGHT_WORDS = {Sight.FULL: "", Sight.HUB_ONLY: " ⚠️ Hub's view only.", Sight.STALE: " ⚠️ Stale."}
-_TEAM_LINES = 8
+_TEAM_LINES = 3
 _PHASE_WORDS = {Phase.MENDING: "may be recovering", Phase.UNSEEN: "out of sight", Phase.RESOLVED: "resolved"}
 
 
@@ -22,8 +22,9 @@ def of_many(message: Message, incidents: Sequence[Incident], command: str, *, lo
     lead = groups[0][0]
     mark = alert.mark(lead if active else still_open[0]) if still_open else _closing_mark(incidents)
     title = _title(message, incidents, active, still_open)
-    began = min(incident.situation.since or incident.opened for incident in incidents)
-    parts: list[Part] = [say(f"{mark} ", Strong(title), " · since " if active else " · began ", Moment(began))]
+    oldest = min(active or incidents, key=lambda incident: incident.situation.since or incident.opened)
+    scale = situation.scale([incident.situation for incident in active if not incident.calm])
+    parts: list[Part] = [say(f"{mark} ", Strong(title), *alert.began(oldest), f"\n{scale}" if scale else "")]
     for group in groups[:_GROUPS]:
         parts.append(_group(group, logs=logs and len(groups) > 1, past=not active))
     finding = lead.situation.troubles[0].finding if lead.situation.troubles else None
@@ -33,8 +34,8 @@ def of_many(message: Message, incidents: Sequence[Incident], command: str, *, lo
         parts.append(
             say(f"With {phrases.counted(len(groups) - _GROUPS, 'other cause')}: {phrases.name_list(rest, 3)}.")
         )
-    if totals := _totals(incidents, active):
-        parts.append(say(totals))
+    if progress := _progress(incidents):
+        parts.append(say(progress))
     if active and len(groups) == 1 and finding and finding.next_step:
         parts += findings.next_step(finding)
     taken = next((incident for incident in still_open if incident.ack or incident.mute), None)
@@ -54,7 +55,7 @@ def for_team(message: Message, incidents: Sequence[Incident]) -> Document:
     shown = waiting or waiters
     names = list(dict.fromkeys(waiter.name for _, waiter in shown))
     sets = phrases.name_list(list(dict.fromkeys(incident.name for incident, _ in shown)), 3)
-    who, one = phrases.name_list(names, 3), len(names) == 1
+    who, one = situation.listed(Names(tuple(names[:3]), len(names))), len(names) == 1
     if not waiters or (waiting and all(incident.phase is Phase.DELETED for incident, _ in waiting)):
         title = f"This wait in {phrases.name_list([incident.name for incident in incidents], 3)} is no longer followed"
         return Document(f"⚪ {title}", (say("⚪ ", Strong(title)),))
@@ -88,7 +89,7 @@ def _title(
     if not active:
         return f"{len(still_open):,} of {len(incidents):,} incidents are not proven over"
     if message.form is Form.SUMMARY:
-        return f"stepwatch started and found {phrases.counted(len(active), 'problem')} already there"
+        return f"{phrases.counted(len(active), 'problem')} from before stepwatch started"
     if any(incident.topic is Topic.BLIND for incident in active):
         return f"{phrases.counted(len(active), 'incident')} at once"
     count = len({incident.rollout for incident in active})
@@ -117,26 +118,26 @@ def _by_cause(incidents: Sequence[Incident]) -> list[list[Incident]]:
 def _group(group: Sequence[Incident], *, logs: bool, past: bool) -> Paragraph:
     seen = group[0].situation
     line = situation.cause_line(seen)
-    others = f"\nLikewise {phrases.name_list([incident.name for incident in group[1:]], 3)}." if len(group) > 1 else ""
+    rest = Names(tuple(incident.name for incident in group[1:4]), len(group) - 1)
+    others = (
+        f"\n{'The same' if seen.shared else 'The same kind of trouble'} in {situation.listed(rest, 'more set')}."
+        * bool(rest.count)
+    )
     if past:
         return say(f"Was: {seen.title}. {line}{others}", aside=True)
     quote = phrases.shorten(situation.quote(seen), 120) if logs else ""
     limited = _SIGHT_WORDS[seen.troubles[0].sight] if seen.troubles else ""
-    return say(Strong(seen.title), f"\n{line}", " " if quote else "", Code(quote) if quote else "", limited, others)
+    down = f" Down: {situation.listed(seen.down)}." if seen.down.count and seen.troubles else ""
+    return say(
+        Strong(seen.title), f"\n{line}{down}", " " if quote else "", Code(quote) if quote else "", limited, others
+    )
 
 
-def _totals(incidents: Sequence[Incident], active: Sequence[Incident]) -> str:
-    sentences = []
-    alarms = [incident.situation for incident in active if not incident.calm]
-    if at_fault := sum(seen.at_fault.count for seen in alarms):
-        down, blocked = sum(seen.down.count for seen in alarms), sum(seen.blocked.count for seen in alarms)
-        counts = [f"{phrases.counted(at_fault, 'tenant')} affected", f"{down:,} down" * bool(down),
-                  f"{blocked:,} waiting behind them" * bool(blocked)]  # fmt: skip
-        sentences.append(f"In all: {', '.join(filter(None, counts))}.")
+def _progress(incidents: Sequence[Incident]) -> str:
     phases = Counter(_PHASE_WORDS.get(i.phase, "closed") for i in incidents if i.phase is not Phase.ACTIVE)
-    if phases and set(phases.items()) != {("resolved", len(incidents))}:
-        sentences.append(f"Of {len(incidents):,}: {', '.join(f'{n:,} {words}' for words, n in phases.items())}.")
-    return " ".join(sentences)
+    if not phases or phases == {"resolved": len(incidents)}:
+        return ""
+    return f"Of the {len(incidents):,} in this message: {', '.join(f'{n:,} {words}' for words, n in phases.items())}."
 
 
 def _buttons(still_open: Sequence[Incident]) -> Buttons:

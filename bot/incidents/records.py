@@ -30,6 +30,7 @@ class Phase(StrEnum):
 class Happening(StrEnum):
     OPENED = "opened"
     CAUSE = "cause"
+    SPREAD = "spread"
     COMMIT = "commit"
     FAILED_AGAIN = "failed_again"
     RETRIES_OUT = "retries_out"
@@ -159,7 +160,7 @@ class Incident(Value, frozen=True):
     situation: Situation = Situation()  # the last in which something was wrong
     status: str = ""  # sentences on what has happened since, when the phase is not ACTIVE
     closed: float | None = None
-    archived: bool = False  # the engine is done with it: keep it for 30 days from now
+    archived: bool = False  # the engine is done with it: it may expire from the store
     inherited: bool = False  # it was there at the first start and has not changed
     tell_at: float | None = None  # set while it is too young to be told
     apps: tuple[str, ...] = ()  # Tenant.key of the first few tenants at fault, the one that the message shows first

@@ -8,7 +8,7 @@ from bot.incidents import situation
 from bot.incidents.draft import Draft
 from bot.incidents.records import Happening, Incident, Phase
 from bot.model.durations import format_duration
-from bot.model.report import Progress, Rollout, Sight, State, Tenant
+from bot.model.report import Progress, Rollout, Sight, Tenant
 from bot.views import phrases
 
 TRYING = "trying"
@@ -33,7 +33,7 @@ def await_proof(draft: Draft, rollout: Rollout, incident: Incident) -> None:
     left = [tenant for tenant in tenants if not situation.recovered(tenant)]
     hidden = [tenant for tenant in left if tenant.progress is Progress.UNKNOWN or tenant.sight is Sight.STALE]
     # With no tenant left to speak for it, only a rollout that can be judged shows that the fault is gone.
-    unjudged = not tenants and rollout.state in (State.UNKNOWN, State.STALLED)
+    unjudged = not tenants and not situation.judged(rollout)
     if not draft.report.sets_visible or hidden or unjudged:
         lose_sight(draft, incident, situation.listed(situation.names(hidden)) or rollout.name)
     elif left:
@@ -139,7 +139,7 @@ def _resolve(draft: Draft, rollout: Rollout, incident: Incident, tenants: Sequen
     if tenants:
         sentences.append(_proof(tenants))
     else:
-        sentences.append(f"{phrases.headline(rollout)}.")
+        sentences.append("The fault no longer shows.")
     last = next((n for n in reversed(incident.timeline) if n.what in _ATTEMPTS), None)
     if last and last.what is Happening.SYNCED_BY_HAND:
         sentences.append(last.text)
@@ -154,7 +154,7 @@ _ATTEMPTS = {Happening.SYNCED_BY_HAND, Happening.COMMIT, Happening.FAILED_AGAIN,
 
 def _proof(tenants: Sequence[Tenant]) -> str:
     first = tenants[0]
-    others = f" {situation.listed(situation.names(tenants[1:]), 2)} recovered too." if len(tenants) > 1 else ""
+    others = f" {situation.after_the_first(situation.names(tenants))} recovered too." if len(tenants) > 1 else ""
     if first.sight is Sight.HUB_ONLY:
         return f"Argo CD reports {first.name} as synced; its pods cannot be seen from here.{others}"
     return f"{first.name} {phrases.serves(first) if first.workloads else 'is synced'}.{others}"

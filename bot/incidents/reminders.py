@@ -7,6 +7,8 @@ from msgspec.structs import replace
 from bot.incidents import recovery
 from bot.incidents.draft import Draft
 from bot.incidents.records import Audience, Happening, Incident, Message, News, Phase, Topic
+from bot.model.report import Sight
+from bot.views import phrases
 
 PAGING = (Happening.RETRIES_OUT, Happening.DOWN)
 _LONGEST_GAP = 86400
@@ -52,7 +54,7 @@ def send(
     if len(members) == 1:
         text = f"{waiting[0].situation.title}, for {lasted} now. Nobody has taken it."
     else:
-        text = f"Nobody has taken {len(waiting):,} of these {len(members):,}, after {lasted}."
+        text = f"Still open after {lasted}, and taken by nobody: {phrases.counted(len(waiting), 'incident')}."
     above: tuple[str, ...] = ()
     if what is Happening.ESCALATED:
         above = tuple(dict.fromkeys(a for audience in _audiences(message, waiting) for a in audience.escalate_to))
@@ -71,6 +73,7 @@ def _untaken(draft: Draft, members: Sequence[Incident]) -> list[Incident]:
         for member in members
         if member.urgent_since is not None
         and member.phase is Phase.ACTIVE
+        and not any(trouble.sight is Sight.STALE for trouble in member.situation.troubles[:1])
         and not (member.ack or member.mute)
         and (draft.report.sets_visible or member.topic is Topic.BLIND)
     ]

@@ -18,6 +18,7 @@ _MARKS = {
 _OF_MANY = {
     Happening.JOINED: "Also affected",
     Happening.CAUSE: "The cause changed",
+    Happening.SPREAD: "More tenants fail",
     Happening.COMMIT: "A new commit is being tried",
     Happening.FAILED_AGAIN: "Failed again",
     Happening.RETRIES_OUT: "Argo CD gave up",

@@ -11,7 +11,7 @@ from bot.model.base import HUB
 from bot.model.report import Finding, Progress, Rollout, Severity, Sight, State, Tenant, Verdict
 from bot.views import hooks, phrases
 
-_NAMES = 4
+_NAMES = 3
 _TROUBLES = 3
 _APPS = 50
 _LOGS = 20
@@ -21,8 +21,23 @@ def names(tenants: Sequence[Tenant]) -> Names:
     return Names(tuple(tenant.name for tenant in tenants[:_NAMES]), len(tenants))
 
 
-def listed(some: Names, limit: int = 3) -> str:
-    return phrases.name_list(some.first, limit, some.count)
+def listed(some: Names, noun: str = "tenant") -> str:
+    """ "a, b, c", or for more, the count first: "250 tenants (a, b, …)"."""
+    if some.count <= len(some.first):
+        return ", ".join(some.first)
+    return f"{phrases.counted(some.count, noun)} ({', '.join(some.first[:2])}, …)"
+
+
+def after_the_first(some: Names) -> str:
+    return listed(Names(some.first[1:], some.count - 1), "more tenant")
+
+
+def scale(situations: Sequence[Situation]) -> str:
+    """ "100 tenants affected · 25 down · 250 waiting"."""
+    at_fault = sum(seen.at_fault.count for seen in situations)
+    others = {"down": sum(s.down.count for s in situations), "waiting": sum(s.blocked.count for s in situations)}
+    counts = [f"{count:,} {word}" for word, count in others.items() if count]
+    return " · ".join([f"{phrases.counted(at_fault, 'tenant')} affected"] * bool(at_fault) + counts)
 
 
 def spoke(tenant: Tenant) -> str:
@@ -63,14 +78,14 @@ def describe(
 ) -> tuple[Situation, list[Tenant]]:
     """The situation that these findings make, and their tenants, the one that is shown first."""
     by_app = {tenant.app: tenant for tenant in rollout.tenants}
-    groups = _by_cause(findings, known.situation if known else Situation())
+    groups = _by_cause(findings, known.situation if known else Situation(), by_app)
     apps = dict.fromkeys(finding.app for group in groups for finding in group)
     tenants = [by_app[app] for app in apps if app in by_app]
     lead = by_app.get(groups[0][0].app or "")
     strays = [t for t in pick(rollout, known.strays if known else ()) if t.app not in apps and astray(t)]
     severity = findings[0].severity
     holds_up = (severity, rollout.state) in ((Severity.FAULT, State.STALLED), (Severity.HELD, State.HELD))
-    down = [tenant for tenant in tenants + strays if tenant.verdict is Verdict.DOWN]
+    down = [tenant for tenant in tenants + strays if tenant.verdict is Verdict.DOWN and severity is Severity.FAULT]
     facts = (
         f"{_serving(lead)} {_contrast(rollout, lead, groups[0][0])}".strip() if lead else "",
         f"Down: {listed(names(down))}." if down and down != [lead] else "",
@@ -126,23 +141,32 @@ def recovered(tenant: Tenant) -> bool:
     return tenant.progress is Progress.DONE and tenant.sight is not Sight.STALE
 
 
+def judged(rollout: Rollout) -> bool:
+    """A finding that is absent is really gone. A set that only the hub ever sees is unknown for good, yet judged."""
+    if rollout.state is not State.UNKNOWN:
+        return True
+    lost = any(tenant.progress is Progress.UNKNOWN or tenant.sight is Sight.STALE for tenant in rollout.tenants)
+    return not lost and any(tenant.sight is Sight.HUB_ONLY for tenant in rollout.tenants)
+
+
 def astray(tenant: Tenant) -> bool:
     return tenant.verdict in (Verdict.BEHIND, Verdict.MIXED, Verdict.DOWN)
 
 
-def _by_cause(findings: Sequence[Finding], before: Situation) -> list[list[Finding]]:
-    """The tenant that was shown stays in front, so that the message does not change under its reader."""
+def _by_cause(findings: Sequence[Finding], before: Situation, by_app: dict[str, Tenant]) -> list[list[Finding]]:
+    """The tenant that was shown stays in front of its step, so that the message does not change under its reader."""
+
+    def step(finding: Finding) -> int | None:
+        return by_app[finding.app].step if finding.app in by_app else None
+
     shown = {(trouble.finding.cause, trouble.finding.app): trouble.finding for trouble in before.troubles}
     groups: dict[tuple[str, str], list[Finding]] = {}
     for finding in findings:
         group = groups.setdefault((finding.cause, finding.shared), [])
         earlier = shown.pop((finding.cause, finding.app), None)
-        if earlier is None:
-            group.append(finding)
-        elif finding.log_pending and not finding.excerpt and earlier.excerpt:
-            group.insert(0, replace(finding, excerpt=earlier.excerpt, headline=earlier.headline, log=earlier.log))
-        else:
-            group.insert(0, finding)
+        if earlier and earlier.excerpt and finding.log_pending and not finding.excerpt:
+            finding = replace(finding, excerpt=earlier.excerpt, headline=earlier.headline, log=earlier.log)
+        group.insert(0 if earlier and group and step(group[0]) == step(finding) else len(group), finding)
     return list(groups.values())
 
 
@@ -174,7 +198,7 @@ def _contrast(rollout: Rollout, lead: Tenant, finding: Finding) -> str:
         return ""
     peers = {peer.key: peer for peer, _ in hooks.passed_elsewhere(rollout, lead, hook)}
     passed = [peer for peer in peers.values() if hooks.same_change(lead, peer)]
-    return f"The same hook passed for {listed(names(passed), 2)}." if passed else ""
+    return f"The same hook passed for {listed(names(passed))}." if passed else ""
 
 
 def _also(strays: Sequence[Tenant]) -> str:

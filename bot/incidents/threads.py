@@ -12,14 +12,14 @@ from bot.incidents.reminders import PAGING
 
 _ENDINGS = {Happening.RESOLVED, Happening.CLOSED, Happening.CAUGHT_UP}
 _TRIES = {Happening.COMMIT, Happening.FAILED_AGAIN}
-_WORSE = {Happening.CAUSE, Happening.STEP_PASSED, Happening.DOWN}
+_WORSE = {Happening.CAUSE, Happening.SPREAD, Happening.STEP_PASSED, Happening.DOWN}
 _REPEATED = {*PAGING, *_ENDINGS, *_TRIES, *_WORSE, Happening.REOPENED}
 
 _PROMPT_REPLIES = 4  # Two tries and their outcomes. After that, routine news is gathered.
 _GATHER = 2 * 3600
 _FIRST_GATHER_OF_MANY = 300
 _FLAPPING = 2
-_SCROLLED_AWAY = 86400
+_SCROLLED_AWAY = 6 * 3600
 
 
 def speak(draft: Draft) -> None:

@@ -37,7 +37,7 @@ def hook(outcome):
 
 
 def done(version="1.1.0", **changes):
-    changes = {"hooks": hook("Succeeded"), "synced_revisions": (NEW,)} | changes
+    changes = {"hooks": hook("Succeeded"), "synced_revisions": (NEW,), "tried_revisions": (NEW,)} | changes
     return tenant(Progress.DONE, Verdict.CURRENT, ((version, 2),), **changes)
 
 
@@ -77,6 +77,7 @@ def fault(cause=Cause.IMAGE_PULL_FAILED, summary="Deployment/web cannot pull its
 
 def stuck(finding=None, **changes):
     changes = {"hooks": hook("Failed"), "findings": (finding or hook_failure(),)} | changes
+    changes.setdefault("tried_revisions", changes.get("wanted_revisions", (NEW,)))
     return replace(tenant(Progress.STUCK, Verdict.BEHIND, (("1.0.0", 2),)), **changes)
 
 

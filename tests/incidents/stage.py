@@ -103,9 +103,9 @@ class Stage:
         self.engine = Engine(self.options)
         return self.consider()
 
-    def ack(self, user="U0ALICE"):
+    def ack(self):
         for key in self.ledger.incidents:
-            self.ledger.acks[key] = Ack(key, user, self.now, "alice")
+            self.ledger.acks[key] = Ack(key, "U0ALICE", self.now, "alice")
         self.consider()
 
     def mute(self, scope, target, seconds, reason=""):

@@ -122,7 +122,8 @@ def test_any_timeline_keeps_the_promises(seed):
                 assert faults[one.key].phase is Phase.ACTIVE
                 assert faults[one.key].id in shown or faults[one.key].mute
         # What the engine remembers of earlier reports changes no decision, and a report is worked off in one go.
-        assert not Engine(stage.options).consider(stage.ledger, stage.report, stage.now).intents
+        afresh = Engine(stage.options).consider(stage.ledger, stage.report, stage.now)
+        assert (afresh.intents, afresh.histories) == ([], {})
     stage.see()
     stage.wait(3 * DAY)
     stage.check()

@@ -7,6 +7,7 @@ from bot.model.report import Progress, Report, Sight, State
 from tests.incidents.reports import (
     FIX,
     HEADLINE,
+    NEW,
     OLD,
     START,
     done,
@@ -65,7 +66,7 @@ def test_the_gist_alone_names_set_step_tenant_and_cause(stage):
 
 def test_a_hook_that_passed_only_on_an_older_commit_is_no_contrast():
     stage = Stage()
-    stage.see(rollout(done(synced_revisions=(OLD,)), stuck()))
+    stage.see(rollout(done(tried_revisions=(OLD,)), stuck()))
     assert "same hook passed" not in stage.post.text
 
 
@@ -170,6 +171,18 @@ def test_a_new_cause_under_a_message_of_days_ago_is_shown_in_the_channel_too(sta
     assert [reply.broadcast for reply in stage.post.replies] == [False, True]
 
 
+def test_a_new_stall_with_the_cause_of_an_old_open_fault_is_not_buried():
+    stage = Stage()
+    stage.see(rollout(done(), stuck(), done(), state=State.ATTENTION))
+    stage.ack()
+    stage.see(rollout(stuck(hook_failure(headline="disk full")), stuck(), waiting()), after=DAY)
+    assert stage.post.document.gist.startswith("🔴 sites is stuck at step 1 of 3. tenant-a and 1 more")
+    (reply,) = stage.post.replies
+    assert reply.broadcast
+    assert "Now also tenant-a" in reply.text
+    assert "disk full" in reply.text
+
+
 def test_a_fix_is_followed_from_its_commit_until_the_waiting_tenants_caught_up(stage):
     stage.see(sites(moving(FIX, commit_subject="Keep settings in a volume", commit_author="Dev")), after=10 * MINUTE)
     assert stage.incident.open
@@ -190,6 +203,14 @@ def test_a_fix_that_fails_too_is_told(stage):
     assert "That failed too." in stage.post.thread[1]
     assert "still not writable" in stage.post.thread[1]
     assert stage.post.text.startswith("🔴")
+
+
+def test_a_late_retry_of_the_old_commit_is_not_blamed_on_the_fix(stage):
+    stage.see(sites(moving(FIX)), after=MINUTE)
+    stage.see(sites(stuck(wanted_revisions=(FIX,), tried_revisions=(NEW,))), after=MINUTE)
+    assert len(stage.post.replies) == 1
+    stage.see(sites(stuck(wanted_revisions=(FIX,))), after=MINUTE)
+    assert "That failed too." in stage.post.thread[1]
 
 
 def test_a_commit_that_argo_cd_is_not_trying_is_no_news(stage):
@@ -282,6 +303,14 @@ def test_a_fault_of_the_set_resolves_only_when_the_set_can_be_judged():
     stage.see(healthy(state=State.UNKNOWN))
     assert stage.incident.open
     stage.see(healthy())
+    assert stage.incident.phase is Phase.RESOLVED
+
+
+def test_a_fault_of_a_set_that_only_the_hub_sees_can_resolve():
+    stage = Stage()
+    remote = done(sight=Sight.HUB_ONLY)
+    stage.see(rollout(remote, findings=(fault(Cause.GENERATOR_ERROR),), state=State.STALLED))
+    stage.see(rollout(remote, state=State.UNKNOWN))
     assert stage.incident.phase is Phase.RESOLVED
 
 

@@ -65,8 +65,8 @@ def test_a_message_counts_the_tenants_that_it_does_not_name():
     stage = Stage()
     stage.see(rollout([stuck()] * 300, [waiting()] * 200))
     assert "tenant-000 and 299 more" in stage.post.document.gist
-    assert "tenant-003 and 296 more" in stage.post.text
-    assert "and 195 more" in stage.post.text
+    assert "The same for 299 more tenants (tenant-001, tenant-002, …)." in stage.post.text
+    assert "300 tenants affected · 200 waiting" in stage.post.text
 
 
 def test_a_few_unrelated_faults_get_a_full_message_each():
@@ -113,7 +113,7 @@ def test_a_burst_has_one_reminder_and_one_mention_for_all():
         stage.see(*several(spent, stuck(hook_failure(6))), *several(50 - spent, stuck(), spent), after=10)
     stage.wait(45 * MINUTE)
     assert [reply.mentions for reply in stage.post.replies] == [["S0ONCALL"], [], []]
-    assert "Nobody has taken 50" in stage.post.thread[-1]
+    assert "taken by nobody: 50 incidents" in stage.post.thread[-1]
     stage.ack()
     stage.wait(DAY)
     assert len(stage.post.replies) == 3
@@ -164,7 +164,7 @@ def test_what_was_there_at_the_first_start_gets_one_summary_and_no_reminders():
     stage.restart()
     stage.check(after=HOUR)
     stage.wait(2 * DAY)
-    assert "started and found 6 problems" in stage.post.text
+    assert "6 problems from before" in stage.post.text
     assert (stage.post.replies, stage.post.mentions) == ([], [])
 
 
@@ -174,7 +174,7 @@ def test_an_old_problem_that_changes_gets_its_own_message():
     stage.see(*several(1, stuck(fault())), *several(2, stuck(), 1), after=HOUR)
     stage.wait(31 * MINUTE)
     summary, own = stage.posts
-    assert "found 2 problems" in summary.text
+    assert "2 problems from before" in summary.text
     assert "set-000 is stuck" in own.text
     assert (len(summary.replies), len(own.replies)) == (0, 1)
 
@@ -184,7 +184,7 @@ def test_an_old_fault_in_a_cluster_that_is_listed_late_joins_the_summary_but_a_n
     old = several(2, stuck())
     stage.see(*old)
     stage.see(*old, sites(stuck(), name="late", since=START - HOUR), sites(stuck(), since=START + 5), after=10)
-    assert "found 3 problems" in stage.posts[0].text
+    assert "3 problems from before" in stage.posts[0].text
     assert "sites is stuck" in stage.posts[1].text
 
 

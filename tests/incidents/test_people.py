@@ -5,7 +5,7 @@ import pytest
 from bot.incidents.options import Route
 from bot.incidents.records import Scope
 from bot.model.causes import Cause
-from bot.model.report import State
+from bot.model.report import Sight
 from tests.incidents.reports import (
     FIX,
     HEADLINE,
@@ -137,10 +137,11 @@ def test_reminders_can_be_turned_off():
     assert not stage.post.replies
 
 
-def test_no_reminder_claims_what_cannot_be_seen():
+@pytest.mark.parametrize("second", [unseen(), stuck(sight=Sight.STALE)])
+def test_no_reminder_claims_what_cannot_be_seen(second):
     stage = Stage()
     stage.see(sites(stuck()))
-    stage.see(sites(unseen(), state=State.UNKNOWN))
+    stage.see(sites(second))
     stage.wait(DAY)
     assert not stage.post.replies
 

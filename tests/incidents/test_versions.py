@@ -125,6 +125,23 @@ def test_drift_that_a_notice_explains_is_told_once(notice_after):
     assert "mixed_digests" in stage.post.text
 
 
+def test_a_tenant_left_behind_with_no_word_on_why_is_drift():
+    stage = Stage()
+    stage.see(rollout(done(), stuck(findings=()), state=State.ATTENTION))
+    stage.check(after=HOUR)
+    assert "tenant-b stays behind" in stage.post.text
+
+
+def test_a_notice_explains_a_tenant_that_was_never_deployed_but_not_an_outage():
+    stage = Stage()
+    stage.see(rollout(odd(DOWN), odd()))
+    stage.check(after=HOUR)
+    assert stage.post.text.startswith("🟡")
+    stage.see(rollout(odd(DOWN), odd(DOWN)))
+    stage.check(after=HOUR)
+    assert stage.posts[1].text.startswith("🔴 sites: tenant-b is down")
+
+
 def test_a_fault_is_not_buried_under_old_drift_which_comes_back_in_its_own_message():
     stage = Stage()
     stage.see(rollout(mixed(), done()))
