@@ -22,6 +22,7 @@ class Posted(Value, frozen=True):
     ts: str = ""  # empty while it has to be posted again
     drawn: str = ""  # a fingerprint of what was last sent; the message's metadata holds it too
     replied: str = ""  # the ts of the last reply that the outbox accounts for
+    borrowed: tuple[str, ...] = ()  # news in later replies, by another replica, that was taken for our own
     moved: bool = False  # to the default channel, since its own refused it
     note: str = ""  # tells readers of a fallback
     former: tuple[str, ...] = ()  # the ts of earlier copies that were left standing

@@ -3,7 +3,9 @@
 from dataclasses import replace
 
 import pytest
+from msgspec import structs
 
+from bot.model.report import State
 from bot.store.base import StoreOptions
 from bot.store.lease import Role
 from tests.chat.fleet import CAUSE, SHOPS, rollout
@@ -60,6 +62,24 @@ def test_the_standby_takes_up_what_the_leader_posted_and_could_not_store(pair, s
     leader.stop()
     standby.proxy.switch(Mode.PASS)
     assert told_once(slack).ts == first.ts
+
+
+def test_news_that_a_lost_leader_told_is_not_told_again_in_other_company(pair, slack):
+    leader, standby = pair
+    show(pair, STUCK)
+    message = slack.wait_for_message(CAUSE)
+    leader.drained()
+    leader.archive.replica.settle(5)
+    for bot in pair:
+        bot.proxy.switch(Mode.REFUSE)
+    waiting = (*HEALTHY.tenants[:2], *STUCK.tenants[2:])
+    leader.show(structs.replace(HEALTHY, state=State.PROGRESSING, tenants=waiting))
+    slack.wait_for_message("✅", thread=message)
+    leader.stop()
+    standby.show(HEALTHY)
+    standby.proxy.switch(Mode.PASS)
+    slack.wait_for_message("caught up", thread=message)
+    assert [reply.plain.count("✅") for reply in slack.replies(message)] == [1, 0]
 
 
 def test_two_leaders_that_both_posted_end_with_one_message(pair, slack):

@@ -140,6 +140,7 @@ def redis_away_and_leader_killed(m: Moment) -> None:
     gate = m.hold(after_write=True)
     leader.stop()
     gate.release()
+    m.last(0, 5)
 
 
 def redis_away_for_long(m: Moment) -> None:

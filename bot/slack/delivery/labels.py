@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from bot.incidents.records import Form, Intent
+from bot.incidents.records import Form, Intent, News
 from bot.model.base import Value
 from bot.store.outbox import Parcel
 
@@ -33,6 +33,7 @@ class Seen(NamedTuple):
 
 
 _FORMAT = 1
+_MOST_KINDS = 200
 _EVENT = "stepwatch_message"
 REMOVED: Json = {"event_type": "stepwatch_duplicate", "event_payload": {"format": _FORMAT}}
 
@@ -43,15 +44,20 @@ def parent_label(install: str, parcel: Parcel, content: Json, marker: str) -> La
 
 def reply_label(install: str, intent: Intent) -> Label:
     """The time is part of the id, because a message that was rebuilt may number its intents again."""
-    kinds = sorted({(news.name, news.what) for news in intent.news})
-    return Label(_FORMAT, install, f"{intent.id}@{intent.at:.3f}", _fingerprint(kinds))
+    kinds = sorted({kind_of(news) for news in intent.news})[:_MOST_KINDS]
+    return Label(_FORMAT, install, f"{intent.id}@{intent.at:.3f}", " ".join(kinds))
+
+
+def kind_of(news: News) -> str:
+    """Not its words, which hold durations that two replicas measure differently."""
+    return _fingerprint((news.name, str(news.what)))[:8]
 
 
 def about(parcel: Parcel) -> str:
     message = parcel.message
     if message.form is Form.DIGEST:
-        return _fingerprint(Form.DIGEST)
-    subjects = sorted({(incident.rollout, incident.topic) for incident in parcel.incidents})
+        return _fingerprint(str(Form.DIGEST))
+    subjects = sorted({(incident.rollout, str(incident.topic)) for incident in parcel.incidents})
     return _fingerprint((message.form is Form.TEAM, message.channel, subjects))
 
 

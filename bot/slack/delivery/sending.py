@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from bot.incidents.messages import draw
 from bot.incidents.options import Options
 from bot.incidents.recall import marker
-from bot.incidents.records import Action, Intent
+from bot.incidents.records import Action, Intent, News
 from bot.slack.blocks import render, render_plain
 from bot.slack.client import TOKEN_ERRORS, Refused, SlackFailure, TimedOut, Unanswered
 from bot.slack.delivery import labels
@@ -89,7 +89,7 @@ class Sending:
         strays, looked = self._upkeep.strays, time.monotonic()
         if parcel.message.id in self._doubts or channel not in strays.surveyed or self._outbox.role is not Role.LEADER:
             self._look(lane[0], lambda: strays.survey(channel))
-        posted = replace(posted, channel=channel, replied="")
+        posted = replace(posted, channel=channel, replied="", borrowed=())
         if ts := strays.twin_of(parcel, channel):
             # The intent stays, and is sent as an edit: that copy may be older than what is known now.
             self._outbox.record(parcel.message, replace(posted, ts=ts), redraw=lane[0].action is Action.REPLY)
@@ -116,22 +116,32 @@ class Sending:
     def _reply(self, parcel: Parcel, posted: Posted, intent: Intent) -> None:
         """Always reads the thread first: Slack may take a reply to a deleted parent, and show it to nobody."""
         self._calls.wait_for_turn(posted.channel, reply=True)
-        label, looked = labels.reply_label(self._calls.install, intent), time.monotonic()
+        looked = time.monotonic()
         thread = self._look(intent, lambda: self._calls.thread(posted.channel, posted.ts) or [])
         if thread == []:
             raise Refused("message_not_found")
-        if not (ts := _already_told(thread or [], posted, intent, label)):
+        replies, sent = (thread or [])[1:], labels.reply_label(self._calls.install, intent).id
+        ts = next((reply.ts for reply in replies if reply.label and reply.label.id == sent), None)
+        if ts is None:
+            untold, borrowed = _untold(replies, posted, intent)
+            if borrowed and not untold:
+                self._outbox.finish([intent], replace(posted, borrowed=(*posted.borrowed, *borrowed)))
+                return
             self._let_it_land(intent, looked)
-            document, post = self._draw(parcel, posted, intent), partial(self._calls.post, posted.channel)
-            place = {"thread_ts": posted.ts, "reply_broadcast": intent.broadcast}
-            try:
-                ts = self._write(intent, document, lambda content: post(content | place, labels.metadata(label)))
-            except Refused as refusal:
-                # Unless the parent is known to stand, or was posted again already, it may have been deleted.
-                if refusal.code not in _THREAD_ERRORS or not (thread or posted.note):
-                    raise
-                ts = self._write(intent, _noted(document, f"Slack refused this in the thread ({refusal.code})."), post)
-        self._outbox.finish([intent], replace(posted, replied=ts))
+            ts = self._tell(parcel, posted, replace(intent, news=untold), parent_stands=bool(thread))
+        self._outbox.finish([intent], replace(posted, replied=ts, borrowed=()))
+
+    def _tell(self, parcel: Parcel, posted: Posted, intent: Intent, *, parent_stands: bool) -> str:
+        document, post = self._draw(parcel, posted, intent), partial(self._calls.post, posted.channel)
+        place = {"thread_ts": posted.ts, "reply_broadcast": intent.broadcast}
+        metadata = labels.metadata(labels.reply_label(self._calls.install, intent))
+        try:
+            return self._write(intent, document, lambda content: post(content | place, metadata))
+        except Refused as refusal:
+            # A parent that may have been deleted is posted again, but only once for this.
+            if refusal.code not in _THREAD_ERRORS or not (parent_stands or posted.note):
+                raise
+            return self._write(intent, _noted(document, f"Slack refused this in the thread ({refusal.code})."), post)
 
     def _fall_back(self, parcel: Parcel, intent: Intent, refusal: Refused) -> None:
         code, posted, message = refusal.code, parcel.posted or Posted(""), parcel.message
@@ -226,17 +236,19 @@ class Sending:
             raise
 
 
-def _already_told(thread: list[Seen], posted: Posted, intent: Intent, label: labels.Label) -> str | None:
-    """The ts of this very reply, or of the same news from a replica whose replies the store never heard of."""
-    ours = [(reply.ts, reply.label) for reply in thread[1:] if reply.label]
-    counted = {seen.id for ts, seen in ours if float(ts) <= float(posted.replied or 0)}
-    same = (ts for ts, seen in ours if seen.id == label.id)
-    alike = (
-        ts
-        for ts, seen in ours
-        if seen.about == label.about and seen.id not in counted and float(ts) > intent.at - _SAME_NEWS
-    )
-    return next(same, None) or next(alike, None)
+def _untold(replies: list[Seen], posted: Posted, intent: Intent) -> tuple[tuple[News, ...], list[str]]:
+    """The news that no other replica has told, and what the rest was matched with.
+
+    A replica whose replies the store never heard of may have grouped the same news another way.
+    """
+    ours = [(float(reply.ts), reply.label) for reply in replies if reply.label]
+    counted = {label.id for ts, label in ours if ts <= float(posted.replied or 0)}
+    foreign = [label for ts, label in ours if label.id not in counted and ts > intent.at - _SAME_NEWS]
+    heard = [(kind, f"{label.id} {kind}") for label in foreign for kind in label.about.split()]
+    unused = {kind: mention for kind, mention in reversed(heard) if mention not in posted.borrowed}
+    kinds = [labels.kind_of(news) for news in intent.news]
+    untold = tuple(news for news, kind in zip(intent.news, kinds, strict=True) if kind not in unused)
+    return untold, [unused[kind] for kind in kinds if kind in unused]
 
 
 def _noted(document: Document, note: str) -> Document:
