@@ -4,11 +4,11 @@
 and files cannot give away what it left out.
 """
 
+import fnmatch
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cache, cached_property
 
 from msgspec.structs import replace
 
@@ -21,7 +21,7 @@ from bot.slack.request import Request
 from bot.views.phrases import name_list
 
 _ABOUT_VERSIONS = frozenset({Verb.VERSIONS, Verb.HISTORY, Verb.HELP})
-_HOLD_LOGS = frozenset({Verb.LOGS, Verb.SNAPSHOT})
+_HOLD_LOGS = frozenset({Verb.LOGS, Verb.COMPARE, Verb.SNAPSHOT})
 _ABOUT_WHOLE_SETS = frozenset({Verb.TIMELINE, Verb.SNAPSHOT, Verb.ACK, Verb.SNOOZE})
 
 
@@ -50,10 +50,13 @@ class Audience:
 
     def sees_set(self, key: str) -> bool:
         _, namespace, name = ["", "", *key.split("/")][-3:]
-        return all(_fits(rule.sets, name, f"{namespace}/{name}") for rule in self.rules)
+        matchers = (_matcher(rule.sets) for rule in self.rules if rule.sets)
+        return all(fits(name) or fits(f"{namespace}/{name}") for fits in matchers)
 
-    def sees_tenant(self, tenant: Tenant) -> bool:
-        return all(_fits(rule.tenants, tenant.name, tenant.app) for rule in self.rules)
+    def seen_of(self, tenants: tuple[Tenant, ...]) -> tuple[Tenant, ...]:
+        for fits in (_matcher(rule.tenants) for rule in self.rules if rule.tenants):
+            tenants = tuple(tenant for tenant in tenants if fits(tenant.name) or fits(tenant.app))
+        return tenants
 
     def refusal(self, verb: Verb) -> str:
         """Why this verb is not for them; empty if it is."""
@@ -66,8 +69,9 @@ class Audience:
         return ""
 
 
-def _fits(patterns: Sequence[str], *names: str) -> bool:
-    return not patterns or any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns for name in names)
+@cache
+def _matcher(patterns: tuple[str, ...]) -> Callable[[str], object]:
+    return re.compile("|".join(map(fnmatch.translate, patterns)), re.IGNORECASE).match
 
 
 class Access:
@@ -76,7 +80,8 @@ class Access:
         self._options = options
         self._ids = channel_ids
         self._teams = {team, *options.other_workspaces}
-        self._channels = {channel_ids[channel] for channel in options.named_channels}
+        answered = (*options.channels, *(rule.channel for rule in options.rules))
+        self._channels = {channel_ids[channel] for channel in answered if channel != ANYWHERE}
 
     def audiences(self, request: Request) -> tuple[Audience, Audience]:
         """The channel as a whole, and the one who asks alone. Raises Denied if they may not ask at all."""
@@ -95,20 +100,31 @@ class Access:
         return Audience(rules, here), Audience(rules, here or request.user in options.log_users)
 
 
-def narrow(report: Report, audience: Audience) -> "Visible":
+def narrow(report: Report, audience: Audience, earlier: "Visible | None" = None) -> "Visible":
+    """`earlier` is what the same audience saw of an earlier report. It saves going over what has not changed."""
+    if earlier and earlier.whole is report:
+        return earlier
     if audience.whole_fleet and audience.logs:
         return Visible(audience, report, report)
-    rollouts = (_rollout(rollout, audience) for rollout in report.rollouts if audience.sees_set(rollout.key))
-    shown = replace(report, rollouts=tuple(r for r in rollouts if r.tenants or audience.whole_sets))
-    if not audience.whole_fleet:
+    unchanged = {}
+    if earlier:
+        seen = {rollout.key: rollout for rollout in earlier.report.rollouts}
+        unchanged = {id(rollout): seen.get(rollout.key) for rollout in earlier.whole.rollouts}
+    rollouts = (unchanged[id(r)] if id(r) in unchanged else _rollout(r, audience) for r in report.rollouts)
+    shown = replace(report, rollouts=tuple(rollout for rollout in rollouts if rollout is not None))
+    if report.blind_spots and not audience.whole_fleet:
         places = {(t.cluster, namespace) for t in shown.tenants() for namespace in ("", t.namespace)}
         shown = replace(shown, blind_spots=tuple(s for s in report.blind_spots if (s.cluster, s.namespace) in places))
     return Visible(audience, shown, report)
 
 
-def _rollout(rollout: Rollout, audience: Audience) -> Rollout:
+def _rollout(rollout: Rollout, audience: Audience) -> Rollout | None:
+    if not audience.sees_set(rollout.key):
+        return None
     if not audience.whole_sets:
-        tenants = tuple(filter(audience.sees_tenant, rollout.tenants))
+        tenants = audience.seen_of(rollout.tenants)
+        if not tenants:
+            return None
         apps = {tenant.app for tenant in tenants}
         # A finding about the set goes too: it may name any tenant.
         findings = tuple(finding for finding in rollout.findings if finding.app in apps)
@@ -134,7 +150,7 @@ class Visible:
     def __init__(self, audience: Audience, report: Report, whole: Report) -> None:
         self.audience = audience
         self.report = report
-        self._whole = whole
+        self.whole = whole  # not for answers
 
     @cached_property
     def tenants(self) -> dict[str, Tenant]:
@@ -171,7 +187,7 @@ class Visible:
 
     def lives_alone(self, tenant: Tenant, namespaces: Sequence[str]) -> bool:
         """No other tenant, seen or hidden, is in these namespaces, so all their events are this one's."""
-        others = (other for other in self._whole.tenants() if other.key != tenant.key)
+        others = (other for other in self.whole.tenants() if other.key != tenant.key)
         alone = not any(other.cluster == tenant.cluster and other.namespace in namespaces for other in others)
         return alone and list(namespaces) == [tenant.namespace]
 

@@ -7,6 +7,7 @@ step or the buttons, and every cut is marked.
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 from bot.slack._literal import (
@@ -79,9 +80,7 @@ def _drawable(document: Document) -> list[_Text | Buttons]:
     """Vetted parts, none empty."""
     parts: list[_Text | Buttons] = []
     room = _MOST_BUTTONS
-    for part in document.parts:
-        if isinstance(part, Table):
-            part = lay_out(part)
+    for part in chain.from_iterable(lay_out(part) if isinstance(part, Table) else [part] for part in document.parts):
         if isinstance(part, Buttons):
             if buttons := tuple(filter(_works, part.buttons))[:room]:
                 parts.append(Buttons(buttons))

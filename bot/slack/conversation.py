@@ -1,8 +1,11 @@
 """From a request to its answer: who may ask, who will read it, and what goes into the audit log."""
 
+import threading
 import time
+from _thread import LockType
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
 import structlog
 
@@ -42,7 +45,11 @@ _ANSWERS: dict[Verb | None, Callable[[Asking], Document]] = {
     None: guide.not_understood,
 }
 _NEED_NO_REPORT = {Verb.INCIDENTS, Verb.TIMELINE, Verb.SNAPSHOT, Verb.ACK, Verb.SNOOZE, Verb.MUTES, Verb.HELP, None}
+_OF_THE_REPORT = {Verb.STATUS, Verb.WHY, Verb.BLOCKED, Verb.VERSIONS}
+_KEPT_ANSWERS = 16  # for one report and audience
+_Kept = tuple[LockType, list[Document]]
 _AUDITED = {*CHANGING, Verb.LOGS, Verb.COMPARE, Verb.SNAPSHOT}
+_PARTIAL = say("This covers only what this channel is shown.", aside=True)
 _NO_REPORT = Report(0, sets_visible=False)
 
 
@@ -57,7 +64,9 @@ class Conversation:
         self._options = options
         self._access = access
         self._sources = sources
-        self._narrowed: dict[Audience, tuple[Report, Visible]] = {}
+        self._narrowed: dict[Audience, Visible] = {}
+        self._answered: WeakKeyDictionary[Visible, dict[object, _Kept]] = WeakKeyDictionary()
+        self._narrowing = threading.Lock()
 
     def answer(self, request: Request) -> Answer:
         """Mistakes and refusals are told privately, so that they make no noise."""
@@ -94,21 +103,36 @@ class Conversation:
         visible = self._visible(report or _NO_REPORT, channel if public else person)
         thread = tuple(visible.incidents(self._thread(request)))
         asking = Asking(request, question, visible, thread, self._sources, self._options, time.time())
-        document = _ANSWERS[verb](asking)
+        document = self._once(asking) if verb in _OF_THE_REPORT else _ANSWERS[verb](asking)
         share = Button("Share with channel", f"share {request.text}")
         offered = [share] if for_all and not public and not request.parent and verb not in CHANGING else []
-        parts = _with_buttons(document.parts, visible.audience, offered)
+        # Or "nobody is waiting" would pass for the whole truth.
+        partial = verb in _OF_THE_REPORT and not visible.audience.whole_fleet
+        parts = _with_buttons((*document.parts, *[_PARTIAL] * partial), visible.audience, offered)
         if public and request.way is not Way.MENTION and verb not in CHANGING:
             parts = (say(Mention(request.user), " shared:" if question.share else " asked:", aside=True), *parts)
         return Answer(replace(document, parts=parts), public)
 
+    def _once(self, asking: Asking) -> Document:
+        """When an alert goes off, many ask the same at once, and over 2,500 tenants that is worth working out once."""
+        key = asking.question, tuple(incident.id for incident in asking.thread)
+        with self._narrowing:
+            known = self._answered.setdefault(asking.visible, {})
+            lock, kept = known.setdefault(key, (threading.Lock(), []))
+            if len(known) > _KEPT_ANSWERS:
+                del known[next(iter(known))]
+        with lock:
+            if not kept:
+                kept.append(_ANSWERS[asking.question.verb](asking))
+        return kept[0]
+
     def _visible(self, report: Report, audience: Audience) -> Visible:
-        """Kept while the report lasts, with its index of names. Two threads may both make it, which does no harm."""
-        narrowed_from, visible = self._narrowed.get(audience, (None, None))
-        if visible is None or narrowed_from is not report:
-            visible = narrow(report, audience)
-            current = {known: entry for known, entry in self._narrowed.items() if entry[0] is report}
-            self._narrowed = current | {audience: (report, visible)}
+        # Under a lock, or a burst of questions would narrow the same report once each.
+        with self._narrowing:
+            visible = self._narrowed[audience] = narrow(report, audience, self._narrowed.get(audience))
+            # An audience that stopped asking must not keep an old report alive.
+            for idle in [known for known, kept in self._narrowed.items() if kept.whole.at < report.at - 60]:
+                del self._narrowed[idle]
         return visible
 
     def _thread(self, request: Request) -> tuple[Incident, ...]:

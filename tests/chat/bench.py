@@ -87,7 +87,10 @@ class Bench(contextlib.ExitStack):
         self.archive.save_log(log, fleet.failed_log(ref))
 
     def _post(self, message, document, channel):
-        ts = self.slack.client().chat_postMessage(channel=channel, **render(document))["ts"]
+        content = render(document)
+        ts = self.slack.workspace.post(
+            channel, self.slack.bot_user_id, text=content["text"], blocks=content["blocks"]
+        ).ts
         key = f"{message.id}/{ts}"
         self._commit([put(shelves.MESSAGES, key, message), put(shelves.POSTED, key, shelves.Posted(channel, ts))])
         return self.slack.workspace.message(channel, ts)

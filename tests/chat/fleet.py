@@ -93,6 +93,7 @@ def _tenant(set_name, name, step, progress):
         namespace=name,
         sync_status="Synced" if done else "OutOfSync",
         wanted_revisions=("b" * 40,),
+        tried_revisions=(("a" if progress is Progress.WAITING else "b") * 40,),
         synced_revisions=(("b" if done else "a") * 40,),
     )
 

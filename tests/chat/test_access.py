@@ -30,7 +30,7 @@ OPTIONS = ChatOptions(
         ChannelRule("#one-tenant", tenants=("tenant-c", "shops-globex")),
         ChannelRule("#support", versions_only=True),
     ),
-    log_channels=("#rollouts", "#one-set", "#one-tenant", "#support"),
+    log_channels=("#rollouts", "#one-set", "#one-tenant", "#support", "#elsewhere"),
     log_users=(SUPPORT,),
 )
 CHANNELS = ("rollouts", "no-logs", "one-set", "one-tenant", "support", "elsewhere")
@@ -150,6 +150,7 @@ def test_a_limited_channel_may_mute_its_own_tenant_and_is_offered_only_what_it_m
     slack = guarded.slack
     slack.command("mute tenant-c 1h", channel="one-tenant").answer()
     assert "tenant:argocd/sites-tenant-c" in guarded.archive.mutes()
+    assert "only what this channel is shown" in slack.command("blocked", channel="one-tenant").answer().plain
     assert "logs" not in slack.command("help", channel="support").answer().plain
     assert "Full log" not in slack.command("why tenant-b", channel="no-logs").answer().buttons
     assert "Share with channel" not in slack.command("logs tenant-b", channel="no-logs", user=SUPPORT).answer().buttons

@@ -119,7 +119,15 @@ def test_a_narrow_table_keeps_its_columns_and_a_wide_one_names_each_cell():
         "acme-corp  1.1.0",
     ]
     wide = Table(header, (("acme", "1.0.0", "waits for step 2, which is stuck"),))
-    assert drawn(wide).plain == "acme  serves: 1.0.0 · note: waits for step 2, which is stuck"
+    assert drawn(wide).plain == "acme\nserves: 1.0.0 · note: waits for step 2, which is stuck"
+
+
+def test_a_column_that_never_differs_gives_way_to_keep_the_others_aligned():
+    rows = tuple((f"web-6d57d5649c-mz4p{end}", "1.0.0", "9d52f1165c09", "serving") for end in "ab")
+    assert drawn(Table(("POD", "VERSION", "DIGEST", "ROLE"), rows)).plain.splitlines()[-2:] == [
+        "web-6d57d5649c-mz4pb  1.0.0    serving",
+        "In every row, digest: 9d52f1165c09",
+    ]
 
 
 def test_the_notification_is_the_gist_on_one_line():

@@ -6,9 +6,11 @@ import time
 import zipfile
 
 import pytest
+from msgspec.structs import replace
 from structlog.testing import capture_logs
 
 from bot.incidents.records import Scope
+from bot.model.evidence import Log
 from bot.model.report import Report
 from bot.slack.options import ChatOptions
 from bot.slack.parsing import Verb
@@ -48,7 +50,7 @@ def last_file(slack, user=ONCALL):
         ("show me the previous log of tenant-b", "Error in setup-1"),
         ("incidents", "2 open incidents"),
         ("incidents tenant-c", "1 open incident"),
-        ("incidents closed", "No incident closed"),
+        ("incidents closed", "No closed incident"),
         ("timeline sites", "Times are UTC"),
         ("mutes", "Nothing is muted"),
         # Mistakes
@@ -183,3 +185,18 @@ def test_another_command_name_and_a_missing_scope_are_told_as_they_are():
         answer = ask(bench, "logs tenant-b", name="/eu").plain
         assert fleet.CAUSE in answer
         assert "Give the app the scopes files:write and im:write" in answer
+
+
+def test_the_same_question_gets_a_new_answer_with_each_report(bench):
+    assert "sites is stuck" in ask(bench, "status sites").plain
+    bench.show(fleet.rollout("sites", fleet.SITES))
+    assert "sites is complete" in ask(bench, "status sites").plain
+
+
+def test_compare_falls_back_on_the_saved_log_of_a_hook_that_was_deleted(bench):
+    sites = fleet.rollout("sites", fleet.SITES, "tenant-b")
+    passed, *others = sites.tenants
+    deleted = tuple(replace(hook, template=None, logs=()) for hook in passed.hooks)
+    bench.show(replace(sites, tenants=(replace(passed, hooks=deleted), *others)))
+    bench.archive.save_log(Log(fleet.run("tenant-a"), 1, exit_code=0), "settings written\n")
+    assert "Only in the log of tenant-a:\nsettings written" in ask(bench, "compare tenant-b").plain

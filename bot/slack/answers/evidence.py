@@ -8,7 +8,7 @@ from dataclasses import replace
 from bot.errors import LogUnavailable, UserError
 from bot.incidents.records import Incident
 from bot.model.evidence import LogRef
-from bot.model.report import Tenant
+from bot.model.report import HookView, Tenant
 from bot.slack.answers.asking import Asking
 from bot.slack.responder import BinaryAttachment
 from bot.store.base import StoreUnavailable
@@ -45,9 +45,8 @@ def events(asking: Asking) -> Document:
 
 def compare(asking: Asking) -> Document:
     pair = compare_view.choose(asking.report, asking.tenant())
-    if not asking.visible.audience.logs:
-        return compare_view.compare(pair)
-    return compare_view.compare(pair, _text_if_any(asking, pair.log), _text_if_any(asking, pair.peer_log))
+    ours = _hook_text(asking, pair.tenant, pair.hook, pair.log)
+    return compare_view.compare(pair, ours, _hook_text(asking, pair.peer, pair.peer_hook, pair.peer_log))
 
 
 def snapshot(asking: Asking) -> Document:
@@ -148,8 +147,9 @@ def _text(asking: Asking, ref: LogRef) -> str:
     return asking.sources.read_log(ref) if saved is None else saved
 
 
-def _text_if_any(asking: Asking, ref: LogRef | None) -> str | None:
+def _hook_text(asking: Asking, tenant: Tenant, hook: HookView, ref: LogRef | None) -> str | None:
+    """A hook that passed has usually been deleted, and then only its saved log is left."""
     try:
-        return _text(asking, ref) if ref else None
-    except LogUnavailable:
+        return _text(asking, ref or logs_view.choose(tenant, asking.archive.logs(), hook.name).ref)
+    except (LogUnavailable, UserError):
         return None

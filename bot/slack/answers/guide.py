@@ -10,11 +10,11 @@ _TOPICS = {
         Verb.STATUS: ("[set]", "where rollouts stand"),
         Verb.WHY: ("<tenant>", "the cause, and what to do"),
         Verb.BLOCKED: ("[set]", "who waits"),
-        Verb.VERSIONS: ("[set|tenant] [csv]", "what pods serve"),
+        Verb.VERSIONS: ("[set|tenant] [csv]", "what serves"),
         Verb.HISTORY: ("<tenant>", "since when"),
     },
     "Evidence": {
-        Verb.LOGS: ("<tenant> [hook] [attempt N]", "excerpt and file"),
+        Verb.LOGS: ("<tenant> [hook] [attempt N]", ""),
         Verb.EVENTS: ("<tenant>", "what Kubernetes says"),
         Verb.COMPARE: ("<tenant>", "beside a hook that passed"),
     },
@@ -24,8 +24,8 @@ _TOPICS = {
         Verb.SNAPSHOT: ("<id>", "the cluster as it opened"),
         Verb.ACK: ("[id]", "I'm on it"),
         Verb.SNOOZE: ("[id] 2h", "quiet one incident"),
-        Verb.MUTE: ("<set|tenant> 2h [reason]", "quiet all about it"),
-        Verb.UNMUTE: ("<set|tenant>", "end that"),
+        Verb.MUTE: ("<set|tenant> 2h [reason]", ""),
+        Verb.UNMUTE: ("<set|tenant>", ""),
         Verb.MUTES: ("", "what is muted"),
     },
 }
@@ -61,5 +61,5 @@ def _topic(asking: Asking, title: str) -> Paragraph | None:
     lines: list[Span] = []
     for verb, (arguments, meaning) in _TOPICS[title].items():
         if not asking.visible.audience.refusal(verb):
-            lines += "\n", Code(f"{verb} {arguments}".strip()), f"  {meaning}"
+            lines += "\n", Code(f"{verb} {arguments}".strip()), f"  {meaning}".rstrip()
     return say(Strong(title), *lines) if lines else None

@@ -13,6 +13,7 @@ from bot.views.document import Document
 from bot.views.names import Customer
 
 _AS_A_FILE = ("csv", "file", "full", "table")
+_NAMED = 5  # a longer list of names is a wall of text on a phone, and the CSV is a tap away
 _CLOSED = ("closed", "resolved", "past", "old")
 
 
@@ -25,7 +26,7 @@ def why(asking: Asking) -> Document:
 
 
 def blocked(asking: Asking) -> Document:
-    return status_view.blocked(asking.report, asking.target())
+    return status_view.blocked(asking.report, asking.target(), limit=_NAMED)
 
 
 def versions(asking: Asking) -> Document:
