@@ -16,7 +16,7 @@ _LARGEST_FILE = 1_000_000
 _QUOTES = {'"': '"', "'": "'", "“": "”", "‘": "’"}
 # Kubernetes gives every pod these variables for each Service in its namespace, such as one called stepwatch-redis.
 _SERVICE_LINK = re.compile(r"(?:\w+_)?(?:service_host|service_port(?:_\w+)?|port_\d+_(?:tcp|udp|sctp)(?:_[a-z]+)?)")
-_CHANNEL = r"[\w.*-]+"
+_CHANNEL = r"""[^\s,;#'"\\$\[\]]+"""
 _CHANNEL_LIST = re.compile(rf"=\s*(#?{_CHANNEL}(?:\s*,\s*#?{_CHANNEL}|\s+#{_CHANNEL})*)\s*,?(?:\s+#.*)?\s*$")
 _ONE_CHANNEL = re.compile(rf"=\s*(#{_CHANNEL})(?:\s+#.*)?\s*$")
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlsplit
@@ -76,12 +77,12 @@ def _between_commas(line: str) -> Iterator[str]:
 
 def channel(text: str) -> str:
     """An id as it is, and a name as `#name`."""
-    text = text.strip()
+    text = unicodedata.normalize("NFC", text.strip())
     if link := re.fullmatch(r"(?:<#|https://[\w.-]+/archives/)([CG][A-Z0-9]{6,})(?:\|[^>]*)?[>/]?", text):
         return link[1]
     if re.fullmatch(r"[CG][A-Z0-9]{6,}", text):
         return text
-    if not re.fullmatch(r"#?[\w.-]{1,80}", text) or text.startswith(("xox", "xapp-")):
+    if not re.fullmatch(r"#?(?:[\w.-]|[^\x00-\x7f\s]){1,80}", text) or text.startswith(("xox", "xapp-")):
         raise ValueError("write a channel as #name, or as its id such as C0123ABCD")
     return "#" + text.removeprefix("#").lower()
 

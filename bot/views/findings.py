@@ -97,8 +97,9 @@ def sight(report: Report, tenants: Sequence[Tenant]) -> list[Paragraph]:
     """Marks the tenants whose pods are not seen first hand."""
     notes = [] if report.sets_visible else ["Argo CD's own objects cannot be read now, so this may be out of date"]
     words = {Sight.STALE: "Stale data for", Sight.HUB_ONLY: "Only Argo CD's word, with no access to the pods, for"}
+    unclear = [tenant for tenant in tenants if tenant.sight in words]
     for kind, opening in words.items():
-        if limited := [tenant for tenant in tenants if tenant.sight is kind]:
+        if limited := [tenant for tenant in unclear if tenant.sight is kind]:
             clusters = name_list(sorted({tenant.cluster for tenant in limited} - {""}), 2)
             names = name_list(list(dict.fromkeys(tenant.name for tenant in limited)), 3)
             notes.append(f"{opening} {names}" + (f" (in {clusters})" if clusters else ""))

@@ -32,14 +32,15 @@ def most_telling(tenant: Tenant) -> HookView | None:
 def passed_elsewhere(rollout: Rollout, tenant: Tenant, hook: HookView) -> list[tuple[Tenant, HookView]]:
     """The other tenants of the set whose last sync ran this hook with success."""
     names = _names(tenant, hook)
-    return [
-        (peer, theirs)
-        for peer in rollout.tenants
-        if peer.key != tenant.key
-        for theirs in peer.hooks
-        if (theirs.outcome, theirs.phase, theirs.kind) == ("Succeeded", hook.phase, hook.kind)
-        and (theirs.name == hook.name or not names.isdisjoint(_names(peer, theirs)))
-    ]
+    passed = ("Succeeded", hook.phase, hook.kind)
+    found = []
+    for peer in rollout.tenants:
+        theirs = [other for other in peer.hooks if (other.outcome, other.phase, other.kind) == passed]
+        if theirs and peer.key != tenant.key:
+            same = [other for other in theirs if other.name == hook.name]
+            same = same or [other for other in theirs if not names.isdisjoint(_names(peer, other))]
+            found += [(peer, other) for other in same[:1]]
+    return found
 
 
 def same_change(tenant: Tenant, peer: Tenant) -> bool:

@@ -7,8 +7,8 @@ narrowed to an audience gives nothing else away.
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
-from heapq import nlargest
+from difflib import SequenceMatcher
+from heapq import nsmallest
 
 from bot.errors import UserError
 from bot.model.base import Kind
@@ -17,6 +17,7 @@ from bot.views.document import Button, Buttons, Document, say
 from bot.views.phrases import name_list, shorten
 
 _CHOICES = 5
+_ALIKE = 0.6
 _LONGEST_NAME = 320  # a namespace, a slash and a name
 _SET_PREFIXES = ("set/", "appset/", "applicationset/")
 _APP_PREFIXES = ("app/", "application/")
@@ -91,7 +92,7 @@ def rollouts_of(report: Report, target: Target | None) -> Sequence[Rollout]:
 
 def tenants_of(report: Report, target: Target | None) -> Sequence[Tenant]:
     if target is None:
-        return list(report.tenants())
+        return [tenant for rollout in report.rollouts for tenant in rollout.tenants]
     return target.apps if isinstance(target, Customer) else target.tenants
 
 
@@ -191,8 +192,9 @@ def nearest(word: str, known: Iterable[str]) -> list[str]:
     """Up to three known words that `word` may be a misspelling of, the likeliest first."""
     # difflib takes a quarter of a second over a large fleet, so it sees only the names that share the most.
     candidates = list(known)
-    if len(candidates) > 200:
+    if len(candidates) > 40:
         pieces = {word[at : at + 3] for at in range(min(len(word), 40))}
         shared = Counter(name for piece in pieces for name in candidates if piece in name)
-        candidates = nlargest(40, shared, key=lambda name: (shared[name], -abs(len(name) - len(word))))
-    return get_close_matches(word, candidates, 3)
+        candidates = nsmallest(40, shared, key=lambda name: (-shared[name], abs(len(name) - len(word)), name))
+    ranked = sorted((-SequenceMatcher(None, name, word).ratio(), name) for name in candidates)
+    return [name for likeness, name in ranked[:3] if -likeness >= _ALIKE]

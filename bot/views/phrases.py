@@ -198,7 +198,8 @@ def _cell(steps: Sequence[int], tenants: Sequence[Tenant]) -> str:
         # A version stands for the whole step only if every tenant in it is seen to serve just that.
         served = {t.serving[0][0] if len(t.serving) == 1 and t.sight is Sight.FULL else "" for t in tenants}
         version = served.pop() if len(served) == 1 else ""
-    return f"{_mark(tenants)} {number} {who} {shorten(version, 40)}".rstrip()
+    # A phone then wraps the strip between its steps, and not inside one.
+    return f"{_mark(tenants)} {number} {who} {shorten(version, 40)}".rstrip().replace(" ", "\N{NO-BREAK SPACE}")
 
 
 def argocd_link(base_url: str, app_namespace: str, app: str) -> str:

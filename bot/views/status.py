@@ -6,6 +6,7 @@ from bot.model.report import Report, Rollout, State
 from bot.views import findings, phrases
 from bot.views.document import Button, Buttons, Document, Part, Strong, remark, say
 from bot.views.names import Customer, Target, address, rollouts_of
+from bot.views.versions import csv_button
 from bot.views.why import explain_customer, explain_rollout
 
 NOTHING_WATCHED = "No ApplicationSet is being watched."
@@ -90,7 +91,7 @@ def blocked(report: Report, target: Target | None = None, *, limit: int = 10) ->
         elif waiting := phrases.waiting_sentence(rollout):
             parts.append(say(waiting))
     parts += findings.sight(report, [t for rollout in holding for t in phrases.blocked_tenants(rollout)])
-    parts.append(Buttons((Button("All as CSV", f"versions {address(target)} csv".replace("  ", " ")),)))
+    parts.append(csv_button(target))
     return Document(gist, tuple(parts))
 
 

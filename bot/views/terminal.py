@@ -62,7 +62,7 @@ def _span(span: Span, color: bool) -> str:
         return clock(span.at)
     if isinstance(span, Mention):
         return f"@{one_line(span.id)}"
-    return harmless(span)
+    return harmless(span).replace("\N{NO-BREAK SPACE}", " ")  # so that grep finds what the eye does
 
 
 def _table(table: Table, color: bool) -> str:

@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
 
 from bot.model.report import Report, Sight, Tenant
 from bot.views import phrases
@@ -54,7 +55,7 @@ def as_csv(report: Report, tenants: Sequence[Tenant]) -> str:
             tenant.namespace,
             tenant.sight.value,
         )
-        writer.writerow([_as_text(cell) for cell in row])
+        writer.writerow(map(_as_text, row))
     return text.getvalue()
 
 
@@ -75,6 +76,7 @@ def _serving(tenant: Tenant) -> str:
     return ", ".join([f"{version or '?'} ({pods})" for version, pods in tenant.serving])
 
 
+@lru_cache(maxsize=256)  # Most cells of a large fleet repeat.
 def _as_text(cell: str) -> str:
     cell = one_line(cell)
     if ";" in cell:

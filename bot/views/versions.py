@@ -1,7 +1,8 @@
 """Which version each tenant's pods serve."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import chain
 
 from bot.model.report import PodView, Progress, Report, Role, Rollout, Sight, Tenant, Verdict, WorkloadView
 from bot.views import findings, phrases, version_table
@@ -32,18 +33,25 @@ def versions(
     if csv:
         return Document(gist, tuple(parts), Attachment("versions.csv", version_table.as_csv(report, tenants)))
     if tenants and not isinstance(target, Customer):
-        parts.append(Buttons((Button("All as CSV", f"versions {address(target)} csv".replace("  ", " ")),)))
+        parts.append(csv_button(target))
     return Document(gist, tuple(parts))
+
+
+def csv_button(target: Target | None) -> Buttons:
+    return Buttons((Button("All as CSV", "versions csv" if target is None else f"versions {address(target)} csv"),))
 
 
 def _fleet(report: Report, rollout: Rollout | None, tenants: Sequence[Tenant], limit: int) -> tuple[str, list[Part]]:
     one_set = rollout or (report.rollouts[0] if len(report.rollouts) == 1 else None)
-    counts = Counter(tenant.verdict for tenant in tenants)
+    groups = _groups(tenants)
+    counts: Counter[Verdict] = Counter()
+    for (verdict, _), members in groups:
+        counts[verdict] += len(members)
     verdicts = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in phrases.VERDICT_MARKS if counts[verdict])
     scope = one_set.name if one_set else phrases.counted(len(report.rollouts), "rollout")
     gist = f"{scope}: {verdicts}" if tenants else f"No tenant is {'watched' if report.sets_visible else 'seen'}."
     parts: list[Part] = [say(Strong(gist))]
-    for (verdict, served), members in _groups(tenants):
+    for (verdict, served), members in groups:
         title = f"{served}, {verdict}" if served else verdict.capitalize()
         names = [tenant.name if one_set else tenant.app for tenant in members[:limit]]
         if not served and verdict is not Verdict.UNKNOWN:
@@ -56,15 +64,16 @@ def _fleet(report: Report, rollout: Rollout | None, tenants: Sequence[Tenant], l
 
 def _groups(tenants: Sequence[Tenant]) -> list[tuple[tuple[Verdict, str], list[Tenant]]]:
     """By verdict, the worst first; within one verdict by version too, if its tenants share a few."""
-    by_verdict: dict[Verdict, list[Tenant]] = {verdict: [] for verdict in phrases.VERDICT_MARKS}
+    same: defaultdict[tuple[Verdict, tuple[tuple[str, int], ...]], list[Tenant]] = defaultdict(list)
     for tenant in tenants:
-        by_verdict[tenant.verdict].append(tenant)
+        same[tenant.verdict, tenant.serving].append(tenant)
+    by_verdict: dict[Verdict, dict[frozenset[str], list[Tenant]]] = {verdict: {} for verdict in phrases.VERDICT_MARKS}
+    for (verdict, serving), members in same.items():
+        served = frozenset(() if verdict is Verdict.UNKNOWN else dict(serving))
+        by_verdict[verdict].setdefault(served, []).extend(members)
     groups: list[tuple[tuple[Verdict, str], list[Tenant]]] = []
-    for verdict, members in by_verdict.items():
-        by_version: dict[tuple[str, ...], list[Tenant]] = {}
-        for tenant in members:
-            served = () if verdict is Verdict.UNKNOWN else tuple(sorted([version for version, _ in tenant.serving]))
-            by_version.setdefault(served, []).append(tenant)
+    for verdict, by_version in by_verdict.items():
+        members = list(chain.from_iterable(by_version.values()))
         if len(by_version) > _GROUPS or 3 < len(by_version) == len(members):
             groups.append(((verdict, ""), members))
             continue

@@ -43,6 +43,10 @@ def test_no_channel_of_a_list_is_taken_for_a_comment(load, written):
     assert load(f"STEPWATCH_LOG_CHANNELS={written}\n").log_channels == ("#a", "#b")
 
 
+def test_channels_may_be_named_in_any_script(load):
+    assert load("STEPWATCH_LOG_CHANNELS=#ops, #cafe\u0301, #टीम\n").log_channels == ("#ops", "#caf\xe9", "#टीम")
+
+
 @pytest.mark.parametrize("written", ["C0123ABCD", "<#C0123ABCD|ops>", "https://acme.slack.com/archives/C0123ABCD"])
 def test_a_channel_may_be_given_by_id(load, written):
     assert load(slack_channel=written).slack_channel == "C0123ABCD"

@@ -1,7 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from bot.views.names import UnclearName, address, find, find_app, find_customer, find_exactly
+from bot.views.names import UnclearName, address, find, find_app, find_customer, find_exactly, nearest
 from tests.views.reports import crowd, report, rollout, stuck, tenant
 
 FLEET = report(
@@ -65,6 +65,10 @@ def test_an_unknown_name_gets_the_nearest(fleet, typo, meant):
     with pytest.raises(UnclearName, match="No set or tenant is called") as unclear:
         find(fleet, typo)
     assert meant in unclear.value.choices
+
+
+def test_equally_near_names_come_in_order():
+    assert nearest("custmer-12", [f"customer-{n:03d}" for n in range(500)])[0] == "customer-012"
 
 
 def test_a_huge_name_is_refused_and_not_repeated():

@@ -97,7 +97,7 @@ def test_answers_stay_short_for_thousands_of_tenants(view, sets):
 
 
 def test_a_long_strip_keeps_the_step_that_holds():
-    assert phrases.step_strip(crowd(2500)) == (
+    assert phrases.step_strip(crowd(2500)).replace("\N{NO-BREAK SPACE}", " ") == (
         "✅ 1–5 (250 tenants) 1.1.0   🔴 6 (50 tenants) 1.0.0   ⏸ 7–50 (2,200 tenants) 1.0.0"
     )
 
