@@ -29,6 +29,8 @@ _MB = 1_000_000
 _BACKLOG = 16 * _MB  # held in memory while the store is away
 _BATCH_BYTES, _BATCH_KEYS = _MB, 200
 _LOOK_EVERY = 5.0
+_GATHER = 0.2  # a rollout ends hooks by the hundred, and they share a write
+_SWEEP_EVERY = 3600.0
 
 log = structlog.get_logger()
 
@@ -78,7 +80,8 @@ class Cabinet:
         self._waiting: dict[str, _Waiting] = {}
         self._stamp: bytes | None = b""  # changes with every write, by any replica
         self._wake = threading.Event()
-        self._stopping = False
+        self._look_at = self._sweep_at = 0.0
+        self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="cabinet", daemon=True)
 
     def start(self) -> None:
@@ -86,7 +89,7 @@ class Cabinet:
         self._thread.start()
 
     def stop(self) -> None:
-        self._stopping = True
+        self._stopping.set()
         self._wake.set()
         if self._thread.is_alive():
             self._thread.join()
@@ -96,6 +99,9 @@ class Cabinet:
     ) -> None:
         name, item = f"{drawer.name}/{key}", zlib.compress(content)
         size = len(item) + len(msgspec.json.encode(of)) + 4 * len(name) + 300  # Keys and indexes take room too.
+        if size > drawer.budget / 4:
+            log.warning("too_large_to_save", item=name, bytes=size)
+            return
         with self._lock:
             known = self._cards.get(name)
             card = Card(self._clock(), size, max(worth, known.worth) if known else worth, group, of)
@@ -139,13 +145,18 @@ class Cabinet:
     def exchange(self) -> None:
         """Writes what waits and learns what other replicas wrote. A store that is away is tried again later."""
         with contextlib.suppress(StoreUnavailable, Conflict):
-            self._look()
+            if (now := time.monotonic()) >= self._look_at:
+                self._look()
+                self._look_at = now + _LOOK_EVERY
+            if self._store.shared and now >= self._sweep_at:
+                self._store.keys("")  # Redis forgets the name of an expired key only when it is listed.
+                self._sweep_at = now + _SWEEP_EVERY
             while self._waiting:
                 self._write_some()
                 self._trim()
 
     def _run(self) -> None:
-        while not self._stopping:
+        while not self._stopping.wait(_GATHER):
             self._wake.wait(_LOOK_EVERY)
             self._wake.clear()
             try:
@@ -159,7 +170,6 @@ class Cabinet:
         if stamp == self._stamp:
             return
         stored = {key.removeprefix(_CARDS) for key in self._store.keys(_CARDS)}
-        self._store.keys(_ITEMS)  # lets Redis forget the names of those that expired
         new = list(stored - self._cards.keys())
         for at in range(0, len(new), _BATCH_KEYS):
             names = new[at : at + _BATCH_KEYS]
@@ -192,11 +202,13 @@ class Cabinet:
     def _write(self, changes: dict[str, Put | None]) -> None:
         stamp = secrets.token_hex(6).encode()
         changes = changes | {_STAMP: Put(stamp, self._retention + DAY)}
-        try:
-            self._store.write(changes, {FORMAT_KEY: FORMAT, _STAMP: self._stamp})
-            self._stamp = stamp
-        except Conflict:  # Another replica has written since the last look, so the next one must not be skipped.
-            self._store.write(changes, {FORMAT_KEY: FORMAT})
+        # If another replica has written since the last look, the stamp is not noted, and the next look is made.
+        if self._store.get(_STAMP) == [self._stamp]:
+            with contextlib.suppress(Conflict):
+                self._store.write(changes, {FORMAT_KEY: FORMAT, _STAMP: self._stamp})
+                self._stamp = stamp
+                return
+        self._store.write(changes, {FORMAT_KEY: FORMAT})
 
     def _trim(self) -> None:
         oldest = self._clock() - self._retention
@@ -206,7 +218,7 @@ class Cabinet:
         if surplus:
             log.warning("store_budget_reached", removed=len(surplus))
         if expired:
-            # Another replica may have renewed one, so the store decides. The others leave Redis's index this way.
+            # Another replica may have renewed one, so the store decides.
             kept = dict(zip(expired, self._store.get(*(_CARDS + name for name in expired)), strict=True))
             renewed = {name: decode(name, value, Card) for name, value in kept.items() if value}
             current = {name: card for name, card in renewed.items() if card and card.saved > oldest}

@@ -172,8 +172,9 @@ class Replica:
     def _contend(self) -> None:
         claim_format(self._store)
         taken = self._lease.take()
-        stored = self._store.scan(shelves.LIVE)
-        head = shelves.decode(shelves.HEAD_KEY, stored.get(shelves.HEAD_KEY, b"{}"), Head) or Head()
+        unchanged = not taken and self._store.get(shelves.HEAD_KEY) == [msgspec.json.encode(self._head)]
+        stored = {} if unchanged else self._store.scan(shelves.LIVE)
+        head = self._head if unchanged else _head_of(stored)
         if stored and self._is_behind(head):
             self._follow(stored, head)
         elif taken:
@@ -221,3 +222,7 @@ class Replica:
             epoch = secrets.token_hex(6).encode()
             self._store.write({shelves.EPOCH_KEY: Put(epoch)}, {shelves.EPOCH_KEY: None, FORMAT_KEY: FORMAT})
         self._epoch = epoch
+
+
+def _head_of(stored: Mapping[str, bytes]) -> Head:
+    return shelves.decode(shelves.HEAD_KEY, stored.get(shelves.HEAD_KEY, b"{}"), Head) or Head()

@@ -41,6 +41,7 @@ def start(monkeypatch):
     """Starts an archive, as a process would."""
     monkeypatch.setattr("bot.store.redis._TIMEOUT", 0.3)
     monkeypatch.setattr("bot.store.cabinet._LOOK_EVERY", 0.05)
+    monkeypatch.setattr("bot.store.cabinet._GATHER", 0.0)
     with contextlib.ExitStack() as started:
 
         def start(options, timing=QUICK):

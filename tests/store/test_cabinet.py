@@ -4,12 +4,17 @@ import base64
 import random
 from dataclasses import replace
 
+import pytest
+import redis
+
+from bot.incidents.records import Ack
 from bot.model.evidence import Log, LogRef
 from bot.store.archive import Archive, log_key
-from bot.store.base import DAY
+from bot.store.base import DAY, StoreUnavailable
 from bot.store.cabinet import CLOSED, LOGS, THREADS, Worth
 from bot.store.sqlite import SqliteStore
 from tests.lab.processes import LOOPBACK, free_port
+from tests.lab.proxy import Mode, Proxy
 from tests.lab.waiting import wait_until
 from tests.store.test_replicas import Clock
 
@@ -50,6 +55,34 @@ def test_a_log_saved_while_the_store_is_away_is_read_from_memory(on_sqlite, star
     archive.save_log(run(1), "kept")
     assert archive.replica.away
     assert archive.log_text(run(1).ref) == "kept"
+
+
+def test_an_item_that_would_empty_its_drawer_is_not_saved(on_sqlite, start):
+    archive = start(on_sqlite)
+    archive.save_snapshot("huge", {"objects.json": random.Random(1).randbytes(4_000_000)})
+    assert archive.snapshot("huge") is None
+
+
+def test_the_names_of_expired_keys_leave_redis_too(on_redis, redis_server, start, monkeypatch):
+    monkeypatch.setattr("bot.store.cabinet._SWEEP_EVERY", 0.0)
+    archive = start(on_redis)
+    with redis.Redis.from_url(redis_server.url) as server:
+        index, name = f"{on_redis.prefix}:keys", f"{on_redis.prefix}:claim/mention"
+        archive.claim("mention", 0.5)
+        for listed in (True, False):
+            wait_until(lambda: (server.zscore(index, name) is not None) == listed, timeout=10, every=0.01)  # noqa: B023
+
+
+def test_a_slow_store_is_not_waited_for(on_redis, redis_server, start, monkeypatch):
+    with Proxy(redis_server.port) as proxy:
+        monkeypatch.setattr("bot.store.redis._TIMEOUT", 60)
+        monkeypatch.setattr("bot.store.archive._READ_WAIT", 0.1)
+        archive = start(replace(on_redis, redis_url=f"redis://{LOOPBACK}:{proxy.port}"))
+        proxy.switch(Mode.SILENT)
+        archive.ack(Ack("abc", "U1", 1.0))
+        assert (archive.claim("mention", 60), list(archive.acks()), archive.incidents()) == (True, ["abc"], [])
+        with pytest.raises(StoreUnavailable, match="took more than"):
+            archive.snapshot("abc")
 
 
 def simulated(path):

@@ -1,0 +1,73 @@
+"""What the first release stored must open in every later one. Never write the sample again: add another."""
+
+import json
+import shutil
+from pathlib import Path
+
+import msgspec
+import pytest
+from structlog.testing import capture_logs
+
+from bot.diagnosis.memory import Memory
+from bot.incidents.messages import draw
+from bot.incidents.options import Options
+from bot.incidents.recall import recall
+from bot.slack.delivery import labels
+from bot.store import shelves
+from bot.store.archive import Archive
+from bot.store.base import Put
+from bot.store.opening import open_store
+from bot.store.outbox import Outbox
+from bot.store.sqlite import SqliteStore
+
+SAMPLE = Path(__file__).parents[1] / "fixtures" / "format-1"
+SLACK = json.loads((SAMPLE / "slack.json").read_text())
+CLOSED, REPLY, OPEN = SLACK["messages"]
+CHANNEL = "C000000001"
+
+
+def then():
+    return SLACK["frozen_at"]
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def archive(request, tmp_path):
+    store = SqliteStore(Path(shutil.copy(SAMPLE / "store.sqlite", tmp_path)), "stepwatch", then)
+    if request.param == "redis":
+        stored = store.scan("")
+        store.close()
+        store = open_store(request.getfixturevalue("on_redis"))
+        store.write({key: Put(value) for key, value in stored.items()})
+    archive = Archive(store, clock=then)
+    with capture_logs() as logged:
+        archive.start()
+    assert [entry for entry in logged if entry["log_level"] != "info"] == []
+    yield archive
+    archive.close()
+
+
+def test_the_open_incident_and_its_unsent_edit_carry_on(archive):
+    (incident,) = archive.thread(CHANNEL, OPEN["ts"]).incidents
+    assert (incident.name, incident.open, archive.acks()[incident.id].user) == ("sites", True, "U0ONCALL")
+    assert [mute.reason for mute in archive.mutes().values()] == ["migration"]
+    assert [served.version for served in archive.history("argocd/sites-tenant-b").served] == ["1.1.0", "1.0.0"]
+    (memory,) = archive.replica.all(shelves.MEMORIES).values()
+    assert msgspec.json.decode(memory, type=Memory).failure.object == "Job/setup"
+    outbox = Outbox(archive, archive.replica.term)
+    ((intent,),) = outbox.lanes().values()
+    parcel = outbox.parcel(intent.message)
+    assert "sites is stuck at step 2" in draw(intent, parcel.message, parcel.incidents, Options(channel="x")).gist
+    assert (outbox.blank, labels.about(parcel)) == (False, OPEN["metadata"]["event_payload"]["about"])
+
+
+def test_the_closed_incident_keeps_its_thread_log_and_snapshot(archive):
+    (incident,) = archive.closed_incidents()
+    assert archive.thread(CHANNEL, CLOSED["ts"]).incidents == (incident,)
+    assert "is not writable" in archive.log_text(incident.logs[0])
+    assert archive.snapshot(incident.id) == {"apps": b"argocd/shops-globex"}
+
+
+def test_the_labels_in_slack_are_still_read():
+    closed, reply, open_ = (labels.read(CHANNEL, m, "B0STEPWATCH", "stepwatch").label for m in (CLOSED, REPLY, OPEN))
+    assert (closed.open, reply.id.startswith(closed.id), open_.open) == (False, True, True)
+    assert [incident.name for incident in recall([open_.marker], then()).incidents.values()] == ["sites"]
