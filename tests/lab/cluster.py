@@ -24,7 +24,7 @@ _CONTROLLERS = (
 
 
 class Cluster(Api):
-    """`apiserver`, and with `workloads` also `controllers` and `node`, can each be stopped and started again.
+    """`apiserver`, and with `workloads` also `controllers`, can be stopped and started again.
 
     The address, the credentials and the data stay the same across restarts.
     """
@@ -46,8 +46,8 @@ class Cluster(Api):
         self.apiserver = self._apiserver(flags)
         self._parts = [self.etcd, self.apiserver]
         if workloads:
-            self.controllers, self.node = self._controllers(), self._node()
-            self._parts += [self.controllers, self.node]
+            self.controllers = self._controllers()
+            self._parts += [self.controllers, self._node()]
 
     def __enter__(self) -> Self:
         try:

@@ -89,6 +89,9 @@ def test_logs_come_through_the_api_server_with_its_limits(lab, namespace):
     wait_for_state(lab, namespace, "fails", lambda status: status["state"]["terminated"])
     assert lab.cluster.kubectl("logs", "fails", "-n", namespace).stdout == "one\ntwo\nthree\n"
     assert log_of(lab, namespace, "fails", "tailLines=2&limitBytes=6") == "two\nth"
+    assert re.fullmatch(
+        r"[\d-]+T[\d:]+\.\d{9}Z three\n", log_of(lab, namespace, "fails", "tailLines=1&timestamps=true")
+    )
     with pytest.raises(ApiError, match="previous terminated container"):
         log_of(lab, namespace, "fails", "previous=true")
 

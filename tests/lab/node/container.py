@@ -28,6 +28,7 @@ class Container:
         self.init = init and not self.sidecar
         self.script = Script.of(spec)
         self.logs: dict[str, bytes] = {}  # by container id; as with the kubelet, only the newest dead run is kept
+        self.log_time = ""  # the newest run wrote all its lines as it started
         self.passed = asyncio.Event()  # an init container succeeded, or a sidecar started
         self._client, self._pod, self._spec, self._record, self._changed = client, pod, spec, record, changed
         self._field = f"spec.{'initContainers' if init else 'containers'}{{{self.name}}}"
@@ -58,6 +59,8 @@ class Container:
             return
         await self._event("Normal", "Killing", f"Stopping container {self.name}")
         await asyncio.sleep(min(self.script.stops_after, grace))
+        while (await self._current_script()).unkillable:
+            await asyncio.sleep(1)
         killed = self.script.stops_after > grace
         self._end(137 if killed else 0 if self._policy == "Always" else 143)
 
@@ -65,7 +68,9 @@ class Container:
         image = self._spec["image"]
         for failures in itertools.count(1):
             await self._event("Normal", "Pulling", f'Pulling image "{image}"')
-            if not (await self._current_script()).pull:
+            while (await self._current_script()).pull == "endless":
+                await asyncio.sleep(_RETRY)
+            if not self.script.pull:
                 break
             error = needs.pull_error(image, self.script.pull)
             await self._event("Warning", "Failed", f'Failed to pull image "{image}": {error}')
@@ -94,6 +99,7 @@ class Container:
         text = script.log.replace("{pod}", self._pod["metadata"]["name"]).replace("{run}", str(run + 1))
         text += "\n" if text and not text.endswith("\n") else ""
         self.logs[identity] = _NOISE * (script.noise // len(_NOISE)) + text.encode(errors="surrogateescape")
+        self.log_time = timestamp()
         if self.exit_code is not None:
             self.status["lastState"] = self.status["state"]
         self._set(

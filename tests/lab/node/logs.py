@@ -24,6 +24,9 @@ def log_server(pods: Mapping[tuple[str, str], Pod]) -> web.Application:
         if tail := request.query.get("tailLines"):
             lines = body.splitlines(keepends=True)
             body = b"".join(lines[max(0, len(lines) - int(tail)) :])
+        if request.query.get("timestamps") == "true":
+            stamp = container.log_time.replace("Z", ".000000000Z ").encode()
+            body = b"".join(stamp + line for line in body.splitlines(keepends=True))
         if limit := request.query.get("limitBytes"):
             body = body[: int(limit)]
         return web.Response(body=body, content_type="text/plain")

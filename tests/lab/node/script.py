@@ -21,11 +21,12 @@ class Script:
     after: float = 0.2  # seconds until it exits
     hangs: bool = False
     out_of_memory: bool = False
-    pull: Literal["", "not_found", "denied", "unreachable"] = ""
+    pull: Literal["", "not_found", "denied", "unreachable", "endless"] = ""
     start_error: str = ""  # the runtime's complaint, such as 'exec: "serve": executable file not found in $PATH'
     failing_probe: Literal["", "readiness", "liveness", "startup"] = ""
     ready_after: float = 0
     stops_after: float = 0  # seconds from SIGTERM to its end; the grace period cuts it short
+    unkillable: bool = False  # outlasts the grace period too, as on a node whose runtime hangs
     until: str = ""  # once a ConfigMap of this name is in the pod's namespace, the script no longer applies
 
     def env(self) -> dict:
