@@ -15,12 +15,12 @@ NEEDED_SCOPES = {
     "commands": "the slash command does not work",
     "app_mentions:read": "mentions go unanswered",
     "channels:history": "a send that got no answer may be posted twice",
-    "channels:read": "channels cannot be found by name",
-    "groups:read": "channels cannot be found by name",
     "files:write": "whole logs and tables cannot be attached",
     "im:write": "files cannot be sent privately",
 }
 OPTIONAL_SCOPES = {
+    "channels:read": "channels must be given by id",
+    "groups:read": "channels must be given by id",
     "groups:history": "in a private channel, a send that got no answer may be posted twice",
     "users:read": "timelines show ids in place of names",
 }

@@ -66,7 +66,8 @@ class _Scrubber:
 
     def __call__(self, _logger: object, _method: str, event: EventDict) -> EventDict:
         # A user's own pattern might match a time or a level, which collectors need whole.
-        return {"time": event.pop("time"), "level": event.pop("level"), **self._fields(event, 0)}
+        first = {"time": event.pop("time"), "level": event.pop("level"), "event": ""}
+        return first | self._fields(event, 0)
 
     def _fields(self, fields: Mapping[str, object], depth: int) -> dict[str, object]:
         return {
@@ -108,7 +109,7 @@ def _forms(secret: str) -> Iterator[str]:
 
 def _as_text(_logger: object, _method: str, event: EventDict) -> str:
     trace = event.pop("exception", None)
-    start = f"{event.pop('time')[:19]}Z {event.pop('level'):<7} {event.pop('event', '')}"
+    start = f"{event.pop('time')[:19]}Z {event.pop('level'):<7} {event.pop('event')}"
     line = one_line(" ".join([start, *(f"{name}={value!r}" for name, value in event.items())]))
     # Indented, so that no line of a message can pass for a record of its own.
     return "\n    ".join([line, *harmless(trace).splitlines()]) if trace else line
