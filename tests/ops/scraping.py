@@ -21,6 +21,10 @@ def values(text, name, **labels):
     return [s.value for s in samples(text) if s.name == f"stepwatch_{name}" and labels.items() <= s.labels.items()]
 
 
+def metric(bot, name, **labels):
+    return values(bot.get("/metrics").data.decode(), name, **labels)
+
+
 def well(incidents=()):
     """A leader with nothing wrong. Tests change its attributes."""
     return Vitals(
