@@ -1,8 +1,10 @@
+import logging
 import os
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+import structlog
 
 from bot.cli import main
 
@@ -26,10 +28,14 @@ def no_settings(monkeypatch, tmp_path):
 
 
 @pytest.fixture
-def cli(capsys):
+def cli(capsys, monkeypatch):
     def run(*arguments):
         with pytest.raises(SystemExit) as ended:
             main([str(argument) for argument in arguments])
         return Ran(ended.value.code, *capsys.readouterr())
 
-    return run
+    # The commands silence logging for the rest of their process, which here is the test run's.
+    configuration = structlog.get_config()
+    monkeypatch.setattr(logging.getLogger(), "handlers", list(logging.getLogger().handlers))
+    yield run
+    structlog.configure(**configuration)

@@ -172,6 +172,13 @@ def test_bad_input_exits_2_with_one_line_that_names_the_cause(cli, arguments, ca
     assert "abcdefghijklmnopqrstuvwx" not in ran.err
 
 
+def test_doctor_goes_through_every_check_and_exits_1(cli):
+    ran = cli("doctor")
+    assert (ran.code, ran.err) == (1, "")
+    for subject in ("STEPWATCH_SLACK_BOT_TOKEN", "kubeconfig", "SQLite"):
+        assert subject in ran.out
+
+
 def test_version_and_help_exit_0(cli):
     assert cli("--version")[:2] == (0, f"stepwatch {version('stepwatch')}\n")
     assert cli("wait", "-h").code == 0

@@ -48,3 +48,9 @@ def test_standard_input_is_read_and_an_ascii_locale_is_no_failure():
         [*STEPWATCH, "excerpt", "-"], input="error: größe\n".encode(), capture_output=True, env=environment, check=True
     )
     assert ran.stdout == b"error: gr??e\n"
+
+
+def test_run_without_slack_names_what_is_missing():
+    ran = subprocess.run([*STEPWATCH, "run"], capture_output=True, text=True, check=False)
+    assert (ran.returncode, len(ran.stderr.splitlines())) == (2, 1)
+    assert "STEPWATCH_SLACK_BOT_TOKEN" in ran.stderr
