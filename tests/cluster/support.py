@@ -1,6 +1,7 @@
 """Objects, a scripted HTTP server, and a way to run a fleet, for the tests of this folder."""
 
 import contextlib
+import copy
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -86,7 +87,7 @@ class Request(BaseHTTPRequestHandler):
     def do_GET(self):
         url = urlsplit(self.path)
         self.route, self.query = url.path, dict(parse_qsl(url.query))
-        self.server.requests.append(self)
+        self.server.requests.append(copy.copy(self))  # One handler serves all requests of a connection.
         self.server.paths.append(self.path)
         with contextlib.suppress(OSError):
             self.server.answer(self)

@@ -68,6 +68,7 @@ def test_a_hooks_log_comes_through_argocd(lab, server, platform):
         fleet.want([ref])
         (log,) = until(fleet, lambda: list(fleet.world.space(app_space(f"argocd/{name}"), name).logs.values()))
         assert (log.error, log.exit_code, log.ref.owner) == ("", 1, "setup") and "is not writable" in log.headline
+        until(fleet, lambda: not fleet.pending)
         assert fleet.read_log(log.ref) == fleet.read_log(ref) == saved[0][1] == SETUP_FAILS.log
         with pytest.raises(LogUnavailable, match="no pod of this hook"):
             fleet.read_log(HookLogRef("argocd", name, "batch", "Job", name, "other", "1"))

@@ -40,6 +40,7 @@ def test_a_failed_hooks_log_is_saved_unasked_and_outlives_its_pod(lab, shop, fle
     lab.cluster.apply(hook("1.1.0", script), namespace=shop)
     (log,) = until(fleet, lambda: list(fleet.world.space(HUB, shop).logs.values()))
     assert (log.exit_code, log.ref.owner) == (1, "setup") and "is not writable" in log.headline
+    until(fleet, lambda: not fleet.pending)
     assert saved == [(log, fleet.read_log(log.ref))] and "s3cretpw" not in saved[0][1]
     write_snapshot(tmp_path / "snapshot", fleet.capture())
     snapshot = opened(tmp_path / "snapshot")
@@ -110,6 +111,23 @@ def test_a_restart_during_the_request_does_not_swap_two_runs(tmp_path):
     with MockServer(answer) as server, running(server.kubeconfig(tmp_path), standalone="shop") as fleet:
         ((ref, _),) = runs(HUB, fleet.world.space(HUB, "shop").pods["web"])
         assert fleet.read_log(ref) == "first run"
+
+
+def test_a_log_that_could_not_be_read_is_tried_again_unasked(tmp_path):
+    replies = [("the cause",), ({"message": "error dialing backend"}, 500)]
+
+    def answer(request):
+        if request.route.endswith("/log"):
+            request.reply(*replies.pop())
+        else:
+            quiet_cluster(request, [_restarted(0)])
+
+    with MockServer(answer) as server, running(server.kubeconfig(tmp_path), standalone="shop") as fleet:
+        space = fleet.world.space(HUB, "shop")
+        ((ref, _),) = runs(HUB, space.pods["web"])
+        fleet.want([ref])
+        assert until(fleet, lambda: space.logs[ref.key]).error == "error dialing backend"
+        until(fleet, lambda: space.logs[ref.key].excerpt == "the cause")
 
 
 def test_of_endless_retries_the_newest_logs_are_kept_for_a_week():

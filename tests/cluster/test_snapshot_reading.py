@@ -46,6 +46,7 @@ FORMS = {
     "a YAML list": lambda: yaml.safe_dump(LIST),
     "YAML documents": lambda: "# saved by hand\n---\n" + yaml.safe_dump_all([*ITEMS, None]),
     "appended YAML lists": lambda: "".join(yaml.safe_dump({**LIST, "items": part}) for part in (ITEMS[:5], ITEMS[5:])),
+    "from a bug report": lambda: f"```yaml\n$ kubectl get all -A -o yaml\n{yaml.safe_dump(LIST)}```\n",
     "after a warning": lambda: "Warning: v1 Endpoints is deprecated in v1.33+\n" + json.dumps(LIST, indent=4),
 }
 

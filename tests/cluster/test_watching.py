@@ -116,6 +116,32 @@ def test_an_odd_app_hides_no_other(bare, home, tenant):
         assert {app.name: app.revisions for app in fleet.world.apps.values()} == {"odd": ("7",), "shop": ()}
 
 
+@pytest.mark.parametrize("name", ["..", "a/b", "{{tenant}}%"])
+def test_a_namespace_that_cannot_exist_blinds_no_other(name, bare, home, tenant, namespace):
+    with running(bare.kubeconfig, argocd_namespaces=(home,)) as fleet:
+        bare.apply(watched_app("odd", name), watched_app("next", other := namespace()), namespace=home)
+        until(fleet, lambda: f"{home}/next" in fleet.world.apps and seen(fleet, other) == {Coverage.FRESH})
+        assert seen(fleet, tenant) == {Coverage.FRESH} and not fleet.problems()
+
+
+def test_a_large_set_ends_at_its_last_version(bare, home):
+    def write(status):
+        entries = [{"application": f"tenant-{n}", "status": status, "message": "x" * 100} for n in range(2_500)]
+        bare.patch("ApplicationSet", "sites", home, {"status": {"applicationStatus": entries}}, "status")
+
+    def statuses():
+        return [entry.status for entry in fleet.world.sets[f"{home}/sites"].entries.values()]
+
+    with running(bare.kubeconfig, argocd_namespaces=(home,)) as fleet:
+        bare.apply(app_set("sites"), namespace=home)
+        write("Waiting")
+        bare.delete("ApplicationSet", "sites", home)
+        bare.apply(app_set("sites"), namespace=home)
+        write("Pending")
+        write("Healthy")
+        until(fleet, lambda: statuses() == ["Healthy"] * 2_500)
+
+
 def test_a_crd_may_come_and_go(bare, home, tenant):
     with running(bare.kubeconfig, argocd_namespaces=(home,), watch_seconds=1) as fleet:
         assert fleet.world.coverage(HUB, Kind.ROLLOUT, tenant) is Coverage.NOT_INSTALLED
@@ -168,8 +194,8 @@ def test_after_a_restart_that_forgot_its_history_deletions_are_found_by_a_list(b
 def test_past_the_limit_it_says_so(bare, home, tenant):
     with running(bare.kubeconfig, argocd_namespaces=(home,), most_objects=2) as fleet:
         bare.apply(pod("a"), pod("b"), namespace=tenant)
-        until(fleet, lambda: fleet.world.coverage(HUB, Kind.POD, tenant) is Coverage.STALE)
-        assert "more pods to watch than the limit of 2" in fleet.problems()[0] and len(pods(fleet, tenant)) == 2
+        assert "more pods to watch than the limit of 2" in until(fleet, fleet.problems)[0]
+        assert fleet.world.coverage(HUB, Kind.POD, tenant) is Coverage.STALE and len(pods(fleet, tenant)) == 2
 
 
 def test_one_namespace_can_be_watched_without_argocd(bare, tenant, tmp_path):

@@ -17,7 +17,7 @@ from bot.model.base import Kind, Record
 from bot.model.evidence import Event
 from bot.text.redaction import Redactor
 
-__all__ = ["Decoder", "Document", "Header", "Wire", "parse"]
+__all__ = ["Decoder", "Document", "Header", "Object", "Wire", "parse"]
 
 Document = bytes | msgspec.Raw | dict[str, Any]
 """One object, as JSON or already parsed."""

@@ -18,7 +18,7 @@ import structlog
 from bot.cluster.access.api import LARGEST_OBJECT, Api
 from bot.cluster.access.http import Reply, RequestError
 from bot.cluster.access.problems import explain
-from bot.cluster.decode import Decoder, Wire, parse
+from bot.cluster.decode import Decoder, Object, Wire, parse
 from bot.cluster.fleet.inbox import Inbox
 from bot.cluster.kinds import RESOURCES
 from bot.cluster.options import FleetOptions
@@ -33,6 +33,7 @@ Names = dict[str, set[str]]
 
 _SHORT_WATCH = 1
 _LISTED_SINGLY = 20  # For more new namespaces than this, one list of the cluster is cheaper.
+_LARGE_EVENT = 100_000
 _FIRST_PAUSE = 0.2
 _MISSES_TO_BELIEVE = 4  # An API server that is starting does not know its CRDs yet.
 _PAUSE_WHEN_TOO_MANY = 600
@@ -94,6 +95,7 @@ class Feed:
         self._interruptible: Reply | None = None
         self._interrupted = False
         self._interrupted_at = float("-inf")
+        self._undecoded: dict[tuple[str, str], list[msgspec.Raw]] = {}
         self._version = ""
         self._count = self._failures = self._misses = 0
         self._told = (Coverage.UNLISTED, "")
@@ -204,7 +206,9 @@ class Feed:
             records = [decoder.record(self.kind, r) for r in read if keep is None or r.metadata.namespace in keep]
             for record in records:
                 names.setdefault(record.namespace, set()).add(record.name)
-            self._grow(len(records))
+            self._count += len(records)
+            if self._count > self._wiring.options.most_objects:
+                raise _TooMany
             self._post(self._sink.put, records, weight=len(records))
             version, self.heard = page.metadata.resource_version, time.monotonic()
             if self._closed.is_set():
@@ -266,22 +270,31 @@ class Feed:
         if event.type == "ERROR":
             status = parse(event.object, _Status)
             raise RequestError(status.message, status.code)
-        read = self._wiring.decoder.read(self.kind, event.object)
+        large = len(line) > _LARGE_EVENT
+        read = parse(event.object, Object) if large else self._wiring.decoder.read(self.kind, event.object)
         metadata = read.metadata
         self._version, self.heard = metadata.resource_version or self._version, time.monotonic()
         if event.type == "BOOKMARK" or (self._keep is not None and metadata.namespace not in self._keep):
             return
-        if event.type == "DELETED":
-            self._count -= 1
-            self._post(self._sink.remove, metadata.namespace, metadata.name)
-        else:
-            self._grow(event.type == "ADDED")
-            self._post(self._sink.put, [self._wiring.decoder.record(self.kind, read)])
-
-    def _grow(self, count: int) -> None:
-        self._count += count
+        self._count += (event.type == "ADDED") - (event.type == "DELETED")
         if self._count > self._wiring.options.most_objects:
-            raise _TooMany
+            raise RequestError("the count is past the limit", 410)  # It drifts, so a list has the last word.
+        key = metadata.namespace, metadata.name
+        overtaken = self._undecoded.pop(key, [])
+        if event.type == "DELETED":
+            self._post(self._sink.remove, *key)
+        elif large:
+            self._undecoded[key] = slot = [event.object]
+            self._post(self._put_if_newest, slot)
+        else:
+            self._post(self._sink.put, [self._wiring.decoder.record(self.kind, read)])
+        overtaken.clear()
+
+    def _put_if_newest(self, _: "Feed", slot: list[msgspec.Raw]) -> None:
+        """A set of 2,500 is rewritten for each of its apps. Only the version that is newest when due is decoded."""
+        decoder, documents = self._wiring.decoder, slot[:]
+        slot.clear()
+        self._sink.put(self, [decoder.record(self.kind, decoder.read(self.kind, document)) for document in documents])
 
     def _tell(self, coverage: Coverage, problem: str = "") -> None:
         if (coverage, problem) != self._told:

@@ -22,7 +22,7 @@ Outcome = Callable[[], float]
 """Applies a result on the world's thread, and returns the seconds until it may be fetched again."""
 
 _REFRESH = 30.0
-_RETRY = 5.0
+_RETRIES = (1.0, 5.0, 30.0, 120.0)  # for the log of an ended run, which nobody asks for twice
 _SETTLED = 3600.0
 _EVENTS_KEPT = 900
 _PASSED_HOOK_LINES = 200
@@ -38,6 +38,7 @@ class Fetcher:
         self._lanes: dict[tuple[str, str], Lane] = {}
         self._running: set[Hashable] = set()
         self._not_before: dict[Hashable, float] = {}
+        self._failed: dict[LogRef, tuple[int, float, Run]] = {}  # the tries so far, when the next is due, the end
         self._events_asked: dict[EventsRef, float] = {}
 
     @property
@@ -76,13 +77,23 @@ class Fetcher:
                     self._start((ref, "deleted"), cluster, "logs", partial(self._log, ref, None, WHOLE_LOG, keep=True))
             elif known.get(ref) is None:
                 if end.exit_code and (hook or not pod.deleted):
-                    self._want_log(ref, end, urgent=live)
+                    self._want_log(ref, end, urgent=live and hook)
                 elif hook and live:  # `compare` sets it beside a failed one.
                     self._want_log(ref, end, urgent=False)
+
+    def retry(self) -> None:
+        now = time.monotonic()
+        for ref, (tries, due, end) in list(self._failed.items()):
+            if due <= now:
+                self._failed[ref] = tries, float("inf"), end
+                self._want_log(ref, end, urgent=False)
 
     def tidy(self) -> None:
         now = time.monotonic()
         self._not_before = {key: due for key, due in self._not_before.items() if due > now}
+        self._failed = {
+            r: f for r, f in self._failed.items() if r.pod in self._world.space(r.cluster, r.namespace).pods
+        }
         for ref in [ref for ref, asked in self._events_asked.items() if now - asked > _EVENTS_KEPT]:
             del self._events_asked[ref]
             self._world.put_events(ref.cluster, ref.namespace, ())
@@ -103,18 +114,20 @@ class Fetcher:
         self._start((ref, end is None), ref.cluster, "logs", fetch, urgent=urgent)
 
     def _start(self, key: Hashable, cluster: str, kind: str, fetch: Callable[[], Outcome], urgent: bool = True) -> None:
+        if key in self._running and urgent:
+            self._lanes[cluster, kind].hurry(key)
         if key in self._running or time.monotonic() < self._not_before.get(key, float("-inf")):
             return
         if (cluster, kind) not in self._lanes:
             self._lanes[cluster, kind] = Lane(f"fetch {kind} {cluster}".strip(), _WIDTHS[kind])
-        if self._lanes[cluster, kind].submit(partial(self._fetch, key, fetch), urgent=urgent):
+        if self._lanes[cluster, kind].submit(key, partial(self._fetch, key, fetch), urgent=urgent):
             self._running.add(key)
 
     def _finish(self, key: Hashable, outcome: Outcome | None) -> None:
         self._running.discard(key)
         self._not_before[key] = time.monotonic() + (outcome() if outcome else _REFRESH)
 
-    def _file(self, found: Log, again: float) -> float:
+    def _file(self, found: Log) -> None:
         ref = found.ref
         known = self._world.space(ref.cluster, ref.namespace).logs.get(ref.key)
         if (
@@ -124,9 +137,13 @@ class Fetcher:
         ):
             self._world.put_log(found)
             retention.trim_space(self._world, found)
-        if found.error:
-            return _REFRESH if known else _RETRY
-        return again
+
+    def _tried(self, ref: LogRef, end: Run | None, *, failed: bool) -> float:
+        tries = self._failed.pop(ref, (0,))[0]
+        if not failed or end is None or tries == len(_RETRIES):
+            return _REFRESH
+        self._failed[ref] = tries + 1, time.monotonic() + _RETRIES[tries], end
+        return _RETRIES[tries] / 2
 
     # The rest runs on the lanes' threads.
 
@@ -139,15 +156,19 @@ class Fetcher:
 
     def _log(self, ref: LogRef, end: Run | None, lines: int, *, keep: bool) -> Outcome:
         found, text = self._evidence.log(ref, end, lines)
-        if self._on_log and not found.error and (keep or found.exit_code is not None):
-            self._on_log(found, text)
-        return partial(self._file, found, _REFRESH)
+        self._deliver(found, text, keep=keep)
+        return partial(self._tried, ref, end, failed=bool(found.error))
 
     def _hook_log(self, ref: HookLogRef) -> Outcome:
         found, text = self._evidence.log(ref)
-        if self._on_log and not found.error and found.exit_code is not None:
+        self._deliver(found, text, keep=False)
+        return lambda: _SETTLED if found.exit_code and not found.error else _REFRESH
+
+    def _deliver(self, found: Log, text: str, *, keep: bool) -> None:
+        # A message waits for the excerpt, and must not wait for a slow store too.
+        self._evidence.wiring.inbox.post(partial(self._file, found))
+        if self._on_log and not found.error and (keep or found.exit_code is not None):
             self._on_log(found, text)
-        return partial(self._file, found, _SETTLED if found.exit_code else _REFRESH)
 
     def _events(self, ref: EventsRef) -> Outcome:
         try:

@@ -32,7 +32,7 @@ log = structlog.get_logger()
 
 # The first report waits for another cluster only while that one keeps answering, and not for long.
 _SPOKE_SILENCE = 3
-_SPOKE_PATIENCE = 20
+_PATIENCE = 20
 
 
 class Fleet:
@@ -52,7 +52,7 @@ class Fleet:
         self._wanted: dict[str, set[str]] = defaultdict(set)  # namespaces not yet handed to their cluster
         self._apps_listed_at: float | None = None
         self._logged: set[str] = set()
-        self._logged_at = float("-inf")
+        self._reviewed_at = float("-inf")
         self._closed = threading.Event()
 
     @property
@@ -80,7 +80,7 @@ class Fleet:
             return
         now = time.monotonic()
         # Tenants are listed once all their namespaces are known, or each kind would be listed many times.
-        if self._apps_listed_at is None and all(f.coverage is not Coverage.UNLISTED for f in self._roster.feeds):
+        if self._apps_listed_at is None and not any(self._lacks(feed, now) for feed in self._roster.feeds):
             self._apps_listed_at = now
         if self._apps_listed_at is not None:
             while self._wanted:
@@ -89,8 +89,9 @@ class Fleet:
             self.ready = self.ready or not any(
                 self._awaits(t, now - self._apps_listed_at) for t in self._tenancies.values()
             )
-        if self.ready and now - self._logged_at >= 1:
-            self._logged_at = now
+        if self.ready and now - self._reviewed_at >= 1:
+            self._reviewed_at = now
+            self._fetcher.retry()
             self._log_problems()
 
     def want(self, wants: Iterable[Want]) -> None:
@@ -157,8 +158,12 @@ class Fleet:
         tenancy = self._tenancies.get(cluster)
         return tenancy.api if tenancy and tenancy.reads(namespace) else None
 
+    def _lacks(self, feed: Feed, now: float) -> bool:
+        """The hub answered at the start, so a list that fails now gets a few more tries."""
+        return feed.coverage is Coverage.UNLISTED or (feed.coverage is Coverage.STALE and now - feed.heard < _PATIENCE)
+
     def _awaits(self, tenancy: Tenancy, waited: float) -> bool:
-        answers = time.monotonic() - tenancy.api.answered < _SPOKE_SILENCE and waited < _SPOKE_PATIENCE
+        answers = time.monotonic() - tenancy.api.answered < _SPOKE_SILENCE and waited < _PATIENCE
         return bool(tenancy.unlisted) and (tenancy.api is self._hub or answers)
 
     def _log_problems(self) -> None:

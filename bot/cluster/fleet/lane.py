@@ -1,8 +1,8 @@
 """A few threads for one kind of slow request to one server."""
 
 import threading
-from collections import deque
-from collections.abc import Callable
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
 
 import structlog
 
@@ -20,23 +20,28 @@ class Lane:
     def __init__(self, name: str, width: int) -> None:
         self._name, self._width = name, width
         self._changed = threading.Condition()
-        self._urgent: deque[Job] = deque()
-        self._other: deque[Job] = deque()
+        self._urgent: OrderedDict[Hashable, Job] = OrderedDict()
+        self._other: OrderedDict[Hashable, Job] = OrderedDict()
         self._threads = self._idle = 0
         self._closed = False
 
-    def submit(self, job: Job, *, urgent: bool = True) -> bool:
+    def submit(self, key: Hashable, job: Job, *, urgent: bool) -> bool:
         """False when too many wait already."""
         with self._changed:
             queue = self._urgent if urgent else self._other
             if self._closed or len(queue) >= _LONGEST_QUEUE:
                 return False
-            queue.append(job)
+            queue[key] = job
             self._changed.notify()
             if self._threads < self._width and len(self._urgent) + len(self._other) > self._idle:
                 self._threads += 1
                 threading.Thread(target=self._work, name=self._name, daemon=True).start()
             return True
+
+    def hurry(self, key: Hashable) -> None:
+        with self._changed:
+            if key in self._other:
+                self._urgent[key] = self._other.pop(key)
 
     def close(self) -> None:
         with self._changed:
@@ -58,4 +63,4 @@ class Lane:
             if self._closed or not (queue := self._urgent or self._other):
                 self._threads -= 1
                 return None
-            return queue.popleft()
+            return queue.popitem(last=False)[1]

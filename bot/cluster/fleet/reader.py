@@ -28,6 +28,8 @@ def read_log(
     """The log, and the run's end as it was known before reading. Raises LogUnavailable."""
     previous, end = locate(pod, ref)
     text = _request(api, ref, previous, lines, redactor)
+    if pod and pod.owner_kind == Kind.JOB and pod.spec.restart_policy == "Never" and end:
+        return text, end
     # The kubelet knows runs only as "current" and "previous", so a restart meanwhile makes this another run's log.
     if (now := _pod_now(api, ref, decoder)) and locate(now, ref)[0] != previous:
         text = _request(api, ref, not previous, lines, redactor)

@@ -1,5 +1,6 @@
 """Keeps the tenants' namespaces of one cluster in the world."""
 
+import re
 import time
 from collections.abc import Callable, Set
 
@@ -15,6 +16,7 @@ OnPod = Callable[[str, Pod | None, Pod, bool], None]
 
 # An app's resources vanish from its status while its manifests do not render, and its saved logs should not.
 _WATCHES_UNNEEDED = 5
+_NAMESPACE = re.compile(r"[a-z0-9-]{1,63}")
 
 
 class Tenancy:
@@ -47,7 +49,8 @@ class Tenancy:
         return namespace in self.namespaces and (not self._allowed or namespace in self._allowed)
 
     def adopt(self, namespaces: Set[str]) -> None:
-        if not (new := namespaces - self.namespaces):
+        # Any text can stand in an app's spec, and one list that is refused would stall the whole kind.
+        if not (new := {name for name in namespaces - self.namespaces if _NAMESPACE.fullmatch(name)}):
             return
         self.namespaces |= new
         if self._allowed:

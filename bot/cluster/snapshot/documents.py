@@ -18,8 +18,8 @@ _REMEDY = "Save it again with `kubectl get ... -o json`."
 _GAP = re.compile(r"(?:\s|---|\ufeff)*+")
 _TOP_KEY = re.compile(r"(?:apiVersion|items|kind|metadata):")
 _JSON_START = re.compile(r"\s*+[{\[]")
-# What kubectl writes to standard error, which `2>&1` and copying from a terminal put among the objects.
-_ASIDES = re.compile(r"\n(?:Warning: |Error from server|error: the server |No resources found|[EIW]\d{4} \d).*")
+# kubectl's complaints, the prompt and Markdown's fences, which `2>&1` and copying put among the objects.
+_ASIDES = re.compile(r"\n(?:Warning: |Error from server|error: the server |No resources found|```|\$ |[EIW]\d{4} \d).*")
 
 
 class _List(msgspec.Struct, rename="camel"):

@@ -1,0 +1,87 @@
+"""Queues stay bounded, and a watch survives what only a proxy or a broken server sends."""
+
+import json
+import threading
+
+import pytest
+
+from bot.cluster.fleet.inbox import Inbox
+from bot.cluster.fleet.lane import Lane
+from bot.model.base import HUB, Kind
+from bot.model.world import Coverage
+from tests.cluster.support import MockServer, pod, quiet_cluster, running, until
+from tests.lab.waiting import wait_until
+
+
+def test_a_full_inbox_holds_the_reader_back_and_loses_nothing():
+    inbox, applied = Inbox(), []
+    inbox.post(lambda: applied.append("page"), records=1_000_000)
+    reader = threading.Thread(target=inbox.post, args=(lambda: applied.append("event"),))
+    reader.start()
+    inbox.apply(0)
+    assert applied == ["page"]
+    reader.join()
+    inbox.apply(0)
+    assert applied == ["page", "event"]
+
+
+def test_a_log_that_a_message_waits_for_goes_before_those_merely_saved():
+    lane, gate, done = Lane("test", width=1), threading.Event(), []
+    lane.submit("busy", gate.wait, urgent=True)
+    for name in ("saved", "hurried", "urgent"):
+        lane.submit(name, lambda name=name: done.append(name), urgent=name == "urgent")
+    lane.hurry("hurried")
+    gate.set()
+    wait_until(lambda: len(done) == 3, every=0.01)
+    lane.close()
+    assert done == ["urgent", "hurried", "saved"]
+
+
+def test_a_lane_refuses_work_past_its_limit():
+    lane, gate = Lane("test", width=1), threading.Event()
+    accepted = sum(lane.submit(number, gate.wait, urgent=True) for number in range(25_000))
+    lane.close()
+    gate.set()
+    assert accepted in (20_000, 20_001)
+
+
+def _line(kind, document):
+    return json.dumps({"type": kind, "object": document}).encode() + b"\n"
+
+
+@pytest.mark.parametrize(
+    ("trouble", "lists", "version"),
+    [
+        (lambda r: r.stream([_line("BOOKMARK", {"metadata": {"resourceVersion": "7"}})]), 0, "7"),
+        (lambda r: r.stream([_line("ERROR", {"code": 410, "message": "too old resource version"})]), 1, "1"),
+        (lambda r: r.stream([b"<html>Bad gateway</html>\n"]), 1, "1"),
+        (lambda r: r.stream([b'{"type": "ADDED", "obj']), 0, "1"),
+        (lambda r: r.reply({"message": "Too many requests"}, 429, Retry_After=0), 0, "1"),
+        (lambda r: r.reply({"message": "Too large resource version: 9, current: 1"}, 504), 1, "1"),
+    ],
+    ids=["bookmark", "expired", "garbage", "cut short", "throttled", "restored etcd"],
+)
+def test_a_watch_resumes_where_it_can_and_lists_again_where_it_must(trouble, lists, version, tmp_path):
+    troubles, added = [trouble], _line("ADDED", pod("new", namespace="shop"))
+
+    def answer(request):
+        if not (request.route.endswith("/pods") and "watch" in request.query):
+            quiet_cluster(request)
+        elif troubles:
+            troubles.pop()(request)
+        else:
+            request.stream(added[at : at + 7] for at in range(0, len(added), 7))
+
+    with MockServer(answer) as server, running(server.kubeconfig(tmp_path), standalone="shop") as fleet:
+        until(fleet, lambda: "new" in fleet.world.space(HUB, "shop").pods)
+        asked = [request.query for request in server.requests if request.route.endswith("/pods")]
+        assert sum(query.get("limit") == "500" for query in asked) == 1 + lists
+        assert [query["resourceVersion"] for query in asked if "watch" in query][1] == version
+        # This server ends every watch at once, which must not pass for a quiet cluster.
+        until(fleet, lambda: fleet.world.coverage(HUB, Kind.POD, "shop") is Coverage.STALE)
+
+
+def test_renewed_watches_keep_their_connections(tmp_path):
+    with MockServer(quiet_cluster) as server, running(server.kubeconfig(tmp_path), standalone="shop", watch_seconds=1):
+        wait_until(lambda: sum("watch" in request.query for request in server.requests) >= 24)
+        assert len({request.client_address for request in server.requests}) <= 14
