@@ -1,0 +1,215 @@
+"""The rows on how soon Slack hears: of a failure, of many at once, and back from a command."""
+
+import json
+import os
+import random
+import re
+import statistics
+import time
+from collections.abc import Iterable, Iterator, Sequence
+
+from tests.bench import load
+from tests.bench.etcd import Write
+from tests.bench.kubelet import ERROR
+from tests.bench.load import Load
+from tests.bench.results import Result, percentile
+from tests.bench.sets import Set
+from tests.bench.stage import PER_SET, Stage, cpu_seconds, metric, wait_idle
+from tests.lab.api import write_kubeconfig
+from tests.lab.processes import LOOPBACK
+from tests.lab.programs import LabError
+from tests.lab.proxy import Mode, Proxy
+from tests.lab.slack import Message, SlackStandIn
+from tests.lab.waiting import wait_until
+
+_APART = 2.0
+_COMMANDS, _AT_ONCE = 1000, 20
+_QUESTIONS = (
+    *("status", "status {set}", "status {stuck}", "why {stuck}", "why {tenant}"),
+    *("versions", "versions {set}", "blocked {stuck}", "history {tenant}", "incidents"),
+)
+
+
+def failures(stage: Stage) -> Iterator[Result]:
+    count = len(stage.sets) // 5
+    routed, crowded, rolling = stage.sets[:count], stage.sets[count : 2 * count], stage.sets[2 * count :]
+    with _slack(routed) as slack, stage.bot(slack, routes=_routes(routed)):
+        _prepare(stage, routed + crowded)
+        with Load(stage.etcd, load.busy(stage.sets, rolling)) as going:
+            time.sleep(5)
+            own = _post_delays(stage, slack, routed)
+            began = _fail_in_turn(stage, crowded)
+            slack.wait_for(lambda: _counts(slack)[-1][1] == count, 60, "every failure to be counted")
+        counts = _counts(slack)
+        shared = [next(at for at, told in counts if told > number) - then for number, then in enumerate(began)]
+        quoted = sum(ERROR in _versions(slack.messages(each.name)[0])[0].plain for each in routed)
+    measure, rate = f"Hook Job failed → Slack, p95 of {count}", f"at {going.rate:.1f} changes a second"
+    figure = f"{_spread(own)} {rate}; {quoted} had the log at once"
+    yield Result(f"{measure}, a channel each", "≤ 1 s", figure, percentile(own, 95) <= 1)
+    figure = f"{_spread(shared)}, as {len(slack.messages())} messages and their edits"
+    yield Result(f"{measure}, one channel", "≤ 1 s", figure, percentile(shared, 95) <= 1)
+
+
+def spoke(stage: Stage) -> Iterator[Result]:
+    """A tenth more tenants live in a second cluster, which answers 5 s late, then not at all, then refuses."""
+    near, count = list(stage.sets), max(len(stage.sets) // 15, 1)
+    modes = (Mode.SLOW, Mode.SILENT, Mode.REFUSE)
+    failing = near[: count * len(modes)]
+    with Stage("spoke") as far, Proxy(far.cluster.port) as proxy, _slack(failing) as slack:
+        url = f"https://{LOOPBACK}:{proxy.port}"
+        distant = [Set(stage.moulds, len(near) + number, PER_SET, url) for number in range(len(near) // 10)]
+        both = _Both(stage, far)
+        both.write(write for each in distant for write in each.settle())
+        contexts = stage.cluster.context(token=stage.token), far.cluster.context(token=far.token, url=url)
+        stage.sets += distant
+        figures, worst = [], 0.0
+        with stage.bot(slack, write_kubeconfig(far.folder / "both", *contexts), routes=_routes(failing)):
+            _prepare(stage, failing)
+            with Load(stage.etcd, load.busy(near, near[len(failing) :])):
+                # Hooks fail there too, and the bot learns of it just before it would fetch their logs.
+                doomed = [(each, each.step(1)) for each in distant]
+                both.write(write for each, first in doomed for write in each.start_hooks(first, time.time()))
+                both.write(write for _, first in doomed for tenant in first for write in tenant.fail_hook())
+                for number, mode in enumerate(modes):
+                    proxy.switch(mode, delay=5)
+                    delays = _post_delays(stage, slack, failing[number * count : (number + 1) * count])
+                    figures.append(f"{mode} {max(delays):.2f} s")
+                    worst = max(worst, *delays)
+        del stage.sets[len(near) :]
+        both.forget()
+    figure = f"slowest of {count} each: {', '.join(figures)}"
+    yield Result("One spoke cluster slow or dead → the hub's posts", "≤ 1 s", figure, worst <= 1)
+
+
+class _Both:
+    """Sends Argo CD's objects to the hub, and the rest to the spoke."""
+
+    def __init__(self, hub: Stage, spoke: Stage) -> None:
+        self._hub, self._spoke = hub, spoke
+        self._on_hub: dict[str, Write] = {}
+
+    def write(self, writes: Iterable[Write]) -> None:
+        writes = list(writes)
+        ours = {write.key: write for write in writes if "/argoproj.io/" in write.key}
+        self._spoke.etcd.write(write for write in writes if write.key not in ours)
+        self._hub.etcd.write(ours.values())
+        self._on_hub |= ours
+
+    def forget(self) -> None:
+        self._hub.write(Write(key, None) for key in self._on_hub)
+
+
+def mass_failure(stage: Stage) -> Iterator[Result]:
+    """The first step of every set fails, which makes as many incidents as can be."""
+    tenants = [tenant for each in stage.sets for tenant in each.step(1)]
+    with SlackStandIn(rate_limits=True) as slack, stage.bot(slack) as bot:
+        stage.write(write for each in stage.sets for write in each.start_hooks(each.step(1), time.time()))
+        stage.kubelet.failing |= {tenant.app for tenant in tenants}
+        writes = [write for tenant in tenants for write in tenant.fail_hook()]
+        wait_idle(bot)
+        began = time.time()
+        stage.etcd.write(writes)
+        written = time.time() - began
+        slack.wait_for(lambda: _counts(slack)[-1][1] == len(tenants), 180, "every failure to be counted")
+        time.sleep(max(0.0, began + 30 - time.time()))
+        wait_until(lambda: metric(bot, "outbox_size") == 0, "the outbox to empty")
+        first, posts = slack.messages()[0].posted_at - began, len(slack.everything())
+        counted = next(at for at, told in _counts(slack) if told == len(tenants)) - began
+    yield Result(
+        f"{len(tenants)} tenants of {len(stage.sets)} sets fail at once",
+        "first ≤ 2 s, all counted ≤ 30 s, ≤ 10 messages",
+        f"first {first:.2f} s, all counted {counted:.1f} s, messages {posts}; writing them took {written:.1f} s",
+        first <= 2 and counted <= 30 and posts <= 10,
+    )
+
+
+def commands(stage: Stage) -> Iterator[Result]:
+    count, chance = max(len(stage.sets) // 10, 1), random.Random(0)
+    stuck = stage.sets[:count]
+    with SlackStandIn() as slack, stage.bot(slack) as bot:
+        _prepare(stage, stuck)
+        stage.write(write for each in stuck for write in each.tenants[0].fail_hook())
+        slack.wait_for(lambda: _counts(slack)[-1][1] == count, 60, "the incidents to open")
+        questions = []
+        for number in range(_COMMANDS):
+            each = chance.choice(stage.sets)
+            names = {"set": each.name, "stuck": chance.choice(stuck).name, "tenant": chance.choice(each.tenants).name}
+            questions.append(_QUESTIONS[number % len(_QUESTIONS)].format(**names))
+        with Load(stage.etcd, load.busy(stage.sets, stage.sets[count:])):
+            time.sleep(3)
+            before = cpu_seconds(bot.pid), cpu_seconds(os.getpid())
+            seconds = _ask(slack, questions)
+            ours, theirs = cpu_seconds(bot.pid) - before[0], cpu_seconds(os.getpid()) - before[1]
+    yield Result(
+        f"Slash command → answer, p99 of {_COMMANDS:,}, {_AT_ONCE} at once",
+        "≤ 250 ms",
+        f"{percentile(seconds, 99) * 1000:.0f} ms (median {statistics.median(seconds) * 1000:.0f} ms); CPU for each: "
+        f"the bot {ours / _COMMANDS * 1000:.1f} ms, the stand-in and the load {theirs / _COMMANDS * 1000:.1f} ms",
+        percentile(seconds, 99) <= 0.25,
+    )
+
+
+def _ask(slack: SlackStandIn, questions: list[str]) -> list[float]:
+    """Each answer is followed by the next question at once."""
+    asked, waiting = [], []
+    for question in questions:
+        while len(waiting) >= _AT_ONCE:
+            slack.wait_for(lambda waiting=waiting: any(request.responses for request in waiting), what="an answer")
+            waiting = [request for request in waiting if not request.responses]
+        waiting.append(slack.command(question))
+        asked.append(waiting[-1])
+    for question, request in zip(questions, asked, strict=True):
+        if not re.search(r"\b(set\d|c\d|tenants)", answer := request.answer().plain) or "could not" in answer:
+            raise LabError(f"The bot answered {question!r} with: {answer}")
+    return [request.answer_seconds for request in asked]
+
+
+def _slack(sets: Sequence[Set]) -> SlackStandIn:
+    return SlackStandIn(("rollouts", *(each.name for each in sets)), rate_limits=True)
+
+
+def _routes(sets: Sequence[Set]) -> str:
+    """In one channel, the fifth failure in ten minutes would be an edit rather than a post."""
+    return json.dumps([{"sets": [each.name], "channel": f"#{each.name}"} for each in sets])
+
+
+def _prepare(stage: Stage, sets: Sequence[Set]) -> None:
+    stage.write(write for each in sets for write in each.start_hooks(each.tenants[:1], time.time()))
+    stage.kubelet.failing |= {each.tenants[0].app for each in sets}
+
+
+def _fail_in_turn(stage: Stage, sets: Sequence[Set]) -> list[float]:
+    """The clock starts before the pod's failure is written, and the Job's follows it."""
+    began = []
+    for each in sets:
+        pod, job = each.tenants[0].fail_hook()
+        began.append(time.time())
+        stage.etcd.write([pod])
+        stage.etcd.write([job])
+        time.sleep(max(0.0, began[-1] + _APART - time.time()))
+    return began
+
+
+def _post_delays(stage: Stage, slack: SlackStandIn, sets: Sequence[Set]) -> list[float]:
+    began = _fail_in_turn(stage, sets)
+    posts = [slack.wait_for_message(f"{each.tenants[0].name}: PreSync", channel=each.name, timeout=60) for each in sets]
+    return [post.posted_at - then for post, then in zip(posts, began, strict=True)]
+
+
+def _counts(slack: SlackStandIn) -> list[tuple[float, int]]:
+    """How many failing tenants the default channel showed, after each post and edit."""
+    versions = [version for message in slack.messages() for version in _versions(message)]
+    shown, counts = {}, [(0.0, 0)]
+    for version in sorted(versions, key=lambda version: version.edited_at or version.posted_at):
+        stated = re.search(r"([\d,]+) tenants? affected", version.plain)
+        shown[version.ts] = int(stated[1].replace(",", "")) if stated else 1
+        counts.append((version.edited_at or version.posted_at, sum(shown.values())))
+    return counts
+
+
+def _versions(message: Message) -> list[Message]:
+    return [*message.earlier, message]
+
+
+def _spread(delays: Sequence[float]) -> str:
+    return f"{percentile(delays, 95):.2f} s (median {statistics.median(delays):.2f}, slowest {max(delays):.2f})"

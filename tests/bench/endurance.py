@@ -1,0 +1,94 @@
+"""The rows on whether memory and the store stop growing."""
+
+import itertools
+import statistics
+import struct
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from tests.bench import load
+from tests.bench.load import Load
+from tests.bench.results import Result
+from tests.bench.stage import MB, Stage, memory, metric, wait_idle
+from tests.lab.slack import SlackStandIn
+from tests.lab.stepwatch import Bot
+from tests.lab.waiting import wait_until
+
+_MINUTES, _DAYS = 15, 30
+_HOUR, _DAY = 3600, 86_400
+_LEVEL = 0.03  # Memory has levelled off if the last fifth of a run is at most this much above the fifth before.
+_LONG_LOG = 2500  # lines, or 200 KB
+
+
+def churn(stage: Stage) -> Iterator[Result]:
+    count = max(len(stage.sets) // 10, 1)
+    flapping, rolling = stage.sets[:count], stage.sets[count:]
+    with SlackStandIn(rate_limits=True) as slack, stage.bot(slack) as bot:
+        stage.kubelet.failing |= {each.tenants[0].app for each in flapping}
+        samples = []
+        with Load(stage.etcd, load.busy(stage.sets, rolling, flapping)) as going:
+            for _ in range(_MINUTES * 6):
+                time.sleep(10)
+                samples.append(memory(bot))
+        slack.wait_for_message("PreSync hook")
+        what = f"{going.rate:.1f} changes a second, {len(slack.everything())} messages"
+        yield _levels_off(f"{_MINUTES} minutes of churn, {count} sets flapping as on 3.4.3", bot, samples, what)
+
+
+def days(stage: Stage) -> Iterator[Result]:
+    """Each day a twentieth of the sets get a release that fails in its first step, and its fix three hours later."""
+    clock = stage.folder / "clock"
+    clock.write_bytes(struct.pack("d", 0))
+    ahead = 0.0
+
+    def leap(seconds: float) -> None:
+        nonlocal ahead
+        wait_idle(bot)
+        ahead += seconds
+        with clock.open("r+b") as file:
+            file.write(struct.pack("d", ahead))
+
+    command = [sys.executable, "-P", Path(__file__).with_name("leaping.py"), clock]
+    # What runs on the bot's monotonic clock must come round within a day's few seconds. No app is reconciled in a leap.
+    settings = {"watch_seconds": "5s", "version_schedule": "5s", "reconcile_within": "0"}
+    turns, count = itertools.cycle(stage.sets), max(len(stage.sets) // 20, 1)
+    stage.kubelet.noise = _LONG_LOG
+    with SlackStandIn() as slack, stage.bot(slack, command=command, **settings) as bot:
+        samples = []
+        for _ in range(_DAYS):
+            sets = list(itertools.islice(turns, count))
+            doomed = [tenant for each in sets for tenant in each.step(1)]
+            stage.kubelet.failing = {tenant.app for tenant in doomed}
+            stage.etcd.write(write for each in sets for write in each.start_hooks(each.step(1), time.time() + ahead))
+            stage.etcd.write(write for tenant in doomed for write in tenant.fail_hook())
+            _wait_incidents(bot, count)
+            leap(3 * _HOUR)
+            stage.kubelet.failing = set()
+            for each in sets:
+                stage.etcd.write(each.commit(time.time() + ahead))
+                stage.etcd.write(write for tenant in each.tenants for write in tenant.start_hook(time.time() + ahead))
+                stage.etcd.write(each.settle(time.time() + ahead))
+            _wait_incidents(bot, 0)
+            leap(_DAY - 3 * _HOUR)
+            samples.append(memory(bot))
+        what = f"{_DAYS * count} incidents, {_DAYS * count * len(sets[0].tenants):,} tenants released"
+        yield _levels_off(f"{_DAYS} simulated days", bot, samples, what)
+
+
+def _wait_incidents(bot: Bot, count: int) -> None:
+    wait_until(lambda: metric(bot, 'incidents{topic="fault"}') == count, f"{count} open incidents", every=0.3)
+
+
+def _levels_off(measure: str, bot: Bot, samples: list[float], what: str) -> Result:
+    size = len(samples) // 5
+    fifths = [statistics.mean(samples[start : start + size]) for start in range(0, len(samples), size)]
+    course = ", ".join(f"{fifth:.0f}" for fifth in fifths)
+    store, peak = (bot.folder / "state.db").stat().st_size / MB, memory(bot, "VmHWM")
+    return Result(
+        measure,
+        "memory levels off; store ≤ 100 MB",
+        f"{course} MB by fifths, peak {peak:.0f} MB; store {store:.0f} MB; {what}",
+        fifths[-1] <= (1 + _LEVEL) * fifths[-2] and peak <= 200 and store <= 100,
+    )
