@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from bot.incidents import recovery, situation
 from bot.incidents.draft import Draft
 from bot.incidents.records import Happening, Incident, Phase, Situation, Topic
+from bot.model.causes import Cause
 from bot.model.report import Finding, Rollout, Severity, Tenant
 from bot.views import phrases
 
@@ -24,6 +25,7 @@ _CHANGES = {
     Happening.RETRIES_OUT,
     Happening.DOWN,
 }
+_BEFORE_ANY_SYNC = {Cause.MANIFEST_ERROR, Cause.REPOSITORY_UNREACHABLE, Cause.CLUSTER_UNREACHABLE, Cause.APP_INVALID}
 
 
 def follow(draft: Draft, rollout: Rollout) -> None:
@@ -108,7 +110,7 @@ def _change(draft: Draft, rollout: Rollout, incident: Incident, seen: Situation,
     settled = draft.now - incident.opened > _SETTLING
     familiar = {*incident.unproven, *incident.apps}
     newcomers = [tenant for tenant in tenants if tenant.key not in familiar]
-    older = bool(tenants and seen.troubles[0].finding.retry) and _tries_an_older_commit(tenants[0], incident)
+    older = bool(tenants) and _of_an_older_commit(seen.troubles[0].finding, tenants[0], incident)
     if not incident.open:
         incident = draft.note(draft.reopen(incident), Happening.REOPENED, f"It is back. {line}", quote=quote)
         incident = replace(incident, urgent_since=draft.now)
@@ -131,9 +133,10 @@ def _change(draft: Draft, rollout: Rollout, incident: Incident, seen: Situation,
     return replace(incident, situation=seen, phase=Phase.ACTIVE, status="", told=told)
 
 
-def _tries_an_older_commit(tenant: Tenant, incident: Incident) -> bool:
-    """Argo CD goes on retrying the commit that a sync began with, and that failure says nothing of the fix."""
-    return tenant.tried_revisions not in ((), tenant.wanted_revisions, incident.revisions)
+def _of_an_older_commit(finding: Finding, tenant: Tenant, incident: Incident) -> bool:
+    """A sync that failed for the commit before the fix says nothing of the fix."""
+    current = ((), tenant.wanted_revisions, incident.revisions)
+    return finding.cause not in _BEFORE_ANY_SYNC and tenant.tried_revisions not in current
 
 
 def _note_retries(draft: Draft, incident: Incident, findings: Sequence[Finding]) -> Incident:

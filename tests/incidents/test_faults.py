@@ -205,11 +205,20 @@ def test_a_fix_that_fails_too_is_told(stage):
     assert stage.post.text.startswith("🔴")
 
 
-def test_a_late_retry_of_the_old_commit_is_not_blamed_on_the_fix(stage):
+@pytest.mark.parametrize("finding", [hook_failure(2), hook_failure(retry=None)])
+def test_a_failure_of_the_old_commit_is_not_blamed_on_the_fix(stage, finding):
     stage.see(sites(moving(FIX)), after=MINUTE)
-    stage.see(sites(stuck(wanted_revisions=(FIX,), tried_revisions=(NEW,))), after=MINUTE)
+    stage.see(sites(stuck(finding, wanted_revisions=(FIX,), tried_revisions=(NEW,))), after=MINUTE)
     assert len(stage.post.replies) == 1
     stage.see(sites(stuck(wanted_revisions=(FIX,))), after=MINUTE)
+    assert "That failed too." in stage.post.thread[1]
+
+
+def test_a_fix_that_does_not_render_failed_without_a_sync():
+    stage = Stage()
+    broken = fault(Cause.MANIFEST_ERROR)
+    for second in (stuck(broken), moving(FIX), stuck(broken, wanted_revisions=(FIX,), tried_revisions=(OLD,))):
+        stage.see(sites(second), after=MINUTE)
     assert "That failed too." in stage.post.thread[1]
 
 
