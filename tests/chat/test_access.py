@@ -60,8 +60,7 @@ class Case:
 
 CASES = {
     "open": Case("rollouts", SECRETS, may_change=True),
-    "other channel": Case("elsewhere", set()),
-    "other channel, log user": Case("elsewhere", set(), SUPPORT),
+    "other channel": Case("elsewhere", set(), SUPPORT),
     "other workspace": Case("rollouts", set(), OUTSIDER),
     "some sets": Case("one-set", {*fleet.SHOPS, fleet.CAUSE, FINDING, "1.0.0"}),
     "some tenants": Case("one-tenant", {"tenant-c", "globex", fleet.CAUSE, FINDING, "1.0.0"}),

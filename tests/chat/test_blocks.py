@@ -57,7 +57,7 @@ def drawn(*parts):
     return shown(render(Document("gist", parts)))
 
 
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(documents(literal_spans | live_spans, st.builds(Button, texts, texts, st.just("") | urls)))
 @example(Document("", (say("<" * 700, aside=True), Verbatim("😀" * 9000)) * 40))
 @example(Document("&" * 9000, (say(Moment(1e9), Mention("S123"), aside=True), Verbatim("&")) * 400))

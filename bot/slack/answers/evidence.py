@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from bot.errors import LogUnavailable, UserError
 from bot.incidents.records import Incident
-from bot.model.evidence import LogRef
+from bot.model.evidence import Log, LogRef, app_space
 from bot.model.report import HookView, Tenant
 from bot.slack.answers.asking import Asking
 from bot.slack.responder import BinaryAttachment
@@ -29,7 +29,7 @@ def logs(asking: Asking) -> Document:
     if incident := _past_incident(asking):
         return _quoted_log(asking, incident, attempt, as_a_file)
     tenant, hook = _tenant_and_hook(asking)
-    choice = logs_view.choose(tenant, asking.archive.logs(), hook, attempt)
+    choice = logs_view.choose(tenant, _of_this_change(tenant, asking.archive.logs()), hook, attempt)
     return _shown(asking, tenant, choice, as_a_file)
 
 
@@ -116,6 +116,22 @@ def _tenant_and_hook(asking: Asking) -> tuple[Tenant, str]:
     if name:
         others.remove(name)
     return tenant, _hook_among(others, tenant) if asking.question.sentence else next(iter(others), "")
+
+
+def _of_this_change(tenant: Tenant, saved: Sequence[Log]) -> list[Log]:
+    """Without a hook's runs up to its last pass in an earlier sync, which would count as attempts at this one."""
+    kept = [log for log in saved if log.ref.cluster in (tenant.cluster, app_space(tenant.key))]
+    for hook in tenant.hooks:
+        place = hook.namespace, hooks.stem(hook.name)
+        runs = [log for log in kept if log.ref.namespace == place[0] and hooks.stem(log.ref.owner) == place[1]]
+        current = {ref.owner_uid for ref in hook.logs}
+        if runs and not current and hook.outcome == "Succeeded":
+            current = {runs[-1].ref.owner_uid}
+        ends = {log.ref.owner_uid: at for at, log in enumerate(runs) if log.ref.owner_uid not in current}
+        passed = max((at for at in ends.values() if runs[at].exit_code == 0), default=-1)
+        earlier = {log.ref for log in runs[: passed + 1]}
+        kept = [log for log in kept if log.ref not in earlier]
+    return kept
 
 
 def _hook_among(words: Sequence[str], tenant: Tenant) -> str:

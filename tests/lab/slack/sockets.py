@@ -39,14 +39,15 @@ class Request:
     def answers(self) -> list[Message]:
         """What came by ack or response_url and, for a mention or a click, what the bot has since said in that thread.
 
-        Slack does not tie thread replies to a question, so ask one at a time in a thread.
+        Slack does not tie thread replies to a question, so ask one at a time in a thread. Files are left out:
+        they come after their answer, and would pass for that of the next question.
         """
         found = {(message.ts, message.edited_at): message for message in list(self.responses)}
         if self.message:
             thread_ts = self.message.thread_ts or self.message.ts
             for message in self.workspace.everything(self.channel):
                 ours = message.only_for == self.user or (message.thread_ts == thread_ts and not message.only_for)
-                if ours and message.user == BOT and message.posted_at >= self.sent_at:
+                if ours and message.user == BOT and message.posted_at >= self.sent_at and not message.files:
                     found[message.ts, message.edited_at] = message
         return sorted(found.values(), key=_arrival)
 
