@@ -16,6 +16,9 @@ from bot.model.report import Finding, Retry
 
 _RESTART = 5.0
 """A set that starts failed syncs again does so within a second or two. Until then nobody can tell."""
+_LATEST_RESTART = 30.0
+_LOOP = 3
+"""3.3 often starts one or two more syncs before it rests, so fewer restarts than this are no loop."""
 
 
 class Attempts(NamedTuple):
@@ -36,20 +39,25 @@ def judge(case: Case, app: App, seat: Seat, gathered: list[Hook], *, explained: 
     same = before.failed_revisions == revisions
     fresh = _fresh(case, app, operation, gathered, explained)
     earlier = before.failure if same else None
-    if fresh and earlier and _has_log(earlier) and not _has_log(fresh[0]) and _same_object(earlier, fresh[0]):
-        fresh[0] = earlier  # This attempt's log is not in yet, or was deleted first. The one before said the same.
+    if fresh and earlier and _has_log(earlier) and _same_object(earlier, fresh[0]):
+        if not _has_log(fresh[0]):
+            fresh[0] = earlier  # This attempt's log is not in yet, or was deleted first.
+        elif earlier.definite and fresh[0].log == earlier.log:
+            fresh[0] = replace(fresh[0], summary=earlier.summary)  # It knew more while the pod was there.
     elif not fresh and earlier and not explained and not _overcome(earlier, app, gathered):
         fresh = [earlier]
-    gave_up = operation.finished if operations.ended_badly(operation) else before.gave_up if same else None
-    again = operations.running(app) and gave_up is not None and operation.username == operations.SET_CONTROLLER
-    restarts = same and (before.restarts or again)
+    gave_up = operation.finished if operations.ended_badly(operation) else None
+    again = same and before.gave_up not in (None, gave_up) and operation.username == operations.SET_CONTROLLER
+    restarts = min(before.restarts + again, _LOOP) if same else 0
     if not fresh:
         return Attempts([], Memory())
     # The first attempt dates the failure, however many follow.
     since = (earlier.since if earlier else None) or fresh[0].since or operation.finished or case.now
     fresh[0] = replace(fresh[0], since=since)
     memory = Memory(failure=fresh[0], failed_revisions=revisions, gave_up=gave_up, restarts=restarts)
-    endless = (restarts or seat.restarts) and app.sync_status == "OutOfSync" and seat.turn is Turn.NOW
+    endless = (restarts == _LOOP or seat.restarts) and app.sync_status == "OutOfSync" and seat.turn is Turn.NOW
+    # Whatever its release is expected to do, a sync that stays failed rests.
+    endless = endless and not (gave_up is not None and case.ripe(gave_up, _LATEST_RESTART))
     doomed = any(hook.outcome == "Failed" for hook in gathered)
     return Attempts([_with_outlook(case, app, operation, found, endless, doomed) for found in fresh], memory)
 
@@ -61,11 +69,10 @@ def _fresh(case: Case, app: App, operation: Operation, gathered: list[Hook], exp
     if operation.phase == "Succeeded":
         return []
     found = [*hooks.failures(case, app, gathered), *filter(None, [syncs.rejected(app, operation)])]
-    if found or not over or explained:
-        return found
-    vague = syncs.failed(app, operation)
+    if not found and over and not explained:
+        found = [syncs.failed(app, operation)]
     # One hiccup that the next attempt gets past is not worth a message.
-    return [vague] if vague.definite or operation.retry_count > 1 else []
+    return [f for f in found if f.definite or operations.ended_badly(operation) or operation.retry_count > 1]
 
 
 def _has_log(found: Finding) -> bool:
@@ -80,6 +87,8 @@ def _overcome(failure: Finding, app: App, gathered: list[Hook]) -> bool:
     if failure.cause is Cause.SYNC_TERMINATED:
         return True  # Whoever ended it has started another.
     subject = operations.stem(failure.object)
+    if failure.cause in (Cause.CLUSTER_UNREACHABLE, Cause.SYNC_FAILED):
+        return any(task.status == "Synced" or task.hook_phase == "Running" for task in operations.tasks(app))
     if any(operations.stem(hook.work.subject) == subject and hook.outcome == "Succeeded" for hook in gathered):
         return True
     applied = (t for t in operations.tasks(app) if t.status == "Synced" and not t.hook_type)

@@ -19,7 +19,7 @@ class Evidence(NamedTuple):
     headline: str = ""
     log: LogRef | None = None
     pending: bool = False
-    missing: str = ""  # why the log could not be read
+    missing: str = ""  # a sentence on why there is no excerpt
 
 
 NO_EVIDENCE = Evidence()
@@ -103,7 +103,10 @@ class Case:
         # A termination message may be the log's own tail, and it outlives the log.
         if end and end.message and log:
             return quoted(end.message)._replace(log=ref)
-        return Evidence(log=ref, pending=log is None, missing=(log.error or "it is empty") if log else "")
+        if log is None:
+            return Evidence(log=ref, pending=True)
+        missing = f"Its log is not available: {log.error.rstrip('.')}." if log.error else "Its log is empty."
+        return Evidence(log=ref, missing=missing)
 
     def kubectl(self, namespace: str, *words: str) -> str:
         context = () if self.cluster == HUB else ("--context", self.cluster)

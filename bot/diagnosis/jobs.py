@@ -76,23 +76,23 @@ def failed(case: Case, work: Work, said: str) -> Finding:
         end = Run(log.exit_code, log.reason) if log and log.exit_code is not None else Run()
         evidence = saved(log) if log else Evidence()
     words = f"{failure.reason} {failure.message}" if failure else said
-    cause, advice = Cause.HOOK_FAILED, FIX
+    cause, advice, where = Cause.HOOK_FAILED, FIX, _where(work, crash, log)
     if "DeadlineExceeded" in words or "specified deadline" in words:
         limit = f" of {format_duration(work.deadline)}" if work.deadline else ""
         cause, summary = Cause.HOOK_DEADLINE_EXCEEDED, f"{work.title} was stopped at its deadline{limit}."
         advice = "Clear what it waited for, or raise its activeDeadlineSeconds."
     elif end.reason == "OOMKilled":
         limit = f" at its limit of {crash.container.memory_limit}" if crash and crash.container.memory_limit else ""
-        cause, summary = Cause.HOOK_OUT_OF_MEMORY, f"{work.title} ran out of memory{_where(crash)}: OOMKilled{limit}."
+        cause, summary = Cause.HOOK_OUT_OF_MEMORY, f"{work.title} ran out of memory{where}: OOMKilled{limit}."
         advice = "Raise its memory limit in Git."
     elif end.reason in pods.NEVER_RAN:
-        cause, summary = Cause.HOOK_CANNOT_START, f"{work.title} could not start its command{_where(crash)}."
+        cause, summary = Cause.HOOK_CANNOT_START, f"{work.title} could not start its command{where}."
         advice, evidence = "Correct its command or image in Git.", quoted(end.message) if end.message else evidence
     elif ousted := next((pod for pod in work.pods[-1:] if pod.phase == "Failed" and pod.reason), None):
         summary = f"{work.title} failed: its pod was stopped by its node ({ousted.reason})."
         evidence = quoted(ousted.message, evidence.excerpt)._replace(log=evidence.log)
     else:
-        summary = f"{work.title} failed{_where(crash)}{f' (exit {end.exit_code})' if end.exit_code else ''}."
+        summary = f"{work.title} failed{where}{f' (exit {end.exit_code})' if end.exit_code else ''}."
     if not evidence.excerpt and not evidence.pending:
         summary += _no_log(work, evidence)
         told = failure.message if failure and failure.message else said
@@ -150,10 +150,13 @@ def _crash(work: Work) -> _Crash | None:
     return None
 
 
-def _where(crash: _Crash | None) -> str:
-    if crash is None or len(crash.pod.spec.containers) < 2:
+def _where(work: Work, crash: _Crash | None, log: Log | None) -> str:
+    """The container's name, where there is more than one."""
+    name = crash.container.name if crash else log.ref.container if log else ""
+    containers = crash.pod.spec.containers if crash else work.job.template.containers if work.job else ()
+    if not name or len(containers) == 1 or (not containers and work.name.startswith(name)):
         return ""
-    return f" in {'init ' if crash.container.init else ''}container {crash.container.name}"
+    return f" in {'init ' if any(c.init and c.name == name for c in containers) else ''}container {name}"
 
 
 def _saved_log(case: Case, work: Work) -> Log | None:
@@ -182,7 +185,7 @@ def _no_log(work: Work, evidence: Evidence) -> str:
         return f" The {work.kind} was deleted, and its log is gone with it."
     if not work.pods:
         return " Its pod was deleted, and the log is gone with it."
-    return f" Its log is not available: {evidence.missing.rstrip('.')}." if evidence.missing else ""
+    return f" {evidence.missing}" if evidence.missing else ""
 
 
 def _pod_warnings(case: Case, work: Work) -> list[str]:

@@ -43,7 +43,7 @@ class Memory(Value, frozen=True):
     failure: Finding | None = None  # of the last attempt; the next one destroys the evidence
     failed_revisions: tuple[str, ...] = ()
     gave_up: float | None = None  # when a sync of those revisions last ended in failure
-    restarts: bool = False  # the set was seen to start such a sync again
+    restarts: int = 0  # how often the set has started such a sync again
 
 
 NOTHING = Memory()

@@ -40,9 +40,9 @@ def app_error(case: Case, app: App) -> Finding | None:
         return None
     said, shared = _WRAPPERS.sub("", error.message), ""
     if _CLUSTER.search(said) and _NETWORK.search(said):
-        cause, summary = Cause.CLUSTER_UNREACHABLE, f"Argo CD cannot reach cluster {app.destination}."
-        advice, shared = "Check that cluster and Argo CD's credentials for it.", f"cluster {app.destination}"
-    elif _NETWORK.search(said):
+        since = case.notice(Cause.CLUSTER_UNREACHABLE, error.changed)
+        return _cluster_away(app, said, since) if _has_lasted(case, since) else None
+    if _NETWORK.search(said):
         host = _host(app, said)
         cause, summary = Cause.REPOSITORY_UNREACHABLE, f"Argo CD cannot fetch its manifests from {host}."
         advice, shared = "Check the repository, its credentials and Argo CD's repo server.", f"repository {host}"
@@ -63,8 +63,7 @@ def app_error(case: Case, app: App) -> Finding | None:
         cause, summary = Cause.APP_INVALID, "Argo CD cannot compare it with Git."
         advice = "Clear what Argo CD reports; it then looks again."
     since = case.notice(cause, error.changed)
-    if not case.ripe(since, case.policy.grace):
-        case.excused = True
+    if not _has_lasted(case, since):
         return None
     return finding(cause, subject, summary, advice, evidence=quoted(said), since=since, shared=shared)
 
@@ -122,6 +121,8 @@ def rejected(app: App, operation: Operation) -> Finding | None:
     refused = [task for task in operations.tasks(app) if task.status == "SyncFailed" and not task.hook_type]
     if not refused:
         return None
+    if all(_NETWORK.search(task.message) and "webhook" not in task.message for task in refused):
+        return _cluster_away(app, refused[0].message, operation.finished)
     names = [f"{task.kind}/{task.name}" for task in refused]
     return finding(
         Cause.APPLY_FAILED,
@@ -182,6 +183,25 @@ def still_out_of_sync(app: App, since: float | None, severity: Severity) -> Find
 
 def title(app: App) -> str:
     return f"Application/{app.name}"
+
+
+def _has_lasted(case: Case, since: float) -> bool:
+    lasted = case.ripe(since, case.policy.grace)
+    case.excused = case.excused or not lasted
+    return lasted
+
+
+def _cluster_away(app: App, said: str, since: float | None) -> Finding:
+    cluster = f"cluster {app.cluster or app.destination}"
+    return finding(
+        Cause.CLUSTER_UNREACHABLE,
+        title(app),
+        f"Argo CD cannot reach {cluster}.",
+        "Check that cluster and Argo CD's credentials for it.",
+        evidence=quoted(said),
+        since=since,
+        shared=cluster,
+    )
 
 
 def _host(app: App, said: str) -> str:

@@ -60,14 +60,16 @@ def _pods(case: Case, served: Served, late: bool) -> Finding | None:
             continue
         trouble = pods.not_ready(case, pod)
         case.troubled = case.troubled or trouble is not None
-        if trouble is None or not ((late and not pod.ready) or case.ripe(trouble.since, trouble.patience)):
+        if trouble is None:
+            continue
+        if not (case.ripe(trouble.since, trouble.patience) or (not pod.ready and (late or case.overdue()))):
             continue
         evidence = trouble.evidence()
         summary, advice, command = f"{served.title} {trouble.what}.", trouble.advice, ""
         if served.down and active(workload.conditions, "Available"):
             summary += " It says Available, yet no pod serves."
         if evidence.missing:
-            summary += f" The log is not available: {evidence.missing.rstrip('.')}."
+            summary += f" {evidence.missing}"
         if stateful and not view.updated:
             advice = "The spec has changed since, but a StatefulSet never replaces a broken pod. Delete it"
             command = case.kubectl(pod.namespace, "delete", "pod", pod.name)
@@ -131,7 +133,7 @@ def _terminating(case: Case, served: Served) -> Finding | None:
     # The deletion time already includes the pod's grace period.
     stuck = [pod for pod in leaving if case.ripe(pod.deleted, case.policy.grace)]
     starting = any(view.role is Role.STARTING for view in served.view.pods)
-    if not stuck and (served.view.rolled_out or starting or not case.overdue()):
+    if not stuck and (starting or not _lingers(case, served)):
         return None
     pod = (stuck or leaving)[0]
     owners = sorted({p.owner_name for p in stuck or leaving if p.owner_kind == Kind.REPLICA_SET})
@@ -151,6 +153,16 @@ def _terminating(case: Case, served: Served) -> Finding | None:
         command=case.kubectl(pod.namespace, "describe", "pod", pod.name),
         severity=Severity.NOTICE if served.view.rolled_out else Severity.FAULT,
         since=pod.deleted if stuck else case.silent_since,
+    )
+
+
+def _lingers(case: Case, served: Served) -> bool:
+    """A long grace period is the owner's choice. It is told where it holds the step, or is taken for a stuck canary."""
+    if not served.view.rolled_out:
+        return case.overdue()
+    promoted = max((view.since for view in served.serving if view.since), default=None)
+    return bool(served.workload.rollout) and case.ripe(
+        case.notice(f"drains {served.title}", promoted), case.stall_after
     )
 
 

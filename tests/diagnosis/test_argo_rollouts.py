@@ -118,3 +118,13 @@ def test_a_deployment_that_lends_its_template_is_rightly_at_zero(scene):
     scene.app("b", health="Healthy", resources=(Resource("Deployment", "web"), Resource("Rollout", "web")))
     tenant = scene.tenant("b")
     assert (tenant.progress, tenant.verdict, [w.kind for w in tenant.workloads]) == ("done", "current", ["Rollout"])
+
+
+def test_old_pods_that_drain_for_long_after_a_healthy_promotion_are_a_notice(scene):
+    scene.rollout("b", phase="Healthy", stable_hash="1.1.0")
+    scene.app("b", health="Healthy")
+    scene.finish("c")
+    change(scene, Kind.REPLICA_SET, "web-1.0.0", replicas=0)
+    change(scene, Kind.POD, "web-1.0.0-0", deleted=START + 7200)
+    assert scene.look(300).state == "complete"
+    assert told(scene.look(300)) == ("attention", None, "", [("b", "slow_termination")])

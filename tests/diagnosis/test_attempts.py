@@ -2,6 +2,7 @@
 
 import pytest
 
+from bot.model.argocd import Task
 from bot.model.base import HUB, Kind
 from bot.model.evidence import HookLogRef, LogRef
 from bot.model.report import Progress, Retry
@@ -53,7 +54,10 @@ def test_the_saved_log_is_shown_after_the_job_is_deleted(scene):
     scene.delete_job("b")
     scene.sync("b", "Failed", hook_task("Failed"))
     (found,) = scene.look().findings
-    assert (found.summary, found.excerpt) == ("PreSync hook Job/setup failed (exit 1).", "not writable")
+    assert (found.summary, found.excerpt) == (
+        "PreSync hook Job/setup failed in container web (exit 1).",
+        "not writable",
+    )
 
 
 def test_a_log_of_an_earlier_commit_is_not_shown_for_this_one(scene):
@@ -103,13 +107,32 @@ def test_argo_cd_is_said_to_rest_only_once_it_does(scene):
 
 
 def test_a_set_that_starts_failed_syncs_again_is_never_said_to_rest(scene):
-    for _ in range(3):
+    for _ in range(4):
         scene.sync("b", "Failed", hook_task("Failed"), retry_count=5)
-        scene.look()
+        retry = scene.look().findings[0].retry
+        assert retry is None or retry.will_retry
         scene.now += 1
         scene.sync("b", "Running", hook_task("Failed"), retry_count=1, message=RETRYING)
         (found,) = scene.look().findings
-        assert (found.retry.attempts, found.retry.will_retry, found.command) == (None, True, "")
+    assert (found.retry.attempts, found.retry.will_retry, found.command) == (None, True, "")
+
+
+@pytest.mark.parametrize("restarts", [1, 9])
+def test_a_sync_that_stays_failed_rests_however_often_it_was_started_again(scene, restarts):
+    for _ in range(restarts + 1):
+        scene.now += 1
+        scene.sync("b", "Failed", hook_task("Failed"), retry_count=5)
+        scene.look()
+    assert scene.look(30).findings[0].command == "argocd app sync b"
+
+
+def test_a_cluster_that_is_away_is_not_a_broken_manifest():
+    scene = Scene().at_b()
+    away = Task("ConfigMap", "settings", status="SyncFailed", message="failed to discover: connection refused")
+    scene.sync("b", "Running", away, retry_count=1, message=RETRYING)
+    assert scene.look().findings == ()
+    scene.sync("b", "Running", away, retry_count=2, message=RETRYING)
+    assert told(scene.look()) == ("stalled", 2, "c", [("b", "cluster_unreachable")])
 
 
 def test_a_failed_postsync_hook_stands_until_something_is_synced():
