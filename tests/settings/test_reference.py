@@ -35,7 +35,7 @@ def test_messages_docs_and_the_chart_name_only_settings_that_exist():
         (name, path.name)
         for path in files
         if path.suffix in (".py", ".md", ".yaml", ".tpl", ".txt")
-        for name in re.findall(r"STEPWATCH_[A-Z_]*[A-Z]\b", path.read_text())
+        for name in re.findall(r"STEPWATCH_[A-Z_]*[A-Z]\b(?! is not a setting)", path.read_text())
     }
     injected = {"STEPWATCH_PORT", "STEPWATCH_SERVICE_HOST"}
     assert {pair for pair in named if pair[0] not in known | injected} == set()
