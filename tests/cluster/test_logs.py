@@ -119,6 +119,8 @@ def test_a_log_that_could_not_be_read_is_tried_again_unasked(tmp_path):
     def answer(request):
         if request.route.endswith("/log"):
             request.reply(*replies.pop())
+        elif request.route.endswith("/pods/web"):
+            request.reply(_restarted(0))
         else:
             quiet_cluster(request, [_restarted(0)])
 
