@@ -47,6 +47,7 @@ class Desk:
         self._found: list[tuple[Outbox, list[Recovered]]] = []
         self._books: Books | None = None
         self._wait_until = 0.0
+        self._turned: float | None = None
         self._failure: Exception | None = None
         self._wake = threading.Event()
         self._stopping = False
@@ -112,6 +113,11 @@ class Desk:
         return self._courier.problem
 
     @property
+    def idle_for(self) -> float:
+        """Seconds since its loop last turned, which it does every second unless it hangs; 0 before the start."""
+        return 0.0 if self._turned is None else time.monotonic() - self._turned
+
+    @property
     def failure(self) -> Exception | None:
         """Why no more alerts will come from this process."""
         return self._failure or self._archive.replica.failure
@@ -131,6 +137,7 @@ class Desk:
         """The next report may not trip what this one did, so only a fault that lasts ends the process."""
         failing_since = None
         while not self._stopping and not self._failure:
+            self._turned = time.monotonic()
             self._wake.clear()
             try:
                 rest, failing_since = self._turn(), None

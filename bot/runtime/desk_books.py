@@ -91,7 +91,7 @@ class Books:
         needed: set[str] = set()
         for key, message in messages.items():
             lane = lanes.get(key, [])
-            if not message.archived or (lane and now - lane[-1].at < self.outbox.retention):
+            if not message.archived or (lane and now - max(one.at for one in lane) < self.outbox.retention):
                 needed.update(message.incidents)
                 continue
             posted = places.get(key)

@@ -4,6 +4,7 @@ The holder of the lease may. While the store does not answer nobody can know who
 duplicate: the last holder carries on, and a standby joins it after a further minute.
 """
 
+import math
 import secrets
 import time
 from collections.abc import Callable
@@ -29,7 +30,7 @@ class Role(StrEnum):
     STANDBY = "standby"
     LEADER = "leader"
     CUT_OFF = "cut_off"  # the last leader, while the store is away
-    DEPUTY = "deputy"  # a standby that has waited out the store
+    DEPUTY = "deputy"  # a standby that has waited out the store, or a leader that woke to find it away
 
 
 class Lease:
@@ -106,6 +107,9 @@ class Lease:
     def unanswered(self, began: float) -> None:
         """A round with the store that began at this time has failed."""
         self._token, self._take_at = None, None
+        if self._store.shared and self._held_last and began > max(self._held_until, self._alone_until):
+            # It slept past its lease, so another may have led since. It still acts, but lets that one go first.
+            self._held_last, self._away_since = False, -math.inf
         if self._away_since is None:
             self._away_since = began
         waited = began - self._away_since >= self._timing.lease + self._timing.patience

@@ -56,9 +56,14 @@ class Outbox:
         self._replica.settle(timeout)
 
     def lanes(self) -> dict[str, list[Intent]]:
-        """What waits for each message, in the order of sending."""
+        """What waits for each message, in the order of sending.
+
+        Edits come last. One is drawn from the newest state whenever it is sent, and once it has marked the message as
+        closed, nothing would rebuild an unsent reply from Slack if the store were lost.
+        """
         lanes = defaultdict(list)
-        for intent in sorted(self._replica.all(shelves.OUTBOX).values(), key=lambda intent: intent.number):
+        intents = self._replica.all(shelves.OUTBOX).values()
+        for intent in sorted(intents, key=lambda intent: (intent.action is Action.EDIT, intent.number)):
             lanes[intent.message].append(intent)
         return dict(lanes)
 

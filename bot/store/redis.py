@@ -151,7 +151,10 @@ def _connection_settings(options: StoreOptions) -> dict[str, Any]:
         if not options.redis_url.startswith("rediss://"):
             raise UserError("STEPWATCH_REDIS_CA_FILE is set, so STEPWATCH_REDIS_URL must start with rediss://.")
         if not options.redis_ca_file.is_file():
-            raise UserError(f"STEPWATCH_REDIS_CA_FILE names {options.redis_ca_file}, which is not a file.")
+            raise UserError(
+                f"STEPWATCH_REDIS_CA_FILE names {options.redis_ca_file}, which is not a file. "
+                "Mount the authority's certificate there, or correct the path."
+            )
         settings["ssl_ca_certs"] = str(options.redis_ca_file)
     # The client's own retries would hide an outage for a minute, and could repeat a write whose reply was lost.
     fixed = {"retry": Retry(NoBackoff(), 0), "decode_responses": False, "protocol": 2}

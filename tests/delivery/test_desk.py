@@ -1,5 +1,6 @@
 """From a report to the channel, and what is kept afterwards."""
 
+import threading
 import time
 from dataclasses import replace as changed
 
@@ -157,6 +158,14 @@ def test_a_slack_that_is_away_does_not_stop_the_start(replica, slack):
         bot = replica()
         bot.show(STUCK)
     slack.wait_for_message(CAUSE)
+
+
+def test_a_desk_that_hangs_shows_as_idle(replica, monkeypatch):
+    bot, go_on = replica().lead(), threading.Event()
+    monkeypatch.setattr(bot.archive, "acks", lambda: go_on.wait(20) and {})
+    soon(lambda: bot.desk.idle_for > 0.3)
+    go_on.set()
+    soon(lambda: bot.desk.idle_for < 0.3)
 
 
 def test_a_lasting_fault_in_the_engine_is_reported_as_a_failure(replica, monkeypatch):

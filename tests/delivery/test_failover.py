@@ -130,6 +130,21 @@ def test_a_lost_store_is_rebuilt_from_the_messages(meanwhile, replica, slack, tm
     assert len(slack.everything()) == 2
 
 
+@pytest.mark.parametrize("lost_after", ["chat.update", "chat.postMessage"])
+def test_a_store_lost_halfway_through_an_ending_still_tells_it_once(lost_after, replica, slack, tmp_path):
+    first = replica().lead()
+    first.show(STUCK)
+    slack.wait_for_message(CAUSE)
+    first.drained()
+    last_call = slack.gate(lost_after, after_write=True)
+    first.show(HEALTHY)
+    last_call.wait()
+    first.stop()
+    last_call.release()
+    replica(StoreOptions(path=tmp_path / "empty.db")).show(HEALTHY)
+    told_once(slack)
+
+
 def test_messages_of_another_install_or_app_are_left_alone(replica, slack, tmp_path):
     other = replica(StoreOptions(path=tmp_path / "other.db", prefix="staging")).lead()
     other.show(STUCK)

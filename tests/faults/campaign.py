@@ -68,6 +68,8 @@ def run(
             with Rig(cluster, lane.name, names, replicated=lane.replicated, sabotage=sabotage) as rig:
                 try:
                     _play(rig, lane, stories, seed, outcome, tell)
+                except TimeoutError as error:
+                    outcome.broken.append(f"{lane.name} was given up: {error}")
                 finally:
                     for number, bot in enumerate(rig.bots if logs else ()):
                         (logs / f"{lane.name}-{number}.log").write_text(bot.output)

@@ -64,6 +64,16 @@ def test_a_leader_that_slept_past_its_lease_may_neither_act_nor_write(on_redis):
         assert (store.get("k"), old.take(), old.role) == ([b"new"], False, Role.STANDBY)
 
 
+def test_a_leader_that_wakes_to_find_the_store_away_does_not_take_itself_for_the_last(on_redis):
+    with contextlib.closing(open_store(on_redis)) as store:
+        lease = Lease(store, Timing(), clock := Clock())
+        lease.take()
+        lease.write({})
+        clock.now += 20
+        lease.unanswered(clock.now)
+        assert lease.role is Role.DEPUTY
+
+
 def test_without_the_store_the_last_leader_goes_on_and_a_standby_waits_a_further_minute(on_redis):
     with contextlib.closing(open_store(on_redis)) as store:
         clock = Clock()

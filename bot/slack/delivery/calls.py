@@ -158,7 +158,6 @@ class Calls:
         if (wait := allowance.wait(spare=0)) > 0:
             raise Later(wait)
         self.check_term()
-        allowance.spend()
         try:
             with failures():
                 return call()
@@ -166,3 +165,5 @@ class Calls:
             log.warning("slack_rate_limited", method=method, seconds=limited.seconds)
             allowance.blocked_until = time.monotonic() + limited.seconds
             raise Later(limited.seconds) from None
+        finally:
+            allowance.spend()  # Slack counts a call as it arrives, which is later than it left.
