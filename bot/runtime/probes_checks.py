@@ -8,18 +8,17 @@ from bot.runtime.vitals import Vitals
 Checks = dict[str, str]
 """By name, what is wrong, or nothing."""
 
-# The loop turns every second. This leaves room for a first pass over a large fleet on a throttled CPU.
-_LOOP_HUNG_AFTER = 120.0
+# The loop and the desk turn every second. This leaves room for a first pass over a large fleet on a throttled CPU.
+_HUNG_AFTER = 120.0
 # Longer than Slack's rate limits make a burst wait.
 _OUTBOX_STUCK_AFTER = 300.0
 
 
 def liveness(vitals: Vitals) -> Checks:
     """Only what a restart can mend. Restarting in an outage of the store would lose what is held in memory."""
-    idle = vitals.loop.idle_for
     return {
-        "loop": f"has not turned for {idle:.0f} s" if idle > _LOOP_HUNG_AFTER else "",
-        "desk": "has stopped" if vitals.desk.failure else "",
+        "loop": _hung(vitals.loop.idle_for),
+        "desk": "has stopped" if vitals.desk.failure else _hung(vitals.desk.idle_for),
     }
 
 
@@ -41,3 +40,7 @@ def duty(vitals: Vitals) -> Checks:
     """Whether an incident that began now would reach people."""
     age = vitals.desk.outbox_age
     return readiness(vitals) | {"outbox": f"a message has waited {age:.0f} s" if age > _OUTBOX_STUCK_AFTER else ""}
+
+
+def _hung(idle: float) -> str:
+    return f"has not turned for {idle:.0f} s" if idle > _HUNG_AFTER else ""

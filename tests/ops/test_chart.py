@@ -155,6 +155,7 @@ def test_redis_with_no_url_in_the_values_requires_it_of_the_secret():
         "name": "stepwatch",
         "key": "STEPWATCH_REDIS_URL",
     }
+    assert one(objects, "Deployment")["spec"]["strategy"]["rollingUpdate"]["maxUnavailable"] == 0
     assert one(objects, "PodDisruptionBudget")["spec"]["maxUnavailable"] == 1
     assert not of_kind(objects, "PersistentVolumeClaim")
 

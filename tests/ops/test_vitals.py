@@ -36,6 +36,7 @@ def alarm(name, **fields):
     [
         pytest.param(lambda bot: None, 200, 200, True, id="well"),
         pytest.param(lambda bot: setattr(bot.loop, "idle_for", 500), 503, 503, False, id="loop hangs"),
+        pytest.param(lambda bot: setattr(bot.desk, "idle_for", 500), 503, 503, False, id="desk hangs"),
         pytest.param(lambda bot: setattr(bot.desk, "failure", KeyError()), 503, 503, False, id="desk died"),
         pytest.param(lambda bot: setattr(bot.loop, "report", None), 200, 503, False, id="still listing"),
         pytest.param(lambda bot: setattr(bot.desk, "outbox_age", 400), 200, 200, False, id="outbox stuck"),
@@ -55,6 +56,15 @@ def test_a_silent_client_holds_up_no_probe():
     with serving(well()) as address, socket.create_connection((LOOPBACK, int(address.split(":")[1]))):
         assert urllib3.request("GET", f"http://{address}/healthz", timeout=4, retries=False).status == 200
         assert urllib3.request("GET", f"http://{address}/other").status == 404
+
+
+def test_with_no_host_as_in_the_chart_ipv4_is_served():
+    server = ProbeServer("", 0, well())
+    server.start()
+    try:
+        assert urllib3.request("GET", f"http://{LOOPBACK}:{server.port}/healthz").status == 200
+    finally:
+        server.stop()
 
 
 def test_a_port_in_use_is_named_with_its_setting():
