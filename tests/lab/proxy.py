@@ -62,7 +62,8 @@ class Proxy:
             while True:
                 client, _ = listener.accept()
                 self.connections += 1
-                self._connect(client)
+                with contextlib.suppress(OSError):  # One connection's end must not end them all.
+                    self._connect(client)
 
     def _connect(self, client: socket.socket) -> None:
         try:
@@ -71,9 +72,10 @@ class Proxy:
             client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             client.close()
             return
+        for end in (client, server):
+            self._open.add(end)
+            end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         for source, sink in ((client, server), (server, client)):
-            source.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            self._open.add(source)
             threading.Thread(target=self._pump, args=(source, sink, source is server), daemon=True).start()
         if self._mode is Mode.REFUSE:
             self.cut()
