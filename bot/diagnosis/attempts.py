@@ -35,9 +35,13 @@ def judge(case: Case, app: App, seat: Seat, gathered: list[Hook], *, explained: 
     outdated = operations.superseded(app) and not operations.failed_now(app)
     if outdated and (seat.turn is Turn.LATER or not operations.running(app)):
         return Attempts([], Memory())
+    fresh = _fresh(case, app, operation, gathered, explained)
+    if fresh and before.failure and before.failure.log and fresh[0].log == before.failure.log:
+        # A retry can put a new commit's name on the last attempt's result and run nothing. The run tells whose it is.
+        operation = replace(operation, revisions=before.failed_revisions)
+        app = replace(app, operation=operation)
     revisions = operation.revisions or app.revisions
     same = before.failed_revisions == revisions
-    fresh = _fresh(case, app, operation, gathered, explained)
     earlier = before.failure if same else None
     if fresh and earlier and _has_log(earlier) and _same_object(earlier, fresh[0]):
         if not _has_log(fresh[0]):

@@ -32,6 +32,7 @@ def tenant(case: Case, app: App, seat: Seat, name: str, key: str, seen: Assessme
     main = seen.holdings.served[0] if seen.holdings.served else None
     operation = app.operation
     synced = app.revisions if app.sync_status == "Synced" else app.deployed_revisions
+    tried = operation.revisions if operation else ()
     by_hand = operation and not operation.automated and operation.username != operations.SET_CONTROLLER
     wanted_version, subject, author = _wanted(case, app, seen)
     return Tenant(
@@ -59,7 +60,7 @@ def tenant(case: Case, app: App, seat: Seat, name: str, key: str, seen: Assessme
         auto_sync=app.auto_sync,
         wanted_revisions=app.revisions,
         synced_revisions=synced,
-        tried_revisions=operation.revisions if operation else (),
+        tried_revisions=seen.memory.failed_revisions if tried and seen.memory.failure else tried,
         compare_url=_compare_url(app, synced),
         synced_by=operation.username if operation and by_hand else "",
         sync_started=operation.started if operation else None,

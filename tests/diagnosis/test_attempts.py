@@ -71,6 +71,27 @@ def test_a_log_of_an_earlier_commit_is_not_shown_for_this_one(scene):
     assert "gone" in found.summary
 
 
+@pytest.mark.parametrize(("phase", "job_stays"), [("Running", True), ("Running", False), ("Failed", False)])
+def test_a_retry_that_only_relabels_the_old_result_does_not_blame_the_fix(scene, phase, job_stays):
+    scene.sync("b", "Running", hook_task("Failed"), message=RETRYING, retry_count=1)
+    scene.look()
+    started = scene.now
+    scene.now += 20
+    scene.commit(FIX, "b")
+    scene.look()
+    if not job_stays:
+        scene.delete_job("b")
+    scene.sync("b", phase, hook_task("Failed"), message=RETRYING, retry_count=2, started=started)
+    tenant = scene.tenant("b", after=1)
+    assert tenant.tried_revisions == NEW
+    assert "That was at 2222222; 3333333 has not been tried." in tenant.findings[0].summary
+
+    scene.job("b", "Failed", log="disk full", uid="2")
+    tenant = scene.tenant("b")
+    assert (tenant.tried_revisions, tenant.findings[0].excerpt) == (FIX, "disk full")
+    assert "has not been tried" not in tenant.findings[0].summary
+
+
 def test_a_new_commit_gets_a_clean_slate_and_the_whole_stall_time(scene):
     scene.sync("b", "Failed", hook_task("Failed"))
     scene.look(7200)
