@@ -178,7 +178,7 @@ def snapshot(
         report = sources.report_of(fleet, policy)
         # A step is judged by all the tenants of its set, so the whole set is saved.
         tenants = [t for rollout in names.rollouts_of(report, _target(report, name)) for t in rollout.tenants]
-        files = fleet.capture([tenant.key for tenant in tenants] if name else None)
+        files = fleet.capture([tenant.key for tenant in tenants] if name else None, whole=True)
     write_snapshot(folder, files)
     output.write(terminal.one_line(f"Saved {counted(len(tenants), 'app')} in {folder}. Read it before you share it."))
 

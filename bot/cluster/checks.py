@@ -85,7 +85,11 @@ def _sets(sets: dict[str, AppSet], apps: list[App]) -> Iterator[Check]:
     yield Check("scope", True, f"sets: {len(sets)}, apps: {len(apps)}")
     with_apps = {app.set_key for app in apps}
     rolling = [app_set for key, app_set in sets.items() if app_set.steps and key in with_apps]
-    if idle := [app_set.name for app_set in rolling if not app_set.entries]:
+    idle = [app_set.name for app_set in rolling if not app_set.entries]
+    if idle and len(idle) < len(rolling):
+        detail = f"They are enabled, but Argo CD has recorded no progress for {_some(idle)} yet."
+        yield Check("progressive syncs", None, detail, "If that lasts, see `stepwatch status` for that set's errors.")
+    elif idle:
         yield Check(
             "progressive syncs",
             False,
@@ -114,8 +118,8 @@ def _destinations(
         probes = any("probe" in app.annotations or app.set_key in probing for app in tenants)
         needed, subject = {name for app in tenants for name in app.namespaces}, f"cluster {api.name}"
         places = tuple(sorted(needed.intersection(options.namespaces))) if options.namespaces else ("",)
-        extras = [partial(_pod_right, api, "log", min(needed, default="default"))]
-        extras += [partial(_pod_right, api, "proxy", min(needed, default="default"))] if probes else []
+        parts = ("", "/log", "/proxy") if probes else ("", "/log")
+        extras = [partial(_pod_right, api, part, min(needed, default="default")) for part in parts]
         checks = list(_rights(subject, api, TENANT_KINDS, places, redactor, extras)) if places else []
         if options.namespaces and (outside := sorted(needed.difference(options.namespaces))):
             detail = f"Apps deploy to {_some(outside)}, which STEPWATCH_NAMESPACES does not list."
@@ -182,10 +186,10 @@ def _read_right(api: Api, resource: Resource, namespace: str, *, watch: bool) ->
 
 def _pod_right(api: Api, subresource: str, some_namespace: str, namespace: str) -> str:
     try:
-        api.read(f"{RESOURCES[Kind.POD].path(namespace or some_namespace, _NO_POD)}/{subresource}")
+        api.read(f"{RESOURCES[Kind.POD].path(namespace or some_namespace, _NO_POD)}{subresource}")
     except RequestError as error:
         if error.status == 403:
-            return f"get pods/{subresource}"
+            return f"get pods{subresource}"
         if error.status in (0, 401):
             raise
     return ""

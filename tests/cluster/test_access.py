@@ -1,9 +1,12 @@
 import json
 import os
+import ssl
 import sys
+from base64 import b64encode
 from datetime import UTC, datetime
 
 import pytest
+import trustme
 
 from bot.cluster.access import kubeconfig as kubeconfigs
 from bot.cluster.access.api import Api
@@ -158,6 +161,30 @@ def test_without_its_credentials_no_request_goes_out(user, says, server, tmp_pat
     with pytest.raises(RequestError, match=says) as failure:
         api_of(server.kubeconfig(tmp_path, **user)).read("/version")
     assert not server.requests and "s3cret" not in str(failure.value)
+
+
+@pytest.mark.parametrize("way", ["data", "files", "exec"])
+def test_a_client_certificate_is_presented(way, tmp_path):
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    authority.configure_trust(tls)
+    tls.verify_mode = ssl.CERT_REQUIRED
+    issued = authority.issue_cert("bot.example.org")
+    cert, key = issued.cert_chain_pems[0].bytes(), issued.private_key_pem.bytes()
+    for name, content in {"ca": authority.cert_pem.bytes(), "cert": cert, "key": key}.items():
+        (tmp_path / name).write_bytes(content)
+    credential = json.dumps({"status": {"clientCertificateData": cert.decode(), "clientKeyData": key.decode()}})
+    users = {
+        "data": {"client-certificate-data": b64encode(cert).decode(), "client-key-data": b64encode(key).decode()},
+        "files": {"client-certificate": "cert", "client-key": "key"},
+        "exec": {"exec": plugin(f"print({credential!r})")},
+    }
+    server = MockServer(lambda request: request.reply("welcome"))
+    server.socket = tls.wrap_socket(server.socket, server_side=True)
+    with server:
+        path = write_config(tmp_path / "config", {"hub": server.url.replace("http", "https")}, users[way])
+        path.write_text(path.read_text().replace('"server":', '"certificate-authority": "ca", "server":'))
+        assert api_of(path).read("/version") == b"welcome"
 
 
 def test_a_plugin_that_hangs_is_ended(server, tmp_path):

@@ -11,9 +11,9 @@ from bot.model.base import HUB, Kind
 from bot.model.evidence import DesiredRef, HookLogRef, app_space
 from bot.model.world import Coverage
 from bot.text.redaction import Redactor
-from tests.cluster.support import MockServer, opened, running, until
+from tests.cluster.support import MockServer, opened, running, until, watched_app
 from tests.lab.argocd_server import ArgoCDServer
-from tests.lab.manifests import SETUP_FAILS, site
+from tests.lab.manifests import SETUP_FAILS, image, site, workload
 from tests.lab.platform import PLATFORM_LABEL, Platform, unique
 from tests.lab.processes import free_port
 
@@ -57,6 +57,29 @@ def test_a_waiting_tenants_wanted_image_and_commit_are_known(lab, server, platfo
     assert (found.subject, found.author) == ("Release 1.1.0", "Release pipeline")
     assert (web.kind, web.namespace) == ("Deployment", platform.app("tenant-b"))
     assert web.template.containers[0].image.endswith(":1.1.0")
+
+
+def test_an_app_with_several_sources_is_rendered_at_the_revisions_asked_for(lab, server, platform):
+    name, source = platform.app("several"), platform.application_set["spec"]["template"]["spec"]["source"]
+    with Platform(lab.argocd, unique("other"), ["part"]) as other:
+        first = other.commit([workload("2.0.0", name="worker")])
+        other.commit([workload("3.0.0", name="worker")])
+        several = watched_app(name, platform.app("tenant-b"))
+        sources = [source | {"path": "tenant-b"}, source | {"repoURL": other.repository.as_uri(), "path": "part"}]
+        several["spec"]["sources"] = sources
+        lab.cluster.apply(several, namespace="argocd")
+        try:
+            scope, access = (
+                Scope(include=Selector.parse(f"metadata.name={name}")),
+                ArgoCDAccess(url=server.url, token=server.token),
+            )
+            with running(lab.kubeconfig, scope=scope, argocd=access) as fleet:
+                fleet.want([DesiredRef("argocd", name, (platform.revision, first))])
+                found = until(fleet, lambda: fleet.world.desired[f"argocd/{name}"])
+        finally:
+            lab.cluster.delete("Application", name, "argocd")
+    images = {workload.name: workload.template.containers[0].image for workload in found.workloads}
+    assert (images, found.subject) == ({"web": image("1.1.0"), "worker": image("2.0.0")}, "Release 1.1.0")
 
 
 def test_a_hooks_log_comes_through_argocd(lab, server, platform):

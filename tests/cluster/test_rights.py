@@ -30,7 +30,7 @@ def config(bare, home, tmp_path):
 def grant(bare, home):
     def granted(namespace, kinds, extras=()):
         resources = [(RESOURCES[kind].group, RESOURCES[kind].plural) for kind in kinds] + [("", e) for e in extras]
-        rules = [{"apiGroups": [g], "resources": [r], "verbs": ["get", "list", "watch"]} for g, r in resources]
+        rules = [{"apiGroups": [g], "resources": [r], "verbs": ["list", "watch"]} for g, r in resources]
         head = {"apiVersion": f"{RBAC}/v1", "metadata": {"name": "stepwatch"}}
         binding = {"roleRef": {"apiGroup": RBAC, "kind": "Role", "name": "stepwatch"}}
         binding["subjects"] = [{"kind": "ServiceAccount", "name": "default", "namespace": home}]
@@ -115,7 +115,10 @@ def test_the_doctor_names_each_missing_right(bare, home, namespace, config, gran
     grant(home, ARGOCD_KINDS)
     grant(tenant, [kind for kind in TENANT_KINDS if kind is not Kind.JOB], ["events"])
     found = checks(config, argocd_namespaces=(home,), namespaces=(tenant,))["cluster bare"]
-    assert (found.ok, found.detail) == (False, "Forbidden: list and watch jobs.batch, get pods/log, get pods/proxy.")
+    assert (found.ok, found.detail) == (
+        False,
+        "Forbidden: list and watch jobs.batch, get pods, get pods/log, get pods/proxy.",
+    )
     assert found.remedy == f"Grant these with a Role in {tenant}."
 
 
@@ -136,3 +139,15 @@ def test_the_doctor_sees_progressive_syncs_off_and_clusters_out_of_reach(bare, h
         "cluster unknown": None,
     }
     assert all(check.remedy for check in found.values() if not check.ok)
+
+
+@real
+def test_one_set_without_progress_is_no_sign_that_progressive_syncs_are_off(bare, home):
+    for name in ("moving", "new"):
+        rolling = app_set(name, strategy={"type": "RollingSync", "rollingSync": {"steps": [{}]}})
+        bare.apply(rolling, app(name, "shop", owner=name), namespace=home)
+    bare.patch(
+        "ApplicationSet", "moving", home, {"status": {"applicationStatus": [{"application": "moving"}]}}, "status"
+    )
+    found = checks(bare.kubeconfig, argocd_namespaces=(home,))["progressive syncs"]
+    assert found.ok is None and "for new yet" in found.detail

@@ -35,7 +35,7 @@ def test_each_app_is_seen_in_its_own_cluster(lab, bare, home, shop, tmp_path):
             clusters = {app.name: app.cluster for app in world.apps.values()}
             assert clusters == {"local": HUB, "by-url": "eu", "by-name": "eu", "nowhere": None}
             assert [list(world.space(cluster, shop).services) for cluster in (HUB, "eu")] == [["at-home"], ["abroad"]]
-            write_snapshot(tmp_path / "snapshot", fleet.capture(logs=False))
+            write_snapshot(tmp_path / "snapshot", fleet.capture())
             assert contents(opened(tmp_path / "snapshot").world) == contents(world)
         assert unneeded.connections == 0
 

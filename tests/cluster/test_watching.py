@@ -6,10 +6,11 @@ import pytest
 
 from bot.cluster.kinds import RESOURCES, TENANT_KINDS
 from bot.cluster.scope import Scope, Selector
+from bot.cluster.snapshot.writing import write_snapshot
 from bot.model.base import HUB, Kind
 from bot.model.world import Coverage
 from tests.cluster import samples
-from tests.cluster.support import app, app_set, pod, running, until, watched_app
+from tests.cluster.support import app, app_set, opened, pod, running, until, watched_app
 from tests.lab.api import write_kubeconfig
 from tests.lab.manifests import argo_definition
 from tests.lab.proxy import Mode, Proxy
@@ -196,6 +197,14 @@ def test_past_the_limit_it_says_so(bare, home, tenant):
         bare.apply(pod("a"), pod("b"), namespace=tenant)
         assert "more pods to watch than the limit of 2" in until(fleet, fleet.problems)[0]
         assert fleet.world.coverage(HUB, Kind.POD, tenant) is Coverage.STALE and len(pods(fleet, tenant)) == 2
+
+
+def test_only_an_incidents_snapshot_leaves_tenants_out(bare, home, tmp_path):
+    bare.apply(*(watched_app(f"app-{n}", f"{home}-{n}") for n in range(21)), namespace=home)
+    with running(bare.kubeconfig, argocd_namespaces=(home,)) as fleet:
+        for whole, count in ((False, 20), (True, 21)):
+            write_snapshot(tmp_path / str(whole), fleet.capture(fleet.world.apps, whole=whole))
+            assert len(opened(tmp_path / str(whole)).world.apps) == count
 
 
 def test_one_namespace_can_be_watched_without_argocd(bare, tenant, tmp_path):

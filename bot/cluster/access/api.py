@@ -137,7 +137,7 @@ class Api:
     def _page(self, reply: Reply) -> Page:
         # Mapped memory goes back to the system with the page, while malloc would keep megabytes for every thread.
         body = mmap.mmap(-1, _LARGEST_PAGE, flags=mmap.MAP_PRIVATE)
-        for chunk in reply.chunks(_PAGE_SECONDS):
+        for chunk in reply.chunks(_PAGE_SECONDS, bulk=True):
             if body.tell() + len(chunk) > _LARGEST_PAGE:
                 raise RequestError(f"one page of the list is larger than the limit of {_LARGEST_PAGE:,} bytes")
             body.write(chunk)

@@ -44,11 +44,15 @@ class Reply:
         self._response.close()
         self._response.release_conn()
 
-    def chunks(self, seconds: float = float("inf")) -> Iterator[bytes]:
-        """The body as it arrives. A socket's timeout alone would let it drip for ever."""
+    def chunks(self, seconds: float = float("inf"), *, bulk: bool = False) -> Iterator[bytes]:
+        """The body as it arrives. A socket's timeout alone would let it drip for ever.
+
+        `bulk` waits for large pieces, which halves the cost of a list that the API server sends a kilobyte at a time.
+        """
         deadline = time.monotonic() + seconds
+        read = self._response.read if bulk else self._response.read1
         try:
-            while chunk := self._response.read1(1 << 18):
+            while chunk := read(1 << 16):
                 yield chunk
                 if time.monotonic() > deadline:
                     raise RequestError(f"the answer took more than {seconds:g} s")

@@ -18,7 +18,7 @@ def explain(api: Api, resource: Resource, namespace: str, error: RequestError, r
         return f"Cannot sign in to cluster {api.name}: {reason}.", "Renew or repair that context's credentials."
     if error.status == 403:
         cause = f"Reading {resource.name} is forbidden in cluster {api.name}"
-        grant = "Grant get, list and watch on it"
+        grant = "Grant list and watch on it"
         if namespace:
             return f"{cause}, namespace {namespace}.", f"{grant} with a Role there."
         of_argocd = any(RESOURCES[kind] == resource for kind in ARGOCD_KINDS)

@@ -26,12 +26,11 @@ _MOST_EVENT_LISTS = 200
 _FETCH_SECONDS = 60
 
 
-def capture(evidence: Evidence, app_keys: Iterable[str] | None, *, fetch: bool) -> dict[str, bytes]:
-    world = _everything(evidence.world) if app_keys is None else _around(evidence.world, app_keys)
+def capture(evidence: Evidence, app_keys: Iterable[str] | None, *, whole: bool) -> dict[str, bytes]:
+    live = evidence.world
+    world = _everything(live) if app_keys is None else _around(live, list(app_keys), whole=whole)
     world.taken_at = time.time()
-    texts: dict[LogRef, str] = {}
-    if fetch:
-        texts = _fetch(evidence, world, *((_ALL_LOGS, _ALL_LINES) if app_keys is None else (_SOME_LOGS, _SOME_LINES)))
+    texts = _fetch(evidence, world, *((_ALL_LOGS, _ALL_LINES) if whole else (_SOME_LOGS, _SOME_LINES)))
     return snapshot_files(world, texts, evidence.wiring.redactor)
 
 
@@ -46,14 +45,14 @@ def _everything(live: World) -> World:
     return world
 
 
-def _around(live: World, app_keys: Iterable[str]) -> World:
+def _around(live: World, app_keys: list[str], *, whole: bool) -> World:
     """These apps in full. Of the other apps of their sets, only the hub's view."""
     apps, world = live.apps.copy(), World()
-    chosen = [apps[key] for key in app_keys if key in apps][:_MOST_APPS]
+    chosen = [apps[key] for key in app_keys if key in apps][: None if whole else _MOST_APPS]
     set_keys = {app.set_key for app in chosen} - {None}
     siblings = [app for app in apps.values() if app.set_key in set_keys]
     siblings.sort(key=lambda app: app.sync_status == "Synced")
-    world.apps = {app.key: app for app in chosen + siblings[:_MOST_SIBLINGS]}
+    world.apps = {app.key: app for app in chosen + siblings[: None if whole else _MOST_SIBLINGS]}
     for key, app_set in live.sets.copy().items():
         if key in set_keys:
             left_out = {app.name for app in siblings if app.set_key == key and app.key not in world.apps}

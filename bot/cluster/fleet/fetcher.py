@@ -21,7 +21,7 @@ OnLog = Callable[[Log, str], None]
 Outcome = Callable[[], float]
 """Applies a result on the world's thread, and returns the seconds until it may be fetched again."""
 
-_REFRESH = 30.0
+_REFRESH = 20.0  # Diagnosis asks every 30 s, counted from the start of the last fetch and not its end.
 _RETRIES = (1.0, 5.0, 30.0, 120.0)  # for the log of an ended run, which nobody asks for twice
 _SETTLED = 3600.0
 _EVENTS_KEPT = 900

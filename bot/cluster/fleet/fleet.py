@@ -106,12 +106,12 @@ class Fleet:
     def read_events(self, cluster: str, namespace: str) -> tuple[Event, ...]:
         return self._evidence.events(cluster, namespace)
 
-    def capture(self, app_keys: Iterable[str] | None = None, *, logs: bool = True) -> dict[str, bytes]:
+    def capture(self, app_keys: Iterable[str] | None = None, *, whole: bool = False) -> dict[str, bytes]:
         """The files of a redacted snapshot, by relative path: of everything, or of these apps and their sets.
 
-        The objects come from memory. With `logs`, logs and events are fetched too, which takes time.
+        Unless `whole`, one of some apps is kept small enough to store. Fetching its logs and events takes time.
         """
-        return capture(self._evidence, app_keys, fetch=logs)
+        return capture(self._evidence, app_keys, whole=whole or app_keys is None)
 
     def ages(self) -> dict[tuple[str, Kind], float]:
         """Seconds since each watch last heard from its API server. A healthy one stays under `watch_seconds`."""
