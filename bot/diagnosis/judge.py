@@ -5,7 +5,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from bot.diagnosis import operations, profiles, sets, steps, tenants
+from msgspec.structs import replace
+
+from bot.diagnosis import neighbours, operations, profiles, sets, steps, tenants
 from bot.diagnosis.case import Case
 from bot.diagnosis.memory import NOTHING, Memory
 from bot.diagnosis.ownership import Families
@@ -13,6 +15,7 @@ from bot.diagnosis.policy import Policy
 from bot.diagnosis.steps import Order, Seat
 from bot.model.argocd import App, AppSet
 from bot.model.base import HUB, Kind
+from bot.model.causes import Cause
 from bot.model.evidence import Want, app_space
 from bot.model.report import BlindSpot, Report, Rollout, Tenant
 from bot.model.world import Coverage, Place, World
@@ -38,6 +41,9 @@ class _Group:
     order: Order = field(default_factory=lambda: Order({}))
     rollout: Rollout | None = None
     changed: set[str] = field(default_factory=set)
+    guessed: set[str] = field(default_factory=set)  # their trouble began before anyone watched
+    # What is to be redone for the group as a whole. Each takes a pass over all its apps, of which there can be 2,500.
+    review: bool = True
     reorder: bool = True
     regroup: bool = True
 
@@ -49,7 +55,7 @@ class Judge:
         self._groups: dict[str, _Group] = {}
         self._homes: dict[str, tuple[str, App]] = {}  # by app key: its group's key, and its record
         self._residents: dict[Place, list[str]] = {}
-        self._guessed: set[str] = set()
+        self._crowds: dict[Place, neighbours.Neighbours] = {}
         self._due: dict[str, float] = {}
         self._agenda: list[tuple[float, str]] = []
         self._rollouts: tuple[Rollout, ...] = ()
@@ -98,8 +104,16 @@ class Judge:
         for app_key in {*world.apps, *self._homes} if everything else changes.apps:
             touched.update(self._file(app_key, world.apps.get(app_key)))
         for place in changes.places:
-            touched.update(self._stir(app_key) for app_key in self._residents.get(place, ()))
+            touched.update(self._stir(app_key) for app_key in self._concerned(world, place))
         return touched
+
+    def _concerned(self, world: World, place: Place) -> list[str]:
+        residents = self._residents.get(place, [])
+        if len(residents) < neighbours.CROWD:
+            self._crowds.pop(place, None)
+            return residents
+        names = self._crowds.setdefault(place, neighbours.Neighbours()).changed(world, place)
+        return [key for key in residents if names is None or neighbours.concerns(self._homes[key][1], names)]
 
     def _file(self, app_key: str, app: App | None) -> Iterable[str]:
         """Puts an app's new record in its group, or takes a deleted one out."""
@@ -110,23 +124,32 @@ class Judge:
             del group.apps[old.name]
             group.tenants.pop(old.name, None)
             group.changed.discard(old.name)
+            group.guessed.discard(old.name)
             group.regroup = group.reorder = True
             yield old_key
+        if old and app and _only_reconciled(old, app):
+            self._homes[app_key] = key, app
+            group = self._groups[key]
+            group.apps[app.name] = app
+            group.review = group.review or _suspects_controller(group.rollout)
+            yield self._stir(app_key)
+            return
         before, after = _places(old), _places(app)
         for place in before - after:
             self._residents[place].remove(app_key)
             if not self._residents[place]:
                 del self._residents[place]
+                self._crowds.pop(place, None)
         for place in after - before:
             self._residents.setdefault(place, []).append(app_key)
         if app is None:
-            self._guessed.discard(app_key)
             self._due.pop(app_key, None)
             return
         self._homes[app_key] = key, app
         group = self._groups.setdefault(key, _Group())
         group.apps[app.name] = app
         group.changed.add(app.name)
+        group.review = True
         group.regroup = group.regroup or old is None or old_key != key or old.labels != app.labels
         group.reorder = group.reorder or old is None or _standing(old) != _standing(app)
         yield key
@@ -142,8 +165,11 @@ class Judge:
             at, key = heapq.heappop(self._agenda)
             if self._due.get(key) == at:
                 del self._due[key]
-                if key in self._homes or key in self._groups:
-                    touched.add(self._stir(key) if key in self._homes else key)
+                if key in self._homes:
+                    touched.add(self._stir(key))
+                elif key in self._groups:
+                    self._groups[key].review = True
+                    touched.add(key)
         return touched
 
     def _next_due(self) -> float | None:
@@ -153,23 +179,25 @@ class Judge:
         kind, namespace, name = key.split("/", 2)
         in_set = kind == Kind.APPLICATION_SET
         appset = families.world.sets.get(f"{namespace}/{name}", AppSet(name, namespace)) if in_set else None
-        apps = list(group.apps.values())
-        self._seat(group, appset, apps, name)
+        if group.regroup or group.reorder:
+            self._seat(group, appset, name)
         turn_came = _turn_came(group) if group.rollout is None else None
         news = group.rollout is None
         for app_name in group.changed:
             news |= self._judge_app(families, key, group, group.apps[app_name], now, turn_came, judgement)
         group.changed = set()
-        members = tuple(group.tenants[app_name] for app_name in group.lineup)
-        guessed = {app.name for app in apps if app.key in self._guessed} if self._guessed else set()
+        if not (news or group.review):
+            return
+        group.review = False
+        apps, members = list(group.apps.values()), tuple(map(group.tenants.__getitem__, group.lineup))
         case = Case(families, HUB, self._policy, now, self._memory.get(key, NOTHING), first_sight=group.rollout is None)
-        rollout = sets.rollout(case, key, appset or apps[0], apps, group.order, members, guessed)
+        rollout = sets.rollout(case, key, appset or apps[0], apps, group.order, members, group.guessed)
         if news or rollout != group.rollout:
             group.rollout = rollout
         self._close(key, case, Memory(noticed=case.noticed), judgement)
 
-    def _seat(self, group: _Group, appset: AppSet | None, apps: list[App], name: str) -> None:
-        old, group.appset = group.appset, appset
+    def _seat(self, group: _Group, appset: AppSet | None, name: str) -> None:
+        apps, old, group.appset = list(group.apps.values()), group.appset, appset
         if appset and (old is None or _rules(old) != _rules(appset)):
             group.regroup = True
             group.changed.update(group.apps)
@@ -179,10 +207,9 @@ class Judge:
             group.changed.update(app for app, called in names.items() if group.names.get(app) != called)
             group.names = names
             group.lineup = sorted(names, key=lambda app: (group.matches[app][:1] or (1 << 30,), names[app]))
-        if group.regroup or group.reorder:
-            seats, group.order = group.order.seats, steps.order(appset, apps, group.matches)
-            group.changed.update(app for app, seat in group.order.seats.items() if seats.get(app) != seat)
-        group.regroup = group.reorder = False
+        seats, group.order = group.order.seats, steps.order(appset, apps, group.matches)
+        group.changed.update([app for app, seat in group.order.seats.items() if seats.get(app) != seat])
+        group.review, group.reorder, group.regroup = True, False, False
 
     def _judge_app(
         self, families: Families, key: str, group: _Group, app: App, now: float, came: float | None, out: Judgement
@@ -192,10 +219,9 @@ class Judge:
         case = Case(families, app.cluster or "", self._policy, now, memory, first_sight=before is None)
         seen = tenants.assess(case, app, group.appset, seat, came, before.findings if before else ())
         tenant = profiles.tenant(case, app, seat, group.names[app.name], key, seen)
-        if seen.memory.clock and seen.memory.clock.at_least:
-            self._guessed.add(app_key)
-        else:
-            self._guessed.discard(app_key)
+        if bool(seen.memory.clock and seen.memory.clock.at_least) != (app.name in group.guessed):
+            group.guessed ^= {app.name}
+            group.review = True
         self._close(app_key, case, seen.memory, out)
         if tenant == before:
             return False
@@ -233,8 +259,17 @@ def _places(app: App | None) -> set[Place]:
     return {(cluster, namespace) for cluster in clusters if cluster for namespace in app.namespaces}
 
 
+def _only_reconciled(old: App, app: App) -> bool:
+    """True of most rewrites. The set then needs no new look, since it has one booked for when the old time is up."""
+    return 0 < (old.reconciled or 0) < (app.reconciled or 0) and replace(old, reconciled=app.reconciled) == app
+
+
+def _suspects_controller(rollout: Rollout | None) -> bool:
+    return rollout is not None and any(found.cause is Cause.CONTROLLER_STALLED for found in rollout.findings)
+
+
 def _standing(app: App) -> tuple[object, ...]:
-    """All that the order of steps depends on. Most rewrites of an app change only the time it was reconciled."""
+    """All that the order of steps depends on."""
     return app.sync_status, app.health, app.revisions, app.sync_requested, app.auto_sync, app.operation
 
 

@@ -3,9 +3,11 @@
 from collections.abc import Iterable
 from typing import TypeVar
 
-from bot.model.base import Kind, Record
-from bot.model.workloads import EndpointSlice, Job, Pod, ReplicaSet, Workload
+from bot.model.base import Kind, Labels, Record
+from bot.model.workloads import EndpointSlice, Job, Pod, ReplicaSet, Service, Workload
 from bot.model.world import Space, World
+
+ROLLOUT_HASH = "rollouts-pod-template-hash"
 
 R = TypeVar("R", bound=Record)
 _Owner = tuple[str, str]
@@ -14,7 +16,7 @@ _Owner = tuple[str, str]
 class Family:
     """An index of one namespace, valid until the world next changes."""
 
-    __slots__ = ("_pods", "_replica_sets", "_slices", "_workloads", "space")
+    __slots__ = ("_pods", "_replica_sets", "_services", "_slices", "_workloads", "space")
 
     def __init__(self, space: Space) -> None:
         self.space = space
@@ -24,6 +26,10 @@ class Family:
         self._slices: dict[str, list[EndpointSlice]] = {}
         for endpoints in space.slices.values():
             self._slices.setdefault(endpoints.service, []).append(endpoints)
+        self._services: dict[tuple[str, ...], dict[tuple[str | None, ...], list[Service]]] = {}  # by keys, then values
+        for service in space.services.values():
+            keys = tuple([key for key in service.selector if key != ROLLOUT_HASH])
+            self._services.setdefault(keys, {}).setdefault(tuple(map(service.selector.get, keys)), []).append(service)
 
     def replica_sets(self, workload: Workload) -> list[ReplicaSet]:
         return _owned(self._replica_sets, workload.kind, workload)
@@ -38,6 +44,11 @@ class Family:
     def made_by(self, kind: str, name: str) -> list[Workload]:
         """The workloads that an operator made for this resource."""
         return self._workloads.get((kind, name), [])
+
+    def services(self, *labels: Labels) -> list[Service]:
+        """Those whose selector fits any of these, a Rollout's hash aside."""
+        fitting = (known.get(tuple(map(one.get, keys)), ()) for keys, known in self._services.items() for one in labels)
+        return list({service.name: service for services in fitting for service in services}.values())
 
     def slices(self, service: str) -> list[EndpointSlice]:
         return self._slices.get(service, [])

@@ -13,6 +13,7 @@ from bot.model.durations import format_duration
 from bot.model.report import Finding, Progress, Rollout, Severity, Sight, State, Tenant
 
 _IN_THE_WAY = (Turn.NOW, Turn.GATE, Turn.LAGS, Turn.FREE)
+_REACHED = (Turn.NOW, Turn.GATE, Turn.PASSED)
 
 
 def rollout(
@@ -27,17 +28,19 @@ def rollout(
     """`guessed` names the apps whose trouble began before anyone watched."""
     appset = owner if isinstance(owner, AppSet) else None
     subject = f"{Kind.APPLICATION_SET if appset else Kind.APPLICATION}/{owner.name}"
-    unsettled = [t for t in tenants if t.progress is not Progress.DONE or t.findings or t.sight is not Sight.FULL]
-    blocked = tuple(t.app for t in unsettled if t.progress is Progress.WAITING)
+    done, waiting, full = Progress.DONE, Progress.WAITING, Sight.FULL  # Looking one up costs more than the test.
+    unsettled = [t for t in tenants if t.progress is not done or t.findings or t.sight is not full]
+    blocked = tuple([t.app for t in unsettled if t.progress is waiting])
     pending = bool(blocked) or order.holding is not None
     own = list(_of_set(case, subject, appset, order, pending)) if appset else []
     if apps and not holdings.hub_is_stale(case.world, apps[0]):
         own += _stopped(case, subject, apps)
-    holding = [f for t in unsettled if order.seats[t.app].turn in _IN_THE_WAY for f in t.findings]
+    troubled = [t for t in unsettled if t.findings]
+    holding = [f for t in troubled if order.seats[t.app].turn in _IN_THE_WAY for f in t.findings]
     decisive = [f for f in own if pending or f.severity is not Severity.FAULT] + holding
-    rest = [f for t in unsettled if order.seats[t.app].turn not in _IN_THE_WAY for f in t.findings]
+    rest = [f for t in troubled if order.seats[t.app].turn not in _IN_THE_WAY for f in t.findings]
     rest += _overtaken(case, subject, apps, order, tenants, decisive)
-    rest += _unseen(subject, unsettled)
+    rest += _unseen(subject, [t for t in unsettled if t.progress is not waiting or t.sight is not full])
     state = _state(decisive, [*own, *holding, *rest], unsettled, order)
     wanted = {State.STALLED: Severity.FAULT, State.HELD: Severity.HELD}.get(state)
     reasons = [f for f in decisive if f.severity is wanted] or [f for f in own + rest if f.severity is Severity.FAULT]
@@ -137,7 +140,7 @@ def _overtaken(
         app
         for app in apps
         if app.deployed_revisions and app.deployed_revisions != app.revisions and app.sync_status == "OutOfSync"
-        if order.seats[app.name].turn in (Turn.NOW, Turn.GATE, Turn.PASSED)
+        if order.seats[app.name].turn in _REACHED
     ]
     if not skipped:
         return
@@ -146,8 +149,8 @@ def _overtaken(
     ahead = {
         app.name: app.operation.started
         for app in apps
-        if app.operation and app.operation.revisions == first.revisions and not steps.idle(app)
-        if app.operation.username == operations.SET_CONTROLLER and order.seats[app.name].steps[:1] > (step,)
+        if app.operation and app.operation.revisions == first.revisions and order.seats[app.name].steps[:1] > (step,)
+        if app.operation.username == operations.SET_CONTROLLER and not steps.idle(app)
     }
     if not ahead:
         return

@@ -81,11 +81,11 @@ def order(appset: AppSet | None, apps: Sequence[App], matches: Mapping[str, tupl
         return Order(turns, switched_off=True)
     # Up to 3.2 these messages end in a full stop.
     old = next((entry.message for entry in entries.values() if entry.message), "").endswith(".")
-    restarts = old or any("spec differ" in entry.message for entry in entries.values())
+    restarts = old or any("spec differ" in message for message in {entry.message for entry in entries.values()})
     open_: dict[int, list[App]] = {}
     for app in apps:
-        if matches[app.name] and not _cleared(app, entries.get(app.name)):
-            open_.setdefault(matches[app.name][0], []).append(app)
+        if (steps := matches[app.name]) and not _cleared(app, entries.get(app.name)):
+            open_.setdefault(steps[0], []).append(app)
     holding = min(open_, default=None)
     turns_now: dict[str, Seat] = {}
     if holding is not None and all(_untouched(app, entries.get(app.name)) for app in open_[holding]):
@@ -99,16 +99,13 @@ def order(appset: AppSet | None, apps: Sequence[App], matches: Mapping[str, tupl
         members = [app for app in apps if holding in matches[app.name]]
         for name, turn in _share_slots(appset.steps[holding - 1], members, open_[holding], entries).items():
             turns_now[name] = Seat(turn, matches[name], restarts)
-    waiting = {app.name for later in open_.values() for app in later}
-    shared: dict[tuple[Turn, tuple[int, ...]], Seat] = {}
-    seats = {}
-    for app in apps:
-        name = app.name
-        seat = turns_now.get(name)
-        if seat is None or (frozen and idle(app)):
-            key = (Turn.NEVER if not matches[name] else Turn.LATER if name in waiting else Turn.PASSED, matches[name])
-            seat = shared.get(key) or shared.setdefault(key, Seat(*key))
-        seats[name] = seat
+    # In a large set nearly all have passed or wait, and those of one step share their seat.
+    passed = {steps: Seat(Turn.PASSED if steps else Turn.NEVER, steps) for steps in set(matches.values())}
+    later = {steps: Seat(Turn.LATER, steps) for steps in passed}
+    seats = {name: passed[steps] for name, steps in matches.items()}
+    seats |= {app.name: later[matches[app.name]] for waiting in open_.values() for app in waiting}
+    idlers = {app.name for app in apps if idle(app)} if frozen else ()
+    seats |= {name: seat for name, seat in turns_now.items() if name not in idlers}
     return Order(seats, holding)
 
 

@@ -1,0 +1,136 @@
+"""The judge skips work that cannot change the report. These compare it with one that skips nothing."""
+
+import random
+
+import pytest
+from msgspec.structs import replace
+
+from bot.diagnosis import sets, tenants
+from bot.diagnosis.judge import Judge
+from bot.diagnosis.ownership import ROLLOUT_HASH, Family
+from bot.diagnosis.policy import Policy
+from bot.model.argocd import App, AppSet, Operation, Resource
+from bot.model.base import HUB, Condition, Kind
+from bot.model.causes import Cause
+from bot.model.evidence import Answer, AnswerRef, Log, Probe, runs
+from bot.model.workloads import ContainerStatus, EndpointSlice, Job, Pod, ReplicaSet, Run, Service, Workload
+from bot.model.world import Coverage, World
+from tests.diagnosis.scenes import START, Scene, hook_task, template
+
+NAMES = [f"t{number}" for number in range(12)]
+
+
+def crowded_world():
+    """All tenants share a namespace. Every other one has its Deployment made by an operator."""
+    world = World()
+    for kind in Kind:
+        world.cover(HUB, kind, Coverage.FRESH)
+    world.put(HUB, Kind.APPLICATION_SET, AppSet("sites", "argocd"))
+    for number, name in enumerate(NAMES):
+        declared = Resource("Site", f"{name}-site") if number % 2 else Resource("Deployment", f"{name}-web")
+        operation = Operation("Running", started=START, tasks=(hook_task(name=f"{name}-setup"),))
+        owner = {"owner_kind": "ApplicationSet", "owner_name": "sites"}
+        app = App(name, "argocd", destination_namespace="all", resources=(declared,), operation=operation, **owner)
+        world.put(HUB, Kind.APPLICATION, app)
+        for kind, record in objects(name, random.Random(number)):
+            world.put(HUB, kind, record)
+    return world
+
+
+def objects(name, chance):
+    def owned(kind, by):
+        return {"owner_kind": kind, "owner_name": f"{name}-{by}"}
+
+    labels, version = {"app": name}, chance.choice(["1.0.0", "1.1.0"])
+    web = Workload(f"{name}-web", "all", template=template(version), template_labels=labels, **owned("Site", "site"))
+    pod = Pod(f"{name}-pod", "all", labels=labels, spec=template(version), **owned("ReplicaSet", "rs"))
+    run = Pod(f"{name}-run", "all", spec=template(version), **owned("Job", "setup"))
+    return [
+        (Kind.DEPLOYMENT, web),
+        (Kind.REPLICA_SET, ReplicaSet(f"{name}-rs", "all", revision=chance.randrange(2), **owned("Deployment", "web"))),
+        (Kind.POD, replace(pod, ready=chance.random() < 0.8)),
+        (Kind.SERVICE, Service(f"{name}-svc", "all", selector=chance.choice([labels, {"app": "t0"}]))),
+        (
+            Kind.ENDPOINT_SLICE,
+            EndpointSlice(name, "all", service=f"{name}-svc", ready=(pod.name,) * chance.randrange(2)),
+        ),
+        (Kind.JOB, Job(f"{name}-setup", "all", conditions=(Condition("Failed"),) * chance.randrange(2))),
+        (Kind.POD, replace(run, statuses=(ContainerStatus("web", ended=Run(chance.randrange(1, 4))),))),
+    ]
+
+
+def change(world, chance):
+    name, roll = chance.choice(NAMES), chance.random()
+    made = objects(name, chance)
+    kind, record = chance.choice(made)
+    if roll < 0.1:
+        world.remove(HUB, kind, "all", record.name)
+    elif roll < 0.2:
+        ((ref, _),) = runs(HUB, made[-1][1])
+        world.put_log(Log(ref, START, f"error {roll}", "error", exit_code=1))
+    elif roll < 0.3:
+        world.put_answer(AnswerRef(HUB, "all", f"{name}-pod", "", Probe("80", "/")), Answer(START, str(roll)))
+    elif roll < 0.33:
+        world.cover(HUB, Kind.POD, chance.choice([Coverage.FORBIDDEN, None, None]), "all")
+    else:
+        world.put(HUB, kind, record)
+
+
+def calls(monkeypatch, module, name):
+    seen, real = [], getattr(module, name)
+    monkeypatch.setattr(module, name, lambda *arguments: seen.append(arguments) or real(*arguments))
+    return seen
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_in_a_shared_namespace_no_change_is_missed(seed):
+    def facts(world, judge):
+        return [(t.workloads, t.hooks, t.verdict, t.sight) for t in judge.judge(world, START).report.tenants()]
+
+    def excerpts(world, judge):
+        return {finding.excerpt for finding in judge.judge(world, START).report.rollouts[0].findings}
+
+    (world, twin), (judge, thorough) = (crowded_world(), crowded_world()), (Judge(Policy()), Judge(Policy()))
+    for turn in range(200):
+        for each in (world, twin):
+            change(each, random.Random(seed * 1000 + turn))
+        twin.changes.everything = True
+        assert facts(world, judge) == facts(twin, thorough), turn
+        assert excerpts(world, judge) == excerpts(twin, thorough), turn
+
+
+def test_in_a_shared_namespace_only_the_owner_of_a_pod_is_judged_again(monkeypatch):
+    world, judge = crowded_world(), Judge(Policy())
+    judge.judge(world, START)
+    judged = calls(monkeypatch, tenants, "assess")
+    world.remove(HUB, Kind.POD, "all", "t3-pod")
+    judge.judge(world, START)
+    assert [app.name for _, app, *_ in judged] == ["t3"]
+
+
+def test_services_are_found_by_their_selectors():
+    world = World()
+    selectors = {"one": {"app": "a"}, "two": {"app": "a", "tier": "db"}, "canary": {"app": "b", ROLLOUT_HASH: "x"}}
+    for name, selector in selectors.items():
+        world.put(HUB, Kind.SERVICE, Service(name, "all", selector=selector))
+    family = Family(world.space(HUB, "all"))
+    assert [service.name for service in family.services({"app": "a", "tier": "web"}, {"app": "a"})] == ["one"]
+    assert {service.name for service in family.services({"app": "a", "tier": "db"}, {"app": "b"})} == set(selectors)
+
+
+def test_a_reconcile_that_changes_nothing_costs_no_pass_over_the_set(monkeypatch):
+    scene = Scene()
+    before = scene.look()
+    passes = calls(monkeypatch, sets, "rollout")
+    assert scene.look(after=180) is before
+    assert passes == []
+
+
+def test_a_controller_that_stops_and_comes_back_is_still_noticed():
+    scene = Scene()
+    scene.look(after=1000)
+    scene.reconciles = False
+    assert scene.look(after=1000).findings == ()
+    assert [finding.cause for finding in scene.look(after=201).findings] == [Cause.CONTROLLER_STALLED]
+    scene.reconciles = True
+    assert scene.look().findings == ()
