@@ -18,7 +18,7 @@ class Engine:
     def __init__(self, options: Options) -> None:
         self._options = options
         self._ledger: Ledger | None = None
-        self._recorded: dict[str, Rollout] = {}
+        self._recorded: dict[str, history.Recorded] = {}
         self._settled: dict[str, tuple[Rollout, bool, list[Incident]]] = {}
 
     def consider(self, ledger: Ledger, report: Report, now: float) -> Decision:
@@ -71,15 +71,13 @@ class Engine:
         # Only what changed nothing is skipped next time, because a decision may fail to be stored.
         self._settled.pop(rollout.key, None)
         histories = len(draft.decision.histories)
-        history.follow(draft, rollout, self._recorded.pop(rollout.key, None))
+        self._recorded[rollout.key] = history.follow(draft, rollout, self._recorded.get(rollout.key))
         if incidents or rollout.findings:
             faults.follow(draft, rollout)
             drift.follow(draft, rollout)
             notices.follow(draft, rollout)
-        if len(draft.decision.histories) == histories:
-            self._recorded[rollout.key] = rollout
-            if draft.of(rollout.key) == incidents:
-                self._settled[rollout.key] = (rollout, visible, incidents)
+        if len(draft.decision.histories) == histories and draft.of(rollout.key) == incidents:
+            self._settled[rollout.key] = (rollout, visible, incidents)
 
     def _close_deleted(self, draft: Draft) -> None:
         present = {rollout.key for rollout in draft.report.rollouts}

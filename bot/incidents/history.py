@@ -1,6 +1,8 @@
 """When each version began to serve, and since when a tenant has not been current."""
 
+from collections.abc import Sequence
 from itertools import chain, repeat
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -14,18 +16,25 @@ _FLAP = 3600
 _REWRITE_AFTER = 14 * 86400
 
 
-def follow(draft: Draft, rollout: Rollout, recorded: Rollout | None) -> None:
-    """`recorded` is an earlier state of the rollout that the ledger's histories are known to agree with."""
-    known = draft.ledger.histories
+class Recorded(NamedTuple):
+    """The tenants that the ledger's histories are known to agree with, in their places in the rollout."""
+
+    state: State
+    tenants: Sequence[Tenant | None]
+
+
+def follow(draft: Draft, rollout: Rollout, recorded: Recorded | None) -> Recorded:
     same = recorded.tenants if recorded and recorded.state is rollout.state else ()
-    for tenant, earlier in zip(rollout.tenants, chain(same, repeat(None)), strict=False):
+    agreeing: list[Tenant | None] = list(rollout.tenants)
+    for place, (tenant, earlier) in enumerate(zip(rollout.tenants, chain(same, repeat(None)), strict=False)):
         if tenant is earlier:
             continue
-        key = tenant.key
-        before = known.get(key) or History(key, draft.now)
+        before = draft.ledger.histories.get(tenant.key) or History(tenant.key, draft.now)
         history = _clocks(_versions(before, tenant, draft.now), rollout, tenant, draft.now)
         if history != before:
-            draft.decision.histories[key] = replace(history, written=draft.now)
+            draft.decision.histories[tenant.key] = replace(history, written=draft.now)
+            agreeing[place] = None
+    return Recorded(rollout.state, agreeing)
 
 
 def sweep(draft: Draft) -> None:

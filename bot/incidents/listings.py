@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from bot.incidents import alert, recovery, situation
 from bot.incidents.draft import TIMELINE_TAIL
-from bot.incidents.records import Happening, Incident, Mute, Phase, Scope, Topic
+from bot.incidents.records import Happening, Incident, Mute, Phase, Topic
 from bot.views import phrases
 from bot.views.document import (
     Attachment,
@@ -69,9 +69,10 @@ def mute_list(mutes: Iterable[Mute], now: float) -> Document:
     parts: list[Part] = [say(Strong(title))]
     for mute in live[: 2 * _LISTED]:
         name = mute.name or mute.target.rpartition("/")[2]
-        what = f"the incident {name}" if mute.scope is Scope.INCIDENT else f"the {mute.scope} {name}"
         reason = f": {phrases.shorten(mute.reason, 200)}" if mute.reason else ""
-        parts.append(say("🔕 ", Strong(what), " until ", Moment(mute.until), ", by ", Mention(mute.user), reason))
+        parts.append(
+            say("🔕 ", Strong(name), f" ({mute.scope}) until ", Moment(mute.until), ", by ", Mention(mute.user), reason)
+        )
     if len(live) > 2 * _LISTED:
         parts.append(say(f"And {len(live) - 2 * _LISTED:,} more that end later.", aside=True))
     return Document(title, tuple(parts))

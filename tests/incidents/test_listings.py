@@ -80,6 +80,6 @@ def test_mutes_are_listed_until_they_end():
     stage = Stage()
     stage.mute(Scope.SET, "ApplicationSet/argocd/sites", HOUR, "moving the database")
     text = render(mute_list(stage.ledger.mutes.values(), stage.now))
-    assert "the set sites" in text
+    assert "sites (set) until" in text
     assert "moving the database" in text
     assert mute_list(stage.ledger.mutes.values(), stage.now + HOUR).gist == "Nothing is muted."
