@@ -68,13 +68,13 @@ def run(
             with Rig(cluster, lane.name, names, replicated=lane.replicated, sabotage=sabotage) as rig:
                 try:
                     _play(rig, lane, stories, seed, outcome, tell)
-                except TimeoutError as error:
-                    outcome.broken.append(f"{lane.name} was given up: {error}")
                 finally:
                     for number, bot in enumerate(rig.bots if logs else ()):
                         (logs / f"{lane.name}-{number}.log").write_text(bot.output)
 
-        list(pool.map(play, lanes))
+        for lane, played in [(lane, pool.submit(play, lane)) for lane in lanes]:
+            if error := played.exception():
+                outcome.broken.append(f"{lane.name} was given up: {error!r}")
     return outcome
 
 
