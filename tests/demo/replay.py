@@ -1,0 +1,189 @@
+"""Serves recorded snapshots as a Kubernetes API, for machines that cannot run the lab.
+
+It answers what the bot asks: lists, watches and logs. Showing another snapshot sends the differences as watch events.
+"""
+
+import itertools
+import json
+import re
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from datetime import datetime
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import NamedTuple, Self
+from urllib.parse import parse_qsl, urlsplit
+
+from bot.cluster.kinds import EVENTS, RESOURCES
+from bot.model.base import Kind
+from tests.lab.processes import LOOPBACK
+
+_NOT_INSTALLED = (Kind.ROLLOUT, Kind.ANALYSIS_RUN)
+_KINDS = {resource.plural: kind.value for kind, resource in RESOURCES.items() if kind not in _NOT_INSTALLED}
+_KINDS[EVENTS.plural] = "Event"
+_PATH = re.compile(
+    r"/(?:api/v1|apis/[^/]+/[^/]+)(?:/namespaces/(?P<namespace>[\w-]+))?/(?P<plural>\w+)"
+    r"(?:/(?P<pod>[\w.-]+)/log)?"
+)
+_TIMESTAMP = re.compile(r'(?<=")\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?Z(?=")')
+_GAP = 0.4
+
+
+class _Showing(NamedTuple):
+    taken: float
+    shown: float
+
+
+class Replay:
+    def __init__(self, first: Path) -> None:
+        self._changed = threading.Condition()
+        self._objects: dict[str, dict] = {}  # by UID
+        self._history: list[tuple[str, dict]] = []  # an event's place in it, from 1, is its resourceVersion
+        self._logs: dict[str, bytes] = {}
+        self._showings: list[_Showing] = []
+        self._closed = False
+        self._server = ThreadingHTTPServer((LOOPBACK, 0), _Handler, bind_and_activate=False)
+        self._server.replay, self._server.request_queue_size = self, 128
+        self._scratch = tempfile.TemporaryDirectory(prefix="stepwatch-replay-")
+        self.kubeconfig = Path(self._scratch.name) / "kubeconfig"
+        self.show(first)
+
+    def __enter__(self) -> Self:
+        self._server.server_bind()
+        self._server.server_activate()
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "replay",
+            "clusters": [{"name": "replay", "cluster": {"server": f"http://{LOOPBACK}:{self._server.server_port}"}}],
+            "users": [{"name": "replay", "user": {}}],
+            "contexts": [{"name": "replay", "context": {"cluster": "replay", "user": "replay"}}],
+        }
+        self.kubeconfig.write_text(json.dumps(config))
+        threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+        self._server.shutdown()
+        self._server.server_close()
+        self._scratch.cleanup()
+
+    def show(self, snapshot: Path) -> None:
+        taken = datetime.fromisoformat((snapshot / "taken-at").read_text().strip()).timestamp()
+        self._showings.append(_Showing(taken, time.time()))
+        text = _TIMESTAMP.sub(self._today, (snapshot / "objects.json").read_text())
+        objects = {obj["metadata"]["uid"]: obj for obj in json.loads(text)["items"]}
+        for log in snapshot.glob("logs/*/*/*.log"):
+            self._logs[log.relative_to(snapshot / "logs").as_posix()] = log.read_bytes()
+        changes = [("DELETED", obj) for uid, obj in self._objects.items() if uid not in objects]
+        for uid, obj in objects.items():
+            if obj != self._objects.get(uid):
+                changes.append(("MODIFIED" if uid in self._objects else "ADDED", obj))
+        for _, batch in itertools.groupby(sorted(changes, key=_turn), _turn):
+            with self._changed:
+                for change, obj in batch:
+                    self._record(change, obj)
+                self._changed.notify_all()
+            if len(self._showings) > 1:
+                time.sleep(_GAP)
+
+    def listing(self, kind: str, namespace: str | None) -> dict:
+        with self._changed:
+            items = [obj for obj in self._objects.values() if _matches(obj, kind, namespace)]
+            return {"kind": f"{kind}List", "metadata": {"resourceVersion": str(len(self._history))}, "items": items}
+
+    def events(self, kind: str, namespace: str | None, after: int, seconds: float) -> Iterator[dict]:
+        deadline = time.monotonic() + seconds
+        while not self._closed and (left := deadline - time.monotonic()) > 0:
+            with self._changed:
+                self._changed.wait_for(lambda seen=after: self._closed or len(self._history) > seen, left)
+                news, after = self._history[after:], len(self._history)
+            yield from ({"type": change, "object": obj} for change, obj in news if _matches(obj, kind, namespace))
+
+    def log(self, namespace: str, pod: str, container: str, *, previous: bool) -> bytes:
+        return self._logs.get(f"{namespace}/{pod}/{container}{'.previous' * previous}.log", b"")
+
+    def _record(self, change: str, obj: dict) -> None:
+        if change == "DELETED":
+            del self._objects[obj["metadata"]["uid"]]
+        else:
+            self._objects[obj["metadata"]["uid"]] = obj
+        metadata = obj["metadata"] | {"resourceVersion": str(len(self._history) + 1)}
+        self._history.append((change, obj | {"metadata": metadata}))
+
+    def _today(self, recorded: re.Match[str]) -> str:
+        """Moves a time to just before its snapshot was shown, and not before the one that came earlier."""
+        moment, earliest = datetime.fromisoformat(recorded[0]).timestamp(), 0.0
+        for taken, shown in self._showings:
+            moved = max(earliest, shown - (taken - moment))
+            if moment <= taken:
+                break
+            earliest = shown
+        return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moved))
+
+
+def _turn(event: tuple[str, dict]) -> int:
+    """Keeps the order of a real rollout, so that no state appears between two snapshots that a cluster never has.
+
+    A hook makes way for the next of its name, new pods come before old ones go, and Argo CD tells of it last.
+    """
+    change, kind = event[0], event[1]["kind"]
+    if (change, kind) == ("DELETED", "Job"):
+        return 0
+    return {"Application": 4, "ApplicationSet": 5}.get(kind, {"ADDED": 1, "MODIFIED": 2, "DELETED": 3}[change])
+
+
+def _matches(obj: dict, kind: str, namespace: str | None) -> bool:
+    return obj["kind"] == kind and namespace in (None, obj["metadata"].get("namespace"))
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def handle(self) -> None:
+        try:
+            super().handle()
+        except ConnectionError:
+            return  # The bot has gone.
+
+    def do_GET(self) -> None:
+        replay, url = self.server.replay, urlsplit(self.path)
+        query, route = dict(parse_qsl(url.query)), _PATH.fullmatch(url.path)
+        if url.path == RESOURCES[Kind.APPLICATION].root:
+            self._answer(200, json.dumps({"resources": [{"name": plural} for plural in _KINDS]}).encode())
+            return
+        if not route or route["plural"] not in _KINDS:
+            self._answer(404, json.dumps({"kind": "Status", "code": 404, "reason": "NotFound"}).encode())
+            return
+        kind, namespace = _KINDS[route["plural"]], route["namespace"]
+        if route["pod"]:
+            previous = query.get("previous") == "true"
+            self._answer(200, replay.log(namespace, route["pod"], query.get("container", ""), previous=previous))
+        elif "watch" in query:
+            after, seconds = int(query.get("resourceVersion") or 0), float(query.get("timeoutSeconds", 60))
+            self._stream(replay.events(kind, namespace, after, seconds))
+        else:
+            self._answer(200, json.dumps(replay.listing(kind, namespace)).encode())
+
+    def log_message(self, *_: object) -> None:
+        """Keeps requests out of the demo's output."""
+
+    def _answer(self, status: int, body: bytes) -> None:
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def _stream(self, events: Iterator[dict]) -> None:
+        self.send_response(200)
+        self.send_header("Transfer-Encoding", "chunked")
+        self.end_headers()
+        for event in events:
+            line = json.dumps(event).encode() + b"\n"
+            self.wfile.write(b"%x\r\n%b\r\n" % (len(line), line))
+        self.wfile.write(b"0\r\n\r\n")
