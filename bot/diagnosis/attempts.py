@@ -29,12 +29,8 @@ class Attempts(NamedTuple):
 def judge(case: Case, app: App, seat: Seat, gathered: list[Hook], *, explained: bool) -> Attempts:
     """`explained` says that another finding accounts for a failure of which Argo CD gives no detail."""
     operation, before = app.operation, case.memory
-    if operation is None or not (operations.running(app) or app.sync_requested or operations.failed_now(app)):
-        return Attempts([], Memory())
-    # A failure of an older revision is no fault of an app that now waits its turn for a newer one.
-    outdated = operations.superseded(app) and not operations.failed_now(app)
-    if outdated and (seat.turn is Turn.LATER or not operations.running(app)):
-        return Attempts([], Memory())
+    if operation is None or not _still_counts(app, operation, seat):
+        return _nothing(app, before)
     fresh = _fresh(case, app, operation, gathered, explained)
     if fresh and before.failure and before.failure.log and fresh[0].log == before.failure.log:
         # A retry can put a new commit's name on the last attempt's result and run nothing. The run tells whose it is.
@@ -64,6 +60,25 @@ def judge(case: Case, app: App, seat: Seat, gathered: list[Hook], *, explained: 
     endless = endless and not (gave_up is not None and case.ripe(gave_up, _LATEST_RESTART))
     doomed = any(hook.outcome == "Failed" for hook in gathered)
     return Attempts([_with_outlook(case, app, operation, found, endless, doomed) for found in fresh], memory)
+
+
+def _nothing(app: App, before: Memory) -> Attempts:
+    """Until the newer commit has been tried, the old failure is kept, so that it is known if Argo CD shows it again."""
+    if before.failure and operations.superseded(app) and app.sync_status != "Synced":
+        return Attempts([], Memory(failure=before.failure, failed_revisions=before.failed_revisions))
+    return Attempts([], Memory())
+
+
+def _still_counts(app: App, operation: Operation, seat: Seat) -> bool:
+    """A failure of an older revision is no fault of an app that is about to try a newer one."""
+    if operations.failed_now(app):
+        return True
+    if not operations.superseded(app):
+        return operations.running(app) or app.sync_requested
+    if operations.running(app):
+        return seat.turn is not Turn.LATER
+    # A new revision alone does not wake the set, so the step goes on standing still for the old reason.
+    return seat.unwoken and operations.ended_badly(operation) and not app.sync_requested
 
 
 def _fresh(case: Case, app: App, operation: Operation, gathered: list[Hook], explained: bool) -> list[Finding]:
@@ -121,6 +136,8 @@ def _with_outlook(case: Case, app: App, operation: Operation, found: Finding, en
         if under_way and operation.username != operations.SET_CONTROLLER:
             advice = "The retries stay on the old commit. To let the new one through, end this sync"
             command = operations.argocd(app, "terminate-op")
+        elif not under_way and app.sync_status == "OutOfSync":
+            advice, command = "If the new commit mends it and Argo CD does not start by itself, run", sync
     return replace(
         found,
         summary=summary,

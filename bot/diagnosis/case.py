@@ -83,9 +83,13 @@ class Case:
         ]
 
     def all_warnings(self, namespace: str) -> list[Event]:
+        return sorted(
+            (e for e in self.events(namespace) if e.type == "Warning"), key=lambda e: -(e.last or e.first or 0)
+        )
+
+    def events(self, namespace: str) -> tuple[Event, ...]:
         self.keep_fresh(EventsRef(self.cluster, namespace))
-        events = self.world.space(self.cluster, namespace).events
-        return sorted((e for e in events if e.type == "Warning"), key=lambda e: -(e.last or e.first or 0))
+        return self.world.space(self.cluster, namespace).events
 
     def keep_fresh(self, want: Want, every: float = REFRESH) -> None:
         self.wants.append(want)

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
-from bot.diagnosis import operations
+from msgspec.structs import replace
+
+from bot.diagnosis import operations, steps
 from bot.diagnosis.case import Case
 from bot.diagnosis.hooks import Hook
 from bot.diagnosis.memory import Clock
@@ -10,14 +12,16 @@ from bot.diagnosis.versions import Served
 from bot.model.argocd import App
 
 
-def wind(case: Case, app: App, served: Sequence[Served], hooks: Sequence[Hook], turn_came: float | None) -> Clock:
+def wind(
+    case: Case, app: App, served: Sequence[Served], hooks: Sequence[Hook], turn_came: float | None, *, aside: bool
+) -> Clock:
     """The clock of an app that should be moving. `turn_came` is when an earlier step last did anything."""
-    marks = _marks(app, served, hooks)
-    if case.memory.clock:
-        return case.memory.clock.run(case.now, marks)
-    if not case.first_sight:
-        return Clock(case.now, marks=marks)
-    return Clock(_last_sign(case, app, served, turn_came), at_least=True, marks=marks)
+    marks, before = _marks(app, served, hooks), case.memory.clock
+    if before and (aside or not before.aside):
+        return replace(before, aside=aside).run(case.now, marks)
+    if before or not case.first_sight:
+        return Clock(case.now, aside=aside, marks=marks)
+    return Clock(_last_sign(case, app, served, turn_came), at_least=True, aside=aside, marks=marks)
 
 
 def _marks(app: App, served: Sequence[Served], hooks: Sequence[Hook]) -> dict[str, int]:
@@ -37,13 +41,10 @@ def _marks(app: App, served: Sequence[Served], hooks: Sequence[Hook]) -> dict[st
 def _last_sign(case: Case, app: App, served: Sequence[Served], turn_came: float | None) -> float:
     """The newest sign of life, so that the silence has lasted at least since then."""
     operation = app.operation
-    if operation is None or (operations.superseded(app) and not operations.running(app)):
-        if app.sync_status == "OutOfSync":
-            # Nothing records when the commit came; an earlier step's sync of it is the nearest thing.
-            return min(turn_came or case.now, case.now)
-        signs = []
-    else:
-        signs = [operation.started, operation.finished]
+    if steps.idle(app):
+        # Nothing records when the change came. An earlier step's sync of the new commit is the nearest thing.
+        return min(turn_came or case.now, case.now) if operations.superseded(app) else case.now
+    signs = [operation.started, operation.finished] if operation else []
     for _, pods, view, *_ in served:
         signs += [
             p.ready_changed if p.ready else p.created for p, seen in zip(pods, view.pods, strict=True) if seen.updated

@@ -74,8 +74,12 @@ def gather(case: Case, app: App, choices: Choices) -> Holdings:
     # A Deployment that only lends its template to a Rollout is rightly at zero.
     workloads = [w for key, w in found.items() if key not in lent or w.replicas or w.total]
     served = versions.main_first([_serve(case, workload, choices) for workload in workloads], choices.main_workload)
-    if served and not any(s.exposed for s in served) and not missing and _services_select_nothing(case, app):
-        served[0] = _serve(case, served[0].workload, choices, cut_off=True)
+    if not missing and not all(s.exposed for s in served) and (idle := _idle_services(case, app)):
+        # A Service that selects nothing was meant for the workload of its name, or for the only one that could have it.
+        meant = [s for s in served if not s.exposed and s.workload.name in idle]
+        meant = meant or ([] if any(s.exposed for s in served) else served[:1])
+        served = [_serve(case, s.workload, choices, cut_off=True) if s in meant else s for s in served]
+        served = versions.main_first(served, choices.main_workload)
     return Holdings(served, jobs, missing, unseen)
 
 
@@ -92,11 +96,16 @@ def _is_workload(resource: Resource) -> bool:
     return resource.kind in WORKLOAD_KINDS and resource.group in _GROUPS and not resource.hook
 
 
-def _services_select_nothing(case: Case, app: App) -> bool:
-    verdicts = []
+def _idle_services(case: Case, app: App) -> set[str]:
+    idle = set()
     for resource in app.resources:
         if resource.kind == Kind.SERVICE:
             space = case.family(resource.namespace or app.destination_namespace).space
-            if (service := space.services.get(resource.name)) and service.selector:
-                verdicts.append(not any(versions.selects(service, pod.labels) for pod in space.pods.values()))
-    return bool(verdicts) and all(verdicts)
+            service = space.services.get(resource.name)
+            if (
+                service
+                and service.selector
+                and not any(versions.selects(service, p.labels) for p in space.pods.values())
+            ):
+                idle.add(service.name)
+    return idle

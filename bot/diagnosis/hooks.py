@@ -102,7 +102,8 @@ def _hook(case: Case, app: App, operation: Operation, task: Task, sees: bool) ->
     family = case.family(namespace)
     if job := family.space.jobs.get(task.name) if is_job else None:
         found = work._replace(job=job, pods=family.job_pods(job))
-        return Hook(task, work if _left_over(job, found, task) else found, True)
+        another = _left_over(job, found, task) or _successor(job, found, task, operation)
+        return Hook(task, work if another else found, True)
     if pod := None if is_job else family.space.pods.get(task.name):
         found = work._replace(pods=[pod])
         return Hook(task, work if _left_over(pod, found, task) else found, True)
@@ -114,6 +115,13 @@ def _left_over(record: Record, work: Work, task: Task) -> bool:
     if task.hook_phase in ("Failed", "Error", "Succeeded") or not (work.failure or work.succeeded):
         return False
     return record.created is not None and work.not_before is not None and record.created < work.not_before
+
+
+def _successor(job: Record, work: Work, task: Task, operation: Operation) -> bool:
+    """The next attempt's Job is there a moment before Argo CD stops listing the last one as failed."""
+    if task.hook_phase != "Failed" or operation.phase != "Running" or work.failure:
+        return False
+    return operation.finished is None or (job.created or 0) > operation.finished
 
 
 def _failed_unseen(case: Case, app: App, task: Task, work: Work) -> Finding:

@@ -162,10 +162,13 @@ def _where(work: Work, crash: _Crash | None, log: Log | None) -> str:
 def _saved_log(case: Case, work: Work) -> Log | None:
     """What was saved of this attempt before its pods were deleted."""
     uid = work.job.uid if work.job else ""
+    space = case.family(work.namespace).space
+    namesake = None if work.job else space.jobs.get(work.name)  # of another attempt
     ours = [
         log
-        for log in case.family(work.namespace).space.logs.values()
+        for log in space.logs.values()
         if log.ref.owner == work.name
+        and not (namesake and namesake.uid and log.ref.owner_uid == namesake.uid)
         and (log.ref.owner_uid == uid if uid else (log.finished or log.fetched) >= (work.not_before or 0))
     ]
     return max(
@@ -226,7 +229,7 @@ def _blocked(case: Case, work: Work, live: list[Pod]) -> Finding | None:
 def _failing(case: Case, work: Work) -> Finding | None:
     """A container has failed, and the Job has not."""
     crash = _crash(work)
-    if crash is None:
+    if crash is None or _merely_moved(work, crash):
         return None
     ends = [s.ended.finished for pod in work.pods for s in pod.statuses if s.ended and s.ended.exit_code]
     since = min(filter(None, (*ends, pods.first_failure(crash.pod, crash.status, crash.end))), default=None)
@@ -240,6 +243,12 @@ def _failing(case: Case, work: Work) -> Finding | None:
         more = f"The {work.kind} keeps trying."
     evidence = Evidence(base.excerpt, base.headline, base.log, base.log_pending)
     return finding(base.cause, work.subject, f"{base.summary} {more}", base.next_step, evidence=evidence, since=since)
+
+
+def _merely_moved(work: Work, crash: _Crash) -> bool:
+    """One pod was stopped from outside, as by a drain, and the next is at work."""
+    stopped = crash.end.exit_code in (137, 143) and crash.end.reason != "OOMKilled"
+    return stopped and len(work.pods) == 2 and work.pods[0] is crash.pod and work.pods[1].phase != "Failed"
 
 
 def _sidecar(case: Case, work: Work, live: list[Pod]) -> Finding | None:

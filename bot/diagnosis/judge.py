@@ -270,7 +270,7 @@ def _suspects_controller(rollout: Rollout | None) -> bool:
 
 def _standing(app: App) -> tuple[object, ...]:
     """All that the order of steps depends on."""
-    return app.sync_status, app.health, app.revisions, app.sync_requested, app.auto_sync, app.operation
+    return app.sync_status, app.health, app.revisions, app.sync_requested, app.auto_sync, app.operation, app.deleted
 
 
 def _rules(appset: AppSet) -> tuple[object, ...]:

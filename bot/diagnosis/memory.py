@@ -16,6 +16,7 @@ class Clock(Value, frozen=True):
     at_least: bool = False  # its start was not seen
     uncounted: float = 0.0  # blind time, and time spent waiting on purpose
     paused: float | None = None
+    aside: bool = False  # it ran while no step waited for the app, so it says nothing of the next rollout
     # The furthest that each measure of progress has come, so that a retry which gets as far again is no news.
     marks: dict[str, int] = field(default_factory=dict)
 
@@ -30,7 +31,7 @@ class Clock(Value, frozen=True):
         further = {name: count for name, count in marks.items() if count > self.marks.get(name, -1)}
         if further:
             kept = self.marks if len(self.marks) < _MOST_MARKS else marks
-            return Clock(now, marks={**kept, **further})
+            return Clock(now, aside=self.aside, marks={**kept, **further})
         if self.paused is None:
             return self
         return replace(self, paused=None, uncounted=self.uncounted + now - self.paused)

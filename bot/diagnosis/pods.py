@@ -211,12 +211,14 @@ def _crash(case: Case, status: ContainerStatus, container: Container) -> Run | N
         return None
     if status.running_since is None:
         return end
-    # Without a readiness probe a crashing container is ready for a moment on each try.
+    if _lasted(end) > _SHORT_RUN:
+        return None
     up = case.observed - status.running_since
     if not status.ready:
         return end if up < max(2 * _lasted(end), 30) else None
-    trial = min(2 * _lasted(end) + 10, 120)
-    if status.restarts >= 3 and _lasted(end) < _SHORT_RUN and up < trial:
+    # A crashing container may be ready for most of each try, so it is believed only once it outlives the last.
+    trial = 1.5 * _lasted(end) + 10
+    if status.restarts >= 3 and up < trial:
         case.judge_again(status.running_since + trial)
         return end
     return None
@@ -239,8 +241,7 @@ def _crashing(case: Case, pod: Pod, status: ContainerStatus, container: Containe
             grace,
             log,
         )
-    # A container that the kubelet stopped ends by a signal, or cleanly.
-    if end.exit_code in (0, 137, 143) and case.ripe(since, grace / 2):
+    if case.ripe(since, grace / 2) and _stopped_by_kubelet(case, pod, status, end):
         probes = [e.message for e in _events(case, pod, "Unhealthy") if not e.message.startswith("Readiness")]
         if probes:
             return Trouble(
@@ -259,6 +260,12 @@ def _crashing(case: Case, pod: Pod, status: ContainerStatus, container: Containe
         grace,
         log,
     )
+
+
+def _stopped_by_kubelet(case: Case, pod: Pod, status: ContainerStatus, end: Run) -> bool:
+    """A probe also fails on a container that died by itself, so its failing alone proves nothing."""
+    kills = (e for e in case.events(pod.namespace) if (e.name, e.reason) == (pod.name, "Killing"))
+    return end.exit_code in (0, 137, 143) or any(f"Container {status.name} failed" in e.message for e in kills)
 
 
 def _unready(case: Case, pod: Pod, status: ContainerStatus, container: Container) -> Trouble:

@@ -85,6 +85,8 @@ def _activity(app: App, seat: Seat, seen: Assessment) -> str:
         return "waiting for a slot in its step" if seat.turn is Turn.SLOT else "waiting for an earlier step"
     if seen.progress is not Progress.MOVING:
         return ""
+    if app.deleted is not None:
+        return "being deleted"
     if app.operation and operations.between_attempts(app.operation):
         return "waiting for Argo CD's next attempt"
     if operations.running(app) and (hook := next((h for h in seen.hooks if h.outcome == "Running"), None)):

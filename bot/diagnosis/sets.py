@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from bot.diagnosis import annotations, holdings, operations, steps
+from bot.diagnosis import annotations, holdings, operations, steps, turns
 from bot.diagnosis.case import Case, quoted
 from bot.diagnosis.findings import finding, listed, rank, short
 from bot.diagnosis.steps import Order, Turn
@@ -13,6 +13,7 @@ from bot.model.durations import format_duration
 from bot.model.report import Finding, Progress, Rollout, Severity, Sight, State, Tenant
 
 _IN_THE_WAY = (Turn.NOW, Turn.GATE, Turn.LAGS, Turn.FREE)
+_SAME_ROLLOUT = 3600
 _REACHED = (Turn.NOW, Turn.GATE, Turn.PASSED)
 
 
@@ -30,7 +31,12 @@ def rollout(
     subject = f"{Kind.APPLICATION_SET if appset else Kind.APPLICATION}/{owner.name}"
     done, waiting, full = Progress.DONE, Progress.WAITING, Sight.FULL  # Looking one up costs more than the test.
     unsettled = [t for t in tenants if t.progress is not done or t.findings or t.sight is not full]
-    blocked = tuple([t.app for t in unsettled if t.progress is waiting])
+    # One that waits may have a fault of its own as well.
+    faulty = {t.app for t in unsettled if t.findings}
+    queued = (
+        {app.name for app in apps if app.name in faulty and turns.waits(app, order.seats[app.name])} if faulty else ()
+    )
+    blocked = tuple([t.app for t in unsettled if t.progress is waiting or t.app in queued])
     pending = bool(blocked) or order.holding is not None
     own = list(_of_set(case, subject, appset, order, pending)) if appset else []
     if apps and not holdings.hub_is_stale(case.world, apps[0]):
@@ -146,11 +152,15 @@ def _overtaken(
         return
     first = min(skipped, key=lambda app: order.seats[app.name].steps)
     step = order.seats[first.name].steps[0]
+    # A sync long before belongs to a commit that changed nothing for the earlier step.
+    tried = first.operation.started if first.operation and not operations.superseded(first) else None
+    recent = (tried or case.observed) - _SAME_ROLLOUT
     ahead = {
         app.name: app.operation.started
         for app in apps
         if app.operation and app.operation.revisions == first.revisions and order.seats[app.name].steps[:1] > (step,)
         if app.operation.username == operations.SET_CONTROLLER and not steps.idle(app)
+        if (app.operation.started or recent) >= recent
     }
     if not ahead:
         return

@@ -28,6 +28,7 @@ class Seat(NamedTuple):
     turn: Turn = Turn.FREE
     steps: tuple[int, ...] = ()  # every step that matches; the first is its own
     restarts: bool = False  # this release of the controller starts failed syncs again without end
+    unwoken: bool = False  # it is its turn, and its entry is still that of an older revision
     entry: str = ""  # the entry's status, only where it is the reason
 
 
@@ -90,15 +91,19 @@ def order(appset: AppSet | None, apps: Sequence[App], matches: Mapping[str, tupl
     turns_now: dict[str, Seat] = {}
     if holding is not None and all(_untouched(app, entries.get(app.name)) for app in open_[holding]):
         earlier = [app for app in apps if matches[app.name] and matches[app.name][0] < holding]
-        if lagging := [app for app in earlier if _lags(app, entries.get(app.name), old)]:
+        previous = max((matches[app.name][0] for app in earlier), default=0)
+        if lagging := [a for a in earlier if _lags(a, entries.get(a.name), old and matches[a.name][0] == previous)]:
             holding = min(matches[app.name][0] for app in lagging)
             for app in lagging:
                 status = entries.get(app.name, Entry()).status
-                turns_now[app.name] = Seat(Turn.LAGS if fine(app) else Turn.NOW, matches[app.name], restarts, status)
+                turns_now[app.name] = Seat(
+                    Turn.LAGS if fine(app) else Turn.NOW, matches[app.name], restarts, entry=status
+                )
     if holding in open_:
         members = [app for app in apps if holding in matches[app.name]]
+        unwoken = {app.name for app in open_[holding] if _unwoken(app, entries.get(app.name))}
         for name, turn in _share_slots(appset.steps[holding - 1], members, open_[holding], entries).items():
-            turns_now[name] = Seat(turn, matches[name], restarts)
+            turns_now[name] = Seat(turn, matches[name], restarts, name in unwoken)
     # In a large set nearly all have passed or wait, and those of one step share their seat.
     passed = {steps: Seat(Turn.PASSED if steps else Turn.NEVER, steps) for steps in set(matches.values())}
     later = {steps: Seat(Turn.LATER, steps) for steps in passed}
@@ -124,10 +129,16 @@ def _matches(step: Step, labels: Labels) -> bool:
 
 
 def _cleared(app: App, entry: Entry | None) -> bool:
+    if app.deleted is not None:
+        return True
     if entry is None or entry.status != "Healthy":
         return fine(app)
     # Healthy at an older revision only means that the set has not looked yet.
     return app.sync_status != "OutOfSync" or not entry.revisions or entry.revisions == app.revisions
+
+
+def _unwoken(app: App, entry: Entry | None) -> bool:
+    return entry is not None and entry.status == "Progressing" and entry.revisions not in ((), app.revisions)
 
 
 def _untouched(app: App, entry: Entry | None) -> bool:
@@ -135,7 +146,9 @@ def _untouched(app: App, entry: Entry | None) -> bool:
 
 
 def _lags(app: App, entry: Entry | None, old: bool) -> bool:
-    # Up to 3.2 the gate looks at the live app again, so one that degrades after it passed closes it.
+    if app.deleted is not None:
+        return False
+    # Up to 3.2 the gate looks at the previous step's live apps again, so one that degrades after it passed closes it.
     return entry is None or entry.status != "Healthy" or (old and not fine(app) and app.sync_status != "Unknown")
 
 

@@ -17,6 +17,11 @@ _NETWORK = re.compile(
     r"repository not (found|accessible)|unable to connect|handshake failed|failed to (get git client|fetch)",
     re.I,
 )
+_MISTAKE = re.compile(
+    r"parse error|yaml: |unmarshal|execution error at|(version|tag|manifest) \S{0,80} ?(not found|unknown)|"
+    r"unable to resolve '|path does not exist",
+    re.I,
+)
 _WRAPPERS = re.compile(
     r"^ComparisonError: |Failed to load target state: |failed to generate manifest for source 1 of 1: |"
     r"rpc error: code = \w+ desc = |Manifest generation error \(cached\): "
@@ -42,7 +47,7 @@ def app_error(case: Case, app: App) -> Finding | None:
     if _CLUSTER.search(said) and _NETWORK.search(said):
         since = case.notice(Cause.CLUSTER_UNREACHABLE, error.changed)
         return _cluster_away(app, said, since) if _has_lasted(case, since) else None
-    if _NETWORK.search(said):
+    if _NETWORK.search(said) and not _MISTAKE.search(said):
         host = _host(app, said)
         cause, summary = Cause.REPOSITORY_UNREACHABLE, f"Argo CD cannot fetch its manifests from {host}."
         advice, shared = "Check the repository, its credentials and Argo CD's repo server.", f"repository {host}"
@@ -139,12 +144,12 @@ def failed(app: App, operation: Operation) -> Finding:
     """A failed sync that no hook, workload or refusal explains."""
     broken = [t for t in operations.tasks(app) if t.hook_phase in ("Failed", "Error") and not t.hook_type]
     if broken:
-        name = f"{broken[0].kind}/{broken[0].name}"
+        name, healed = f"{broken[0].kind}/{broken[0].name}", app.health == "Healthy"
         return finding(
             Cause.RESOURCE_UNHEALTHY,
             name,
-            f"The sync failed, because {name} is degraded.",
-            "Push a fix, or clear the cause.",
+            f"The sync failed, because {name} was degraded.{' It is healthy now.' if healed else ''}",
+            "The rest of that sync never ran." if healed else "Push a fix, or clear the cause.",
             evidence=quoted(*(t.message for t in broken[:3])),
             since=operation.finished,
             definite=True,

@@ -1,31 +1,28 @@
 """Judges one app: puts the families of findings in order, runs its stall clock, and says where it stands."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from bot.diagnosis import (
     annotations,
-    answers,
     attempts,
     clock,
+    deployed,
     holdings,
     hooks,
-    jobs,
     operations,
     steps,
     syncs,
     turns,
     versions,
-    workloads,
 )
 from bot.diagnosis.annotations import Choices
 from bot.diagnosis.case import Case
 from bot.diagnosis.findings import rank
 from bot.diagnosis.holdings import Holdings
 from bot.diagnosis.hooks import Hook
-from bot.diagnosis.memory import NOTHING, Memory
+from bot.diagnosis.memory import NOTHING, Clock, Memory
 from bot.diagnosis.steps import Seat, Turn
 from bot.model.argocd import App, AppSet
 from bot.model.causes import Cause
@@ -66,24 +63,27 @@ def assess(
     gathered = hooks.gather(case, app, sees=sight is Sight.FULL)
     if sight is Sight.STALE:
         return _blind(case, app, seat, gathered, choices, known)
+    if app.deleted is not None:
+        return Assessment(Progress.MOVING, Verdict.UNKNOWN, sight, [], held, gathered, choices, NOTHING)
     main = held.served[0] if held.served else None
     settled = steps.fine(app) and not held.missing and all(s.view.rolled_out for s in held.served)
     waits = turns.waits(app, seat)
 
     ticking = case.memory.clock
     if not settled and not waits:
-        ticking = clock.wind(case, app, held.served, gathered, turn_came)
+        aside = seat.turn in (Turn.PASSED, Turn.NEVER)
+        ticking = clock.wind(case, app, held.served, gathered, turn_came, aside=aside)
         case.silent_since = ticking.counted_from
     found, memory = _findings(case, app, appset, seat, held, gathered, choices)
     faulted = any(f.severity is Severity.FAULT and f.cause not in _SILENCES for f in found)
     if ticking and case.memory.faulted and not faulted:
         # The fault has cleared, so what follows gets the whole stall time.
-        ticking = replace(ticking, since=case.now, at_least=False, uncounted=0.0, paused=None)
+        ticking = Clock(case.now, aside=ticking.aside)
         case.silent_since = case.now
         found, memory = _findings(case, app, appset, seat, held, gathered, choices)
-    if not (settled or waits or _explained(found) or case.excused or seat.turn is Turn.NEVER):
+    if not (settled or waits or _explained(app, found) or case.excused or seat.turn is Turn.NEVER):
         found += _unexplained(case, app, seat, held, sight)
-    progress = _progress(found, settled=settled and not case.troubled, waits=waits)
+    progress = _progress(found, settled=settled and not case.troubled, waits=waits, syncing=operations.running(app))
     if progress is Progress.DONE:
         ticking = None
     elif ticking and (waits or progress is Progress.HELD):
@@ -124,7 +124,7 @@ def _findings(
     case: Case, app: App, appset: AppSet | None, seat: Seat, held: Holdings, gathered: list[Hook], choices: Choices
 ) -> tuple[list[Finding], Memory]:
     error = syncs.app_error(case, app) if app.conditions or app.hydration_error else None
-    running = list(_in_cluster(case, app, seat, held))
+    running = list(deployed.faults(case, app, seat, held))
     syncing: list[Finding] = []
     memory = NOTHING
     if app.operation and (app.operation.phase != "Succeeded" or app.sync_requested):
@@ -136,62 +136,17 @@ def _findings(
             covered = {operations.stem(f.object) for f in syncing}
             syncing += [f for f in hooks.unfinished(case, app, gathered) if operations.stem(f.object) not in covered]
     found = [*filter(None, [error]), *syncing, *running]
-    if not _explained(found) and (idle := turns.not_syncing(case, app, appset, seat)):
+    if not _explained(app, found) and (idle := turns.not_syncing(case, app, appset, seat)):
         found.append(idle)
     found += turns.misplaced(case, app, appset, seat)
-    found += _notices(case, app, held, choices)
+    found += deployed.notices(case, app, held, choices)
     return found, memory
 
 
-def _in_cluster(case: Case, app: App, seat: Seat, held: Holdings) -> Iterator[Finding]:
-    # Argo CD lets a crashing pod pass in the moment that it is ready. A fault does not turn minor for that.
-    changing = case.memory.faulted or seat.turn is Turn.NOW or (seat.turn is Turn.FREE and not steps.fine(app))
-    gave_up = {
-        f"{task.kind}/{task.name}"
-        for task in operations.tasks(app)
-        if task.hook_phase in ("Failed", "Error") and task.status != "SyncFailed" and not operations.superseded(app)
-    }
-    for served in held.served:
-        if found := workloads.examine(case, served, failed=served.title in gave_up):
-            # Trouble between rollouts holds nobody up. It is an alarm only when nothing serves.
-            calm = found.severity is Severity.FAULT and not changing and not served.down
-            yield replace(found, severity=Severity.NOTICE) if calm else found
-    for work in held.jobs:
-        if work.failure:
-            failed = jobs.failed(case, work, "")
-            advice = "Push a fix. A Job runs only once, so delete it before the next sync"
-            command = case.kubectl(work.namespace, "delete", "job", work.name)
-            severity = Severity.FAULT if changing else Severity.NOTICE
-            yield replace(
-                failed, cause=Cause.JOB_FAILED, severity=severity, next_step=f"{advice}: {command}", command=command
-            )
-        elif changing and not work.succeeded and (found := jobs.unfinished(case, work)):
-            yield found
-
-
-def _notices(case: Case, app: App, held: Holdings, choices: Choices) -> Iterator[Finding]:
-    subject = syncs.title(app)
-    # A bad annotation on the set is named once, there.
-    yield from (annotations.complaint(subject, *problem) for problem in annotations.read(app.annotations).problems)
-    if not held.served:
-        return
-    main = held.served[0]
-    for served in held.served:
-        yield from (
-            annotations.complaint(served.title, *p) for p in annotations.read(served.workload.annotations).problems
-        )
-        yield from filter(None, [answers.two_digests(case, served)])
-    if choices.main_workload and not versions.is_named(main, choices.main_workload) and not held.missing:
-        yield annotations.complaint(subject, "main-workload", f"the app has no workload {choices.main_workload!r}")
-    annotated = annotations.read(main.workload.annotations).version_from or choices.version_from
-    if annotated and not main.choice_found:
-        yield annotations.complaint(subject, "version-from", f"{main.title} has no {annotated.replace(':', ' ', 1)}")
-    if choices.probe and (mismatch := answers.ask(case, main, choices.probe)):
-        yield mismatch
-
-
-def _explained(found: list[Finding]) -> bool:
-    return any(f.severity is not Severity.NOTICE or f.cause in (*_STRANDED, Cause.MANUAL_POD_UPDATE) for f in found)
+def _explained(app: App, found: list[Finding]) -> bool:
+    # Pods that wait to be deleted by hand explain only an app that Argo CD counts as done.
+    causes = (*_STRANDED, Cause.MANUAL_POD_UPDATE) if steps.fine(app) else _STRANDED
+    return any(f.severity is not Severity.NOTICE or f.cause in causes for f in found)
 
 
 def _unexplained(case: Case, app: App, seat: Seat, held: Holdings, sight: Sight) -> list[Finding]:
@@ -204,7 +159,7 @@ def _unexplained(case: Case, app: App, seat: Seat, held: Holdings, sight: Sight)
     return [found if seat.turn in (Turn.NOW, Turn.FREE) else replace(found, severity=Severity.NOTICE)]
 
 
-def _progress(found: list[Finding], *, settled: bool, waits: bool) -> Progress:
+def _progress(found: list[Finding], *, settled: bool, waits: bool, syncing: bool) -> Progress:
     severities = {f.severity for f in found}
     if Severity.FAULT in severities:
         return Progress.STUCK
@@ -214,6 +169,6 @@ def _progress(found: list[Finding], *, settled: bool, waits: bool) -> Progress:
         return Progress.HELD
     # What is wrong outside any step is told by its notice, and is not a rollout under way.
     harmless = (*_HARMLESS, Cause.APP_IN_NO_STEP) if settled else _HARMLESS
-    if any(f.cause not in harmless for f in found):
+    if not syncing and any(f.cause not in harmless for f in found):
         return Progress.STUCK
     return Progress.DONE if settled else Progress.MOVING

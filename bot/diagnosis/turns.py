@@ -79,14 +79,8 @@ def not_syncing(case: Case, app: App, appset: AppSet | None, seat: Seat) -> Find
         return _left_behind(case, app, operation)
     if seat.turn is Turn.FREE and steps.idle(app) and (held := _unordered_hold(case, app)):
         return held
-    synced = operation.phase == "Succeeded" and not operations.superseded(app)
-    # Some releases sync such an app in a loop, so the symptom lasts through the syncs in between.
-    looping = operations.running(app) and app.deployed_revisions == app.revisions
-    if synced or (looping and "out of sync" in case.memory.noticed):
-        since = case.notice("out of sync", operation.finished)
-        if case.ripe(since, grace) and (synced or case.memory.noticed.get("resynced")):
-            case.notice("resynced")
-            return syncs.still_out_of_sync(app, since, Severity.NOTICE if seat.turn is Turn.FREE else Severity.FAULT)
+    if (began := _out_of_sync_since(case, app, appset)) is not None:
+        return syncs.still_out_of_sync(app, began, Severity.NOTICE if seat.turn is Turn.FREE else Severity.FAULT)
     if operations.running(app) or operations.failed_now(app):
         return None
     return _not_started(case, app, appset)
@@ -106,7 +100,9 @@ def silence(case: Case, app: App, served: Sequence[Served], *, sees: bool) -> Fi
     said += [f"{s.title}: {rollout_status.awaited(s.workload) or 'old pods still serve'}" for s in slow[:3]]
     if sees:
         recent = (e for e in case.all_warnings(app.destination_namespace) if (e.last or 0) >= case.silent_since)
-        said += [f"{event.kind}/{event.name}: {event.message}" for event in recent][:4]
+        # What an object makes is named after it. Other tenants may share the namespace.
+        own = (*(resource.name for resource in app.resources), *(task.name for task in operation.tasks))
+        said += [f"{event.kind}/{event.name}: {event.message}" for event in recent if event.name.startswith(own)][:4]
     subject = slow[0].title if slow else f"{sick[0].kind}/{sick[0].name}" if sick else syncs.title(app)
     if app.health == "Degraded":
         cause, summary = Cause.RESOURCE_UNHEALTHY, f"Argo CD says that {subject} is Degraded."
@@ -138,6 +134,28 @@ def suspended(app: App) -> Finding:
         evidence=quoted(said, app.health_message),
         since=app.health_changed,
     )
+
+
+def _out_of_sync_since(case: Case, app: App, appset: AppSet | None) -> float | None:
+    """Since when a good sync has not made it Synced, once that has lasted."""
+    operation, noticed, grace = app.operation or Operation(), case.memory.noticed, case.policy.grace
+    finished = operation.finished or 0
+    synced = operation.phase == "Succeeded" and not operations.superseded(app)
+    # Some releases sync such an app in a loop, so the symptom lasts through the syncs in between.
+    looping = operations.running(app) and app.deployed_revisions == app.revisions
+    if (synced and case.observed - finished < grace) or ((synced or looping) and "unsynced" in noticed):
+        since = case.notice("unsynced", finished)
+    elif synced:
+        # A change of values keeps the revision, so that sync may be yesterday's. The entry dates the change.
+        entry = appset.entries.get(app.name) if appset else None
+        queued = entry.changed if entry and entry.status in ("Waiting", "Pending") else None
+        since = case.notice("differs", max(finished, queued or 0) or None)
+    else:
+        return None
+    if not (case.ripe(since, grace) and (synced or "told unsynced" in noticed)):
+        return None
+    case.notice("told unsynced")
+    return since
 
 
 def _left_behind(case: Case, app: App, operation: Operation) -> Finding | None:
@@ -194,7 +212,8 @@ def _not_started(case: Case, app: App, appset: AppSet | None) -> Finding | None:
         controller = "ApplicationSet" if appset and appset.steps else "application"
         why, patience = "it is OutOfSync and waits for no other tenant", case.stall_after
         advice = f"Check that the {controller} controller runs, or sync it by hand"
-    if not case.ripe(case.silent_since, patience):
+    since = case.notice("idle", case.silent_since)
+    if not case.ripe(since, patience):
         return None
     return finding(
         Cause.SYNC_NOT_STARTED,
@@ -202,5 +221,5 @@ def _not_started(case: Case, app: App, appset: AppSet | None) -> Finding | None:
         f"No sync has started: {why}.",
         advice,
         command=command,
-        since=case.silent_since,
+        since=since,
     )

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from bot.diagnosis import images, rollout_status
-from bot.diagnosis.ownership import Family
+from bot.diagnosis.ownership import ROLLOUT_HASH, Family
 from bot.model.base import Kind, Labels
 from bot.model.report import PodView, Role, Verdict, WorkloadView
 from bot.model.workloads import Pod, Service, Template, Workload
 
-_ROLLOUT_HASH = "rollouts-pod-template-hash"
 _REVISION_LABELS = {Kind.STATEFUL_SET: "controller-revision-hash", Kind.DAEMON_SET: "pod-template-generation"}
 
 
@@ -37,11 +36,11 @@ class Served(NamedTuple):
 
 
 def serve(family: Family, workload: Workload, choice: str, *, cut_off: bool = False) -> Served:
-    """`cut_off` says that the app's Services select nothing, so that being ready is not serving."""
+    """`cut_off` says that the Service that was meant for it selects nothing, so that being ready is not serving."""
     template, labels = declared(family, workload)
     members = sorted(_members(family, workload), key=lambda member: member[0].name)
     pods = [pod for pod, _ in members]
-    services = [s for s in family.space.services.values() if _fronts(s, labels, pods)]
+    services = [s for s in family.services(labels, *(pod.labels for pod in pods)) if _fronts(s, labels, pods)]
     wanted = images.version_of(template, labels, template, workload.name, choice)
     found = wanted is not None or not choice
     wanted = wanted or images.version_of(template, labels, template, workload.name, "")
@@ -79,7 +78,7 @@ def serve(family: Family, workload: Workload, choice: str, *, cut_off: bool = Fa
         rolled_out,
         rolled_out and all(view.updated for view in views),
     )
-    return Served(workload, pods, view, bool(services), found)
+    return Served(workload, pods, view, bool(services) or cut_off, found)
 
 
 def declared(family: Family, workload: Workload) -> tuple[Template, Labels]:
@@ -154,8 +153,8 @@ def _members(family: Family, workload: Workload) -> list[tuple[Pod, bool]]:
 
 
 def _fronts(service: Service, labels: Labels, pods: Sequence[Pod]) -> bool:
-    if _ROLLOUT_HASH in service.selector:
-        labels = {**labels, _ROLLOUT_HASH: service.selector[_ROLLOUT_HASH]}
+    if ROLLOUT_HASH in service.selector:
+        labels = {**labels, ROLLOUT_HASH: service.selector[ROLLOUT_HASH]}
     return selects(service, labels) or any(selects(service, pod.labels) for pod in pods)
 
 
@@ -166,7 +165,7 @@ def _role(family: Family, workload: Workload, pod: Pod, services: Sequence[Servi
         return Role.STARTING
     aside = Role.PREVIEW if updated else Role.DRAINING
     if state := workload.rollout:
-        pod_hash = pod.labels.get(_ROLLOUT_HASH, "")
+        pod_hash = pod.labels.get(ROLLOUT_HASH, "")
         if state.active_hash:
             return Role.SERVING if pod_hash == state.active_hash else aside
         if state.traffic_routing and state.stable_hash and pod_hash != state.stable_hash:

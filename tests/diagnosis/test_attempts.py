@@ -92,6 +92,30 @@ def test_a_retry_that_only_relabels_the_old_result_does_not_blame_the_fix(scene,
     assert "has not been tried" not in tenant.findings[0].summary
 
 
+def test_the_old_failure_is_known_again_after_the_app_waited_its_turn_for_the_fix(scene):
+    scene.sync("b", "Running", hook_task("Failed"), message=RETRYING, retry_count=1)
+    scene.look()
+    started = scene.now
+    scene.now += 5
+    scene.commit(FIX)
+    assert scene.look().findings == ()
+    scene.finish("a", FIX, "1.1.1")
+    scene.sync("b", "Running", hook_task("Failed"), message=RETRYING, retry_count=2, started=started)
+    assert scene.tenant("b").tried_revisions == NEW
+
+
+@pytest.mark.parametrize("outcome", ["", "Complete"])
+@pytest.mark.parametrize("message", [RETRYING, "Retrying operation. Attempt #1"])
+def test_the_next_attempts_job_is_not_taken_for_the_one_that_failed(scene, outcome, message):
+    between = {"finished": scene.now if message == RETRYING else None, "started": scene.now, "retry_count": 1}
+    scene.sync("b", "Running", hook_task("Failed"), message=message, **between)
+    (before,) = scene.look().findings
+    scene.now += 20
+    scene.job("b", outcome, log="all is well", uid="2")
+    (after,) = scene.look().findings
+    assert (after.summary, after.excerpt) == (before.summary, "not writable")
+
+
 def test_a_new_commit_gets_a_clean_slate_and_the_whole_stall_time(scene):
     scene.sync("b", "Failed", hook_task("Failed"))
     scene.look(7200)

@@ -1,0 +1,83 @@
+"""The findings about all that an app has deployed, each weighed by whether a rollout waits for it."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from bot.diagnosis import annotations, answers, jobs, operations, steps, syncs, versions, workloads
+from bot.diagnosis.annotations import Choices
+from bot.diagnosis.case import Case
+from bot.diagnosis.holdings import Holdings
+from bot.diagnosis.steps import Seat, Turn
+from bot.diagnosis.versions import Served
+from bot.model.argocd import App
+from bot.model.causes import Cause
+from bot.model.report import Finding, Severity
+
+
+def faults(case: Case, app: App, seat: Seat, held: Holdings) -> Iterator[Finding]:
+    # Argo CD lets a crashing pod pass in the moment that it is ready. A fault does not turn minor for that.
+    changing = case.memory.faulted or seat.turn is Turn.NOW or (seat.turn is Turn.FREE and not steps.fine(app))
+    gave_up = {
+        f"{task.kind}/{task.name}"
+        for task in operations.tasks(app)
+        if task.hook_phase in ("Failed", "Error") and task.status != "SyncFailed" and not operations.superseded(app)
+    }
+    for served in held.served:
+        found = workloads.examine(case, served, failed=served.title in gave_up)
+        if found and (served.down or found.severity is not Severity.FAULT):
+            yield found
+        elif found and not _about_to_be_replaced(app, served):
+            # Trouble between rollouts holds nobody up. It is an alarm only when nothing serves.
+            holds_up = changing and not (seat.turn is Turn.FREE and _long_after_sync(case, app, served, found))
+            yield found if holds_up else replace(found, severity=Severity.NOTICE)
+    for work in held.jobs:
+        if work.failure:
+            failed = jobs.failed(case, work, "")
+            advice = "Push a fix. A Job runs only once, so delete it before the next sync"
+            command = case.kubectl(work.namespace, "delete", "job", work.name)
+            severity = Severity.FAULT if changing else Severity.NOTICE
+            yield replace(
+                failed, cause=Cause.JOB_FAILED, severity=severity, next_step=f"{advice}: {command}", command=command
+            )
+        elif changing and not work.succeeded and (found := jobs.unfinished(case, work)):
+            yield found
+
+
+def notices(case: Case, app: App, held: Holdings, choices: Choices) -> Iterator[Finding]:
+    subject = syncs.title(app)
+    # A bad annotation on the set is named once, there.
+    yield from (annotations.complaint(subject, *problem) for problem in annotations.read(app.annotations).problems)
+    if not held.served:
+        return
+    main = held.served[0]
+    for served in held.served:
+        yield from (
+            annotations.complaint(served.title, *p) for p in annotations.read(served.workload.annotations).problems
+        )
+        yield from filter(None, [answers.two_digests(case, served)])
+    if choices.main_workload and not versions.is_named(main, choices.main_workload) and not held.missing:
+        yield annotations.complaint(subject, "main-workload", f"the app has no workload {choices.main_workload!r}")
+    annotated = annotations.read(main.workload.annotations).version_from or choices.version_from
+    if annotated and not main.choice_found:
+        yield annotations.complaint(subject, "version-from", f"{main.title} has no {annotated.replace(':', ' ', 1)}")
+    if choices.probe and (mismatch := answers.ask(case, main, choices.probe)):
+        yield mismatch
+
+
+def _about_to_be_replaced(app: App, served: Served) -> bool:
+    """A newer commit changes this workload and has not reached it yet, so its trouble is the old version's."""
+    if not any(r.status == "OutOfSync" and f"{r.kind}/{r.name}" == served.title for r in app.resources):
+        return False
+    if not operations.running(app):
+        return steps.idle(app) and operations.superseded(app)
+    applied = any(f"{task.kind}/{task.name}" == served.title for task in operations.tasks(app))
+    return not (applied or operations.superseded(app))
+
+
+def _long_after_sync(case: Case, app: App, served: Served, found: Finding) -> bool:
+    """Without steps nothing records that a rollout ended, and scaling makes an app Progressing too."""
+    operation = app.operation
+    if operation is None or operation.phase != "Succeeded" or not all(pod.updated for pod in served.view.pods):
+        return False
+    return (found.since or 0) > (operation.finished or case.now) + case.stall_after
