@@ -29,8 +29,10 @@ class Attempts(NamedTuple):
 def judge(case: Case, app: App, seat: Seat, gathered: list[Hook], *, explained: bool) -> Attempts:
     """`explained` says that another finding accounts for a failure of which Argo CD gives no detail."""
     operation, before = app.operation, case.memory
-    if operation is None or not _still_counts(app, operation, seat):
-        return _nothing(app, before)
+    if operation is None:
+        return Attempts([], Memory())
+    if not _still_counts(app, operation, seat):
+        return Attempts([], _set_aside(case, app, operation, gathered))
     fresh = _fresh(case, app, operation, gathered, explained)
     if fresh and before.failure and before.failure.log and fresh[0].log == before.failure.log:
         # A retry can put a new commit's name on the last attempt's result and run nothing. The run tells whose it is.
@@ -62,11 +64,16 @@ def judge(case: Case, app: App, seat: Seat, gathered: list[Hook], *, explained: 
     return Attempts([_with_outlook(case, app, operation, found, endless, doomed) for found in fresh], memory)
 
 
-def _nothing(app: App, before: Memory) -> Attempts:
+def _set_aside(case: Case, app: App, operation: Operation, gathered: list[Hook]) -> Memory:
     """Until the newer commit has been tried, the old failure is kept, so that it is known if Argo CD shows it again."""
-    if before.failure and operations.superseded(app) and app.sync_status != "Synced":
-        return Attempts([], Memory(failure=before.failure, failed_revisions=before.failed_revisions))
-    return Attempts([], Memory())
+    before = case.memory
+    if not (before.failure and operations.superseded(app)) or app.sync_status == "Synced":
+        return Memory()
+    # The old commit's attempts go on meanwhile, and it is the last one that would be shown.
+    latest = next(hooks.failures(case, app, gathered), None) if operations.running(app) else None
+    if latest and latest.log and latest.log != before.failure.log:
+        return Memory(failure=replace(latest, since=before.failure.since), failed_revisions=operation.revisions)
+    return Memory(failure=before.failure, failed_revisions=before.failed_revisions)
 
 
 def _still_counts(app: App, operation: Operation, seat: Seat) -> bool:

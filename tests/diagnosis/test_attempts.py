@@ -92,13 +92,17 @@ def test_a_retry_that_only_relabels_the_old_result_does_not_blame_the_fix(scene,
     assert "has not been tried" not in tenant.findings[0].summary
 
 
-def test_the_old_failure_is_known_again_after_the_app_waited_its_turn_for_the_fix(scene):
+@pytest.mark.parametrize("fails_meanwhile", [False, True])
+def test_the_old_failure_is_known_again_after_the_app_waited_its_turn_for_the_fix(scene, fails_meanwhile):
     scene.sync("b", "Running", hook_task("Failed"), message=RETRYING, retry_count=1)
     scene.look()
     started = scene.now
     scene.now += 5
     scene.commit(FIX)
     assert scene.look().findings == ()
+    if fails_meanwhile:
+        scene.job("b", "Failed", log="not writable", uid="2")
+        assert scene.look().findings == ()
     scene.finish("a", FIX, "1.1.1")
     scene.sync("b", "Running", hook_task("Failed"), message=RETRYING, retry_count=2, started=started)
     assert scene.tenant("b").tried_revisions == NEW
