@@ -52,7 +52,8 @@ class Books:
         self._commit(changes)
         for incident in filter(None, decision.incidents.values()):
             before = self.ledger.incidents.get(incident.id)
-            if not incident.archived and (before is None or before.phase is not incident.phase):
+            told = incident.tell_at is None and not incident.archived
+            if told and (before is None or before.tell_at is not None or before.phase is not incident.phase):
                 log.info("incident", id=incident.id, set=incident.name, topic=incident.topic, phase=incident.phase)
         self.ledger.apply(decision)
 

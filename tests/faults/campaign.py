@@ -1,5 +1,7 @@
 """Deals seeded faults to several installs, which go through theirs side by side."""
 
+import contextlib
+import math
 import random
 import time
 from collections.abc import Callable, Sequence
@@ -26,6 +28,10 @@ class Lane:
     replicated: bool
     faults: Sequence[Kind]  # one for each stage of each incident
 
+    @property
+    def sets(self) -> list[str]:
+        return [f"{self.name}-set{number}" for number in range(len(self.faults) // len(STAGES))]
+
 
 @dataclass
 class Outcome:
@@ -37,17 +43,20 @@ class Outcome:
 
 
 def deal(kinds: Sequence[Kind], faults: int, lanes: int, seed: int) -> list[Lane]:
-    """Deals from shuffled decks, so that every kind comes up about as often. Every sixth install is on SQLite."""
-    chance, each = random.Random(seed), -(-faults // (lanes * len(STAGES))) * len(STAGES)
+    """Deals from a shuffled deck for each stage, so every kind meets every stage. Every sixth install is on SQLite."""
+    chance, incidents = random.Random(seed), math.ceil(faults / lanes / len(STAGES))
 
     def deck(cards):
         while True:
             yield from (kind for kind in chance.sample(cards, len(cards)) if chance.random() < kind.weight)
 
     simple = [kind for kind in kinds if not kind.needs_redis]
-    decks = {True: deck(list(kinds)), False: deck(simple)}
+    decks = {both: [deck(list(kinds) if both else simple) for _ in STAGES] for both in (True, False)}
     replicated = [number % 6 != 5 or not simple for number in range(lanes)]
-    return [Lane(f"lane{n}", both, [next(decks[both]) for _ in range(each)]) for n, both in enumerate(replicated)]
+    return [
+        Lane(f"lane{number}", both, [next(cards) for _ in range(incidents) for cards in decks[both]])
+        for number, both in enumerate(replicated)
+    ]
 
 
 def run(
@@ -59,20 +68,24 @@ def run(
     tell: Callable[[str], None] = print,
 ) -> Outcome:
     outcome = Outcome()
-    with Cluster("faults") as cluster, ThreadPoolExecutor(len(lanes)) as pool:
+    with Cluster("faults") as cluster, contextlib.ExitStack() as rigs, ThreadPoolExecutor(len(lanes)) as pool:
         install_definitions(cluster)
 
-        def play(lane: Lane) -> None:
-            names = [f"{lane.name}-set{number}" for number in range(len(lane.faults) // len(STAGES))]
-            stories = [Story(cluster, name, lane.name) for name in names]
-            with Rig(cluster, lane.name, names, replicated=lane.replicated, sabotage=sabotage) as rig:
-                try:
-                    _play(rig, lane, stories, seed, outcome, tell)
-                finally:
-                    for number, bot in enumerate(rig.bots if logs else ()):
+        def play(lane: Lane, rig: Rig) -> None:
+            try:
+                _play(rig, lane, [Story(cluster, name, lane.name) for name in lane.sets], seed, outcome, tell)
+            finally:
+                for number, bot in enumerate(rig.bots):
+                    bot.stop()
+                    if logs:
                         (logs / f"{lane.name}-{number}.log").write_text(bot.output)
 
-        for lane, played in [(lane, pool.submit(play, lane)) for lane in lanes]:
+        # One at a time: a fork in another thread would hold, for a moment, a port that was just found free.
+        built = [
+            rigs.enter_context(Rig(cluster, lane.name, lane.sets, replicated=lane.replicated, sabotage=sabotage))
+            for lane in lanes
+        ]
+        for lane, played in [(lane, pool.submit(play, lane, rig)) for lane, rig in zip(lanes, built, strict=True)]:
             if error := played.exception():
                 outcome.broken.append(f"{lane.name} was given up: {error!r}")
     return outcome
