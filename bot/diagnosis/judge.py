@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from bot.diagnosis import neighbours, operations, profiles, sets, steps, tenants
+from bot.diagnosis import holdings, neighbours, operations, profiles, sets, steps, tenants
 from bot.diagnosis.case import Case
 from bot.diagnosis.memory import NOTHING, Memory
 from bot.diagnosis.ownership import Families
@@ -17,7 +17,7 @@ from bot.model.argocd import App, AppSet
 from bot.model.base import HUB, Kind
 from bot.model.causes import Cause
 from bot.model.evidence import Want, app_space
-from bot.model.report import BlindSpot, Report, Rollout, Tenant
+from bot.model.report import BlindSpot, Report, Rollout, Sight, Tenant
 from bot.model.world import Coverage, Place, World
 
 
@@ -105,6 +105,9 @@ class Judge:
             touched.update(self._file(app_key, world.apps.get(app_key)))
         for place in changes.places:
             touched.update(self._stir(app_key) for app_key in self._concerned(world, place))
+        if changes.clusters:
+            seen = (app for _, app in self._homes.values() if app.cluster in changes.clusters)
+            touched.update(self._stir(app.key) for app in seen if not self._stays_stale(world, app))
         return touched
 
     def _concerned(self, world: World, place: Place) -> list[str]:
@@ -114,6 +117,11 @@ class Judge:
             return residents
         names = self._crowds.setdefault(place, neighbours.Neighbours()).changed(world, place)
         return [key for key in residents if names is None or neighbours.concerns(self._homes[key][1], names)]
+
+    def _stays_stale(self, world: World, app: App) -> bool:
+        """A cluster's ten watches fail one by one, and come back one by one."""
+        before = self._groups[_group_key(app)].tenants.get(app.name)
+        return before is not None and before.sight is Sight.STALE and holdings.sight(world, app) is Sight.STALE
 
     def _file(self, app_key: str, app: App | None) -> Iterable[str]:
         """Puts an app's new record in its group, or takes a deleted one out."""

@@ -61,10 +61,11 @@ class Changes:
     sets: set[str] = field(default_factory=set)
     apps: set[str] = field(default_factory=set)
     places: set[Place] = field(default_factory=set)
+    clusters: set[str] = field(default_factory=set)  # whose tenants are seen better or worse
     everything: bool = False
 
     def __bool__(self) -> bool:
-        return bool(self.sets or self.apps or self.places or self.everything)
+        return bool(self.sets or self.apps or self.places or self.clusters or self.everything)
 
 
 class World:
@@ -104,10 +105,12 @@ class World:
             del self.coverages[key]
         else:
             self.coverages[key] = coverage
-        if namespace and kind not in (Kind.APPLICATION_SET, Kind.APPLICATION, Kind.APP_PROJECT):
+        if kind in (Kind.APPLICATION_SET, Kind.APPLICATION, Kind.APP_PROJECT):
+            self.changes.everything = True
+        elif namespace:
             self.changes.places.add((cluster, namespace))
         else:
-            self.changes.everything = True
+            self.changes.clusters.add(cluster)
 
     def put(self, cluster: str, kind: Kind, record: Record) -> None:
         shelf, key = self._shelf(cluster, kind, record.namespace, record.name)

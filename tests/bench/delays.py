@@ -7,6 +7,7 @@ import re
 import statistics
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Self
 
 from tests.bench import load
 from tests.bench.etcd import Write
@@ -54,49 +55,48 @@ def spoke(stage: Stage) -> Iterator[Result]:
     """A tenth more tenants live in a second cluster, which answers 5 s late, then not at all, then refuses."""
     near, count = list(stage.sets), max(len(stage.sets) // 15, 1)
     modes = (Mode.SLOW, Mode.SILENT, Mode.REFUSE)
-    failing = near[: count * len(modes)]
+    failing, slowest = near[: count * len(modes)], {}
     with Stage("spoke") as far, Proxy(far.cluster.port) as proxy, _slack(failing) as slack:
         url = f"https://{LOOPBACK}:{proxy.port}"
-        distant = [Set(stage.moulds, len(near) + number, PER_SET, url) for number in range(len(near) // 10)]
-        both = _Both(stage, far)
-        both.write(write for each in distant for write in each.settle())
         contexts = stage.cluster.context(token=stage.token), far.cluster.context(token=far.token, url=url)
-        stage.sets += distant
-        figures, worst = [], 0.0
-        with stage.bot(slack, write_kubeconfig(far.folder / "both", *contexts), routes=_routes(failing)):
+        kubeconfig = write_kubeconfig(far.folder / "both", *contexts)
+        with _Distant(stage, far, url) as distant, stage.bot(slack, kubeconfig, routes=_routes(failing)) as bot:
             _prepare(stage, failing)
+            distant.write(write for each in distant.sets for write in each.start_hooks(each.step(1), time.time()))
+            wait_idle(bot)
             with Load(stage.etcd, load.busy(near, near[len(failing) :])):
-                # Hooks fail there too, and the bot learns of it just before it would fetch their logs.
-                doomed = [(each, each.step(1)) for each in distant]
-                both.write(write for each, first in doomed for write in each.start_hooks(first, time.time()))
-                both.write(write for _, first in doomed for tenant in first for write in tenant.fail_hook())
+                # Hooks fail there too, so the bot is kept waiting for their logs.
+                proxy.switch(Mode.SLOW, delay=5)
+                distant.write(write for each in distant.sets for one in each.step(1) for write in one.fail_hook())
                 for number, mode in enumerate(modes):
                     proxy.switch(mode, delay=5)
-                    delays = _post_delays(stage, slack, failing[number * count : (number + 1) * count])
-                    figures.append(f"{mode} {max(delays):.2f} s")
-                    worst = max(worst, *delays)
-        del stage.sets[len(near) :]
-        both.forget()
-    figure = f"slowest of {count} each: {', '.join(figures)}"
-    yield Result("One spoke cluster slow or dead → the hub's posts", "≤ 1 s", figure, worst <= 1)
+                    slowest[mode] = max(_post_delays(stage, slack, failing[number * count : (number + 1) * count]))
+    figure = f"slowest of {count} each: " + ", ".join(f"{mode} {seconds:.2f} s" for mode, seconds in slowest.items())
+    yield Result("One spoke cluster slow or dead → the hub's posts", "≤ 1 s", figure, max(slowest.values()) <= 1)
 
 
-class _Both:
-    """Sends Argo CD's objects to the hub, and the rest to the spoke."""
+class _Distant:
+    """Sets that the hub has for a while, and whose tenants run in the spoke."""
 
-    def __init__(self, hub: Stage, spoke: Stage) -> None:
+    def __init__(self, hub: Stage, spoke: Stage, url: str) -> None:
+        self.sets = [Set(hub.moulds, len(hub.sets) + number, PER_SET, url) for number in range(len(hub.sets) // 10)]
         self._hub, self._spoke = hub, spoke
-        self._on_hub: dict[str, Write] = {}
+        self._on_hub: set[str] = set()
+
+    def __enter__(self) -> Self:
+        self.write(write for each in self.sets for write in each.settle())
+        self._hub.sets += self.sets
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        del self._hub.sets[-len(self.sets) :]
+        self._hub.write(Write(key, None) for key in self._on_hub)
 
     def write(self, writes: Iterable[Write]) -> None:
         writes = list(writes)
-        ours = {write.key: write for write in writes if "/argoproj.io/" in write.key}
-        self._spoke.etcd.write(write for write in writes if write.key not in ours)
-        self._hub.etcd.write(ours.values())
-        self._on_hub |= ours
-
-    def forget(self) -> None:
-        self._hub.write(Write(key, None) for key in self._on_hub)
+        self._on_hub |= {write.key for write in writes if "/argoproj.io/" in write.key}
+        self._spoke.etcd.write(write for write in writes if write.key not in self._on_hub)
+        self._hub.etcd.write(write for write in writes if write.key in self._on_hub)
 
 
 def mass_failure(stage: Stage) -> Iterator[Result]:

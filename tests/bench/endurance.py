@@ -45,7 +45,7 @@ def days(stage: Stage) -> Iterator[Result]:
 
     def leap(seconds: float) -> None:
         nonlocal ahead
-        wait_idle(bot)
+        wait_idle(bot, stage.cluster.apiserver)
         ahead += seconds
         with clock.open("r+b") as file:
             file.write(struct.pack("d", ahead))
@@ -70,6 +70,7 @@ def days(stage: Stage) -> Iterator[Result]:
                 stage.etcd.write(each.commit(time.time() + ahead))
                 stage.etcd.write(write for tenant in each.tenants for write in tenant.start_hook(time.time() + ahead))
                 stage.etcd.write(each.settle(time.time() + ahead))
+            stage.wait_current(bot)
             _wait_incidents(bot, 0)
             leap(_DAY - 3 * _HOUR)
             samples.append(memory(bot))

@@ -39,6 +39,11 @@ class Etcd:
         self._pool = urllib3.connection_from_url(url, maxsize=4, retries=False, timeout=120)
 
     def write(self, writes: Iterable[Write]) -> None:
+        for write in writes:
+            self.fill([write])
+
+    def fill(self, writes: Iterable[Write]) -> None:
+        """Quicker, but only for when nobody watches: a batch shares one revision, within which no watch can resume."""
         batch: dict[str, dict] = {}
         size = 0
         for key, value in writes:

@@ -137,9 +137,9 @@ def relist(stage: Stage) -> Iterator[Result]:
 def strangers(stage: Stage) -> Iterator[Result]:
     count, without = _STRANGERS_PER_TENANT * stage.tenants, start(stage).peak
     pods = [stage.sets[0].tenants[0].stranger(number) for number in range(count)]
-    stage.write(pods)
+    stage.etcd.fill(pods)
     among = start(stage).peak
-    stage.write(Write(pod.key, None) for pod in pods)
+    stage.etcd.fill(Write(pod.key, None) for pod in pods)
     yield Result(
         f"{count:,} pods of no tenant",
         "≤ 10% more memory",

@@ -15,7 +15,6 @@ from tests.bench.etcd import Etcd, Write
 from tests.bench.kubelet import Kubelet
 from tests.bench.moulds import Moulds
 from tests.bench.sets import Set
-from tests.bench.tenants import HUB_URL
 from tests.lab.api import write_kubeconfig
 from tests.lab.argocd import install_definitions
 from tests.lab.cluster import Cluster
@@ -78,10 +77,10 @@ class Stage(contextlib.ExitStack):
     def tenants(self) -> int:
         return sum(len(each.tenants) for each in self.sets)
 
-    def grow(self, tenants: int, per_set: int = PER_SET, server: str = HUB_URL) -> None:
+    def grow(self, tenants: int, per_set: int = PER_SET) -> None:
         while self.tenants < tenants:
-            self.sets.append(Set(self.moulds, len(self.sets), per_set, server))
-            self.etcd.write(self.sets[-1].settle())
+            self.sets.append(Set(self.moulds, len(self.sets), per_set))
+            self.etcd.fill(self.sets[-1].settle())
         self.catch_up()
 
     def write(self, writes: Iterable[Write]) -> None:
@@ -92,10 +91,10 @@ class Stage(contextlib.ExitStack):
         """Ends every rollout and failure, so that each row starts from a healthy fleet."""
         now = time.time()
         self.kubelet.failing.clear()
-        self.etcd.write(write for each in self.sets if not each.rests for write in each.settle(now))
+        self.etcd.fill(write for each in self.sets if not each.rests for write in each.settle(now))
         if now - self._reconciled > _RECONCILE_AFTER:
             self._reconciled = now
-            self.etcd.write(tenant.reconcile(now) for each in self.sets for tenant in each.tenants)
+            self.etcd.fill(tenant.reconcile(now) for each in self.sets for tenant in each.tenants)
         self.catch_up()
 
     def catch_up(self) -> None:

@@ -5,10 +5,11 @@ import threading
 
 import pytest
 
+from bot.cluster.fleet import feed
 from bot.cluster.fleet.inbox import Inbox
 from bot.cluster.fleet.lane import Lane
 from bot.model.base import HUB, Kind
-from bot.model.world import Coverage
+from bot.model.world import Coverage, World
 from tests.cluster.support import MockServer, pod, quiet_cluster, running, until
 from tests.lab.waiting import wait_until
 
@@ -79,6 +80,27 @@ def test_a_watch_resumes_where_it_can_and_lists_again_where_it_must(trouble, lis
         assert [query["resourceVersion"] for query in asked if "watch" in query][1] == version
         # This server ends every watch at once, which must not pass for a quiet cluster.
         until(fleet, lambda: fleet.world.coverage(HUB, Kind.POD, "shop") is Coverage.STALE)
+
+
+@pytest.mark.parametrize(
+    ("expiries", "slow_list", "stale"), [(1, 30, False), (3, 30, True), (1, 0, True)], ids=["quick", "again", "slow"]
+)
+def test_only_a_relist_that_lasts_makes_data_stale(expiries, slow_list, stale, tmp_path, monkeypatch):
+    monkeypatch.setattr(feed, "_SLOW_LIST", slow_list)
+    told, cover, watches = [], World.cover, []
+    monkeypatch.setattr(World, "cover", lambda *words: told.append(words[2:4]) or cover(*words))
+
+    def answer(request):
+        if request.route.endswith("/pods") and "watch" in request.query:
+            watches.append(request)
+            if len(watches) <= expiries:
+                return request.stream([_line("ERROR", {"code": 410, "message": "too old resource version"})])
+        return quiet_cluster(request)
+
+    with MockServer(answer) as server, running(server.kubeconfig(tmp_path), standalone="shop") as fleet:
+        until(fleet, lambda: len(watches) > expiries)
+        fleet.pump(0)
+    assert ((Kind.POD, Coverage.STALE) in told) is stale
 
 
 def test_renewed_watches_keep_their_connections(tmp_path):

@@ -13,6 +13,7 @@ from bot.model.argocd import App, AppSet, Operation, Resource
 from bot.model.base import HUB, Condition, Kind
 from bot.model.causes import Cause
 from bot.model.evidence import Answer, AnswerRef, Log, Probe, runs
+from bot.model.report import Sight
 from bot.model.workloads import ContainerStatus, EndpointSlice, Job, Pod, ReplicaSet, Run, Service, Workload
 from bot.model.world import Coverage, World
 from tests.diagnosis.scenes import START, Scene, hook_task, template
@@ -134,3 +135,20 @@ def test_a_controller_that_stops_and_comes_back_is_still_noticed():
     assert [finding.cause for finding in scene.look(after=201).findings] == [Cause.CONTROLLER_STALLED]
     scene.reconciles = True
     assert scene.look().findings == ()
+
+
+def test_a_cluster_that_fails_costs_one_look_at_its_own_tenants(monkeypatch):
+    scene = Scene()
+    scene.reconciles = False
+    for kind in Kind:
+        scene.world.cover("spoke", kind, Coverage.FRESH)
+    scene.app("c", cluster="spoke")
+    scene.look()
+    judged = calls(monkeypatch, tenants, "assess")
+    for kind in (Kind.POD, Kind.JOB, Kind.REPLICA_SET):
+        scene.world.cover("spoke", kind, Coverage.STALE)
+        assert scene.tenant("c").sight is Sight.STALE
+    assert [app.name for _, app, *_ in judged] == ["c"]
+    for kind in (Kind.POD, Kind.JOB, Kind.REPLICA_SET):
+        scene.world.cover("spoke", kind, Coverage.FRESH)
+    assert scene.tenant("c").sight is Sight.FULL

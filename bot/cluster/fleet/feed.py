@@ -35,6 +35,7 @@ _SHORT_WATCH = 1
 _LISTED_SINGLY = 20  # For more new namespaces than this, one list of the cluster is cheaper.
 _LARGE_EVENT = 100_000
 _FIRST_PAUSE = 0.2
+_SLOW_LIST = 30  # A quicker relist is like a watch that lags, and no reason to call thousands of tenants unseen.
 _MISSES_TO_BELIEVE = 4  # An API server that is starting does not know its CRDs yet.
 _PAUSE_WHEN_TOO_MANY = 600
 
@@ -174,13 +175,17 @@ class Feed:
         if self._failures == 1 and error.dropped:
             return 0  # Load balancers cut idle connections, and resuming loses nothing.
         if expired:
-            if self._told[0] is Coverage.FRESH:
-                self._tell(Coverage.STALE)
+            if self._failures > 2:  # A cut connection and then a 410 is how a restart behind a load balancer looks.
+                self._doubt()
         else:
             problem = " ".join(explain(self._api, self._resource, self.namespace, error, self._wiring.redactor))
             self._tell(Coverage.FORBIDDEN if error.status == 403 else Coverage.STALE, problem)
         pause = min(_FIRST_PAUSE * 2.0 ** min(self._failures - 1, 10), self._longest_pause)
         return max(pause * random.uniform(0.5, 1), min(error.retry_after, 60))
+
+    def _doubt(self) -> None:
+        if self._told[0] is Coverage.FRESH:
+            self._tell(Coverage.STALE)
 
     def _list(self, *, everything: bool) -> None:
         with self._lock:
@@ -199,7 +204,7 @@ class Feed:
             raise
 
     def _list_in(self, namespace: str, keep: Set[str] | None) -> str:
-        decoder, version = self._wiring.decoder, ""
+        decoder, version, began = self._wiring.decoder, "", time.monotonic()
         names: Names = {}
         for page in self._api.pages(self._resource, namespace):
             read = (decoder.read(self.kind, item) for item in page.items or ())
@@ -213,6 +218,8 @@ class Feed:
             version, self.heard = page.metadata.resource_version, time.monotonic()
             if self._closed.is_set():
                 raise RequestError("closed")
+            if self.heard - began > _SLOW_LIST:
+                self._doubt()
         self._post(self._sink.listed, keep, names)
         return version
 
@@ -223,7 +230,7 @@ class Feed:
         short = doubted or bool(self._adopted) or time.monotonic() - self._interrupted_at < _SHORT_WATCH
         seconds = _SHORT_WATCH if short else random.randint((3 * longest + 3) // 4, longest)
         query = {"watch": "1", "allowWatchBookmarks": "true", "resourceVersion": self._version}
-        path, began = self._resource.path(self.namespace), time.monotonic()
+        path, began, known = self._resource.path(self.namespace), time.monotonic(), self._version
         with self._api.get(path, query | {"timeoutSeconds": str(seconds)}, wait=seconds + self._api.timeout) as reply:
             if not doubted:
                 self.heard = time.monotonic()
@@ -236,6 +243,8 @@ class Feed:
         if interrupted:
             self._interrupted_at = time.monotonic()
         elif not lasted:
+            if self._version != known:  # In a burst the API server drops a watcher that is behind, to resume.
+                self._failures = 0
             raise RequestError("it ends each watch at once", dropped=True)
         else:
             self.heard = time.monotonic()
