@@ -76,7 +76,7 @@ def test_cluster_without_access_is_unknown_and_one_that_argocd_lost_is_a_fault(s
 
     def check(rollout):
         assert [(tenant.sight, tenant.verdict) for tenant in rollout.tenants] == [(Sight.HUB_ONLY, Verdict.UNKNOWN)]
-        assert rollout.state is not State.STALLED
+        assert (rollout.state, [finding.cause for finding in rollout.findings]) == (State.UNKNOWN, [Cause.CANNOT_SEE])
 
     stage.holds(platform.name, check)
     spoke.apiserver.stop()

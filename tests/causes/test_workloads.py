@@ -1,7 +1,7 @@
 from bot.model.causes import Cause
-from bot.model.report import State, Verdict
+from bot.model.report import Role, State, Verdict
 from tests.causes.stage import NEW, OLD, A, B, side_by_side, web
-from tests.lab.manifests import container, hook, image
+from tests.lab.manifests import container, hook, image, service, workload
 from tests.lab.node.script import Script
 from tests.lab.waiting import wait_until
 
@@ -173,6 +173,22 @@ def test_available_with_nothing_serving(stage):
 
 
 @side_by_side
+def test_ready_pods_that_their_service_does_not_select(stage):
+    astray = service()
+    astray["spec"]["selector"]["tier"] = "front"
+    platform = stage.platform([A])
+    platform.start(web(OLD))
+    platform.release([workload(NEW), astray])
+    platform.wait_complete()
+
+    def check(rollout):
+        assert [finding.cause for finding in rollout.findings] == [Cause.NOTHING_SERVING]
+        assert rollout.tenants[0].verdict is Verdict.DOWN
+
+    stage.holds(platform.name, check)
+
+
+@side_by_side
 def test_old_pod_that_outstays_its_grace_period(stage):
     platform = stage.platform([A])
     platform.start(web(OLD, script=Script(unkillable=True, until="mended"), pod={"terminationGracePeriodSeconds": 1}))
@@ -184,14 +200,14 @@ def test_old_pod_that_outstays_its_grace_period(stage):
 
 
 @side_by_side
-def test_old_pod_that_is_slow_to_stop(stage):
+def test_old_pod_inside_its_own_grace_period_drains_and_is_no_alarm(stage):
     platform = stage.platform([A])
     platform.start(web(OLD, script=Script(stops_after=100), pod={"terminationGracePeriodSeconds": 100}))
     platform.release(web(NEW))
     platform.wait_complete()
     stage.lose_patience(platform)
-    stage.expect(platform, Cause.SLOW_TERMINATION, **NOTHING_HELD_UP)
-    assert stage.tenant(platform, A).serving == ((NEW, 1),)
+    (tenant,) = stage.expect_quiet(platform, State.COMPLETE).tenants
+    assert {(pod.version, pod.role) for pod in tenant.workloads[0].pods} == {(OLD, Role.DRAINING), (NEW, Role.SERVING)}
 
 
 @side_by_side
