@@ -226,7 +226,7 @@ class Judge:
         memory = self._memory.get(app_key, NOTHING)
         case = Case(families, app.cluster or "", self._policy, now, memory, first_sight=before is None)
         seen = tenants.assess(case, app, group.appset, seat, came, before.findings if before else ())
-        tenant = profiles.tenant(case, app, seat, group.names[app.name], key, seen)
+        tenant = profiles.tenant(case, app, seat, group.names[app.name], key, seen, before)
         if bool(seen.memory.clock and seen.memory.clock.at_least) != (app.name in group.guessed):
             group.guessed ^= {app.name}
             group.review = True

@@ -12,7 +12,7 @@ from bot.diagnosis.steps import Seat, Turn
 from bot.diagnosis.tenants import Assessment
 from bot.model.argocd import App
 from bot.model.evidence import DesiredRef
-from bot.model.report import Progress, Tenant
+from bot.model.report import HookView, Progress, Tenant
 
 _COMMIT = re.compile(r"[0-9a-f]{7,64}")
 
@@ -28,7 +28,7 @@ def names(apps: list[App], set_name: str, label: str) -> dict[str, str]:
     return {app: name if taken[name] == 1 else app for app, name in chosen.items()}
 
 
-def tenant(case: Case, app: App, seat: Seat, name: str, key: str, seen: Assessment) -> Tenant:
+def tenant(case: Case, app: App, seat: Seat, name: str, key: str, seen: Assessment, before: Tenant | None) -> Tenant:
     main = seen.holdings.served[0] if seen.holdings.served else None
     operation = app.operation
     synced = app.revisions if app.sync_status == "Synced" else app.deployed_revisions
@@ -47,7 +47,7 @@ def tenant(case: Case, app: App, seat: Seat, name: str, key: str, seen: Assessme
         serving=versions.counts(main) if main else (),
         serving_since=min((pod.since for pod in main.serving if pod.since), default=None) if main else None,
         workloads=tuple(served.view for served in seen.holdings.served),
-        hooks=tuple(hooks.view(case, app, hook) for hook in seen.hooks),
+        hooks=tuple(_hook(case, app, hook, before) for hook in seen.hooks),
         findings=tuple(replace(found, app=app.name, tenant=name) for found in seen.findings),
         activity=_activity(app, seat, seen),
         cluster=app.cluster or app.destination,
@@ -68,6 +68,14 @@ def tenant(case: Case, app: App, seat: Seat, name: str, key: str, seen: Assessme
         commit_subject=subject,
         commit_author=author,
     )
+
+
+def _hook(case: Case, app: App, hook: hooks.Hook, before: Tenant | None) -> HookView:
+    """Retries and delete policies remove the Job, and `compare` still needs what it was."""
+    view = hooks.view(case, app, hook)
+    if view.template or not (before and app.operation and before.tried_revisions == app.operation.revisions):
+        return view
+    return replace(view, template=next((old.template for old in before.hooks if old.name == view.name), None))
 
 
 def _labelled(app: App, label: str) -> str:

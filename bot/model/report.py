@@ -116,7 +116,7 @@ class HookView(Value, frozen=True):
     name: str
     namespace: str
     outcome: str  # Running, Succeeded or Failed
-    template: Template | None = None  # None when the object is gone
+    template: Template | None = None  # None when the object was never seen
     logs: tuple[LogRef, ...] = ()  # runs still in the cluster, the most telling one last
 
 

@@ -7,7 +7,7 @@ from bot.model.base import HUB, Kind
 from bot.model.evidence import HookLogRef, LogRef
 from bot.model.report import Progress, Retry
 from bot.model.world import Coverage
-from tests.diagnosis.scenes import FAILED, FIX, NEW, RETRYING, Scene, hook_task, told
+from tests.diagnosis.scenes import FAILED, FIX, NEW, RETRYING, Scene, hook_task, template, told
 
 STALLED = ("stalled", 2, "c", [("b", "hook_failed")])
 
@@ -58,6 +58,15 @@ def test_the_saved_log_is_shown_after_the_job_is_deleted(scene):
         "PreSync hook Job/setup failed in container web (exit 1).",
         "not writable",
     )
+
+
+def test_a_hooks_spec_outlives_its_job_but_not_its_commit(scene):
+    scene.job("b", "Failed", template=template("1.1.0"))
+    scene.look()
+    scene.delete_job("b")
+    assert scene.tenant("b").hooks[0].template == template("1.1.0")
+    scene.sync("b", "Running", hook_task(), revisions=FIX)
+    assert scene.tenant("b").hooks[0].template is None
 
 
 def test_a_log_of_an_earlier_commit_is_not_shown_for_this_one(scene):
