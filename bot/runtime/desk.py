@@ -15,6 +15,7 @@ from bot.incidents.engine import Engine
 from bot.incidents.options import Options
 from bot.model.report import Report
 from bot.runtime.desk_books import Books
+from bot.runtime.desk_lag import Lag
 from bot.slack.delivery import Courier, Recovered, Sender
 from bot.store import shelves
 from bot.store.archive import Archive
@@ -35,6 +36,7 @@ class Desk:
     def __init__(self, archive: Archive, options: Options, sender: Sender, capture: Capture) -> None:
         self._archive = archive
         self._engine = Engine(options)
+        self._lag = Lag()
         self._sender = sender
         self._capture = capture
         self._courier = Courier(sender, self._recovered)
@@ -155,17 +157,21 @@ class Desk:
 
     def _turn(self) -> float:
         """Says how long to rest."""
+        if report := self._report:
+            self._lag.observe(report)
         if (books := self._open_books()) is None:
             return _IDLE
         with self._inbox:
-            report, found, self._found = self._report, self._found, []
+            found, self._found = self._found, []
         for outbox, recovered in found:
             if outbox is books.outbox:
                 books.recover(recovered, time.time())
+                if recovered:
+                    self._lag.inherit(books.ledger.incidents.values())
                 self._wait_until = 0.0
         if report is None or time.monotonic() < self._wait_until:
             return _IDLE
-        return self._decide(books, report)
+        return self._decide(books, self._lag.screen(report))
 
     def _decide(self, books: Books, report: Report) -> float:
         with self._inbox:
@@ -194,6 +200,7 @@ class Desk:
             self._books = None if term is None else Books(self._archive, Outbox(self._archive, term))
             self._courier.assign(self._books.outbox if self._books else None)
             if self._books:
+                self._lag.inherit(self._books.ledger.incidents.values())
                 wait = _SURVEY_WAIT_WHEN_BLANK if self._books.outbox.blank else _SURVEY_WAIT
                 self._wait_until = time.monotonic() + wait
                 with self._inbox:

@@ -1,5 +1,6 @@
 """Two replicas, and stores that go away or come back empty."""
 
+import time
 from dataclasses import replace
 
 import pytest
@@ -34,6 +35,45 @@ def show(bots, *rollouts):
         bot.show(*rollouts)
 
 
+def witness(standby, *rollouts):
+    """Returns once the desk has turned with this report, so that the next cannot replace it unseen."""
+    standby.show(*rollouts)
+    for _ in range(2):
+        shown = time.monotonic()
+        soon(lambda: time.monotonic() - standby.desk.idle_for > shown + 0.001)  # noqa: B023
+
+
+@pytest.mark.parametrize("old_view", [(HEALTHY,), ()], ids=["healthy", "no such set"])
+def test_a_standby_that_never_saw_the_fault_does_not_end_it(old_view, pair, slack):
+    leader, standby = pair
+    witness(standby, *old_view)
+    leader.show(STUCK)
+    message = slack.wait_for_message(CAUSE)
+    leader.stop()
+    slack.wait_for_message("out of sight")
+    standby.show(STUCK)
+    slack.wait_for_message("🔴 sites")
+    assert slack.replies(message) == []
+    standby.show(HEALTHY)
+    told_once(slack)
+
+
+def test_a_standby_that_never_saw_the_recovery_does_not_reopen(pair, slack):
+    leader, standby = pair
+    witness(standby, STUCK)
+    leader.show(STUCK)
+    slack.wait_for_message(CAUSE)
+    leader.show(HEALTHY)
+    message = told_once(slack)
+    leader.stop()
+    standby.show(STUCK, rollout("shops", SHOPS, "globex"))
+    slack.wait_for_message("shops")
+    assert [incident.name for incident in standby.archive.incidents() if incident.open] == ["shops"]
+    witness(standby, HEALTHY)
+    standby.show(STUCK)
+    slack.wait_for_message("It is back", thread=message)
+
+
 def test_without_redis_both_replicas_act_and_the_channel_hears_one(pair, slack):
     for bot in pair:
         bot.proxy.switch(Mode.REFUSE)
@@ -59,7 +99,9 @@ def test_the_standby_takes_up_what_the_leader_posted_and_could_not_store(pair, s
         bot.proxy.switch(Mode.REFUSE)
     leader.show(STUCK)
     first = slack.wait_for_message(CAUSE)
+    witness(standby, STUCK)
     leader.stop()
+    standby.show(HEALTHY)
     standby.proxy.switch(Mode.PASS)
     assert told_once(slack).ts == first.ts
 

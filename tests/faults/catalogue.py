@@ -167,18 +167,32 @@ def store_and_processes_lost(m: Moment) -> None:
 
 def api_fault(mode: Mode, m: Moment) -> None:
     """The change comes late in the fault, so that an open incident first goes unseen for a while."""
-    m.rig.to_api.switch(mode, delay=m.chance.uniform(0.3, 2))
+    for proxy in m.rig.to_api.values():
+        proxy.switch(mode, delay=m.chance.uniform(0.3, 2))
     m.last(3, 10)
     m.change()
     m.last(0, 3)
 
 
 def api_down_and_leader_killed(m: Moment) -> None:
-    m.rig.to_api.switch(Mode.REFUSE)
+    for proxy in m.rig.to_api.values():
+        proxy.switch(Mode.REFUSE)
     with m.rig.failing_over():
         m.rig.leader().stop()
     m.last(2, 4)
     m.change()
+
+
+def api_silent_and_leader_killed(m: Moment) -> None:
+    """The standby's watches die unnoticed, so it takes over with a view from before the change."""
+    leader = m.rig.leader()
+    for bot, proxy in m.rig.to_api.items():
+        proxy.switch(Mode.PASS if bot is leader else Mode.SILENT)
+    m.change()
+    m.await_shown(90)
+    with m.rig.failing_over():
+        leader.stop()
+    m.last(3, 5)
 
 
 def slack_down(m: Moment) -> None:
@@ -230,6 +244,7 @@ KINDS = (
     Kind("API server slow", partial(api_fault, Mode.SLOW)),
     Kind("API server dropping replies", partial(api_fault, Mode.DROP_REPLIES), weight=0.6),
     Kind("API server down and the leader killed", api_down_and_leader_killed),
+    Kind("API server silent to the successor", api_silent_and_leader_killed, needs_redis=True, weight=0.6),
     Kind("Slack down", slack_down),
     Kind("Slack slow to write", partial(slack_fault, Fault.SLOW, 12)),
     Kind("Slack slow to answer", partial(slack_fault, Fault.SLOW_REPLY, 12)),

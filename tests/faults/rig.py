@@ -33,7 +33,7 @@ class Rig(contextlib.ExitStack):
         super().__init__()
         self.failovers: list[float] = []
         self.redis = None
-        self.to_redis = {}
+        self.to_redis, self.to_api = {}, {}
         self.bots = []
         self._arguments = cluster, name, sets, replicated, sabotage
 
@@ -41,22 +41,23 @@ class Rig(contextlib.ExitStack):
         cluster, name, sets, replicated, sabotage = self._arguments
         with contextlib.ExitStack() as stack:
             self.slack = stack.enter_context(SlackStandIn(("rollouts", *sets), rate_limits=True))
-            self.to_api = stack.enter_context(Proxy(cluster.port))
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="stepwatch-faults-")))
-            context = cluster.context(url=f"https://{LOOPBACK}:{self.to_api.port}")
-            kubeconfig = write_kubeconfig(folder / "kubeconfig", context)
             routes = json.dumps([{"channel": one, "sets": [one]} for one in sets])
             command = (sys.executable, CHECKOUT / "tests/faults/sabotage.py", sabotage) if sabotage else STEPWATCH
             settings = {"include": f"{LANE_LABEL}={name}", "routes": routes, "log_format": "json", "command": command}
             if replicated:
                 self.redis = stack.enter_context(RedisServer(persist=True))
                 self._admin = stack.enter_context(redis.Redis.from_url(self.redis.url, socket_timeout=5))
-            for _ in range(2 if replicated else 1):
+            for number in range(2 if replicated else 1):
+                to_api = stack.enter_context(Proxy(cluster.port))
+                context = cluster.context(url=f"https://{LOOPBACK}:{to_api.port}")
+                kubeconfig = write_kubeconfig(folder / f"kubeconfig-{number}", context)
                 if replicated:
                     proxy = stack.enter_context(Proxy(self.redis.port))
                     settings["redis_url"] = f"redis://{LOOPBACK}:{proxy.port}/0"
                 self.bots.append(bot := Bot(kubeconfig, self.slack, **settings))
                 stack.callback(bot.__exit__)
+                self.to_api[bot] = to_api
                 self.to_redis |= {bot: proxy} if replicated else {}
             self.push(stack.pop_all())
         return self
@@ -64,7 +65,7 @@ class Rig(contextlib.ExitStack):
     def heal(self) -> None:
         """Ends every fault, and starts whatever is not running, as Kubernetes would."""
         self.slack.clear_faults()
-        for proxy in (self.to_api, *self.to_redis.values()):
+        for proxy in (*self.to_api.values(), *self.to_redis.values()):
             proxy.switch(Mode.PASS)
         if self.redis:
             self.redis.start()
