@@ -17,7 +17,7 @@ from bot.model.argocd import App, AppSet
 from bot.model.base import HUB, Kind
 from bot.model.causes import Cause
 from bot.model.evidence import Want, app_space
-from bot.model.report import BlindSpot, Report, Rollout, Sight, Tenant
+from bot.model.report import BlindSpot, Progress, Report, Rollout, Sight, Tenant
 from bot.model.world import Coverage, Place, World
 
 
@@ -140,7 +140,8 @@ class Judge:
             group = self._groups[key]
             group.apps[app.name] = app
             group.review = group.review or _suspects_controller(group.rollout)
-            yield self._stir(app_key)
+            if group.review or not _at_rest(group.tenants.get(app.name)):
+                yield self._stir(app_key)
             return
         before, after = _places(old), _places(app)
         for place in before - after:
@@ -270,6 +271,10 @@ def _places(app: App | None) -> set[Place]:
 def _only_reconciled(old: App, app: App) -> bool:
     """True of most rewrites. The set then needs no new look, since it has one booked for when the old time is up."""
     return 0 < (old.reconciled or 0) < (app.reconciled or 0) and replace(old, reconciled=app.reconciled) == app
+
+
+def _at_rest(tenant: Tenant | None) -> bool:
+    return tenant is not None and tenant.progress is Progress.DONE and not tenant.findings
 
 
 def _suspects_controller(rollout: Rollout | None) -> bool:

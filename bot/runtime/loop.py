@@ -2,6 +2,8 @@
 
 import time
 
+from msgspec.structs import replace
+
 from bot.cluster.source import Source
 from bot.diagnosis.judge import Judge
 from bot.diagnosis.policy import Policy
@@ -10,7 +12,7 @@ from bot.runtime.desk import Desk
 
 _TICK = 0.5
 # After each pass the loop rests, so that a busy fleet is judged in batches. The rest grows with the cost of the pass.
-_LEAST_REST, _MOST_REST, _REST_PER_WORK = 0.02, 0.25, 15
+_LEAST_REST, _MOST_REST, _REST_PER_WORK = 0.1, 0.25, 15
 
 
 class Loop:
@@ -31,6 +33,7 @@ class Loop:
         """Returns after `stop`, or when the desk has failed."""
         judge: Judge | None = None
         due: float | None = None
+        told: Report | None = None
         while not self._stopping and self._desk.failure is None:
             self._turned = time.monotonic()
             self._source.pump(_TICK if due is None else min(_TICK, max(0.0, due - time.time())))
@@ -41,10 +44,17 @@ class Loop:
             judgement = judge.judge(self._source.world, time.time())
             self._source.want(judgement.wants)
             self.report, due = judgement.report, judgement.due
-            self._desk.consider(judgement.report, judgement.remember)
+            if judgement.remember or told is None or _is_news(self.report, told):
+                told = self.report
+                self._desk.consider(told, judgement.remember)
             work = time.thread_time() - began
             time.sleep(min(_MOST_REST, max(_LEAST_REST, work * _REST_PER_WORK)))
 
     def stop(self) -> None:
         """Takes no lock, so a signal handler may call it. The loop ends within a second."""
         self._stopping = True
+
+
+def _is_news(report: Report, told: Report) -> bool:
+    """Most reports are only newer, which is worth waking the desk for twice a second."""
+    return abs(report.at - told.at) >= _TICK or replace(told, at=report.at) != report

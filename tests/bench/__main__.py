@@ -37,6 +37,8 @@ def main() -> int:
         parser.error(f"no row is called {min(unknown)}; there are {', '.join(_ROWS)}")
     if arguments.apps <= 0 or arguments.apps % 500:
         parser.error("--apps must be a multiple of 500")
+    # The load and the Slack stand-in share this interpreter, and must not wait 5 ms for each other at every step.
+    sys.setswitchinterval(0.0002)
     began, misses = time.monotonic(), 0
     print(f"{arguments.apps:,} Applications; {os.cpu_count()} cores, Python {platform.python_version()}\n")
     print("| Measure | Target | Measured | |\n|---|---|---|---|", flush=True)

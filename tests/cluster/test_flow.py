@@ -2,6 +2,7 @@
 
 import json
 import threading
+from types import SimpleNamespace
 
 import pytest
 
@@ -107,3 +108,17 @@ def test_renewed_watches_keep_their_connections(tmp_path):
     with MockServer(quiet_cluster) as server, running(server.kubeconfig(tmp_path), standalone="shop", watch_seconds=1):
         wait_until(lambda: sum("watch" in request.query for request in server.requests) >= 24)
         assert len({request.client_address for request in server.requests}) <= 14
+
+
+def test_a_backlog_of_apps_is_not_held_back_and_a_trickle_is_batched(monkeypatch):
+    clock, naps, reply = [0.0], [], SimpleNamespace(drained=False)
+    monkeypatch.setattr(feed, "time", SimpleNamespace(monotonic=lambda: clock[0], sleep=naps.append))
+
+    def lines():
+        for _ in range(3):
+            clock[0] += 0.05
+            yield b"event"
+
+    assert (len(list(feed._in_batches(lines(), reply))), naps) == (3, [])
+    reply.drained = True
+    assert (len(list(feed._in_batches(lines(), reply))), naps) == (3, [0, pytest.approx(0.2)])

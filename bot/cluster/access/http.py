@@ -1,12 +1,15 @@
 """Requests that end in time, and failures that name their cause in a few words."""
 
 import json
+import socket
 import time
 from collections.abc import Iterator, Mapping
+from typing import cast
 from urllib.parse import urlencode
 
 import urllib3
 from urllib3 import exceptions
+from urllib3.util import wait_for_read
 
 from bot.text.redaction import Redactor
 
@@ -43,6 +46,14 @@ class Reply:
     def __exit__(self, *_: object) -> None:
         self._response.close()
         self._response.release_conn()
+
+    @property
+    def drained(self) -> bool:
+        """Nothing waits in the socket, though some of what was read from it may not have been handed out."""
+        try:
+            return not wait_for_read(cast(socket.socket, self._response), timeout=0)  # It needs only `fileno`.
+        except (OSError, ValueError, AttributeError):
+            return False  # It is closed, as the next read will say.
 
     def chunks(self, seconds: float = float("inf"), *, bulk: bool = False) -> Iterator[bytes]:
         """The body as it arrives. A socket's timeout alone would let it drip for ever.

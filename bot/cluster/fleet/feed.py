@@ -7,7 +7,7 @@ resumes where it was. All of it happens on one thread, so a list and an event ne
 import random
 import threading
 import time
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
@@ -34,6 +34,7 @@ Names = dict[str, set[str]]
 _SHORT_WATCH = 1
 _LISTED_SINGLY = 20  # For more new namespaces than this, one list of the cluster is cheaper.
 _LARGE_EVENT = 100_000
+_BATCH_EVERY, _A_WAIT = 0.25, 0.002
 _FIRST_PAUSE = 0.2
 _SLOW_LIST = 30  # A quicker relist is like a watch that lags, and no reason to call thousands of tenants unseen.
 _MISSES_TO_BELIEVE = 4  # An API server that is starting does not know its CRDs yet.
@@ -78,6 +79,21 @@ class _TooMany(Exception):
 
 
 _decode_event = msgspec.json.Decoder(_WatchEvent).decode
+
+
+def _in_batches(lines: Iterator[bytes], reply: Reply) -> Iterator[bytes]:
+    """Argo CD rewrites every app every three minutes, and waking for each costs several times the work itself.
+
+    Only a line that had to be waited for is held back, so a backlog is read at full speed.
+    """
+    began = asked = float("-inf")
+    drained = False
+    for line in lines:
+        if drained and (now := time.monotonic()) - asked > _A_WAIT:
+            time.sleep(max(0.0, began + _BATCH_EVERY - now))
+            began = time.monotonic()
+        yield line
+        drained, asked = reply.drained, time.monotonic()
 
 
 class Feed:
@@ -258,7 +274,8 @@ class Feed:
             if self._closed.is_set() or (interruptible and self._adopted):
                 return True
         try:
-            for line in reply.lines(LARGEST_OBJECT):
+            lines = reply.lines(LARGEST_OBJECT)
+            for line in _in_batches(lines, reply) if self.kind is Kind.APPLICATION else lines:
                 if self._interrupted:  # What a socket gives after its shutdown is not to be trusted.
                     break
                 if line.strip():
