@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from bot.incidents import situation
+from bot.incidents import alert, situation
 from bot.incidents.ledger import Ledger
 from bot.incidents.records import Digest
 from bot.model.durations import format_duration
@@ -18,7 +18,7 @@ def compose(ledger: Ledger, report: Report, now: float) -> Digest:
     incidents = sorted((i for i in ledger.incidents.values() if i.open and not i.calm and i.tell_at is None),
                        key=lambda incident: incident.opened)  # fmt: skip
     open_lines = [
-        f"{i.situation.title}, for {format_duration(now - (i.situation.since or i.opened))} ({i.id})" for i in incidents
+        f"{alert.title(i)}, for {format_duration(now - (i.situation.since or i.opened))} ({i.id})" for i in incidents
     ]
     if not report.sets_visible:
         headline = "Daily digest: stepwatch cannot see the sets, so versions are unknown"

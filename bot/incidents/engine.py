@@ -58,6 +58,7 @@ class Engine:
                 _check_versions(draft)
         blindness.follow(draft)
         silences.follow(draft)
+        _stop_following(draft)
         placement.place(draft)
         threads.speak(draft)
         _archive(draft)
@@ -102,13 +103,19 @@ def _check_versions(draft: Draft) -> None:
             faults.follow(draft, rollout)
 
 
+def _stop_following(draft: Draft) -> None:
+    for incident in list(draft.incidents.values()):
+        if incident.catching_up and incident.closed and draft.reached(incident.closed + _CATCH_UP_WITHIN):
+            draft.put(replace(incident, catching_up=False))
+
+
 def _archive(draft: Draft) -> None:
     """A message and its incidents leave the ledger together, so that it can be drawn for as long as it can change."""
     final = set()
     for incident in list(draft.incidents.values()):
         if incident.closed is None or incident.phase is Phase.SUPERSEDED:
             continue
-        if draft.reached(incident.closed + _CATCH_UP_WITHIN if incident.catching_up else draft.final_at(incident)):
+        if not incident.catching_up and draft.reached(draft.final_at(incident)):
             final.add(incident.id)
     needed: set[str] = set()
     for message in list(draft.messages.values()):
@@ -117,4 +124,4 @@ def _archive(draft: Draft) -> None:
         else:
             draft.put_message(replace(message, archived=True))
     for key in final - needed:
-        draft.put(replace(draft.incidents[key], archived=True, catching_up=False))
+        draft.put(replace(draft.incidents[key], archived=True))

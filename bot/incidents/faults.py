@@ -35,6 +35,9 @@ def follow(draft: Draft, rollout: Rollout) -> None:
         unproven = (*incident.unproven, *(t.key for t in rollout.tenants if not situation.recovered(t)))
         told = tuple(key for key in incident.told if key != UNLISTED)
         incident = replace(incident, unproven=tuple(dict.fromkeys(unproven)), told=told)
+    if incident and incident.strays:
+        strays = filter(situation.astray, situation.pick(rollout, incident.strays))
+        incident = replace(incident, strays=tuple(tenant.key for tenant in strays))
     if findings:
         _fail(draft, rollout, findings, incident or _returning(draft, rollout, findings))
     elif incident:

@@ -1,4 +1,4 @@
-"""The answers to `timeline`, `incidents` and `mutes`."""
+"""The answers to `timeline`, `incidents` and `mutes`. They name people as text, since a mention would call them."""
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
@@ -11,7 +11,6 @@ from bot.views.document import (
     Attachment,
     Code,
     Document,
-    Mention,
     Moment,
     Paragraph,
     Part,
@@ -69,10 +68,9 @@ def mute_list(mutes: Iterable[Mute], now: float) -> Document:
     parts: list[Part] = [say(Strong(title))]
     for mute in live[: 2 * _LISTED]:
         name = mute.name or mute.target.rpartition("/")[2]
+        by = mute.user_name or mute.user
         reason = f": {phrases.shorten(mute.reason, 200)}" if mute.reason else ""
-        parts.append(
-            say("🔕 ", Strong(name), f" ({mute.scope}) until ", Moment(mute.until), ", by ", Mention(mute.user), reason)
-        )
+        parts.append(say("🔕 ", Strong(name), f" ({mute.scope}) until ", Moment(mute.until), f", by {by}{reason}"))
     if len(live) > 2 * _LISTED:
         parts.append(say(f"And {len(live) - 2 * _LISTED:,} more that end later.", aside=True))
     return Document(title, tuple(parts))
@@ -119,7 +117,7 @@ def _entry(incident: Incident, now: float) -> Paragraph:
     spans += [" · ", Code(incident.id), "\n" if incident.phase is Phase.ACTIVE else "\nWas: "]
     spans += [situation.cause_line(seen), _by_hand(incident)]
     if incident.ack:
-        spans += [" Taken by ", Mention(incident.ack.user), "."]
+        spans += [f" Taken by {incident.ack.user_name or incident.ack.user}."]
     if incident.mute:
         spans += [" Muted until ", Moment(incident.mute.until), "."]
     return say(*spans)

@@ -3,34 +3,37 @@
 from collections.abc import Sequence
 
 from bot.incidents import alert, overview, replies
+from bot.incidents.channels import same_name
 from bot.incidents.options import Options
 from bot.incidents.records import Action, Digest, Form, Incident, Intent, Message
-from bot.incidents.routing import same_name
 from bot.views.document import Button, Buttons, Document, Strong, remark, say
 
 
 def draw(intent: Intent, message: Message, incidents: Sequence[Incident], options: Options) -> Document:
-    """What to send for an intent, from its message and that message's incidents as they are now."""
+    """What to send for an intent, from its message and that message's incidents as they are now.
+
+    The intent's channel is where it will be read, which is not the message's if that one cannot be posted in.
+    """
     if intent.digest is not None:
         return _digest(intent.digest)
     if intent.action is Action.REPLY:
-        return replies.reply(intent, message, incidents, logs=_may_quote(message, options))
-    return parent(message, incidents, options)
+        return replies.reply(intent, message, incidents, logs=_may_quote(intent.channel, options))
+    return parent(message, incidents, options, intent.channel)
 
 
-def parent(message: Message, incidents: Sequence[Incident], options: Options) -> Document:
-    """The message in the channel."""
+def parent(message: Message, incidents: Sequence[Incident], options: Options, channel: str) -> Document:
+    """The message as this channel is shown it."""
     if not incidents:
-        return remark("The record of this incident is no longer kept.")
+        return remark("This incident is no longer followed here.")
     if message.form is Form.TEAM:
         return overview.for_team(message, incidents)
     if len(incidents) == 1:
-        return alert.alert(incidents[0], message, logs=_may_quote(message, options))
-    return overview.of_many(message, incidents, options.command, logs=_may_quote(message, options))
+        return alert.alert(incidents[0], message, logs=_may_quote(channel, options))
+    return overview.of_many(message, incidents, options.command, logs=_may_quote(channel, options))
 
 
-def _may_quote(message: Message, options: Options) -> bool:
-    return options.log_channels is None or any(same_name(message.channel, name) for name in options.log_channels)
+def _may_quote(channel: str, options: Options) -> bool:
+    return options.log_channels is None or any(same_name(channel, name) for name in options.log_channels)
 
 
 def _digest(digest: Digest) -> Document:

@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from bot.errors import UserError
+from bot.incidents.channels import ChannelRule, same_name
+
 
 @dataclass(frozen=True, kw_only=True)
 class Route:
@@ -35,6 +38,8 @@ class Options:
     """What `stepwatch.io/owner` may choose, besides the owners above: a name, and its Slack id."""
     log_channels: tuple[str, ...] | None = None
     """The channels whose messages may quote logs. None is all."""
+    rules: tuple[ChannelRule, ...] = ()
+    """An incident that its channel may not see in full goes to the default channel."""
     argocd_url: str = ""
     command: str = "/rollout"
     remind_after: float = 1800
@@ -53,3 +58,13 @@ class Options:
     """Long enough for an API server to restart."""
     tenant_notice_after: float = 900
     """How long a tenant waits behind an incident before its team hears of it."""
+
+    def __post_init__(self) -> None:
+        if any(rule.sets or rule.tenants or rule.versions_only for rule in self.rules_of(self.channel)):
+            raise UserError(
+                f"STEPWATCH_CHANNEL_RULES limits {self.channel}, which as STEPWATCH_SLACK_CHANNEL gets the digest and "
+                "every incident that has no other place. Remove that rule, or choose another channel."
+            )
+
+    def rules_of(self, channel: str) -> list[ChannelRule]:
+        return [rule for rule in self.rules if same_name(rule.channel, channel)]

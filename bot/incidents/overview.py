@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from bot.incidents import alert, situation
 from bot.incidents.records import Form, Incident, Message, Names, Phase, Topic
+from bot.model.base import Kind
 from bot.model.report import Sight
 from bot.views import findings, phrases
 from bot.views.document import Button, Buttons, Code, Document, Paragraph, Part, Strong, Verbatim, say
@@ -41,7 +42,12 @@ def of_many(message: Message, incidents: Sequence[Incident], command: str, *, lo
     taken = next((incident for incident in still_open if incident.ack or incident.mute), None)
     every = taken if taken and all(i.ack or i.mute for i in active) else next((i for i in active if not i.ack), lead)
     parts.append(
-        say(*alert.attention(every, message), "One set in full: ", Code(f"{command} status {lead.name}"), aside=True)
+        say(
+            *alert.attention(every, message),
+            f"One {_noun(incidents)} in full: ",
+            Code(f"{command} status {lead.name}"),
+            aside=True,
+        )
     )
     parts.append(_buttons(still_open))
     gist = f"{mark} {title}. " + (f"{lead.situation.title}. {situation.cause_line(lead.situation)}" if active else "")
@@ -56,7 +62,7 @@ def for_team(message: Message, incidents: Sequence[Incident]) -> Document:
     names = list(dict.fromkeys(waiter.name for _, waiter in shown))
     sets = phrases.name_list(list(dict.fromkeys(incident.name for incident, _ in shown)), 3)
     who, one = situation.listed(Names(tuple(names[:3]), len(names))), len(names) == 1
-    if not waiters or (waiting and all(incident.phase is Phase.DELETED for incident, _ in waiting)):
+    if not waiters or (waiting and not any(incident.open or incident.catching_up for incident, _ in waiting)):
         title = f"This wait in {phrases.name_list([incident.name for incident in incidents], 3)} is no longer followed"
         return Document(f"⚪ {title}", (say("⚪ ", Strong(title)),))
     if not waiting:
@@ -64,7 +70,11 @@ def for_team(message: Message, incidents: Sequence[Incident]) -> Document:
     else:
         mark, title = "⏸", f"{who} {'is' if one else 'are'} waiting for a change in {sets}"
         held = [incident for incident, _ in waiting if incident.open]
-        if not held:
+        reached = [waiter.name for incident, waiter in waiting if waiter.app in incident.unproven]
+        if reached:
+            there = "waits there on purpose" if all(incident.calm for incident in held) else "is held up there"
+            reason = f"The rollout has reached {phrases.name_list(list(dict.fromkeys(reached)), 3)} and {there}."
+        elif not held:
             reason = "What held the rollout up is over."
         elif all(incident.calm for incident in held):
             reason = "The rollout waits on purpose before it gets there. There is nothing to do on your side."
@@ -73,6 +83,10 @@ def for_team(message: Message, incidents: Sequence[Incident]) -> Document:
     lines = [waiter.serves for _, waiter in shown[:_TEAM_LINES]]
     lines += [f"And {len(shown) - _TEAM_LINES:,} more."] * (len(shown) > _TEAM_LINES)
     return Document(f"{mark} {title}", (say(f"{mark} ", Strong(title)), say("\n".join(filter(None, (*lines, reason))))))
+
+
+def _noun(incidents: Sequence[Incident]) -> str:
+    return "app" if all(incident.rollout.startswith(f"{Kind.APPLICATION}/") for incident in incidents) else "set"
 
 
 def _closing_mark(incidents: Sequence[Incident]) -> str:
@@ -93,7 +107,7 @@ def _title(
     if any(incident.topic is Topic.BLIND for incident in active):
         return f"{phrases.counted(len(active), 'incident')} at once"
     count = len({incident.rollout for incident in active})
-    sets = phrases.counted(count, "set")
+    sets = phrases.counted(count, _noun(active))
     if message.shared:
         return f"{sets} {'fails' if count == 1 else 'fail'} because of {message.shared}"
     if all(incident.calm for incident in active):
@@ -119,9 +133,9 @@ def _group(group: Sequence[Incident], *, logs: bool, past: bool) -> Paragraph:
     seen = group[0].situation
     line = situation.cause_line(seen)
     rest = Names(tuple(incident.name for incident in group[1:4]), len(group) - 1)
-    others = (
-        f"\n{'The same' if seen.shared else 'The same kind of trouble'} in {situation.listed(rest, 'more set')}."
-        * bool(rest.count)
+    noun = f"more {_noun(group)}"
+    others = f"\n{'The same' if seen.shared else 'The same kind of trouble'} in {situation.listed(rest, noun)}." * bool(
+        rest.count
     )
     if past:
         return say(f"Was: {seen.title}. {line}{others}", aside=True)

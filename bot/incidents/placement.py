@@ -4,18 +4,23 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from bot.incidents import routing
 from bot.incidents.draft import Draft, short_id
 from bot.incidents.records import Form, Incident, Message, Phase, Topic
 
 _WINDOW = 600
-_ALARMS_PER_WINDOW = 4
-_OTHERS_PER_WINDOW = 2
+# So many messages of their own within so many seconds. A large fleet always has something odd somewhere.
+_ALARMS = (4, _WINDOW)
+_DRIFT = (2, _WINDOW)
+_NOTICES = (2, 6 * 3600)
 _SAME_BURST = 120  # Later than this, a failure gets its own message again if the window has room for one.
 _SHARED_FOR = 6 * 3600  # Keeps a message from growing for ever, and a new failure from being buried in an old one.
 
 
 def place(draft: Draft) -> None:
     _release_misfits(draft)
+    if draft.options.rules:
+        _withdraw_hidden(draft)
     shown = {(key, m.channel, m.form is Form.TEAM) for m in draft.messages.values() for key in m.incidents}
     homeless: dict[str, list[Incident]] = {}
     teams: dict[str, list[Incident]] = {}
@@ -37,15 +42,17 @@ def place(draft: Draft) -> None:
     for channel, incidents in homeless.items():
         _summarise(draft, channel, [incident for incident in incidents if incident.inherited])
         new = [incident for incident in incidents if not incident.inherited]
-        _announce(draft, channel, [incident for incident in new if _loud(incident)], _ALARMS_PER_WINDOW)
-        _announce(draft, channel, [incident for incident in new if not _loud(incident)], _OTHERS_PER_WINDOW)
+        for allowance in (_ALARMS, _DRIFT, _NOTICES):
+            _announce(draft, channel, [incident for incident in new if _allowance(incident) == allowance])
     for channel, incidents in teams.items():
         _put(draft, channel, Form.TEAM, incidents, next(iter(_younger(draft, channel, _WINDOW, Form.TEAM)), None))
 
 
-def _loud(incident: Incident) -> bool:
-    """Notices have their own allowance, so that they cannot crowd out an alarm."""
-    return incident.topic in (Topic.FAULT, Topic.BLIND) or incident.situation.down.count > 0
+def _allowance(incident: Incident) -> tuple[int, int]:
+    """Each kind has its own, so that notices cannot crowd out an alarm."""
+    if incident.topic in (Topic.FAULT, Topic.BLIND) or incident.situation.down.count:
+        return _ALARMS
+    return _NOTICES if incident.calm else _DRIFT
 
 
 def _release_misfits(draft: Draft) -> None:
@@ -63,10 +70,32 @@ def _release_misfits(draft: Draft) -> None:
         }
         if len(leaving) == len(message.incidents):
             leaving.remove(message.incidents[0])
-        if leaving:
-            incidents = tuple(key for key in message.incidents if key not in leaving)
-            pending = tuple(news for news in message.pending if news.incident not in leaving)
-            draft.put_message(replace(message, incidents=incidents, pending=pending))
+        _release(draft, message, leaving)
+
+
+def _withdraw_hidden(draft: Draft) -> None:
+    """A rule may be newer than a message. Its incidents then go on in the default channel."""
+    options = draft.options
+    for incident in list(draft.incidents.values()):
+        if any(not routing.may_hear(audience.channel, incident.rollout, options) for audience in incident.audiences):
+            moved = (
+                a if routing.may_hear(a.channel, incident.rollout, options) else replace(a, channel=options.channel)
+                for a in incident.audiences
+            )
+            draft.put(replace(incident, audiences=routing.merged(moved)))
+    for message in list(draft.messages.values()):
+        if message.form is not Form.TEAM and options.rules_of(message.channel):
+            members = draft.members(message)
+            _release(
+                draft, message, {i.id for i in members if not routing.may_hear(message.channel, i.rollout, options)}
+            )
+
+
+def _release(draft: Draft, message: Message, leaving: set[str]) -> None:
+    if leaving:
+        incidents = tuple(key for key in message.incidents if key not in leaving)
+        pending = tuple(news for news in message.pending if news.incident not in leaving)
+        draft.put_message(replace(message, incidents=incidents, pending=pending))
 
 
 def _refill(draft: Draft, homeless: dict[str, list[Incident]]) -> None:
@@ -96,16 +125,17 @@ def _summaries(draft: Draft, channel: str) -> list[Message]:
     return [message for message in summaries if any(i.inherited and i.open for i in draft.members(message))]
 
 
-def _announce(draft: Draft, channel: str, incidents: Sequence[Incident], allowance: int) -> None:
+def _announce(draft: Draft, channel: str, incidents: Sequence[Incident]) -> None:
     if not incidents:
         return
+    most, window = allowance = _allowance(incidents[0])
     recent = [
         message
-        for message in _younger(draft, channel, _WINDOW, Form.ALERT, Form.BURST)
-        if any(_loud(member) == _loud(incidents[0]) for member in draft.members(message)[:1])
+        for message in _younger(draft, channel, window, Form.ALERT, Form.BURST)
+        if any(_allowance(member) == allowance for member in draft.members(message)[:1])
     ]
     burst = next((message for message in recent if message.form is Form.BURST), None)
-    room = allowance - sum(message.form is Form.ALERT for message in recent)
+    room = most - sum(message.form is Form.ALERT for message in recent)
     if burst and draft.now - burst.created < _SAME_BURST:
         room = 0
     groups = _without_a_message(draft, channel, incidents)

@@ -114,11 +114,12 @@ def _mend(draft: Draft, rollout: Rollout, incident: Incident, left: Sequence[Ten
     others = f" Not done either: {situation.listed(situation.names([t for t in left if t is not lead]))}." * (
         len(left) > 1
     )
+    apart = situation.also_astray(situation.pick(rollout, incident.strays))
     draft.put(
         replace(
             incident,
             phase=Phase.MENDING,
-            status=f"{reason} {doing}{others}".strip(),
+            status=f"{reason} {doing}{others}\n{apart}".strip(),
             situation=replace(incident.situation, strip=phrases.step_strip(rollout)),
             waiters=situation.waiters(incident, rollout, draft.options),
         )

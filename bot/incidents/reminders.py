@@ -14,6 +14,12 @@ PAGING = (Happening.RETRIES_OUT, Happening.DOWN)
 _LONGEST_GAP = 86400
 
 
+def calls_of(incident: Incident) -> list[Happening]:
+    """What it would call its owner for now. `told` also holds what was once so."""
+    holds = {Happening.RETRIES_OUT: True, Happening.DOWN: incident.situation.down.count > 0}
+    return [what for what in PAGING if what in incident.told and holds[what] and incident.phase is Phase.ACTIVE]
+
+
 def page(message: Message, calls: Iterable[tuple[Incident, Happening]]) -> tuple[Message, tuple[str, ...] | None]:
     """Counts these calls for help, and gives the owners to mention; None if the message has made them all before."""
     new = {

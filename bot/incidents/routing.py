@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
+from bot.incidents.channels import same_name
 from bot.incidents.options import Options, Route
 from bot.incidents.records import Audience
 from bot.model.base import ANNOTATION_PREFIX
@@ -12,16 +13,22 @@ from bot.views.phrases import shorten
 _NO_ROUTE = Route()
 
 
-def same_name(one: str, other: str) -> bool:
-    return one.strip().lstrip("#@").lower() == other.strip().lstrip("#@").lower()
+def may_hear(channel: str, rollout: str, options: Options) -> bool:
+    """An incident's message may name any tenant of its set, so it needs a channel that is shown them all."""
+    return all(r.shows_set(rollout) and not (r.tenants or r.versions_only) for r in options.rules_of(channel))
+
+
+def may_hear_of_wait(channel: str, tenant: Tenant, options: Options) -> bool:
+    return all(rule.shows_set(tenant.rollout) and rule.shown_of((tenant,)) for rule in options.rules_of(channel))
 
 
 def audiences(rollout: Rollout, tenants: Sequence[Tenant], options: Options) -> tuple[Audience, ...]:
     """One for each channel that a tenant at fault is routed to. With no tenant, the set's own."""
     found = []
     for tenant in _or_the_set(rollout, tenants):
-        route = next((r for r in options.routes if not r.tenant_team and _matches(r, rollout, tenant)), _NO_ROUTE)
-        channel = _channel(_annotation("channel", rollout, tenant), options) or route.channel or options.channel
+        route, channel = _routed(rollout, tenant, options)
+        if not may_hear(channel, rollout.key, options):
+            channel = options.channel
         owner = _owner(_annotation("owner", rollout, tenant), options) or route.owner or options.owner
         above = route.escalate_to or options.escalate_to or owner
         found.append(Audience(channel, (owner,) if owner else (), (above,) if above else ()))
@@ -51,13 +58,21 @@ def team_channel(rollout: Rollout, tenant: Tenant, options: Options) -> str:
 
 
 def refusals(rollout: Rollout, tenant: Tenant | None, options: Options) -> list[str]:
-    """A sentence for each annotation that names something which is not configured."""
+    """A sentence for each annotation that names something which is not configured, and for a channel passed over."""
     sentences = []
     for name, choose in (("channel", _channel), ("owner", _owner), ("tenant-channel", _team_channel)):
         value = _annotation(name, rollout, tenant)
         if value and not choose(value, options):
             sentences.append(f"Ignored {ANNOTATION_PREFIX}{name}: “{shorten(value, 60)}” is not in the settings.")
+    _, channel = _routed(rollout, tenant or _or_the_set(rollout, ())[0], options)
+    if not may_hear(channel, rollout.key, options):
+        sentences.append(f"Not sent to {channel}: its channel rule does not show all of {rollout.name}.")
     return sentences
+
+
+def _routed(rollout: Rollout, tenant: Tenant | None, options: Options) -> tuple[Route, str]:
+    route = next((r for r in options.routes if not r.tenant_team and _matches(r, rollout, tenant)), _NO_ROUTE)
+    return route, _channel(_annotation("channel", rollout, tenant), options) or route.channel or options.channel
 
 
 def _or_the_set(rollout: Rollout, tenants: Sequence[Tenant]) -> Sequence[Tenant | None]:

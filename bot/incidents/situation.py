@@ -90,7 +90,7 @@ def describe(
         f"{_serving(lead)} {_contrast(rollout, lead, groups[0][0])}".strip() if lead else "",
         f"Down: {listed(names(down))}." if down and down != [lead] else "",
         phrases.waiting_sentence(rollout) if holds_up else "",
-        _also(strays),
+        also_astray(strays),
     )
     since = (rollout.since if holds_up else None) or min((f.since for f in findings if f.since), default=None)
     situation = Situation(
@@ -134,6 +134,7 @@ def waiters(incident: Incident, rollout: Rollout, options: Options) -> tuple[Wai
     return tuple(
         Waiter(t.key, t.name, channels[t.key], phrases.still_serves(t), recovered(t))
         for t in pick(rollout, list(channels))
+        if routing.may_hear_of_wait(channels[t.key], t, options)
     )
 
 
@@ -201,7 +202,7 @@ def _contrast(rollout: Rollout, lead: Tenant, finding: Finding) -> str:
     return f"The same hook passed for {listed(names(passed))}." if passed else ""
 
 
-def _also(strays: Sequence[Tenant]) -> str:
+def also_astray(strays: Sequence[Tenant]) -> str:
     if not strays:
         return ""
     others = f" Also not current: {listed(names(strays[1:]))}." if len(strays) > 1 else ""

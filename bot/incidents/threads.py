@@ -47,13 +47,14 @@ def _intent(draft: Draft, message: Message, action: Action) -> Intent:
 
 
 def _fingerprint(draft: Draft, message: Message, members: Sequence[Incident]) -> str:
-    return blake2b(repr(messages.parent(message, members, draft.options)).encode(), digest_size=12).hexdigest()
+    document = messages.parent(message, members, draft.options, message.channel)
+    return blake2b(repr(document).encode(), digest_size=12).hexdigest()
 
 
 def _post(draft: Draft, message: Message, members: Sequence[Incident]) -> None:
     old_news = message.form is Form.SUMMARY and len(members) > 1
     if message.form is not Form.TEAM and not old_news:
-        calls = ((member, what) for member in members for what in PAGING if what in member.told)
+        calls = ((member, what) for member in members for what in reminders.calls_of(member))
         message, mentions = reminders.page(message, calls)
         message = replace(message, mentions=mentions or ())
     message = replace(message, shown=_fingerprint(draft, message, members))
@@ -79,9 +80,26 @@ def _gather(draft: Draft, message: Message, stored: Message, members: Sequence[I
             line = situation.cause_line(member.situation)
             joined = News(draft.now, Happening.JOINED, line, member.id, member.name)
             fresh = [] if member.inherited else [joined, *(news for news in fresh if news.what in PAGING)]
+        else:
+            fresh = [*_missed_calls(draft, message, member), *fresh]
+        if member.open and member.id in pending and member.mute:
+            # Its return goes untold, but must still take back an ending that was about to be told.
+            pending[member.id] = [news for news in pending[member.id] if news.what not in _ENDINGS]
         for news in fresh:
             pending[member.id] = _superseding(pending.get(member.id, []), news)
     return replace(message, pending=tuple(news for lines in pending.values() for news in lines))
+
+
+def _missed_calls(draft: Draft, message: Message, incident: Incident) -> list[News]:
+    """What a mute that has just ended kept from the owner, if it is still so."""
+    before = draft.ledger.incidents.get(incident.id)
+    if before is None or before.mute is None or incident.mute or incident.inherited:
+        return []
+    last = {news.what: news for news in incident.timeline}
+    missed = (
+        what for what in reminders.calls_of(incident) if reminders.page(message, [(incident, what)])[1] is not None
+    )
+    return [last[what] for what in missed if what in last]
 
 
 def _worth_a_reply(incident: Incident, news: News) -> bool:

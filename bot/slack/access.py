@@ -4,20 +4,21 @@
 and files cannot give away what it left out.
 """
 
-import fnmatch
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 
 from msgspec.structs import replace
 
 from bot.errors import UserError
+from bot.incidents.channels import ChannelRule, same_name
 from bot.incidents.records import Incident, Mute, Names, Scope, Situation, Topic, Trouble
 from bot.model.report import Finding, Report, Rollout, Tenant
-from bot.slack.options import ANYWHERE, ChannelRule, ChatOptions
+from bot.slack.options import ANYWHERE, ChatOptions
 from bot.slack.parsing import Verb
 from bot.slack.request import Request
+from bot.views import events
 from bot.views.phrases import name_list
 
 _ABOUT_VERSIONS = frozenset({Verb.VERSIONS, Verb.HISTORY, Verb.HELP})
@@ -49,13 +50,11 @@ class Audience:
         return not any(rule.sets or rule.tenants for rule in self.rules)
 
     def sees_set(self, key: str) -> bool:
-        _, namespace, name = ["", "", *key.split("/")][-3:]
-        matchers = (_matcher(rule.sets) for rule in self.rules if rule.sets)
-        return all(fits(name) or fits(f"{namespace}/{name}") for fits in matchers)
+        return all(rule.shows_set(key) for rule in self.rules)
 
     def seen_of(self, tenants: tuple[Tenant, ...]) -> tuple[Tenant, ...]:
-        for fits in (_matcher(rule.tenants) for rule in self.rules if rule.tenants):
-            tenants = tuple(tenant for tenant in tenants if fits(tenant.name) or fits(tenant.app))
+        for rule in self.rules:
+            tenants = rule.shown_of(tenants)
         return tenants
 
     def refusal(self, verb: Verb) -> str:
@@ -66,12 +65,9 @@ class Audience:
             return "Logs are limited to some channels and people. Ask in a channel that has them."
         if not self.whole_sets and verb in _ABOUT_WHOLE_SETS:
             return f"This channel is limited to some tenants, and {verb} is about all of a set. Ask for status or why."
+        if not self.whole_fleet and verb is Verb.SNAPSHOT:
+            return "This channel is limited to some sets, and a snapshot holds whole namespaces, which sets may share."
         return ""
-
-
-@cache
-def _matcher(patterns: tuple[str, ...]) -> Callable[[str], object]:
-    return re.compile("|".join(map(fnmatch.translate, patterns)), re.IGNORECASE).match
 
 
 class Access:
@@ -82,6 +78,15 @@ class Access:
         self._teams = {team, *options.other_workspaces}
         answered = (*options.channels, *(rule.channel for rule in options.rules))
         self._channels = {channel_ids[channel] for channel in answered if channel != ANYWHERE}
+        # Incidents are routed by what a channel is called, and would get past a rule that calls it something else.
+        for rule in options.rules:
+            found = channel_ids[rule.channel]
+            for channel in options.channels:
+                if found and channel_ids.get(channel) == found and not same_name(channel, rule.channel):
+                    raise UserError(
+                        f"{rule.channel} in STEPWATCH_CHANNEL_RULES is {channel} in another setting. "
+                        "Write it the same way in both."
+                    )
 
     def audiences(self, request: Request) -> tuple[Audience, Audience]:
         """The channel as a whole, and the one who asks alone. Raises Denied if they may not ask at all."""
@@ -185,11 +190,9 @@ class Visible:
 
         return list(filter(shown, mutes))
 
-    def lives_alone(self, tenant: Tenant, namespaces: Sequence[str]) -> bool:
-        """No other tenant, seen or hidden, is in these namespaces, so all their events are this one's."""
-        others = (other for other in self.whole.tenants() if other.key != tenant.key)
-        alone = not any(other.cluster == tenant.cluster and other.namespace in namespaces for other in others)
-        return alone and list(namespaces) == [tenant.namespace]
+    def lives_alone(self, tenant: Tenant) -> bool:
+        """No other tenant, seen or hidden, has anything in its one namespace, so all events there are this one's."""
+        return events.namespaces(tenant) == [tenant.namespace] and events.is_alone(self.whole, tenant)
 
     def _incident(self, incident: Incident) -> Incident | None:
         audience, situation = self.audience, incident.situation

@@ -110,7 +110,13 @@ class Conversation:
         partial = verb in _OF_THE_REPORT and not visible.audience.whole_fleet
         parts = _with_buttons((*document.parts, *[_PARTIAL] * partial), visible.audience, offered)
         if public and request.way is not Way.MENTION and verb not in CHANGING:
-            parts = (say(Mention(request.user), " shared:" if question.share else " asked:", aside=True), *parts)
+            # A click's answer lands in a thread that may be closed, and the mention leads there. A share needs none.
+            who = (
+                (request.user_name or request.user, " shared:")
+                if question.share
+                else (Mention(request.user), " asked:")
+            )
+            parts = (say(*who, aside=True), *parts)
         return Answer(replace(document, parts=parts), public)
 
     def _once(self, asking: Asking) -> Document:

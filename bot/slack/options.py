@@ -2,17 +2,11 @@
 
 from dataclasses import dataclass
 
+from bot.incidents.channels import ChannelRule
+
+__all__ = ["ANYWHERE", "ChannelRule", "ChatOptions"]
+
 ANYWHERE = "*"
-
-
-@dataclass(frozen=True, slots=True)
-class ChannelRule:
-    """Limits one channel, and lets the bot answer there. Sets and tenants are names or patterns such as `acme-*`."""
-
-    channel: str  # "#name" or an id
-    sets: tuple[str, ...] = ()  # empty is all
-    tenants: tuple[str, ...] = ()  # by tenant or app name; empty is all
-    versions_only: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,11 +10,13 @@ import zipfile
 from dataclasses import dataclass
 
 import pytest
+from msgspec.structs import replace
 from structlog.testing import capture_logs
 
+from bot.errors import UserError
 from bot.incidents.records import Mute, Scope
-from bot.model.report import Report
-from bot.slack.access import Audience, narrow
+from bot.model.report import HookView, Report
+from bot.slack.access import Access, Audience, narrow
 from bot.slack.blocks import render
 from bot.slack.options import ANYWHERE, ChannelRule, ChatOptions
 from bot.slack.parsing import Verb
@@ -175,4 +177,33 @@ def test_a_hidden_neighbour_in_the_namespace_keeps_its_events_out():
     sites = fleet.rollout("sites", ("acme", "other"))
     shops = fleet.rollout("shops", ("acme",))
     visible = narrow(Report(0, (shops, sites)), Audience((ChannelRule("c", sets=("sites",)),)))
-    assert [visible.lives_alone(tenant, [tenant.namespace]) for tenant in sites.tenants] == [False, True]
+    assert [visible.lives_alone(tenant) for tenant in sites.tenants] == [False, True]
+
+
+def test_a_hidden_tenant_that_only_runs_a_hook_in_the_namespace_keeps_its_events_out():
+    sites = fleet.rollout("sites", ("acme", "other"))
+    acme, other = sites.tenants
+    guest = replace(other, hooks=(HookView("PreSync", "Job", "visit", acme.namespace, "Failed"),))
+    report = Report(0, (replace(sites, tenants=(acme, guest)),))
+    assert not narrow(report, Audience((ChannelRule("c", tenants=("acme",)),))).lives_alone(acme)
+
+
+def test_a_snapshot_is_refused_where_sets_are_hidden_because_they_may_share_its_namespaces(guarded):
+    words = f"snapshot {guarded.incident('shops').id}"
+    assert "whole namespaces" in guarded.slack.command(words, channel="one-set").answer().plain
+
+
+def test_a_rule_that_calls_a_routed_channel_something_else_is_refused():
+    options = ChatOptions(("#team",), rules=(ChannelRule("C0TEAM", sets=("shops",)),))
+    with pytest.raises(UserError, match="Write it the same way"):
+        Access(options, "T0", {"#team": "C0TEAM", "C0TEAM": "C0TEAM"})
+
+
+@pytest.mark.parametrize("words", ["mutes", "incidents", "timeline sites"])
+def test_a_public_list_calls_nobody(guarded, words):
+    slack = guarded.slack
+    slack.command("ack sites", user=SUPPORT).answer()
+    slack.command("mute sites 1h", user=SUPPORT).answer()
+    guarded.show(*fleet.both_stuck())
+    assert not slack.mention(words).answer().pings
+    assert not slack.command(f"share {words}").answer().pings

@@ -129,7 +129,7 @@ def test_files_of_private_answers_go_by_direct_message(bench, slack):
 def test_sharing_replaces_the_private_answer_with_a_public_one_and_its_file(bench, slack):
     private = ask(bench, "logs tenant-b")
     public = slack.click(private, "Share with channel").answer()
-    assert (public.only_for, public.mentions, slack.current(private).deleted) == (None, {ONCALL}, True)
+    assert (public.only_for, public.mentions, slack.current(private).deleted) == (None, set(), True)
     assert fleet.CAUSE in public.plain
     assert "Share with channel" not in public.buttons
     slack.wait_for(lambda: slack.messages()[-1].files)

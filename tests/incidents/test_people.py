@@ -167,7 +167,8 @@ def test_a_snooze_silences_the_thread_until_it_ends_while_the_message_stays_true
     assert "gave up" in stage.post.text
     stage.wait(3 * HOUR)
     assert minutes(stage.post) == [120, 180]
-    assert [reply.mentions for reply in stage.post.replies] == [[], ["S0ONCALL"]]
+    assert "gave up" in stage.post.thread[0]
+    assert [reply.mentions for reply in stage.post.replies] == [["S0ONCALL"], ["S0ONCALL"]]
     assert "Snoozed" not in stage.post.text
 
 

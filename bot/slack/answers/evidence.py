@@ -40,7 +40,7 @@ def events(asking: Asking) -> Document:
         found = [event for namespace in places for event in asking.sources.read_events(tenant.cluster, namespace)]
     except LogUnavailable as cause:
         raise UserError(f"The events of {tenant.name} cannot be read: {cause}") from None
-    return events_view.events(tenant, found, asking.now, alone=asking.visible.lives_alone(tenant, places))
+    return events_view.events(tenant, found, asking.now, alone=asking.visible.lives_alone(tenant))
 
 
 def compare(asking: Asking) -> Document:
