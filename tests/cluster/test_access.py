@@ -3,10 +3,16 @@ import os
 import ssl
 import sys
 from base64 import b64encode
+from contextlib import nullcontext
 from datetime import UTC, datetime
+from ipaddress import ip_address
 
 import pytest
 import trustme
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from bot.cluster.access import kubeconfig as kubeconfigs
 from bot.cluster.access.api import Api
@@ -76,7 +82,7 @@ def test_a_half_written_kubeconfig_is_ignored_until_it_is_whole(tmp_path):
         ("", "", "No kubeconfig with a context"),
         ("users:\n- token: s3cret: [", "", "not valid YAML at line 2"),
         ("czNjcmV0", "", "base64"),
-        ("contexts: [{name: a, context: {cluster: a}}]", "", "no current context. Set STEPWATCH_CONTEXT to one of: a"),
+        ("contexts: [{name: a, context: {cluster: a}}]", "", "no current context. Set .* to one of: a"),
         ("contexts: [{name: a, context: {cluster: a}}]", "b", "no context 'b'"),
         ("contexts: [{name: a, context: {cluster: a}}]", "a", "names no cluster"),
     ],
@@ -200,3 +206,32 @@ def test_slacks_proxy_is_not_used_for_a_local_cluster_and_a_named_one_is(server,
         assert accepted(api_of(path)) == "first"
         path.write_text(path.read_text().replace('"server":', f'"proxy-url": "{proxy.url}", "server":'))
         assert accepted(api_of(path)) == "proxied"
+
+
+def bare_certificate(name, key, issuer, issuer_key, extension):
+    """With no key identifiers, like the certificates of older EKS clusters."""
+    subject, signer = (x509.Name.from_rfc4514_string(f"CN={common}") for common in (name, issuer))
+    validity = datetime(2020, 1, 1, tzinfo=UTC), datetime(2120, 1, 1, tzinfo=UTC)
+    builder = x509.CertificateBuilder(signer, subject, key.public_key(), x509.random_serial_number(), *validity)
+    return builder.add_extension(extension, critical=False).sign(issuer_key, SHA256()).public_bytes(Encoding.PEM)
+
+
+@pytest.mark.parametrize(
+    ("address", "trusted", "refusal"),
+    [("127.0.0.1", True, None), ("127.0.0.1", False, "TLS failed"), ("192.0.2.1", True, "TLS failed: .*mismatch")],
+)
+def test_a_certificate_is_checked_as_kubectl_checks_it(address, trusted, refusal, tmp_path):
+    ca_key, other_key, key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(3))
+    root = ca_key if trusted else other_key
+    (tmp_path / "ca").write_bytes(bare_certificate("ca", root, "ca", root, x509.BasicConstraints(True, None)))
+    names = x509.SubjectAlternativeName([x509.IPAddress(ip_address(address))])
+    private = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    (tmp_path / "server").write_bytes(private + bare_certificate("server", key, "ca", ca_key, names))
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "server")
+    server = MockServer(lambda request: request.reply("welcome"))
+    server.socket = tls.wrap_socket(server.socket, server_side=True)
+    with server, pytest.raises(RequestError, match=refusal) if refusal else nullcontext():
+        path = write_config(tmp_path / "config", {"hub": server.url.replace("http", "https")})
+        path.write_text(path.read_text().replace('"server":', '"certificate-authority": "ca", "server":'))
+        assert api_of(path).read("/version") == b"welcome"

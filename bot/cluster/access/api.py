@@ -12,7 +12,6 @@ from urllib.parse import urlsplit
 import msgspec
 import urllib3
 from kubernetes.client import Configuration
-from kubernetes.client.rest import RESTClientObject
 from kubernetes.config import ConfigException
 from kubernetes.config.kube_config import KubeConfigLoader
 
@@ -20,6 +19,7 @@ from bot.cluster.access import http
 from bot.cluster.access.http import Query, Reply, RequestError
 from bot.cluster.access.kubeconfig import Context, Kubeconfig
 from bot.cluster.access.plugins import Issued, run_plugin
+from bot.cluster.access.pools import open_pool
 from bot.cluster.kinds import Resource
 from bot.model.base import HUB
 
@@ -179,7 +179,7 @@ class Api:
         if self._session and self._session.transport == transport:
             return _Session(settings.host, transport, self._session.pool, headers)
         try:
-            return _Session(settings.host, transport, RESTClientObject(settings).pool_manager, headers)
+            return _Session(settings.host, transport, open_pool(settings), headers)
         except (ImportError, urllib3.exceptions.HTTPError):
             raise RequestError("its proxy cannot be used; give an http:// or https:// one", 401) from None
 

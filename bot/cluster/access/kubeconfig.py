@@ -40,7 +40,7 @@ class Kubeconfig:
         self._shown = paths or os.environ.get("KUBECONFIG") or "~/.kube/config"
         self._paths = [Path(os.path.expanduser(path)) for path in self._shown.split(os.pathsep) if path]  # noqa: PTH111
         if paths and not any(os.path.exists(path) for path in self._paths):  # noqa: PTH110 - it never raises
-            raise UserError(f"There is no kubeconfig at {paths}. Correct the path in STEPWATCH_KUBECONFIG.")
+            raise UserError(f"There is no kubeconfig at {paths}. Correct --kubeconfig or STEPWATCH_KUBECONFIG.")
         self._stamps = self._stamp()
         current, contexts = _read(self._paths)
         self._hub_name = hub or current or HUB
@@ -94,7 +94,7 @@ class Kubeconfig:
             )
         lacks = "no current context" if self._hub_name == HUB else f"no context {self._hub_name!r}"
         choices = ", ".join(known[:8]) + (", …" if len(known) > 8 else "")
-        return f"The kubeconfig {self._shown} has {lacks}. Set STEPWATCH_CONTEXT to one of: {choices}."
+        return f"The kubeconfig {self._shown} has {lacks}. Set STEPWATCH_CONTEXT or --context to one of: {choices}."
 
 
 def _service_account() -> Context | None:

@@ -8,12 +8,12 @@ from urllib.parse import quote
 
 import urllib3
 from kubernetes.client import Configuration
-from kubernetes.client.rest import RESTClientObject
 from msgspec.structs import replace
 
 from bot.cluster.access import http
 from bot.cluster.access.api import LARGEST_OBJECT
 from bot.cluster.access.http import Query, Reply, RequestError
+from bot.cluster.access.pools import open_pool
 from bot.cluster.decode import Decoder, Wire, parse
 from bot.cluster.fleet.reader import WHOLE_LOG, mark_cut
 from bot.cluster.logs import clean_log, locate
@@ -82,7 +82,7 @@ class ArgoCDApi:
         self._url = (access.url if "://" in access.url else f"https://{access.url}").rstrip("/")
         settings = Configuration(host=self._url)
         settings.verify_ssl, settings.ssl_ca_cert = not access.insecure, access.ca_file or None
-        self._pool: urllib3.PoolManager = RESTClientObject(settings).pool_manager
+        self._pool = open_pool(settings)
         self._headers = {"Authorization": f"Bearer {access.token.strip()}", "User-Agent": "stepwatch"}
         self._timeout, self._decoder, self._redactor = timeout, decoder, redactor
         self._away: tuple[float, str] = (float("-inf"), "")
