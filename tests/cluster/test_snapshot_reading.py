@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -179,6 +180,26 @@ def test_a_log_is_redacted_and_a_link_out_of_the_snapshot_is_not_followed(tmp_pa
     log.symlink_to(log.rename(tmp_path / "private"))
     with pytest.raises(LogUnavailable, match="does not hold"):
         snapshot.read_log(ref)
+
+
+@pytest.mark.parametrize("name", ["objects.json", "taken-at", "stepwatch.json", "clusters/eu/objects.json"])
+@pytest.mark.parametrize("stray", ["link", "pipe"])
+def test_only_plain_files_inside_the_snapshot_are_read(name, stray, tmp_path):
+    path, outside = saved(tmp_path / "copy", ITEMS) / name, saved(tmp_path / "other", ITEMS) / "objects.json"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.unlink(missing_ok=True)
+    path.symlink_to(outside) if stray == "link" else os.mkfifo(path)
+    with pytest.raises(UserError, match=f"{name} is not a plain file inside"):
+        opened(tmp_path / "copy")
+
+
+@pytest.mark.parametrize("packing", ["zip", "gztar"])
+def test_an_archive_and_the_folder_around_a_snapshot_get_their_remedies(packing, tmp_path):
+    inner = saved(tmp_path / "outer" / "inner", ITEMS)
+    with pytest.raises(UserError, match="Unpack it"):
+        opened(tmp_path / shutil.make_archive(str(tmp_path / "packed"), packing, inner.parent))
+    with pytest.raises(UserError, match=r"Did you mean .*inner\?"):
+        opened(inner.parent)
 
 
 def test_reading_json_imports_nothing_heavy():

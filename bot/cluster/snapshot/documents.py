@@ -15,6 +15,7 @@ _LARGEST_JSON = 1_000_000_000
 _LARGEST_YAML = 100_000_000
 _DEEPEST_YAML = 200
 _REMEDY = "Save it again with `kubectl get ... -o json`."
+_PACKED = (b"PK\x03\x04", b"\x1f\x8b")  # zip, as Slack hands a snapshot out, and gzip
 _GAP = re.compile(r"(?:\s|---|\ufeff)*+")
 _TOP_KEY = re.compile(r"(?:apiVersion|items|kind|metadata):")
 _JSON_START = re.compile(r"\s*+[{\[]")
@@ -36,6 +37,8 @@ def read_text(path: Path) -> str:
         data = path.read_bytes()
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from None
+    if data.startswith(_PACKED):
+        raise UserError(f"{path} is compressed. Unpack it, and give the folder or file that it holds.")
     return data.decode(json.detect_encoding(data), errors="replace")
 
 

@@ -1,5 +1,6 @@
 """A snapshot as a source."""
 
+import os
 import threading
 from collections import defaultdict
 from collections.abc import Iterable
@@ -39,13 +40,19 @@ class Snapshot:
     def __init__(self, path: Path, scope: Scope, redactor: Redactor) -> None:
         self.world = World()
         self._path = path
-        self._folder = path if path.is_dir() else path.parent
+        self._folder = path if os.path.isdir(path) else path.parent  # noqa: PTH112 - it never raises
         self._scope = scope
         self._redactor = redactor
         self._decoder = Decoder(redactor)
         self._closed = threading.Event()
 
     def start(self) -> None:
+        try:
+            self._read()
+        except OSError as error:
+            raise UserError(f"Cannot read the snapshot at {self._path}: {error.strerror}.") from None
+
+    def _read(self) -> None:
         if not self._path.exists():
             raise UserError(f"There is no snapshot at {self._path}. Give a folder, or a file that kubectl wrote.")
         manifest = self._manifest()
@@ -91,8 +98,7 @@ class Snapshot:
         for name in (layout.log_file(ref, previous=p) for p in ((False, True) if waits else (previous,))):
             path = self._folder / name
             try:
-                # A snapshot may come from anyone, and a link in it must not show other files.
-                if path.is_file() and path.resolve().is_relative_to(self._folder.resolve()):
+                if self._holds(path):
                     with path.open("rb") as file:
                         return clean_log(iter(partial(file.read, 1 << 16), b""), self._redactor)
             except LogUnavailable as error:
@@ -107,6 +113,15 @@ class Snapshot:
     def close(self) -> None:
         self._closed.set()
 
+    def _holds(self, path: Path) -> bool:
+        """A snapshot may come from anyone. A link in it must not show other files, nor a pipe or device hang it."""
+        return path.is_file() and path.resolve().is_relative_to(self._folder.resolve())
+
+    def _own(self, path: Path) -> Path:
+        if not self._holds(path):
+            raise UserError(f"{path} is not a plain file inside the snapshot. Put the file itself in its place.")
+        return path
+
     def _beside(self, name: str) -> Path | None:
         """A lone file takes no part in whatever snapshot lies in the same folder."""
         path = self._folder / name
@@ -115,7 +130,7 @@ class Snapshot:
     def _manifest(self) -> layout.Manifest | None:
         if (path := self._beside(layout.MANIFEST)) is None:
             return None
-        text = read_text(path)
+        text = read_text(self._own(path))
         try:
             if (found := msgspec.json.decode(text, type=layout.Versioned).format) > layout.FORMAT:
                 raise UserError(f"{path} has format {found}, and this stepwatch reads up to {layout.FORMAT}. Upgrade.")
@@ -124,12 +139,22 @@ class Snapshot:
             raise UserError(f"{path} is damaged: {error}. Remove it to read the objects alone.") from None
 
     def _files(self, manifest: layout.Manifest | None) -> dict[str, list[Path]]:
-        files = {HUB: _object_files(self._path) if self._path.is_dir() else [self._path]}
+        files = {HUB: self._object_files(self._path) if self._path.is_dir() else [self._path]}
         if clusters := self._beside(layout.CLUSTERS):
             names = {layout.file_name(name): name for name in manifest.destinations.values()} if manifest else {}
             for folder in sorted(clusters.glob("*/")):
-                files.setdefault(names.get(folder.name) or unquote(folder.name), _object_files(folder))
+                files.setdefault(names.get(folder.name) or unquote(folder.name), self._object_files(folder))
         return files
+
+    def _object_files(self, folder: Path) -> list[Path]:
+        if (folder / layout.OBJECTS).exists():
+            return [self._own(folder / layout.OBJECTS)]
+        files = sorted(p for p in folder.glob("[!.]*") if p.suffix.lower() in _SUFFIXES and p.name != layout.MANIFEST)
+        if not files:
+            inner = min(folder.glob(f"*/{layout.OBJECTS}"), default=None)
+            remedy = f"Did you mean {inner.parent}?" if inner else "Give a snapshot's folder."
+            raise UserError(f"{folder} has no {layout.OBJECTS}, nor any JSON or YAML file. {remedy}")
+        return [self._own(path) for path in files]
 
     def _load(self, cluster: str, files: list[Path]) -> set[Kind]:
         present: set[Kind] = set()
@@ -180,15 +205,6 @@ class Snapshot:
         if (path := self._beside(layout.TAKEN_AT)) is None:
             return latest_time(self.world) or self._path.stat().st_mtime
         with suppress(ValueError):
-            time = datetime.fromisoformat(read_text(path).strip().strip("\"'").upper())
+            time = datetime.fromisoformat(read_text(self._own(path)).strip().strip("\"'").upper())
             return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
         raise UserError(f"{path} does not hold a time. Write it like 2026-03-01T14:02:00Z, or remove the file.")
-
-
-def _object_files(folder: Path) -> list[Path]:
-    if (folder / layout.OBJECTS).exists():
-        return [folder / layout.OBJECTS]
-    files = sorted(p for p in folder.glob("[!.]*") if p.suffix.lower() in _SUFFIXES and p.name != layout.MANIFEST)
-    if not files:
-        raise UserError(f"{folder} has no {layout.OBJECTS}, nor any JSON or YAML file. Give a snapshot's folder.")
-    return files
