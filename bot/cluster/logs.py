@@ -14,6 +14,8 @@ _REFUSALS = ("unable to retrieve container logs for ", "failed to try resolving 
 
 
 def clean_log(chunks: Iterable[bytes], redactor: Redactor) -> str:
+    if not redactor.complete:
+        raise LogUnavailable("it is withheld until STEPWATCH_REDACT_PATTERNS is corrected")
     text = read_log(chunks, redactor)
     if text.startswith(_REFUSALS) and "\n" not in text.strip():
         raise LogUnavailable("the node no longer has this log")

@@ -18,6 +18,7 @@ _DURATIONS = {
     "hook_grace": parse_duration,
     "reconcile_within": values.duration_or_off,
 }
+_WITHHELD = "Meanwhile pods' logs are withheld, and in other text what it should hide is NOT redacted."
 _VERSION_FROM = re.compile(r"(?:container|volume|label):[\w./-]+")
 
 
@@ -63,16 +64,16 @@ def _redactor(given: Mapping[str, str], problems: list[str]) -> Redactor:
     try:
         patterns = values.patterns(given.get("redact_patterns", ""))
     except ValueError as error:
-        problems.append(f"{name} is ignored, so what it should hide is NOT redacted: {error}.")
-        return Redactor()
+        problems.append(f"{name} is ignored: {error}. {_WITHHELD}")
+        return Redactor(complete=False)
     usable = []
     for pattern in patterns:
         try:
             Redactor([pattern])
             usable.append(pattern)
         except PatternError as error:
-            problems.append(f"{name}: {error} What that pattern should hide is NOT redacted; the other rules apply.")
-    return Redactor(usable)
+            problems.append(f"{name}: {error} {_WITHHELD}")
+    return Redactor(usable, complete=len(usable) == len(patterns))
 
 
 def _scope(given: Mapping[str, str]) -> Scope:

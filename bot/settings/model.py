@@ -112,6 +112,7 @@ class Settings(
             channels=self.channels,
             tenant_channels=self.tenant_channels,
             owners=self.owners,
+            rules=self.channel_rules,
             log_channels=self.log_channels if self.log_channels or self.log_users else None,
             argocd_url=self.argocd_url,
             command=self.slack_command,
@@ -206,5 +207,5 @@ def load(overrides: Mapping[str, str]) -> Settings:
         told = [f"{variable(name)} is not valid: {reason[:1].lower()}{reason[1:]}." for name, reason in reasons]
         raise UserError(" ".join(told)) from None
     # What only the settings together can show is refused now too, not when it is first used.
-    _ = settings.problems, settings.fleet_options()
+    _ = settings.problems, settings.fleet_options(), settings.incident_options()
     return settings

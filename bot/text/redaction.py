@@ -21,8 +21,12 @@ class PatternError(ValueError):
 class Redactor:
     """Removes terminal codes and secrets. One instance may serve any number of threads."""
 
-    def __init__(self, patterns: Sequence[str] = ()) -> None:
-        """`patterns` add to the built-in rules. Each is RE2, and all that it matches is masked."""
+    def __init__(self, patterns: Sequence[str] = (), *, complete: bool = True) -> None:
+        """`patterns` add to the built-in rules. Each is RE2, and all that it matches is masked.
+
+        It is not `complete` when a pattern that the user gave had to be left out.
+        """
+        self.complete = complete
         self._patterns = [_compile(pattern) for pattern in patterns]
 
     def clean(self, text: str) -> str:

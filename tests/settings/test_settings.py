@@ -150,6 +150,12 @@ def test_less_is_never_redacted_in_silence(load, written, cleaned):
     settings = load(redact_patterns=written)
     assert settings.redactor().clean("LIC-1") == cleaned
     assert "NOT redacted" in settings.problems[0]
+    assert not settings.redactor().complete
+
+
+def test_a_rule_that_limits_the_default_channel_is_refused_at_once(load):
+    with pytest.raises(UserError, match="rollouts"):
+        load(slack_channel="#rollouts", channel_rules='{"channel": "#rollouts", "versions_only": true}')
 
 
 def test_a_tenant_teams_channel_may_ask_nothing_without_a_rule(load):
