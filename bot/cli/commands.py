@@ -20,11 +20,29 @@ from bot.views.phrases import counted
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
 
+
+def _filled(text: str) -> str:
+    """An unset variable in a script must not come to mean the working folder, or whatever is there."""
+    if not text.strip():
+        raise typer.BadParameter("it is empty. Is the variable that should fill it set?")
+    return text
+
+
+def _folder(text: str) -> Path:
+    return Path(_filled(text))
+
+
+def _snapshot_path(text: str) -> Path:
+    return _folder("/dev/stdin" if text == "-" else text)
+
+
 Name = Annotated[str, typer.Argument(metavar="[NAME]", help="A set or a tenant. Without one, all.", show_default=False)]
 TenantName = Annotated[str, typer.Argument(metavar="TENANT", help="A tenant, its app or its namespace.")]
 Snapshot = Annotated[
     Path | None,
-    typer.Option("--snapshot", metavar="DIR", help="Read a snapshot or saved kubectl output, not a cluster."),
+    typer.Option(
+        "--snapshot", metavar="DIR", parser=_snapshot_path, help="Read a snapshot or kubectl's output; - is a pipe."
+    ),
 ]
 After = Annotated[
     str | None,
@@ -165,7 +183,7 @@ def excerpt(file: Annotated[str, typer.Argument(metavar="FILE", help="A log, or 
 
 @app.command()
 def snapshot(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", parser=_folder, help="A new or empty folder.")],
     name: Name = "",
     kubeconfig: Kubeconfig = "",
     context: Context = "",
@@ -185,7 +203,9 @@ def snapshot(
 
 @app.command()
 def wait(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="A set, an app, or deployment/NAME without Argo CD.")],
+    name: Annotated[
+        str, typer.Argument(metavar="NAME", callback=_filled, help="A set, an app, or deployment/NAME without Argo CD.")
+    ],
     version: Annotated[str | None, typer.Option(metavar="V", help="The version that every pod must serve.")] = None,
     revision: Annotated[str | None, typer.Option(metavar="SHA", help="The commit that must be served.")] = None,
     timeout: Annotated[str, typer.Option(metavar="DURATION", help="How long to wait.")] = "15m",
@@ -221,9 +241,9 @@ def run(
 
 @app.command()
 def doctor(kubeconfig: Kubeconfig = "", context: Context = "") -> None:
-    """Check tokens, access and the store, and give the remedy for what fails.
+    """Check the settings, tokens, access and the store.
 
-    Exits 1 if a check fails.
+    Gives the remedy for each failure, and exits 1 if there is one.
     """
     from bot.runtime.doctor import conclude, describe, examine
 

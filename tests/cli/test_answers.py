@@ -129,6 +129,15 @@ def test_excerpt_reads_a_file_and_names_a_pattern_that_it_cannot_use(cli, monkey
     assert "NOT redacted" in ran.err
 
 
+@pytest.mark.parametrize("patterns", ["(?<=x)y, LIC-1", '["LIC-1", "x"'])
+def test_with_a_bad_pattern_the_failure_is_told_and_its_log_is_withheld(cli, monkeypatch, patterns):
+    monkeypatch.setenv("STEPWATCH_REDACT_PATTERNS", patterns)
+    status, logs = cli("status", "--snapshot", INCIDENT), cli("logs", "tenant-b", "--snapshot", INCIDENT)
+    assert (status.code, logs.code, logs.out) == (0, 2, "")
+    assert "Job/setup failed" in status.out and "not writable" not in status.out
+    assert "withheld until" in status.out and "withheld until" in logs.err
+
+
 def test_a_misspelt_setting_is_named_beside_the_answer(cli, monkeypatch):
     monkeypatch.setenv("STEPWATCH_STAL_AFTER", "1m")
     ran = cli("status", "--snapshot", INCIDENT, "--json")
@@ -157,6 +166,12 @@ def test_a_misspelt_setting_is_named_beside_the_answer(cli, monkeypatch):
         (("excerpt", "missing.log"), "missing.log: No such file"),
         (("excerpt", "."), "Is a directory"),
         (("status",), "kubeconfig"),
+        (("status", "--kubeconfig", "nowhere"), "Correct --kubeconfig"),
+        (("status", "--snapshot", ""), "it is empty"),
+        (("status", "--snapshot", "x" * 300), "snapshot at"),
+        (("status", "--snapshot", SNAPSHOTS / "crash-loop" / "logs"), "Give a snapshot's folder"),
+        (("snapshot", ""), "it is empty"),
+        (("wait", " "), "it is empty"),
         (("snapshot", INCIDENT), str(INCIDENT)),
         (("wait", "sites", "--timeout", "-1"), "--timeout"),
         (("wait", "sites", "--version", ""), "--version is empty"),

@@ -22,6 +22,12 @@ def test_a_snapshot_is_judged_without_the_slow_imports():
     assert not imported & {"pydantic", "kubernetes", "slack_sdk", "redis", "rich", "yaml", "structlog", "apscheduler"}
 
 
+def test_kubectls_output_can_be_piped_in():
+    dump = (INCIDENT / "objects.json").read_bytes()
+    ran = subprocess.run([*STEPWATCH, "status", "--snapshot", "-"], input=dump, capture_output=True, check=True)
+    assert b"sites is stuck at step 2 of 4" in ran.stdout
+
+
 def test_a_closed_pipe_is_quiet_and_no_success():
     reading, writing = os.pipe()
     os.close(reading)
