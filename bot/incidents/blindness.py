@@ -4,16 +4,17 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from bot.incidents import recovery, routing
+from bot.incidents import recovery, routing, situation
 from bot.incidents.draft import Draft
 from bot.incidents.records import Happening, Phase, Situation, Topic
 from bot.model.base import HUB
-from bot.model.report import BlindSpot
+from bot.model.report import BlindSpot, Rollout, Severity, Sight
 from bot.model.world import Coverage
 from bot.views import phrases
 
 # Apart, so that a permission that is missing for good cannot hide an outage of the same cluster.
 _FAMILIES = {Coverage.STALE: "Unreachable", Coverage.UNLISTED: "Unreachable", Coverage.FORBIDDEN: "Forbidden"}
+_BLINK = 30
 
 
 def follow(draft: Draft) -> None:
@@ -29,6 +30,20 @@ def follow(draft: Draft) -> None:
         if incident.topic is Topic.BLIND and incident.open and incident.rollout not in places:
             lasted = recovery.took(incident, draft.now)
             draft.close(incident, Phase.RESOLVED, f"stepwatch is no longer blind to {incident.name}, after {lasted}.")
+
+
+def blinks(draft: Draft, rollout: Rollout) -> bool:
+    """Sight of its incidents was lost only just now. That usually passes, so is not worth two edits of each message."""
+    known = dict.fromkeys(key for incident in draft.of(rollout.key) if incident.open for key in incident.unproven)
+    tenants = situation.pick(rollout, list(known))
+    if not tenants or (draft.report.sets_visible and all(tenant.sight is not Sight.STALE for tenant in tenants)):
+        return False
+    apps = {tenant.app for tenant in tenants}
+    if any(finding.severity is Severity.FAULT and finding.app not in apps for finding in rollout.findings):
+        return False
+    clusters = {HUB, *(tenant.cluster for tenant in tenants)}
+    lost = (draft.current(f"{_FAMILIES[Coverage.STALE]}//{cluster}", Topic.BLIND) for cluster in clusters)
+    return any(incident and not draft.reached(incident.opened + _BLINK) for incident in lost)
 
 
 def _last(draft: Draft, key: str, spots: Sequence[BlindSpot]) -> None:

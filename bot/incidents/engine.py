@@ -48,6 +48,7 @@ class Engine:
         if ledger is not self._ledger:
             self._ledger, self._recorded, self._settled = ledger, {}, {}
         draft = Draft(ledger, report, now, self._options)
+        blindness.follow(draft)
         for rollout in report.rollouts:
             self._follow(draft, rollout)
         if report.sets_visible:
@@ -56,7 +57,6 @@ class Engine:
                 draft.decision.started = now
             if check:
                 _check_versions(draft)
-        blindness.follow(draft)
         silences.follow(draft)
         _stop_following(draft)
         placement.place(draft)
@@ -73,6 +73,8 @@ class Engine:
         self._settled.pop(rollout.key, None)
         histories = len(draft.decision.histories)
         self._recorded[rollout.key] = history.follow(draft, rollout, self._recorded.get(rollout.key))
+        if incidents and blindness.blinks(draft, rollout):
+            return
         if incidents or rollout.findings:
             faults.follow(draft, rollout)
             drift.follow(draft, rollout)

@@ -62,9 +62,9 @@ _HINTS = {
     for verb, words in (
         (Verb.BLOCKED, "waiting waits blocking"),
         (Verb.VERSIONS, "serve serves serving"),
-        (Verb.WHY, "stuck wrong failed failing broken cause"),
+        (Verb.WHY, "stuck wrong failed failing broken cause error"),
         (Verb.TIMELINE, "happened postmortem post-mortem"),
-        (Verb.STATUS, "progress state going"),
+        (Verb.STATUS, "progress state going fixed"),
         (Verb.INCIDENTS, "incident"),
         (Verb.HELP, "help commands usage"),
     )
@@ -81,9 +81,11 @@ _SMALL_TALK = (_OPENERS | _THANKS | _HINTS.keys()) | _set(
     "have had do does doesn't did didn't not no of for from in on at to with about by there here now still yet again "
     "up out behind any all some one see look check need want know send post when where or but right current "
     "currently running run rollout rollouts tenant tenants set app step hook job pod pods as "
-    "cc fyi find last latest auto-sync"
+    "cc fyi find last latest auto-sync investigating checking looking"
 )
-_TAKING_IT = re.compile(r"(?:(?:i'?m|i am) )?(?:on it|looking into (?:it|this))|i'?ll take (?:it|this)")
+_TAKING_IT = re.compile(
+    r"(?:(?:i'?m|i am) )?(?:on it|looking into (?:it|this))|i'?ll take (?:it|this)|i(?:'?ve)? got this"
+)
 _TYPOGRAPHY = str.maketrans("‘’“”„«»‐‑‒–−", "''" + '"' * 5 + "-" * 5) | {ord("—"): "--"}
 _OPTION = re.compile(r"(?<!\S)--(\w+)=")
 _ANGLED = re.compile(r"<([^<>]*)>")

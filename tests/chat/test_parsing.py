@@ -28,6 +28,10 @@ from bot.slack.parsing import CHANGING, is_addressed, parse, said_to
         ("why it", "why", "it"),
         ("please snooze for 2 hours", "snooze", "2 hours"),
         ("I’m on it", "ack", ""),
+        ("I’ve got this", "ack", ""),
+        ("what's the error?", "why", ""),
+        ("show the error log", "logs", ""),
+        ("is tenant-c fixed?", "status", "tenant-c"),
         ("logs “tenant-b”", "logs", "tenant-b"),
         ("logs\u00a0tenant\u2011b\u200b", "logs", "tenant-b"),
         ("logs tenant–b", "logs", "tenant-b"),
@@ -45,6 +49,10 @@ from bot.slack.parsing import CHANGING, is_addressed, parse, said_to
 def test_the_verb_and_the_names_are_found(text, verb, words):
     question = parse(text)
     assert (question.verb, " ".join(question.words)) == (verb, words)
+
+
+def test_what_someone_is_doing_need_not_be_a_name():
+    assert parse("ack, investigating").sentence
 
 
 @pytest.mark.parametrize(

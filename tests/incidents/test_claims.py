@@ -1,11 +1,14 @@
 """What a message must not go on saying, and what must not get lost, when several things happen together."""
 
+import pytest
 from msgspec.structs import replace
 
 from bot.incidents.listings import incident_list, mute_list
 from bot.incidents.messages import draw
 from bot.incidents.records import Action, Intent, Scope
-from bot.model.base import Kind
+from bot.model.base import HUB, Kind
+from bot.model.report import BlindSpot, Sight
+from bot.model.world import Coverage
 from bot.slack.blocks import render
 from tests.incidents.reports import (
     FIX,
@@ -19,15 +22,36 @@ from tests.incidents.reports import (
     rollout,
     sites,
     stuck,
+    unseen,
     waiting,
 )
 from tests.incidents.stage import DAY, HOUR, MINUTE, Stage
 
+LOST = (BlindSpot(HUB, Kind.POD, Coverage.STALE),)
 ACME = {"annotations": {"stepwatch.io/tenant-channel": "#acme"}}
 
 
 def plain(state, name):
     return replace(rollout(state, name=name), key=f"Application/argocd/{name}", kind=Kind.APPLICATION)
+
+
+@pytest.mark.parametrize(("second", "visible"), [(unseen(), True), (stuck(sight=Sight.STALE), True), (stuck(), False)])
+def test_a_few_blind_seconds_edit_nothing_but_a_minute_does(second, visible):
+    stage, blind = Stage(), {"blind_spots": LOST, "sets_visible": visible}
+    stage.see(sites(stuck()))
+    stage.see(sites(second), after=MINUTE, **blind)
+    stage.see(sites(stuck()), after=10)
+    assert (stage.post.edits, len(stage.incident.timeline)) == (0, 1)
+    stage.see(sites(second), after=MINUTE, **blind)
+    stage.wait(MINUTE)
+    assert stage.post.edits == 1
+
+
+def test_a_new_failure_does_not_wait_for_a_blind_neighbour():
+    stage = Stage()
+    stage.see(rollout([stuck(), done()]))
+    stage.see(rollout([unseen(), down()]), after=5 * MINUTE, blind_spots=LOST)
+    assert "tenant-b is down" in stage.post.thread[0]
 
 
 def test_a_recovery_that_did_not_last_is_not_told_during_a_mute():
