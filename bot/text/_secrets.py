@@ -61,6 +61,10 @@ _SHAPES = (
     rf"""({_QUOTED}|[^\s,\]}}\[]+)""",
     rf"""(?i)"name\\?":\\?"[\w.-]*(?:password|passwd|_pass|secret|token|_key)\\?",\\?"value\\?":({_QUOTED})""",
     rf"""define\( ?['"]\w*(?:PASSWORD|SECRET|TOKEN|_KEY|_SALT)['"], ?({_QUOTED})""",
+    rf"\b(?:set|setenv) +[A-Z_]*(?:PASSWORD|SECRET|TOKEN|_KEY|_SALT) +({_QUOTED}|[a-zA-Z]*[0-9]\S*)",
+    r"""(?i)(?:password|passwd|secret|token|api_?key)%3D((?:[^\s&"'%]|%[^2]|%2[^6])+)""",
+    # Before 8.2, PHP's stack traces show each call's arguments. The password is the third.
+    r"\b(?:(?:PDO|mysqli)->__construct|mysqli_connect|mysqli->real_connect)\('[^'\n]*', '[^'\n]*', '([^'\n]+)'",
     r"""stringData\\?"?: ?(?:\{([^}\n]+)|map\[([^\]\[\n]+))""",
     r"""\bdata\\?":\{([^}\n]+)\},\\?"kind\\?":\\?"Secret\\?\"""",
     # Tokens whose issuers gave them a shape.

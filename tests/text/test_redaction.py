@@ -60,6 +60,10 @@ FILLER = "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6"
         "migrate --db-password=§ up",
         "Command '['tool', '--token', '§']' returned non-zero exit status 1.",
         "mysql -h db -u app -p§ shop",
+        "#0 /app/db.php(12): PDO->__construct('mysql:host=db;d...', 'app', '§', Array)",
+        "#1 /app/db.php(3): mysqli_connect('db', 'app', '§')",
+        "+ wp config set DB_PASSWORD '§' --quiet",
+        "GET /login?next=%2Fapi%3Ftoken%3D§%26page%3D2",
         "curl -u app:§ https://web",
         "redis-cli -h cache -a § ping",
         "docker login -u app -p § registry.example.org",
@@ -187,6 +191,7 @@ def test_no_line_of_a_private_key_is_left(text):
         "ssh://git@git.example.org:22/team/repo.git",
         "https://web.example.org:8443/users/a@example.org",
         "mkdir -p /srv/mysql",
+        "Please set DB_PASSWORD before running the migration",
         "mysql -h db -P 3306 -p",
     ],
 )
