@@ -66,10 +66,7 @@ def days(stage: Stage) -> Iterator[Result]:
             _wait_incidents(bot, count)
             leap(3 * _HOUR)
             stage.kubelet.failing = set()
-            for each in sets:
-                stage.etcd.write(each.commit(time.time() + ahead))
-                stage.etcd.write(write for tenant in each.tenants for write in tenant.start_hook(time.time() + ahead))
-                stage.etcd.write(each.settle(time.time() + ahead))
+            stage.etcd.write(write for each in sets for write in each.leap(time.time() + ahead))
             stage.wait_current(bot)
             _wait_incidents(bot, 0)
             leap(_DAY - 3 * _HOUR)

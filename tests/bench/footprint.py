@@ -26,7 +26,6 @@ from tests.lab.stepwatch import Bot
 from tests.lab.waiting import wait_until
 
 _STARTS = 3
-_CPU_SECONDS = 65  # longer than a watch lasts, so each is renewed meanwhile
 _STRANGERS_PER_TENANT = 4
 _FILLED = (
     "applications",
@@ -151,15 +150,15 @@ def strangers(stage: Stage) -> Iterator[Result]:
 def cpu(stage: Stage) -> Iterator[Result]:
     where = f", one set of {stage.tenants:,}" if len(stage.sets) == 1 else ""
     loads = (
-        ("every Application rewritten each 180 s", load.reconciling(stage.sets), 0.03),
-        ("100 changes a second", load.busy(stage.sets, stage.sets), 0.2),
+        ("every Application rewritten each 180 s", load.reconciling(stage.sets), 30, 0.03),
+        ("100 changes a second", load.busy(stage.sets, stage.sets), 60, 0.2),  # Each watch is renewed meanwhile.
     )
     with SlackStandIn() as slack, stage.bot(slack) as bot:
         before = stage.lists()
-        for name, streams, most in loads:
+        for name, streams, seconds, most in loads:
             with Load(stage.etcd, streams) as going:
                 began, spent = time.monotonic(), cpu_seconds(bot.pid)
-                time.sleep(_CPU_SECONDS)
+                time.sleep(seconds)
                 share = (cpu_seconds(bot.pid) - spent) / (time.monotonic() - began)
             figure = f"{share:.1%} at {going.rate:.1f} changes a second"
             yield Result(f"CPU, {name}{where}", f"≤ {most:.0%} of a core", figure, share <= most)

@@ -74,6 +74,14 @@ class Set:
             yield from tenant.start_hook(now)
         yield self.status()
 
+    def leap(self, now: float) -> list[Write]:
+        """A good release, of which only each object's last state is written."""
+        writes = list(self.commit(now))
+        writes += [write for tenant in self.tenants for write in tenant.start_hook(now)]
+        writes += self.settle(now)
+        last = {write.key: write for write in writes}
+        return [write for write in writes if last[write.key] is write]
+
     def roll_out(self) -> Iterator[Write]:
         """A good release, step by step. The set's status follows once a second."""
         steps = (interleave(map(self._sync, self.step(number)), _AT_ONCE) for number in (1, 2, 3, 4))

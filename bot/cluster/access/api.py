@@ -4,6 +4,7 @@ import mmap
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -103,15 +104,21 @@ class Api:
 
     def pages(self, resource: Resource, namespace: str) -> Iterator[Page]:
         """Only a few pages are held at once, however many kinds are listed."""
+        path, ahead = resource.path(namespace), None
         query: dict[str, str | int] = {"limit": resource.page_size}
-        while True:
-            with self.get(resource.path(namespace), query) as reply, self._paging:
-                page = self._page(reply)
+        while query.get("continue") != "":
+            with ExitStack() as held:
+                with ahead or self.get(path, query) as reply:
+                    held.enter_context(self._paging)
+                    page = self._page(reply)
                 query["continue"] = page.metadata.next_page
-                yield page
+                with ExitStack() as abandoned:
+                    # All else waits for the Applications, so their next page is written while this one is decoded.
+                    early = resource.custom and query["continue"]
+                    ahead = abandoned.enter_context(self.get(path, query)) if early else None
+                    yield page
+                    abandoned.pop_all()
                 page.items = None
-            if not query["continue"]:
-                return
 
     def can_list(self, resource: Resource, namespace: str) -> str:
         """Returns the version that a watch would start from."""
