@@ -13,7 +13,7 @@ from typing import Self, TypeVar
 
 import yaml
 
-from tests.lab.api import Api, NotFound
+from tests.lab.api import Api, NotFound, path_of
 from tests.lab.argocd import Installation
 from tests.lab.manifests import config_map
 from tests.lab.node.script import REGISTRY
@@ -38,7 +38,7 @@ def unique(name: str) -> str:
 
 
 class Platform:
-    """Its app and namespace for a tenant are both called NAME-TENANT. Leaving the `with` block deletes them all.
+    """Its app and namespace for a tenant are both called NAME-TENANT. Leaving the `with` block ends all that runs.
 
     By default each tenant is one step; `steps=[]` gives a set without RollingSync. `retry` is Argo CD's retry policy.
     `app_spec` replaces fields of the apps' spec (None removes one), and `set_spec` those of the set's.
@@ -105,7 +105,11 @@ class Platform:
                 for obj in self.objects(kind, tenant):
                     if "finalizers" in obj["metadata"]:
                         self._drop(self.cluster, kind, obj["metadata"]["name"], self.app(tenant))
-            self.cluster.delete("Namespace", self.app(tenant))
+            # The namespace itself stays: to delete one, Kubernetes sweeps every kind it knows, several times over.
+            for kind in ("Deployment", "StatefulSet", "DaemonSet", "Job", "Pod", "Service"):
+                self.cluster.request(
+                    "DELETE", path_of(kind, namespace=self.app(tenant)), {"propagationPolicy": "Background"}
+                )
         self._scratch.cleanup()
 
     def app(self, tenant: str) -> str:
