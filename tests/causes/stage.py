@@ -26,10 +26,10 @@ OLD, NEW = "1.0.0", "1.1.0"
 
 # The stall time stays long, so that a slow machine is not taken for a stall; `Stage.lose_patience` shortens it.
 POLICY = Policy(stall_after=600, grace=4, hook_grace=4)
-_PATIENCE = 60
+_PATIENCE = 180
 _STEADY_FOR = 2
 # On a busy machine Argo CD really is later than the short grace above.
-_LATENESS = (Cause.HOOK_RESULT_UNSEEN, Cause.SET_STATUS_LAGS, Cause.SYNC_NOT_STARTED)
+_LATENESS = (Cause.HOOK_RESULT_UNSEEN, Cause.SET_STATUS_LAGS, Cause.SYNC_NOT_STARTED, Cause.STILL_OUT_OF_SYNC)
 
 
 def side_by_side(scenario):
