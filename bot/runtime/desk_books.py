@@ -103,17 +103,17 @@ class Books:
         for key, incident in self._replica.all(shelves.INCIDENTS).items():
             done = incident.archived and key not in needed
             self._keep_evidence(incident, older_than=4 * _FILE_EVERY if done else DAY)
-            if done and self._file(CLOSED, [key], incident):
+            if done and self._file(CLOSED, [key], incident, incident.name):
                 changes += [drop(shelves.INCIDENTS, key), drop(shelves.ACKS, key)]
         if changes:
             self._commit(changes)
 
-    def _file(self, drawer: Drawer, keys: list[str], record: object) -> bool:
+    def _file(self, drawer: Drawer, keys: list[str], record: object, group: str = "") -> bool:
         """True once the cabinet has stored it. Until then the record stays live, so that a crash loses nothing."""
         for key in keys:
             if (drawer, key) not in self._filed or not self._cabinet.card(drawer, key):
                 self._filed.add((drawer, key))
-                self._cabinet.save(drawer, key, msgspec.json.encode(record), Worth.USUAL)
+                self._cabinet.save(drawer, key, msgspec.json.encode(record), Worth.USUAL, group)
         if stored := all(self._cabinet.is_stored(drawer, key) for key in keys):
             self._filed -= {(drawer, key) for key in keys}
         return stored

@@ -68,13 +68,14 @@ class Archive:
         told = (incident for incident in self.replica.all(shelves.INCIDENTS).values() if incident.tell_at is None)
         return sorted(told, key=lambda incident: incident.opened)
 
-    def closed_incidents(self) -> list[Incident]:
-        """The last 200, newest first."""
+    def closed_incidents(self, name: str = "") -> list[Incident]:
+        """The last 200, and as many more of the sets whose name holds `name`. Newest first."""
         cards = self.cabinet.cards(CLOSED)
-        newest = sorted(cards, key=lambda key: cards[key].saved)[-_CLOSED_LISTED:]
-        closed = {incident.id: incident for incident in (*self._records(CLOSED, newest, Incident), *self.incidents())}
-        ended = (incident for incident in closed.values() if not incident.open)
-        return sorted(ended, key=lambda incident: -(incident.closed or 0))[:_CLOSED_LISTED]
+        filed = sorted(cards, key=lambda key: cards[key].saved)
+        named = [key for key in filed if name.lower() in cards[key].group.lower()]
+        wanted = list({*filed[-_CLOSED_LISTED:], *named[-_CLOSED_LISTED:]})
+        closed = {incident.id: incident for incident in (*self._records(CLOSED, wanted, Incident), *self.incidents())}
+        return sorted((one for one in closed.values() if not one.open), key=lambda one: -(one.closed or 0))
 
     def incident(self, incident_id: str) -> Incident | None:
         return next(iter(self._incidents([incident_id])), None)

@@ -4,10 +4,11 @@ import base64
 import random
 from dataclasses import replace
 
+import msgspec
 import pytest
 import redis
 
-from bot.incidents.records import Ack
+from bot.incidents.records import Ack, Incident, Topic
 from bot.model.evidence import Log, LogRef
 from bot.store.archive import Archive, log_key
 from bot.store.base import DAY, StoreUnavailable
@@ -90,6 +91,18 @@ def simulated(path):
     archive = Archive(SqliteStore(path, "stepwatch", clock), clock=clock)
     archive.replica.start()
     return archive, clock
+
+
+def test_a_sets_closed_incident_is_found_behind_hundreds_of_newer_ones():
+    archive, clock = simulated(None)
+    for number, name in enumerate(["sites", *["shops"] * 250]):
+        clock.now += 1
+        incident = Incident(str(number), Topic.FAULT, f"ApplicationSet/argocd/{name}", name, 0, closed=clock.now)
+        archive.cabinet.save(CLOSED, incident.id, msgspec.json.encode(incident), Worth.USUAL, name)
+    archive.cabinet.exchange()
+    assert [incident.id for incident in archive.closed_incidents()] == [str(n) for n in range(250, 50, -1)]
+    assert archive.closed_incidents("Sites")[-1].name == "sites"
+    archive.close()
 
 
 def test_a_log_is_kept_thirty_days_from_when_an_incident_last_needed_it():

@@ -215,8 +215,7 @@ class Sending:
     def _draw(self, parcel: Parcel, posted: Posted, intent: Intent) -> Document:
         """A message that moved is drawn for its new channel, which may not be allowed logs."""
         channel = self._options.channel if posted.moved else parcel.message.channel
-        message, intent = replace(parcel.message, channel=channel), replace(intent, channel=channel)
-        return draw(intent, message, parcel.incidents, self._options)
+        return draw(replace(intent, channel=channel), parcel.message, parcel.incidents, self._options)
 
     def _write(self, intent: Intent, document: Document, call: Callable[[Json], T]) -> T:
         try:
