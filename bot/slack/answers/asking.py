@@ -121,7 +121,7 @@ class Asking:
             return list(self.thread)
         found = self._about(name, [incident for incident in self.archive.incidents() if incident.open])
         if not found and closed_too:
-            found = self._about(name, self.archive.closed_incidents())[:1]
+            found = self._about(name, self.archive.closed_incidents(name))[:1]
         if not found:
             raise self._no_incident(name, closed_too)
         # A calm notice may stand beside a set's alarm, and it is the alarm that people mean.

@@ -46,8 +46,9 @@ def history(asking: Asking) -> Document:
 
 def incidents(asking: Asking) -> Document:
     closed = asking.has(*_CLOSED)
-    shown = asking.visible.incidents(asking.archive.closed_incidents() if closed else asking.archive.incidents())
-    if name := asking.without("open", *_CLOSED).name():
+    name = asking.without("open", *_CLOSED).name()
+    shown = asking.visible.incidents(asking.archive.closed_incidents(name) if closed else asking.archive.incidents())
+    if name:
         called = [incident for incident in shown if incident.name.lower() == name]
         target = None if called else names.find(asking.report, name)
         shown = called if target is None else [incident for incident in shown if concerns(incident, target)]
