@@ -152,7 +152,9 @@ def _out_of_sync_since(case: Case, app: App, appset: AppSet | None) -> float | N
         since = case.notice("differs", max(finished, queued or 0) or None)
     else:
         return None
-    if not (case.ripe(since, grace) and (synced or "told unsynced" in noticed)):
+    # A busy controller compares late, and until it has, OutOfSync is from before the sync.
+    compared = app.reconciled is None or app.reconciled >= min(since, finished) or case.now > case.observed
+    if not (case.ripe(since, grace) and compared and (synced or "told unsynced" in noticed)):
         return None
     case.notice("told unsynced")
     return since

@@ -29,7 +29,7 @@ POLICY = Policy(stall_after=600, grace=4, hook_grace=4)
 _PATIENCE = 180
 _STEADY_FOR = 2
 # On a busy machine Argo CD really is later than the short grace above.
-_LATENESS = (Cause.HOOK_RESULT_UNSEEN, Cause.SET_STATUS_LAGS, Cause.SYNC_NOT_STARTED, Cause.STILL_OUT_OF_SYNC)
+_LATENESS = (Cause.HOOK_RESULT_UNSEEN, Cause.SET_STATUS_LAGS, Cause.SYNC_NOT_STARTED)
 
 
 def side_by_side(scenario):

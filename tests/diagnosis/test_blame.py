@@ -187,3 +187,14 @@ def test_a_commit_for_one_tenant_long_ago_is_no_disorder():
     scene.app("a", revisions=NEW, sync_status="OutOfSync")
     scene.entry("a", "Healthy")
     assert [found.cause for found in scene.look(180).findings] == ["left_behind"]
+
+
+def test_out_of_sync_counts_only_once_argo_cd_has_compared_again():
+    scene = Scene().at_b()
+    scene.look()
+    scene.reconciles = False
+    scene.now += 10
+    scene.sync("b", "Succeeded")
+    assert scene.look(300).findings == ()
+    scene.reconciles = True
+    assert scene.look().findings[0].cause == "still_out_of_sync"
