@@ -5,5 +5,5 @@ class UserError(Exception):
     """Something the user must fix. The message is one line: cause, remedy, and no secret."""
 
 
-class LogUnavailable(Exception):  # noqa: N818 - it reads as the answer it stands for
+class LogUnavailable(Exception):
     """A log cannot be read. The message says why."""

@@ -25,6 +25,9 @@ class _Pool(urllib3.HTTPSConnectionPool):
 
 def open_pool(settings: Any) -> urllib3.PoolManager:
     """`settings` is a Configuration of the `kubernetes` package."""
+    if not settings.verify_ssl:
+        # The user has asked for this, and would otherwise be warned of it with every request.
+        urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
     pool: urllib3.PoolManager = RESTClientObject(settings).pool_manager
     if pool.pool_classes_by_scheme["https"] is urllib3.HTTPSConnectionPool:  # A SOCKS proxy brings its own.
         pool.pool_classes_by_scheme = {**pool.pool_classes_by_scheme, "https": _Pool}
