@@ -139,12 +139,13 @@ def _with_outlook(case: Case, app: App, operation: Operation, found: Finding, en
         retry, command = Retry(attempt, attempt, False), sync
         advice += ". Argo CD will not try again by itself; unless you push a commit, run"
     if operations.superseded(app):
-        summary += f" That was at {short(operation.revisions)}; {short(app.revisions)} has not been tried."
+        summary += f" That was at {short(operation.revisions)}."
         if under_way and operation.username != operations.SET_CONTROLLER:
             advice = "The retries stay on the old commit. To let the new one through, end this sync"
             command = operations.argocd(app, "terminate-op")
         elif not under_way and app.sync_status == "OutOfSync":
             advice, command = "If the new commit mends it and Argo CD does not start by itself, run", sync
+        advice = f"{short(app.revisions)} has not been tried. {advice}"
     return replace(
         found,
         summary=summary,

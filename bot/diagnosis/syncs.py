@@ -2,9 +2,11 @@
 
 import re
 
+from msgspec.structs import replace
+
 from bot.diagnosis import operations, windows
 from bot.diagnosis.case import Case, quoted
-from bot.diagnosis.findings import finding, listed
+from bot.diagnosis.findings import finding, listed, next_step
 from bot.model.argocd import App, Operation
 from bot.model.base import active
 from bot.model.causes import Cause
@@ -105,6 +107,15 @@ def window_hold(case: Case, app: App, since: float | None) -> Finding:
         severity=Severity.HELD,
         since=since,
     )
+
+
+def held_open(app: App, found: Finding) -> Finding:
+    """A sync that waits has no time limit, and keeps its commit. Pushing a fix alone would change nothing."""
+    if found.command or found.severity is not Severity.FAULT:
+        return found
+    command = operations.argocd(app, "terminate-op")
+    advice = f"{found.next_step} A change in Git is taken up only once this sync has ended"
+    return replace(found, next_step=next_step(advice, command), command=command)
 
 
 def terminated(app: App, operation: Operation) -> Finding | None:

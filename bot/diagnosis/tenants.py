@@ -134,7 +134,10 @@ def _findings(
             syncing, memory = [hold], NOTHING
         elif operations.running(app) and not operations.between_attempts(app.operation):
             covered = {operations.stem(f.object) for f in syncing}
-            syncing += [f for f in hooks.unfinished(case, app, gathered) if operations.stem(f.object) not in covered]
+            unfinished = (f for f in hooks.unfinished(case, app, gathered) if operations.stem(f.object) not in covered)
+            syncing += [syncs.held_open(app, found) for found in unfinished]
+            if app.operation.message.startswith("waiting for healthy state"):
+                running = [syncs.held_open(app, found) for found in running]
     found = [*filter(None, [error]), *syncing, *running]
     if not _explained(app, found) and (idle := turns.not_syncing(case, app, appset, seat)):
         found.append(idle)

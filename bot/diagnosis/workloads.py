@@ -68,7 +68,7 @@ def _pods(case: Case, served: Served, late: bool) -> Finding | None:
         summary, advice, command = f"{served.title} {trouble.what}.", trouble.advice, ""
         if served.down and active(workload.conditions, "Available"):
             summary += " It says Available, yet no pod serves."
-        if evidence.missing:
+        if evidence.missing and not evidence.excerpt:
             summary += f" {evidence.missing}"
         if stateful and not view.updated:
             advice = "The spec has changed since, but a StatefulSet never replaces a broken pod. Delete it"

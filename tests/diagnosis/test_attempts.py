@@ -93,12 +93,12 @@ def test_a_retry_that_only_relabels_the_old_result_does_not_blame_the_fix(scene,
     scene.sync("b", phase, hook_task("Failed"), message=RETRYING, retry_count=2, started=started)
     tenant = scene.tenant("b", after=1)
     assert tenant.tried_revisions == NEW
-    assert "That was at 2222222; 3333333 has not been tried." in tenant.findings[0].summary
+    assert "3333333 has not been tried." in tenant.findings[0].next_step
 
     scene.job("b", "Failed", log="disk full", uid="2")
     tenant = scene.tenant("b")
     assert (tenant.tried_revisions, tenant.findings[0].excerpt) == (FIX, "disk full")
-    assert "has not been tried" not in tenant.findings[0].summary
+    assert "has not been tried" not in tenant.findings[0].next_step
 
 
 @pytest.mark.parametrize("fails_meanwhile", [False, True])

@@ -36,7 +36,7 @@ def test_a_commit_that_does_not_wake_the_set_leaves_the_failure_standing():
         scene.app(name, revisions=FIX)
     rollout = scene.look(DAY)
     assert told(rollout) == ("stalled", 2, "c", [("b", "hook_failed")])
-    assert "3333333 has not been tried" in rollout.findings[0].summary
+    assert "3333333 has not been tried" in rollout.findings[0].next_step
     assert rollout.findings[0].command == "argocd app sync b"
 
 

@@ -119,7 +119,7 @@ def test_retries_of_an_old_commit_are_named_as_what_keeps_the_fix_waiting():
     scene.sync("b", "Running", hook_task("Failed"), revisions=NEW, message=RETRYING, retry_count=1, username="")
     (found,) = scene.look().findings
     assert (found.cause, found.excerpt) == ("hook_failed", "relation does not exist")
-    assert "at 2222222; 3333333 has not been tried" in found.summary
+    assert "3333333 has not been tried" in found.next_step
     assert found.command == "argocd app terminate-op b"
 
 

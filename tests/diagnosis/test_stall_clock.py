@@ -85,6 +85,13 @@ def test_a_migration_inside_its_own_deadline_is_no_alarm():
     assert scene.look(400).findings[0].excerpt == "row 5 of 9"
 
 
+def test_a_hook_that_never_ends_needs_its_sync_ended_before_a_fix_can_go():
+    scene = Scene().at_b()
+    scene.job("b")
+    scene.sync("b", "Running", hook_task())
+    assert scene.look(600).findings[0].command == "argocd app terminate-op b"
+
+
 def test_min_ready_seconds_is_no_silence():
     scene = slow()
     scene.workload("b", "1.1.0", replicas=2, total=2, min_ready_seconds=900)
