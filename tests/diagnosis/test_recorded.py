@@ -15,8 +15,12 @@ from bot.model.durations import parse_duration
 from bot.runtime.inquiry import inquire
 from bot.text.redaction import Redactor
 
-SNAPSHOTS = Path(__file__).parents[1] / "fixtures" / "snapshots"
-EXPECTED = json.loads((SNAPSHOTS / "expected.json").read_text())
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+EXPECTED = {
+    f"{folder}/{name}": answers
+    for folder in ("snapshots", "faults")
+    for name, answers in json.loads((FIXTURES / folder / "expected.json").read_text()).items()
+}
 
 
 def report(folder, after="0"):
@@ -28,7 +32,7 @@ def report(folder, after="0"):
 @pytest.mark.parametrize("name", EXPECTED)
 def test_status(name):
     for want in EXPECTED[name]["status"]:
-        (rollout,) = report(SNAPSHOTS / name, want.get("after", "0")).rollouts
+        (rollout,) = report(FIXTURES / name, want.get("after", "0")).rollouts
         assert rollout.state in want["state"]
         assert rollout.step == want.get("step", rollout.step)
         assert sorted(rollout.blocked) == sorted(want.get("blocked", rollout.blocked))
@@ -40,9 +44,9 @@ def test_status(name):
                 assert any(option.lower() in said for option in ([fact] if isinstance(fact, str) else fact))
 
 
-@pytest.mark.parametrize("name", EXPECTED)
+@pytest.mark.parametrize("name", [name for name, answers in EXPECTED.items() if "versions" in answers])
 def test_versions(name):
-    tenants = {tenant.app: tenant for tenant in report(SNAPSHOTS / name).tenants()}
+    tenants = {tenant.app: tenant for tenant in report(FIXTURES / name).tenants()}
     for app, (verdict, serving) in EXPECTED[name]["versions"].items():
         assert tenants[app].verdict == verdict
         assert serving in (None, dict(tenants[app].serving))
@@ -59,7 +63,7 @@ def damaged(value, dice, share):
 
 @pytest.mark.parametrize("name", EXPECTED)
 def test_missing_fields_neither_raise_nor_hide_an_app(name, tmp_path):
-    folder = shutil.copytree(SNAPSHOTS / name, tmp_path / name)
+    folder = shutil.copytree(FIXTURES / name, tmp_path / name)
     items = [item for item in json.loads((folder / "objects.json").read_text())["items"] if item["kind"] != "Event"]
     apps = {item["metadata"]["name"] for item in items if item["kind"] == "Application"}
     for seed, share in enumerate((0.02, 0.05, 0.1, 0.2, 0.5)):
