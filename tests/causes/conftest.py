@@ -2,8 +2,8 @@ import secrets
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from bot.cluster.fleet import Fleet
 
+from bot.cluster.fleet import Fleet
 from bot.cluster.options import FleetOptions
 from bot.cluster.scope import Scope, Selector
 from bot.text.redaction import Redactor
