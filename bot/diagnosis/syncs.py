@@ -180,12 +180,16 @@ def still_out_of_sync(app: App, since: float | None, severity: Severity) -> Find
     differing = [r for r in app.resources if r.status == "OutOfSync" and not r.hook]
     extra = [f"{r.kind}/{r.name}" for r in differing if r.requires_pruning]
     names = extra or [f"{r.kind}/{r.name}" for r in differing]
+    advice, command = "If it may go, prune it", operations.argocd(app, "sync", "--prune")
     if extra:
-        why = f"{listed(extra)} is no longer in Git and requires pruning, which is off"
-        advice, command = "If it may go, prune it", operations.argocd(app, "sync", "--prune")
+        skipped = any(task.status == "PruneSkipped" for task in operations.tasks(app))
+        fate = "which is off" if skipped else "which that sync did not do"
+        why = f"{listed(extra)} is no longer in Git and requires pruning, {fate}"
     else:
-        why = f"{listed(names) or 'something'} differs from Git again, so something in the cluster changes it"
-        advice, command = "Match Git to it or add ignoreDifferences. See what differs", operations.argocd(app, "diff")
+        # Argo CD can take an earlier sync's results for its own, and report success with nothing applied.
+        why = f"{listed(names) or 'something'} differs from Git. Something changes it back, or the sync skipped it"
+        advice = "If another sync does not help, match Git to it or add ignoreDifferences. See what differs"
+        command = operations.argocd(app, "diff")
     return finding(
         Cause.STILL_OUT_OF_SYNC,
         names[0] if names else title(app),

@@ -154,6 +154,10 @@ class Platform:
         """Commits, and returns once Argo CD has seen the commit."""
         # A comparison still queued from the last rollout would find the commit out of turn, so it goes first.
         self.refresh()
+        for tenant in self.tenants:
+            # The next sync would now and then inherit this one's results, take them for its own, and apply nothing.
+            if self.status(tenant).get("operationState", {}).get("phase") == "Succeeded":
+                self._patch_app(tenant, {"status": {"operationState": {"syncResult": {"resources": None}}}})
         self.commit(manifests, exceptions, subject)
         self.refresh()
         return self.revision
