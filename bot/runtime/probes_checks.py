@@ -39,7 +39,8 @@ def readiness(vitals: Vitals) -> Checks:
 def duty(vitals: Vitals) -> Checks:
     """Whether an incident that began now would reach people."""
     age = vitals.desk.outbox_age
-    return readiness(vitals) | {"outbox": f"a message has waited {age:.0f} s" if age > _OUTBOX_STUCK_AFTER else ""}
+    why = f" ({problem})" if (problem := vitals.desk.delivery_problem) else ""
+    return readiness(vitals) | {"outbox": f"a message has waited {age:.0f} s{why}" if age > _OUTBOX_STUCK_AFTER else ""}
 
 
 def _hung(idle: float) -> str:

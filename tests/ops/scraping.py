@@ -30,7 +30,7 @@ def well(incidents=()):
     return Vitals(
         loop=SimpleNamespace(idle_for=0.5, report=Report(at=0)),
         fleet=SimpleNamespace(ages=dict),
-        desk=SimpleNamespace(leader=True, failure=None, idle_for=0.5, outbox_size=0, outbox_age=0),
+        desk=SimpleNamespace(leader=True, failure=None, idle_for=0.5, outbox_size=0, outbox_age=0, delivery_problem=""),
         archive=SimpleNamespace(replica=SimpleNamespace(away=""), incidents=lambda: list(incidents)),
         slack_connected=lambda: True,
     )
