@@ -5,7 +5,7 @@ import time
 from msgspec.structs import replace
 
 from bot.cluster.source import Source
-from bot.diagnosis.judge import Judge
+from bot.diagnosis.judge import Judge, Judgement
 from bot.diagnosis.policy import Policy
 from bot.model.report import Report
 from bot.runtime.desk import Desk
@@ -13,6 +13,7 @@ from bot.runtime.desk import Desk
 _TICK = 0.5
 # After each pass the loop rests, so that a busy fleet is judged in batches. The rest grows with the cost of the pass.
 _LEAST_REST, _MOST_REST, _REST_PER_WORK = 0.1, 0.25, 15
+_REST_FOR_A_LOG = 0.04
 
 
 class Loop:
@@ -48,7 +49,8 @@ class Loop:
                 told = self.report
                 self._desk.consider(told, judgement.remember)
             work = time.thread_time() - began
-            time.sleep(min(_MOST_REST, max(_LEAST_REST, work * _REST_PER_WORK)))
+            rest = min(_MOST_REST, max(_LEAST_REST, work * _REST_PER_WORK))
+            time.sleep(_REST_FOR_A_LOG if _awaits_log(judgement) else rest)
 
     def stop(self) -> None:
         """Takes no lock, so a signal handler may call it. The loop ends within a second."""
@@ -58,3 +60,8 @@ class Loop:
 def _is_news(report: Report, told: Report) -> bool:
     """Most reports are only newer, which is worth waking the desk for twice a second."""
     return abs(report.at - told.at) >= _TICK or replace(told, at=report.at) != report
+
+
+def _awaits_log(judgement: Judgement) -> bool:
+    """A failure has just been found, and its post is held until the next pass brings the log."""
+    return any(memory and memory.failure and memory.failure.log_pending for memory in judgement.remember.values())

@@ -19,6 +19,8 @@ from bot.views.phrases import name_list, shorten
 _CHOICES = 5
 _ALIKE = 0.6
 _LONGEST_NAME = 320  # a namespace, a slash and a name
+_MOST_REMEMBERED = 10_000
+_WORDS: dict[tuple[str, int], tuple[tuple[Tenant, ...], str]] = {}
 _SET_PREFIXES = ("set/", "appset/", "applicationset/")
 _APP_PREFIXES = ("app/", "application/")
 
@@ -116,7 +118,7 @@ def _find(report: Report, name: str, sets: Sequence[Rollout]) -> Target:
         raise UnclearName(f"No {noun} has a name as long as '{shorten(name, 40)}'.")
     if found := _by_object_name(report, name, sets):
         return found
-    tenants = list(report.tenants())
+    tenants = _near(report, word)
     fits: tuple[Callable[[Tenant], bool], ...] = (lambda t: t.name.lower() == word, lambda t: t.namespace == word)
     for fit in fits:
         if apps := [tenant for tenant in tenants if fit(tenant)]:
@@ -132,7 +134,7 @@ def _find(report: Report, name: str, sets: Sequence[Rollout]) -> Target:
         raise _ambiguous(name, _set_names(sets, some_sets) + sorted({app.name for app in apps}))
     if apps:
         return _one_customer(report, name, apps)
-    raise _unknown(name, noun, sets, tenants)
+    raise _unknown(name, noun, sets, list(report.tenants()))
 
 
 def _by_object_name(report: Report, name: str, sets: Sequence[Rollout]) -> Target | None:
@@ -142,7 +144,8 @@ def _by_object_name(report: Report, name: str, sets: Sequence[Rollout]) -> Targe
     named = [rollout for rollout in sets if rollout.name == short and space in ("", rollout.namespace)]
     space, _, short = app_word.rpartition("/")
     keys = {rollout.key for rollout in named}
-    apps = [t for t in report.tenants() if t.app == short and space in ("", t.app_namespace) and t.rollout not in keys]
+    near = _near(report, short)
+    apps = [t for t in near if t.app == short and space in ("", t.app_namespace) and t.rollout not in keys]
     if named and apps:
         choices = [f"set/{n}" for n in _set_names(sets, named)] + [f"app/{n}" for n in _app_names(report, apps)]
         raise _ambiguous(name, choices)
@@ -151,6 +154,22 @@ def _by_object_name(report: Report, name: str, sets: Sequence[Rollout]) -> Targe
     if named:
         return named[0]
     return Customer(apps[0].name, (apps[0],)) if apps else None
+
+
+def _near(report: Report, word: str) -> list[Tenant]:
+    """The tenants of those rollouts where the word occurs. Looking at all 5,000 was a quarter of a command's work."""
+    return [tenant for rollout in report.rollouts if word in _words(rollout) for tenant in rollout.tenants]
+
+
+def _words(rollout: Rollout) -> str:
+    key = rollout.key, len(rollout.tenants)  # A channel may be shown only some of them.
+    known = _WORDS.get(key)
+    if known is None or known[0] is not rollout.tenants:
+        if len(_WORDS) > _MOST_REMEMBERED:
+            _WORDS.clear()
+        words = "\n".join([f"{t.app}\n{t.name.lower()}\n{t.namespace}" for t in rollout.tenants])
+        known = _WORDS[key] = rollout.tenants, words
+    return known[1]
 
 
 def _without(word: str, prefixes: Iterable[str]) -> str:

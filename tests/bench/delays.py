@@ -1,5 +1,6 @@
 """The rows on how soon Slack hears: of a failure, of many at once, and back from a command."""
 
+import gc
 import json
 import os
 import random
@@ -138,7 +139,11 @@ def commands(stage: Stage) -> Iterator[Result]:
         with Load(stage.etcd, load.busy(stage.sets, stage.sets[count:])):
             time.sleep(3)
             before = cpu_seconds(bot.pid), cpu_seconds(os.getpid())
-            seconds = _ask(slack, questions)
+            gc.disable()  # One collection here would stop the stand-in for 20 answers, and they would be the p99.
+            try:
+                seconds = _ask(slack, questions)
+            finally:
+                gc.enable()
             ours, theirs = cpu_seconds(bot.pid) - before[0], cpu_seconds(os.getpid()) - before[1]
     yield Result(
         f"Slash command → answer, p99 of {_COMMANDS:,}, {_AT_ONCE} at once",

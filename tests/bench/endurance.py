@@ -38,7 +38,7 @@ def churn(stage: Stage) -> Iterator[Result]:
 
 
 def days(stage: Stage) -> Iterator[Result]:
-    """Each day a twentieth of the sets get a release that fails in its first step, and its fix three hours later."""
+    """Each day one set gets a release that fails in half its tenants, and the fix three hours later."""
     clock = stage.folder / "clock"
     clock.write_bytes(struct.pack("d", 0))
     ahead = 0.0
@@ -53,25 +53,23 @@ def days(stage: Stage) -> Iterator[Result]:
     command = [sys.executable, "-P", Path(__file__).with_name("leaping.py"), clock]
     # What runs on the bot's monotonic clock must come round within a day's few seconds. No app is reconciled in a leap.
     settings = {"watch_seconds": "5s", "version_schedule": "5s", "reconcile_within": "0"}
-    turns, count = itertools.cycle(stage.sets), max(len(stage.sets) // 20, 1)
     stage.kubelet.noise = _LONG_LOG
     with SlackStandIn() as slack, stage.bot(slack, command=command, **settings) as bot:
         samples = []
-        for _ in range(_DAYS):
-            sets = list(itertools.islice(turns, count))
-            doomed = [tenant for each in sets for tenant in each.step(1)]
+        for each in itertools.islice(itertools.cycle(stage.sets), _DAYS):
+            doomed = each.tenants[: len(each.tenants) // 2]
             stage.kubelet.failing = {tenant.app for tenant in doomed}
-            stage.etcd.write(write for each in sets for write in each.start_hooks(each.step(1), time.time() + ahead))
+            stage.etcd.write(each.start_hooks(doomed, time.time() + ahead))
             stage.etcd.write(write for tenant in doomed for write in tenant.fail_hook())
-            _wait_incidents(bot, count)
+            _wait_incidents(bot, 1)
             leap(3 * _HOUR)
             stage.kubelet.failing = set()
-            stage.etcd.write(write for each in sets for write in each.leap(time.time() + ahead))
+            stage.etcd.write(each.leap(time.time() + ahead))
             stage.wait_current(bot)
             _wait_incidents(bot, 0)
             leap(_DAY - 3 * _HOUR)
             samples.append(memory(bot))
-        what = f"{_DAYS * count} incidents, {_DAYS * count * len(sets[0].tenants):,} tenants released"
+        what = f"{_DAYS} incidents, {_DAYS * len(doomed)} failed hooks"
         yield _levels_off(f"{_DAYS} simulated days", bot, samples, what)
 
 

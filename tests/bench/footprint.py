@@ -62,8 +62,9 @@ def starts(stage: Stage, tenants: int) -> Iterator[Result]:
     stage.grow(tenants // 10)
     small = Start(*_medians(lambda: start(stage)))
     stage.grow(tenants)
-    large = Start(*_medians(lambda: start(stage)))
-    fetching, size = _medians(lambda: _fetch_all(stage))
+    # In turn, so that a machine whose speed drifts is the same for both.
+    seconds, peak, fetching, size = _medians(lambda: (*start(stage), *_fetch_all(stage)))
+    large = Start(seconds, peak)
     yield Result(
         "Start → first complete report",
         f"≤ 1.5 × fetching the lists + 2 s = {1.5 * fetching + 2:.1f} s",
