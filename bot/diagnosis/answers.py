@@ -3,8 +3,9 @@
 import re
 
 from bot.diagnosis import images
-from bot.diagnosis.case import Case, quoted
+from bot.diagnosis.case import Case
 from bot.diagnosis.findings import finding, listed
+from bot.diagnosis.quotes import quoted
 from bot.diagnosis.versions import Served
 from bot.model.causes import Cause
 from bot.model.evidence import AnswerRef, Probe

@@ -1,8 +1,9 @@
 """Findings that only an Argo Rollout has: pauses, aborts, analysis, and old replicas that linger."""
 
 from bot.diagnosis import rollout_status
-from bot.diagnosis.case import Case, Evidence, quoted
+from bot.diagnosis.case import Case
 from bot.diagnosis.findings import finding, listed
+from bot.diagnosis.quotes import Evidence, quoted
 from bot.diagnosis.versions import Served
 from bot.model.base import Kind, active, condition
 from bot.model.causes import Cause

@@ -1,28 +1,17 @@
-"""The desk at which one app is judged: its surroundings, the time, and what the judging asks for."""
+"""One judging of an app or a set: its surroundings, the time, and what the judging asks for."""
 
 import shlex
-from typing import NamedTuple
 
 from bot.diagnosis.memory import NOTHING, Memory
 from bot.diagnosis.ownership import Families, Family
 from bot.diagnosis.policy import Policy
+from bot.diagnosis.quotes import Evidence, quoted, saved
 from bot.model.base import HUB
-from bot.model.evidence import Event, EventsRef, Log, LogRef, Want
+from bot.model.evidence import Event, EventsRef, LogRef, Want
 from bot.model.workloads import Run
 
 REFRESH = 60.0
-"""How often events, a running container's log and a pod's answer are asked for again while they matter."""
-
-
-class Evidence(NamedTuple):
-    excerpt: str = ""
-    headline: str = ""
-    log: LogRef | None = None
-    pending: bool = False
-    missing: str = ""  # a sentence on why there is no excerpt
-
-
-NO_EVIDENCE = Evidence()
+"""How often events, a running container's log and what Git wants are asked for again while they matter."""
 
 
 class Case:
@@ -115,22 +104,3 @@ class Case:
     def kubectl(self, namespace: str, *words: str) -> str:
         context = () if self.cluster == HUB else ("--context", self.cluster)
         return shlex.join(("kubectl", *words, "-n", namespace, *context))
-
-
-def saved(log: Log) -> Evidence:
-    return Evidence(log.excerpt, log.headline, log.ref)
-
-
-def quoted(*messages: str) -> Evidence:
-    """What Kubernetes or Argo CD said, within the size of an excerpt."""
-    distinct = dict.fromkeys(line.rstrip() for message in messages for line in message.splitlines() if line.strip())
-    lines = [clip(line, 700) for line in list(distinct)[:12]]
-    return Evidence(clip("\n".join(lines), 1500), clip(lines[0].strip(), 200) if lines else "")
-
-
-def clip(text: str, most: int) -> str:
-    """Cuts the middle, because a wrapped error ends with its cause."""
-    if len(text) <= most:
-        return text
-    head = most // 3
-    return f"{text[:head]} … {text[head + 3 - most :]}"

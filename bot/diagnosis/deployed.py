@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from bot.diagnosis import annotations, answers, jobs, operations, steps, syncs, versions, workloads
 from bot.diagnosis.annotations import Choices
 from bot.diagnosis.case import Case
+from bot.diagnosis.findings import next_step
 from bot.diagnosis.holdings import Holdings
 from bot.diagnosis.steps import Seat, Turn
 from bot.diagnosis.versions import Served
@@ -38,7 +39,7 @@ def faults(case: Case, app: App, seat: Seat, held: Holdings) -> Iterator[Finding
             command = case.kubectl(work.namespace, "delete", "job", work.name)
             severity = Severity.FAULT if changing else Severity.NOTICE
             yield replace(
-                failed, cause=Cause.JOB_FAILED, severity=severity, next_step=f"{advice}: {command}", command=command
+                failed, cause=Cause.JOB_FAILED, severity=severity, next_step=next_step(advice, command), command=command
             )
         elif changing and not work.succeeded and (found := jobs.unfinished(case, work)):
             yield found

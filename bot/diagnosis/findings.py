@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
-from bot.diagnosis.case import NO_EVIDENCE, Evidence
+from bot.diagnosis.quotes import NO_EVIDENCE, Evidence
 from bot.model.causes import Cause
 from bot.model.report import Finding, Severity
+
+FIX = "Push a fix, or clear the cause."
 
 _ORDER = (Severity.FAULT, Severity.HELD, Severity.NOTICE, Severity.UNKNOWN)
 

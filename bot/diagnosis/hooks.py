@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bot.diagnosis import jobs, operations
-from bot.diagnosis.case import Case, quoted, saved
-from bot.diagnosis.findings import finding
+from bot.diagnosis.case import Case
+from bot.diagnosis.findings import FIX, finding
 from bot.diagnosis.jobs import Work
+from bot.diagnosis.quotes import quoted, saved
 from bot.model.argocd import App, Operation, Task
 from bot.model.base import Kind, Record
 from bot.model.causes import Cause
@@ -144,7 +145,7 @@ def _failed_unseen(case: Case, app: App, task: Task, work: Work) -> Finding:
         cause,
         work.subject,
         f"{work.title} failed.{note}",
-        jobs.FIX,
+        FIX,
         evidence=evidence,
         since=operation.finished,
         definite=True,

@@ -48,7 +48,8 @@ def is_sidecar(container: Container, declared: Template | None) -> bool:
     """`declared` is the owner's template, which lacks what a webhook injected."""
     if container.sidecar or _SIDECAR.search(container.name):
         return True
-    return bool(declared and declared.containers) and all(c.name != container.name for c in _all(declared))
+    own = declared.containers if declared else ()
+    return bool(own) and all(c.name != container.name for c in own)
 
 
 def main_container(spec: Template, declared: Template | None, name: str, labels: Labels) -> Container | None:
@@ -87,10 +88,6 @@ def version_of(spec: Template, labels: Labels, declared: Template | None, name: 
         image = parse(main.image)
         return Version(_name(image, labels), main.name, pinned=image.digest)
     return None
-
-
-def _all(template: Template | None) -> tuple[Container, ...]:
-    return template.containers if template else ()
 
 
 def _name(image: Image, labels: Labels) -> str:

@@ -3,16 +3,15 @@
 from typing import NamedTuple
 
 from bot.diagnosis import images, pods, workloads
-from bot.diagnosis.case import Case, Evidence, quoted, saved
-from bot.diagnosis.findings import finding, listed
+from bot.diagnosis.case import Case
+from bot.diagnosis.findings import FIX, finding, listed
+from bot.diagnosis.quotes import Evidence, quoted, saved
 from bot.model.base import Condition, active
 from bot.model.causes import Cause
 from bot.model.durations import format_duration
 from bot.model.evidence import Log, LogRef, runs
 from bot.model.report import Finding, Severity
 from bot.model.workloads import Container, ContainerStatus, Job, Pod, Run
-
-FIX = "Push a fix, or clear the cause."
 
 
 class Work(NamedTuple):

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from bot.diagnosis import images
-from bot.diagnosis.case import Case, Evidence, quoted
+from bot.diagnosis.case import Case
+from bot.diagnosis.quotes import Evidence, quoted
 from bot.model.causes import Cause
 from bot.model.evidence import Event, runs
 from bot.model.workloads import Container, ContainerStatus, Pod, Run

@@ -1,12 +1,10 @@
 """Turns an assessment into the report's tenant: its name, its revisions, and what it is at."""
 
-import re
-from functools import lru_cache
-from urllib.parse import quote
+from collections import Counter
 
 from msgspec.structs import replace
 
-from bot.diagnosis import holdings, hooks, images, operations, rollout_status, versions
+from bot.diagnosis import compare_links, holdings, hooks, images, operations, rollout_status, versions
 from bot.diagnosis.case import Case
 from bot.diagnosis.steps import Seat, Turn
 from bot.diagnosis.tenants import Assessment
@@ -14,17 +12,13 @@ from bot.model.argocd import App
 from bot.model.evidence import DesiredRef
 from bot.model.report import HookView, Progress, Tenant
 
-_COMMIT = re.compile(r"[0-9a-f]{7,64}")
-
 
 def names(apps: list[App], set_name: str, label: str) -> dict[str, str]:
     """What people call each app: its tenant label, else its name without the set's. No two get the same."""
     chosen = {app.name: _labelled(app, label) or _trimmed(app.name, set_name) for app in apps}
     if len(set(chosen.values())) == len(chosen):
         return chosen
-    taken: dict[str, int] = {}
-    for name in chosen.values():
-        taken[name] = taken.get(name, 0) + 1
+    taken = Counter(chosen.values())
     return {app: name if taken[name] == 1 else app for app, name in chosen.items()}
 
 
@@ -61,7 +55,7 @@ def tenant(case: Case, app: App, seat: Seat, name: str, key: str, seen: Assessme
         wanted_revisions=app.revisions,
         synced_revisions=synced,
         tried_revisions=seen.memory.failed_revisions if tried and seen.memory.failure else tried,
-        compare_url=_compare_url(app, synced),
+        compare_url=compare_links.url(app, synced),
         synced_by=operation.username if operation and by_hand else "",
         sync_started=operation.started if operation else None,
         wanted_version=wanted_version,
@@ -129,31 +123,3 @@ def _wanted(case: Case, app: App, seen: Assessment) -> tuple[str, str, str]:
         choice = holdings.version_choice(case, main, seen.choices) if main else seen.choices.version_from
         version = images.version_of(wanted.template, wanted.template_labels, None, wanted.name, choice)
     return version.name if version else "", desired.subject, desired.author
-
-
-def _compare_url(app: App, synced: tuple[str, ...]) -> str:
-    if synced == app.revisions:
-        return ""
-    for source, old, new in zip(app.sources, synced, app.revisions, strict=False):
-        if old != new and not source.chart and _COMMIT.fullmatch(old) and _COMMIT.fullmatch(new):
-            return _compare(source.repo_url, old, new)
-    return ""
-
-
-@lru_cache(maxsize=256)
-def _compare(repository: str, old: str, new: str) -> str:
-    match = re.fullmatch(r"(?:(\w+)://)?(?:[^@/]+@)?([\w.-]+)(:\d+(?=/))?[:/](.+?)(?:\.git)?/?", repository)
-    if not match:
-        return ""
-    scheme, host, port, path = match[1], match[2], match[3] or "", quote(match[4], safe="/%")
-    base = f"{scheme}://{host}{port}/{path}" if scheme in ("http", "https") else f"https://{host}/{path}"
-    if host == "ssh.dev.azure.com" and len(parts := path.split("/")) == 4:
-        base = f"https://dev.azure.com/{parts[1]}/{parts[2]}/_git/{parts[3]}"
-    if "/_git/" in base:
-        return f"{base}/branchCompare?baseVersion=GC{old}&targetVersion=GC{new}"
-    if "gitlab" in host:
-        return f"{base}/-/compare/{old}...{new}"
-    if host == "bitbucket.org":
-        return f"{base}/branches/compare/{new}%0D{old}"
-    known = any(word in host for word in ("github", "gitea", "forgejo", "codeberg"))
-    return f"{base}/compare/{old}...{new}" if known else ""

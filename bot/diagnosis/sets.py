@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from bot.diagnosis import annotations, holdings, operations, steps, turns
-from bot.diagnosis.case import Case, quoted
+from bot.diagnosis.case import Case
 from bot.diagnosis.findings import finding, listed, rank, short
+from bot.diagnosis.quotes import quoted
 from bot.diagnosis.steps import Order, Turn
 from bot.model.argocd import App, AppSet
 from bot.model.base import Kind, active

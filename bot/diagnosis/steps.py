@@ -42,7 +42,7 @@ def matching(steps: Sequence[Step], labels: Labels) -> tuple[int, ...]:
     return tuple(number for number, step in enumerate(steps, 1) if _matches(step, labels))
 
 
-def slots(step: Step, size: int) -> int | None:
+def _slots(step: Step, size: int) -> int | None:
     """None is no limit. A string that is no percentage acts as 1."""
     limit = step.max_update
     if limit is None or isinstance(limit, int):
@@ -156,7 +156,7 @@ def _share_slots(step: Step, members: list[App], open_: list[App], entries: Mapp
     def in_slot(app: App) -> bool:
         return entries.get(app.name, Entry()).status in ("Pending", "Progressing")
 
-    limit = slots(step, len(members))
+    limit = _slots(step, len(members))
     queue = {app.name for app in open_ if idle(app) and not (limit and in_slot(app))}
     turns = dict.fromkeys((app.name for app in open_), Turn.NOW)
     if limit == 0:

@@ -5,8 +5,9 @@ import re
 from msgspec.structs import replace
 
 from bot.diagnosis import operations, windows
-from bot.diagnosis.case import Case, quoted
-from bot.diagnosis.findings import finding, listed, next_step
+from bot.diagnosis.case import Case
+from bot.diagnosis.findings import FIX, finding, listed, next_step
+from bot.diagnosis.quotes import quoted
 from bot.model.argocd import App, Operation
 from bot.model.base import active
 from bot.model.causes import Cause
@@ -144,7 +145,7 @@ def rejected(app: App, operation: Operation) -> Finding | None:
         Cause.APPLY_FAILED,
         names[0],
         f"{listed(names)} could not be applied.",
-        "Push a fix, or clear the cause.",
+        FIX,
         evidence=quoted(*(task.message for task in refused[:3])),
         since=operation.finished,
         definite=True,
@@ -160,7 +161,7 @@ def failed(app: App, operation: Operation) -> Finding:
             Cause.RESOURCE_UNHEALTHY,
             name,
             f"The sync failed, because {name} was degraded.{' It is healthy now.' if healed else ''}",
-            "The rest of that sync never ran." if healed else "Push a fix, or clear the cause.",
+            "The rest of that sync never ran." if healed else FIX,
             evidence=quoted(*(t.message for t in broken[:3])),
             since=operation.finished,
             definite=True,
@@ -169,7 +170,7 @@ def failed(app: App, operation: Operation) -> Finding:
         Cause.SYNC_FAILED,
         title(app),
         "The sync failed.",
-        "Push a fix, or clear the cause.",
+        FIX,
         evidence=quoted(_WRAPPERS.sub("", operations.message(operation))),
         since=operation.finished,
         definite=operations.ended_badly(operation),

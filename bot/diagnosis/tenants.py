@@ -12,6 +12,7 @@ from bot.diagnosis import (
     holdings,
     hooks,
     operations,
+    silence,
     steps,
     syncs,
     turns,
@@ -82,7 +83,7 @@ def assess(
         case.silent_since = case.now
         found, memory = _findings(case, app, appset, seat, held, gathered, choices)
     if not (settled or waits or _explained(app, found) or case.excused or seat.turn is Turn.NEVER):
-        found += _unexplained(case, app, seat, held, sight)
+        found += silence.findings(case, app, seat, held.served, sees=sight is Sight.FULL)
     progress = _progress(found, settled=settled and not case.troubled, waits=waits, syncing=operations.running(app))
     if progress is Progress.DONE:
         ticking = None
@@ -150,16 +151,6 @@ def _explained(app: App, found: list[Finding]) -> bool:
     # Pods that wait to be deleted by hand explain only an app that Argo CD counts as done.
     causes = (*_STRANDED, Cause.MANUAL_POD_UPDATE) if steps.fine(app) else _STRANDED
     return any(f.severity is not Severity.NOTICE or f.cause in causes for f in found)
-
-
-def _unexplained(case: Case, app: App, seat: Seat, held: Holdings, sight: Sight) -> list[Finding]:
-    if app.health == "Suspended":
-        return [turns.suspended(app)]
-    degraded = app.health == "Degraded" and case.ripe(case.notice("degraded", app.health_changed), case.policy.grace)
-    if not (degraded or case.overdue()):
-        return []
-    found = turns.silence(case, app, held.served, sees=sight is Sight.FULL)
-    return [found if seat.turn in (Turn.NOW, Turn.FREE) else replace(found, severity=Severity.NOTICE)]
 
 
 def _progress(found: list[Finding], *, settled: bool, waits: bool, syncing: bool) -> Progress:

@@ -37,7 +37,7 @@ class Served(NamedTuple):
 
 def serve(family: Family, workload: Workload, choice: str, *, cut_off: bool = False) -> Served:
     """`cut_off` says that the Service that was meant for it selects nothing, so that being ready is not serving."""
-    template, labels = declared(family, workload)
+    template, labels = _declared(family, workload)
     members = sorted(_members(family, workload), key=lambda member: member[0].name)
     pods = [pod for pod, _ in members]
     services = [s for s in family.services(labels, *(pod.labels for pod in pods)) if _fronts(s, labels, pods)]
@@ -81,7 +81,7 @@ def serve(family: Family, workload: Workload, choice: str, *, cut_off: bool = Fa
     return Served(workload, pods, view, bool(services) or cut_off, found)
 
 
-def declared(family: Family, workload: Workload) -> tuple[Template, Labels]:
+def _declared(family: Family, workload: Workload) -> tuple[Template, Labels]:
     """The pod template, which a Rollout may borrow from another workload."""
     state = workload.rollout
     lender = family.space.workloads.get(f"{state.workload_ref_kind}/{state.workload_ref_name}") if state else None

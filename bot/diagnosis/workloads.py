@@ -1,8 +1,9 @@
 """Findings about a Deployment, StatefulSet, DaemonSet or Rollout, from its status and its pods."""
 
 from bot.diagnosis import argo_rollouts, pods, rollout_status
-from bot.diagnosis.case import Case, quoted
+from bot.diagnosis.case import Case
 from bot.diagnosis.findings import finding, listed
+from bot.diagnosis.quotes import quoted
 from bot.diagnosis.versions import Served
 from bot.model.base import Kind, active, condition
 from bot.model.causes import Cause

@@ -9,6 +9,7 @@ from itertools import islice, pairwise
 
 from bot.text._patterns import compiled, deferred
 from bot.text._signs import Sign, evidence, signs_of
+from bot.text.logs import START_CUT
 
 GAP = "… "
 
@@ -78,7 +79,7 @@ _FATAL_PREFIX = deferred(r"^F\d{4} |FATA|CRIT|PANIC|emerg")
 _MESSAGE_START = deferred(r"""\b(?:msg|message|event)"?[=:] ?"?([^\s"]+)""")
 _FIRST_WORD = deferred(r"\W*(?:[\w.-]+: +)?([^\s=_/]*)")
 _SAYS_SOMETHING = deferred(r"[^\W_]")
-_CUT_MARK = "[… earlier output cut …]"
+_CUT_MARK = START_CUT.rstrip()
 
 # A longer log is read at its end, and around the lines that a quick scan finds suspicious.
 _READ_WHOLE = 600

@@ -1,4 +1,4 @@
-"""The built-in patterns are compiled on first use because most texts need only a few of them."""
+"""What the built-in rules share. Their patterns are compiled on first use, because most texts need only a few."""
 
 import re
 from collections.abc import Callable

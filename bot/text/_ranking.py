@@ -207,10 +207,9 @@ def _follow_chains(lines: Sequence[Line], result: list[float]) -> None:
             outer = at
         elif line.tagged and not is_noise(line):
             outer = None
-    wrapper = None
     for at in reversed(range(1, len(lines))):
         if Sign.CHAINED in lines[at].signs:
-            raised = next(
+            wrapper = next(
                 (i for i in range(at + 1, len(lines)) if Sign.EXCEPTION in lines[i].signs and not lines[i].indent), None
             )
             inner = next(
@@ -221,7 +220,6 @@ def _follow_chains(lines: Sequence[Line], result: list[float]) -> None:
                 ),
                 None,
             )
-            wrapper = raised
             if inner is not None and wrapper is not None:
                 direct = "direct cause" in lines[at].message
                 result[inner] = max(result[inner], result[wrapper] + 0.2 if direct else 0.85 * result[wrapper])

@@ -277,7 +277,7 @@ _ZERO_COUNT = (
 )
 _ORDER = tuple(_PATTERNS)
 
-WEIGHTS = {
+_WEIGHTS = {
     Sign.LABEL: 3.0,
     Sign.EXCEPTION: 3.5,
     Sign.CAUSED_BY: 2.0,
@@ -311,7 +311,7 @@ def evidence(signs: frozenset[Sign]) -> float:
     """How strongly the signs point at a cause: about 3 for saying that something failed, as much for saying what."""
     total = 0.0
     for group in (_THAT_IT_FAILED, _WHAT_FAILED, (Sign.CAUSED_BY,), (Sign.SOURCE,), (Sign.FATAL,)):
-        weights = [WEIGHTS[sign] for sign in group if sign in signs]
+        weights = [_WEIGHTS[sign] for sign in group if sign in signs]
         if weights:
             total += 0.8 * max(weights) + 0.2 * sum(weights)
     return total + 0.5 * (total > 1.5 and Sign.PARTICULAR in signs)

@@ -13,7 +13,7 @@ from itertools import chain
 
 from bot.text.redaction import Redactor
 
-_START_CUT = "[… earlier output cut …]\n"
+START_CUT = "[… earlier output cut …]\n"
 _LINE_CUT = " [… long line cut …] "
 # Of a longer line, this many bytes are held from each end, so that one huge line cannot push out all the others.
 _LINE_END = 64_000
@@ -44,10 +44,10 @@ def read_log(chunks: Iterable[bytes], redactor: Redactor, *, limit: int = 1_000_
     text = redactor.clean("".join(_text(block, redactor) for block in kept))
     data = text.encode()
     if len(data) <= limit:
-        return _START_CUT + text if dropped else text
+        return START_CUT + text if dropped else text
     start = len(data) - limit
     line_start = data.find(b"\n", start - 1, -1) + 1
-    return _START_CUT + data[line_start or start :].decode(errors="ignore")
+    return START_CUT + data[line_start or start :].decode(errors="ignore")
 
 
 def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
