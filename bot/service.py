@@ -21,7 +21,7 @@ from bot.runtime.schedule import Timetable
 from bot.runtime.vitals import Vitals
 from bot.settings.model import Settings
 from bot.settings.schedules import Interval
-from bot.slack.client import build_client
+from bot.slack.client import Client
 from bot.slack.delivery import Sender, SlackSender
 from bot.slack.listener import Sources
 from bot.store.archive import Archive
@@ -72,7 +72,7 @@ def _start(settings: Settings, stack: ExitStack, *, dry_run: bool) -> Vitals:
     for saved in archive.logs():
         fleet.world.put_log(saved)
 
-    client = build_client(slack) if slack else None
+    client = Client(slack) if slack else None
     sender: Sender = SlackSender(client, options, install=settings.store_prefix) if client else Printer(options)
     desk = Desk(archive, options, sender, fleet.capture)
     loop = Loop(fleet, settings.policy(), desk)

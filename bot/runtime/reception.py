@@ -3,10 +3,9 @@
 import threading
 
 import structlog
-from slack_sdk import WebClient
 
 from bot.errors import UserError
-from bot.slack.client import SlackUnreachable, check_app_token, check_bot_token, resolve_channels
+from bot.slack.client import Client, SlackUnreachable, check_app_token
 from bot.slack.listener import Listener, Sources
 from bot.slack.options import ChatOptions
 
@@ -16,7 +15,7 @@ log = structlog.get_logger()
 
 
 class Reception:
-    def __init__(self, options: ChatOptions, sources: Sources, client: WebClient, app_token: str) -> None:
+    def __init__(self, options: ChatOptions, sources: Sources, client: Client, app_token: str) -> None:
         self._options = options
         self._sources = sources
         self._client = client
@@ -50,29 +49,12 @@ class Reception:
                 self._stopping.wait(60)
 
     def _open(self) -> None:
-        identity = check_bot_token(self._client)
-        check_app_token(self._client, self._app_token)
-        listener = Listener(self._options, self._sources, self._client, self._app_token, identity, self._channel_ids())
+        options, client = self._options, self._client
+        identity = client.identity()
+        check_app_token(client.api, self._app_token)
+        # A rule that binds to no channel would leave that channel open wherever all are.
+        found = client.channel_ids(options.named_channels, needed=[rule.channel for rule in options.rules])
+        ids = {channel: found.get(channel, channel) for channel in options.named_channels}
+        listener = Listener(options, self._sources, client.api, self._app_token, identity, ids)
         listener.start()
         self._listener = listener
-
-    def _channel_ids(self) -> dict[str, str]:
-        named = self._options.named_channels
-        try:
-            return resolve_channels(self._client, named)
-        except SlackUnreachable:
-            raise
-        except UserError:
-            return {channel: self._channel_id(channel) for channel in named}
-
-    def _channel_id(self, channel: str) -> str:
-        try:
-            return resolve_channels(self._client, [channel])[channel]
-        except SlackUnreachable:
-            raise
-        except UserError as error:
-            # A rule that binds to no channel would leave that channel open wherever all are.
-            if any(rule.channel == channel for rule in self._options.rules):
-                raise
-            log.warning("channel_unusable", error=str(error))
-            return channel

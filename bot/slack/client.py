@@ -4,16 +4,20 @@ import contextlib
 import logging
 import re
 import ssl
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from http.client import HTTPException
-from typing import Any
+from typing import Any, TypeVar
 
+import structlog
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError, SlackClientError
 from slack_sdk.web import SlackResponse
 
 from bot.errors import UserError
+
+A = TypeVar("A")
+T = TypeVar("T")
 
 TOKEN_ERRORS = frozenset(
     {"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive", "not_allowed_token_type"}
@@ -24,6 +28,8 @@ _CHANNEL_PAGES = 100
 
 # The SDK logs each failure with the whole request. Callers log the cause once, in their own words.
 _SILENT = logging.Logger("slack_sdk", logging.CRITICAL)
+
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
@@ -72,6 +78,35 @@ class TimedOut(Unanswered):
 
 class SlackUnreachable(UserError):
     """A check could not be made. Nothing is known to be wrong with the settings."""
+
+
+class Client:
+    """The Web API, and what was looked up through it. Delivery and the listener share one, so each is asked once."""
+
+    def __init__(self, options: SlackOptions) -> None:
+        self.api = build_client(options)
+        self._identity: Identity | None = None
+        self._ids: dict[str, str] = {}
+
+    def identity(self) -> Identity:
+        self._identity = self._identity or check_bot_token(self.api)
+        return self._identity
+
+    def channel_ids(self, channels: Collection[str], *, needed: Collection[str]) -> dict[str, str]:
+        """A channel that cannot be used raises UserError if it is needed, and is otherwise logged and left out."""
+        ids = dict(self._ids)
+        for channel, found in look_up_channels(self.api, [one for one in channels if one not in ids]).items():
+            if isinstance(found, str):
+                ids[channel] = self._ids[channel] = found
+            elif channel in needed:
+                raise found
+            else:
+                log.warning("channel_unusable", error=str(found))
+        return {channel: ids[channel] for channel in channels if channel in ids}
+
+    def forget(self, channel: str) -> None:
+        """The name may lead to another channel by now."""
+        self._ids.pop(channel, None)
 
 
 def build_client(options: SlackOptions) -> WebClient:
@@ -134,24 +169,53 @@ def check_app_token(client: WebClient, app_token: str) -> None:
 
 
 def resolve_channels(client: WebClient, channels: Iterable[str]) -> dict[str, str]:
-    """The id of each channel, given as `name`, `#name` or an id. The bot must be a member of each."""
+    """As `look_up_channels`, but raises for the first that cannot be used."""
+    ids = {}
+    for channel, found in look_up_channels(client, channels).items():
+        if isinstance(found, UserError):
+            raise found
+        ids[channel] = found
+    return ids
+
+
+def look_up_channels(client: WebClient, channels: Iterable[str]) -> dict[str, str | UserError]:
+    """The id of each channel, given as `name`, `#name` or an id, or why the bot cannot use it.
+
+    Slack allows few listings a minute, so one serves all the names.
+    """
     wanted = list(dict.fromkeys(channels))
     names = {channel: channel.removeprefix("#").lower() for channel in wanted if not _CHANNEL_ID.fullmatch(channel)}
-    listed = _list_channels(client, set(names.values())) if names else {}
-    ids = {}
+    listed = _or_problem(_list_channels, client, set(names.values())) if names else {}
+    found: dict[str, str | UserError] = {}
     for channel in wanted:
-        found = listed.get(names[channel]) if channel in names else _describe(client, channel)
-        if found is None:
-            raise UserError(
-                f"Slack has no channel {channel!r} that the bot can see. Check the name, and if the channel is "
-                "private, /invite the bot to it."
-            )
-        if found.get("is_archived"):
-            raise UserError(f"The Slack channel {channel!r} is archived. Unarchive it, or choose another channel.")
-        if found.get("is_member") is False:
-            raise UserError(f"The bot is not in the Slack channel {channel!r}. Type /invite there and choose the bot.")
-        ids[channel] = found["id"]
-    return ids
+        if channel in names:
+            described = listed if isinstance(listed, UserError) else listed.get(names[channel])
+        else:
+            described = _or_problem(_describe, client, channel)
+        found[channel] = described if isinstance(described, UserError) else _id_of(channel, described)
+    return found
+
+
+def _or_problem(ask: Callable[[WebClient, A], T], client: WebClient, about: A) -> T | UserError:
+    try:
+        return ask(client, about)
+    except SlackUnreachable:
+        raise
+    except UserError as error:
+        return error
+
+
+def _id_of(channel: str, described: dict[str, Any] | None) -> str | UserError:
+    if described is None:
+        return UserError(
+            f"Slack has no channel {channel!r} that the bot can see. Check the name, and if the channel is "
+            "private, /invite the bot to it."
+        )
+    if described.get("is_archived"):
+        return UserError(f"The Slack channel {channel!r} is archived. Unarchive it, or choose another channel.")
+    if described.get("is_member") is False:
+        return UserError(f"The bot is not in the Slack channel {channel!r}. Type /invite there and choose the bot.")
+    return str(described["id"])
 
 
 def _describe(client: WebClient, channel_id: str) -> dict[str, Any] | None:

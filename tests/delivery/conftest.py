@@ -1,14 +1,16 @@
 """A real desk on a real store, speaking to the Slack stand-in, with the waits of production shortened."""
 
 import contextlib
+import logging
 import time
 
 import pytest
+import structlog
 
 from bot.incidents.options import Options
 from bot.model.report import Report
 from bot.runtime.desk import Desk
-from bot.slack.client import SlackOptions, build_client
+from bot.slack.client import Client, SlackOptions
 from bot.slack.delivery import SlackSender
 from bot.store.lease import Role
 from tests.chat.fleet import SITES, rollout
@@ -37,6 +39,16 @@ _SHORTENED = {
 
 def soon(condition):
     return wait_until(condition, timeout=20, every=0.01)
+
+
+@pytest.fixture(autouse=True)
+def _log_to_pytest(caplog):
+    """Threads go on logging between a test's phases, when pytest does not capture what is printed."""
+    before = structlog.get_config()
+    caplog.set_level(logging.INFO, "bot")
+    structlog.configure(logger_factory=lambda *_: logging.getLogger("bot"))
+    yield
+    structlog.configure(**before)
 
 
 @pytest.fixture
@@ -77,7 +89,7 @@ def replica(slack, start, on_sqlite, monkeypatch):  # noqa: F811
 
         def replica(store=on_sqlite, *, token=None, timeout=5.0, sender=None, **settings):
             chosen = Options(**{"channel": "#rollouts"} | settings)
-            client = build_client(SlackOptions(token or slack.bot_token, "", slack.api_url, timeout=timeout))
+            client = Client(SlackOptions(token or slack.bot_token, "", slack.api_url, timeout=timeout))
             archive = start(store)
             sender = sender(chosen) if sender else SlackSender(client, chosen, store.prefix)
             desk = Desk(archive, chosen, sender, lambda apps: {"apps": " ".join(apps).encode()})

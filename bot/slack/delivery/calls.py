@@ -6,19 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import structlog
-from slack_sdk import WebClient
 from slack_sdk.web import SlackResponse
 
 from bot.errors import UserError
-from bot.slack.client import (
-    RateLimited,
-    Refused,
-    SlackUnreachable,
-    Unanswered,
-    check_bot_token,
-    failures,
-    resolve_channels,
-)
+from bot.slack.client import Client, RateLimited, Refused, SlackUnreachable, Unanswered, failures
 from bot.slack.delivery import labels
 from bot.slack.delivery.courier import Later
 from bot.slack.delivery.labels import Json, Seen
@@ -47,44 +38,35 @@ class _Allowance:
 
 
 class Calls:
-    def __init__(self, client: WebClient, install: str) -> None:
+    def __init__(self, client: Client, install: str) -> None:
         self.install = install
         self.check_term: Callable[[], None] = lambda: None
         self._client = client
+        self._api = client.api
         self._known_bot_id = ""
-        self._ids: dict[str, str] = {}
         self._allowances: dict[tuple[str, str], _Allowance] = {}
 
-    def check(self, default: str, others: list[str]) -> None:
+    def check(self, default: str, channels: list[str]) -> None:
         """Only the default channel is worth refusing to start for: the others fall back on it."""
-        self._known_bot_id = check_bot_token(self._client).bot_id
-        try:
-            self._ids |= resolve_channels(self._client, [default, *others])
-        except SlackUnreachable:
-            raise
-        except UserError:
-            self._ids |= resolve_channels(self._client, [default])
-            for channel in others:
-                self.channel_id(channel)
+        self._known_bot_id = self._client.identity().bot_id
+        self._client.channel_ids(channels, needed=[default])
 
     def channel_id(self, channel: str) -> str | None:
         """None for a channel that cannot be used now."""
-        if channel not in self._ids:
-            try:
-                self._ids |= resolve_channels(self._client, [channel])
-            except SlackUnreachable as error:
-                raise Unanswered(str(error)) from None
-            except UserError as error:
-                self.answers()  # A revoked token is not the channel's fault.
-                log.warning("channel_unusable", error=str(error))
-        return self._ids.get(channel)
+        try:
+            return self._client.channel_ids([channel], needed=[channel])[channel]
+        except SlackUnreachable as error:
+            raise Unanswered(str(error)) from None
+        except UserError as error:
+            self.answers()  # A revoked token is not the channel's fault.
+            log.warning("channel_unusable", error=str(error))
+            return None
 
     def forget(self, channel: str) -> None:
-        """The name may lead to another channel by now."""
-        self._ids.pop(channel, None)
+        self._client.forget(channel)
 
     def answers(self) -> None:
-        self._call("auth.test", "", self._client.auth_test)
+        self._call("auth.test", "", self._api.auth_test)
 
     def wait_for_turn(self, channel: str, *, reply: bool) -> None:
         """A reply leaves one post of the channel's burst to the next alert."""
@@ -93,30 +75,30 @@ class Calls:
 
     def post(self, channel: str, content: Json, metadata: Json | None = None) -> str:
         arguments: Json = content | {"channel": channel, "metadata": metadata}
-        answer = self._call(_POST, channel, lambda: self._client.chat_postMessage(**arguments))
+        answer = self._call(_POST, channel, lambda: self._api.chat_postMessage(**arguments))
         if not answer["ts"]:
             raise Unanswered("the answer has no ts")
         return str(answer["ts"])
 
     def update(self, channel: str, ts: str, content: Json, metadata: Json) -> None:
         self._call(
-            "chat.update", "", lambda: self._client.chat_update(channel=channel, ts=ts, metadata=metadata, **content)
+            "chat.update", "", lambda: self._api.chat_update(channel=channel, ts=ts, metadata=metadata, **content)
         )
 
     def delete(self, channel: str, ts: str) -> None:
         try:
-            self._call("chat.delete", "", lambda: self._client.chat_delete(channel=channel, ts=ts))
+            self._call("chat.delete", "", lambda: self._api.chat_delete(channel=channel, ts=ts))
         except Refused as refusal:
             if refusal.code != "message_not_found":
                 raise
 
     def permalink(self, channel: str, ts: str) -> str:
-        answer = self._call("permalink", "", lambda: self._client.chat_getPermalink(channel=channel, message_ts=ts))
+        answer = self._call("permalink", "", lambda: self._api.chat_getPermalink(channel=channel, message_ts=ts))
         return str(answer["permalink"])
 
     def history(self, channel: str, oldest: float | None, pages: int) -> list[Seen]:
         since = None if oldest is None else f"{oldest:.6f}"
-        messages = self._pages("history", self._client.conversations_history, pages, channel=channel, oldest=since)
+        messages = self._pages("history", self._api.conversations_history, pages, channel=channel, oldest=since)
         tops = (message for message in messages if message.get("thread_ts") in (None, message.get("ts")))
         return [labels.read(channel, message, self._bot_id, self.install) for message in tops]
 
@@ -124,7 +106,7 @@ class Calls:
         """The parent and then its replies, or None if the parent was deleted."""
         try:
             messages = list(
-                self._pages("replies", self._client.conversations_replies, _THREAD_PAGES, channel=channel, ts=ts)
+                self._pages("replies", self._api.conversations_replies, _THREAD_PAGES, channel=channel, ts=ts)
             )
         except Refused as refusal:
             if refusal.code == "thread_not_found":
@@ -139,7 +121,7 @@ class Calls:
     @property
     def _bot_id(self) -> str:
         if not self._known_bot_id:  # Slack was away at the start.
-            self._known_bot_id = str(self._call("auth.test", "", self._client.auth_test)["bot_id"])
+            self._known_bot_id = str(self._call("auth.test", "", self._api.auth_test)["bot_id"])
         return self._known_bot_id
 
     def _pages(self, name: str, method: Callable[..., SlackResponse], pages: int, **asked: Any) -> Iterator[Json]:

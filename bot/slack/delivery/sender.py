@@ -3,11 +3,10 @@
 from collections.abc import Callable
 
 import structlog
-from slack_sdk import WebClient
 
 from bot.incidents.options import Options
 from bot.incidents.records import Intent
-from bot.slack.client import SlackUnreachable
+from bot.slack.client import Client, SlackUnreachable
 from bot.slack.delivery.calls import Calls
 from bot.slack.delivery.courier import Recovered
 from bot.slack.delivery.sending import Sending
@@ -18,7 +17,7 @@ log = structlog.get_logger()
 
 
 class SlackSender:
-    def __init__(self, client: WebClient, options: Options, install: str) -> None:
+    def __init__(self, client: Client, options: Options, install: str) -> None:
         self._calls = Calls(client, install)
         self._options = options
         named = (options.channel, *(route.channel for route in options.routes), *options.channels)
@@ -26,7 +25,7 @@ class SlackSender:
 
     def check(self) -> None:
         try:
-            self._calls.check(self._channels[0], self._channels[1:])
+            self._calls.check(self._options.channel, self._channels)
         except SlackUnreachable as error:
             log.error("slack_unreachable", error=str(error), effect="alerts wait in the outbox")
 
