@@ -19,7 +19,8 @@ def test_a_snapshot_is_judged_without_the_slow_imports():
     )
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in ran.stderr.splitlines()}
     assert "typer" in imported
-    assert not imported & {"pydantic", "kubernetes", "slack_sdk", "redis", "rich", "yaml", "structlog", "apscheduler"}
+    slow = {"pydantic", "kubernetes", "urllib3", "slack_sdk", "redis", "rich", "yaml", "structlog", "apscheduler"}
+    assert not imported & slow
 
 
 def test_kubectls_output_can_be_piped_in():

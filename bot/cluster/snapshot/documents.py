@@ -12,12 +12,9 @@ from bot.cluster.decode import Document, Header, parse
 from bot.errors import UserError
 
 _LARGEST_JSON = 1_000_000_000
-_LARGEST_YAML = 100_000_000
-_DEEPEST_YAML = 200
 _REMEDY = "Save it again with `kubectl get ... -o json`."
 _PACKED = (b"PK\x03\x04", b"\x1f\x8b")  # zip, as Slack hands a snapshot out, and gzip
 _GAP = re.compile(r"(?:\s|---|\ufeff)*+")
-_TOP_KEY = re.compile(r"(?:apiVersion|items|kind|metadata):")
 _JSON_START = re.compile(r"\s*+[{\[]")
 # kubectl's complaints, the prompt and Markdown's fences, which `2>&1` and copying put among the objects.
 _ASIDES = re.compile(r"\n(?:Warning: |Error from server|error: the server |No resources found|```|\$ |[EIW]\d{4} \d).*")
@@ -94,36 +91,9 @@ def _json(path: Path, text: str) -> list[Any]:
 
 
 def _yaml(path: Path, text: str) -> list[Any]:
-    import yaml  # Here, because reading JSON should not pay for the import.
+    from bot.cluster.snapshot import yaml_documents  # Here, because reading JSON should not pay for PyYAML's import.
 
-    if len(text) > _LARGEST_YAML:
-        raise UserError(f"{path} is larger than the limit of 100 MB for YAML. {_REMEDY}")
-    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     try:
-        depth = 0
-        for event in yaml.parse(text, loader):  # Deep nesting would overflow the C stack while loading.
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if depth > _DEEPEST_YAML:
-                raise UserError(f"{path} is nested deeper than any Kubernetes object. {_REMEDY}")
-        return list(yaml.load_all(_separated(text), loader))
-    except (yaml.YAMLError, ValueError) as error:
-        # The parser's own message quotes the line, which may hold a secret.
-        mark = getattr(error, "problem_mark", None)
-        where = f" at line {mark.line + 1}" if mark else ""
-        raise UserError(f"{path} is neither JSON nor valid YAML{where}. {_REMEDY}") from None
-
-
-def _separated(text: str) -> str:
-    """`>>` joins YAML documents with no `---`, and of the repeated keys only the last would count."""
-    lines: list[str] = []
-    keys: set[str] = set()
-    for line in text.split("\n"):
-        if line.startswith("---"):
-            keys = set()
-        elif key := _TOP_KEY.match(line):
-            if key[0] in keys:
-                lines.append("---")
-                keys = set()
-            keys.add(key[0])
-        lines.append(line)
-    return "\n".join(lines)
+        return yaml_documents.load(text)
+    except ValueError as error:
+        raise UserError(f"{path} {error}. {_REMEDY}") from None
