@@ -1,6 +1,6 @@
 """The message of one incident."""
 
-from bot.incidents import recovery, situation
+from bot.incidents import recovery, wording
 from bot.incidents.records import Incident, Message, Phase, Scope, Topic, Trouble
 from bot.views import findings, phrases
 from bot.views.document import (
@@ -26,7 +26,8 @@ _PHASE_MARKS = {
     Phase.DELETED: "⚪",
     Phase.SUPERSEDED: "⚪",
 }
-_GIST = 400
+
+ACK, SNOOZE = Button("I'm on it", "ack"), Button("Snooze 2 h", "snooze 2h")
 
 
 def mark(incident: Incident) -> str:
@@ -52,20 +53,19 @@ def title(incident: Incident) -> str:
 def alert(incident: Incident, message: Message, *, logs: bool) -> Document:
     seen = incident.situation
     if incident.phase is Phase.ACTIVE:
-        quote = phrases.shorten(situation.quote(seen), 140) if logs else ""
-        down = f" Down: {situation.listed(seen.down)}." if seen.down.count and seen.troubles else ""
-        gist = f"{seen.title}.{down} {situation.cause_line(seen)} {quote}"
+        quote = phrases.shorten(wording.quote(seen), 140) if logs else ""
+        gist = f"{seen.title}.{wording.also_down(seen)} {wording.cause_line(seen)} {quote}"
         body = _active(incident, logs=logs)
     else:
         gist = f"{title(incident)}. {incident.status}"
         body = [say(incident.status), *_earlier(incident, logs=logs)]
         if incident.phase is Phase.MENDING and seen.strip:
             body.insert(1, say(seen.strip, aside=True))
-    parts = (_heading(incident), *body, footer(incident, message), _buttons(incident, logs=logs))
-    return Document(phrases.shorten(" ".join(f"{mark(incident)} {gist}".split()), _GIST), parts)
+    parts = (_heading(incident), *body, _footer(incident, message), _buttons(incident, logs=logs))
+    return Document(wording.gist(" ".join(f"{mark(incident)} {gist}".split())), parts)
 
 
-def footer(incident: Incident, message: Message) -> Paragraph:
+def _footer(incident: Incident, message: Message) -> Paragraph:
     return say(*attention(incident, message), f"Incident {incident.id}", aside=True)
 
 
@@ -92,24 +92,23 @@ def _heading(incident: Incident) -> Paragraph:
     seen = incident.situation
     when = began(incident) if incident.closed is None else (" · ", Moment(incident.closed))
     many = incident.phase is Phase.ACTIVE and incident.topic is Topic.FAULT and seen.at_fault.count > 1
-    return say(f"{mark(incident)} ", Strong(title(incident)), *when, f"\n{situation.scale([seen])}" if many else "")
+    return say(f"{mark(incident)} ", Strong(title(incident)), *when, f"\n{wording.scale([seen])}" if many else "")
 
 
 def _active(incident: Incident, *, logs: bool) -> list[Part]:
     seen = incident.situation
     parts: list[Part] = []
-    lines = list(seen.facts)
     if seen.troubles:
         lead = seen.troubles[0]
         parts.append(say(*_who(lead), f"{lead.finding.summary} {phrases.retry_sentence(lead.finding.retry)}".strip()))
         if logs and lead.finding.excerpt:
             parts.append(Verbatim(lead.finding.excerpt))
-        others = [f"Also {situation.trouble_line(trouble)}" for trouble in seen.troubles[1:]]
+        others = [f"Also {wording.trouble_line(trouble)}" for trouble in seen.troubles[1:]]
         if seen.unlisted:
             others.append(f"And {phrases.counted(seen.unlisted, 'more cause')}.")
         if spread := "\n".join(filter(None, (_likewise(lead), *others))):
             parts.append(say(spread))
-    if lines := [*lines, *(f"⚠️ {caveat}" for caveat in seen.caveats)]:
+    if lines := [*seen.facts, *(f"⚠️ {caveat}" for caveat in seen.caveats)]:
         parts.append(say("\n".join(lines)))
     if seen.strip:
         parts.append(say(seen.strip, aside=True))
@@ -130,14 +129,14 @@ def _likewise(trouble: Trouble) -> str:
     if trouble.tenants.count < 2:
         return ""
     same = "The same" if trouble.alike else "The same kind of trouble"
-    return f"{same} for {situation.after_the_first(trouble.tenants)}."
+    return f"{same} for {wording.after_the_first(trouble.tenants)}."
 
 
 def _earlier(incident: Incident, *, logs: bool) -> list[Part]:
     seen = incident.situation
-    quote = situation.quote(seen) if logs else ""
+    quote = wording.quote(seen) if logs else ""
     label = "Last seen" if incident.phase is Phase.UNSEEN else "Was"
-    text = f"{label}: {seen.title}. {situation.cause_line(seen)}"
+    text = f"{label}: {seen.title}. {wording.cause_line(seen)}"
     return [say(text, " " if quote else "", Code(quote) if quote else "", aside=True)]
 
 
@@ -149,8 +148,8 @@ def _buttons(incident: Incident, *, logs: bool) -> Buttons:
     if incident.open and incident.topic is not Topic.BLIND:
         buttons.append(Button("Versions", "versions"))
     if incident.open and not incident.calm:
-        buttons += [Button("I'm on it", "ack")] * (incident.ack is None)
-        buttons += [Button("Snooze 2 h", "snooze 2h")] * (incident.mute is None)
+        buttons += [ACK] * (incident.ack is None)
+        buttons += [SNOOZE] * (incident.mute is None)
     if not incident.open or not buttons:
         buttons.append(Button("Timeline", "timeline"))
     if incident.open and seen.url:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from bot.incidents import recovery, routing, situation
+from bot.incidents import routing, situation, wording
 from bot.incidents.draft import Draft
 from bot.incidents.records import Happening, Phase, Situation, Topic
 from bot.model.base import HUB
@@ -28,7 +28,7 @@ def follow(draft: Draft) -> None:
         return
     for incident in list(draft.incidents.values()):
         if incident.topic is Topic.BLIND and incident.open and incident.rollout not in places:
-            lasted = recovery.took(incident, draft.now)
+            lasted = wording.took(incident, draft.now)
             draft.close(incident, Phase.RESOLVED, f"stepwatch is no longer blind to {incident.name}, after {lasted}.")
 
 

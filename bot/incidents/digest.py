@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from bot.incidents import alert, situation
+from bot.incidents import alert, situation, wording
 from bot.incidents.ledger import Ledger
 from bot.incidents.records import Digest
 from bot.model.durations import format_duration
@@ -55,7 +55,7 @@ def _lagging(ledger: Ledger, report: Report, now: float) -> list[str]:
             groups.setdefault((tenant.verdict, phrases.version_list(tenant.serving)), []).append((since, tenant))
         for (verdict, version), group in groups.items():
             group.sort(key=lambda entry: entry[0])
-            since, who = group[0][0], situation.listed(situation.names([tenant for _, tenant in group]))
+            since, who = group[0][0], wording.listed(wording.names([tenant for _, tenant in group]))
             bound = "at least " if since <= (ledger.started or now) else "up to " if since != group[-1][0] else ""
             on = f" on {version}" if version else ""
             lines.append((since, f"{rollout.name}: {who} {verdict}{on} for {bound}{format_duration(now - since)}"))

@@ -1,6 +1,7 @@
 """One decision while it is being made: the ledger as it will be, and the news so far."""
 
 from base64 import b32encode
+from collections.abc import Sequence
 from hashlib import blake2b
 
 from msgspec.structs import replace
@@ -8,8 +9,9 @@ from msgspec.structs import replace
 from bot.incidents.ledger import Decision, Ledger
 from bot.incidents.options import Options
 from bot.incidents.records import Happening, Incident, Message, News, Phase, Situation, Topic
-from bot.model.report import Report
+from bot.model.report import Report, Tenant
 
+_CAPTURED_APPS = 10
 _TIMELINE_HEAD = 15
 TIMELINE_TAIL = 45
 _NOTICE_RETURNS_WITHIN = 86400  # Some oddities come back with every rollout.
@@ -59,6 +61,9 @@ class Draft:
         began = self.now if situation.since is None else min(situation.since, self.now)
         return Incident(key, topic, rollout, name, self.now, situation=replace(situation, since=began),
                         inherited=inherited)  # fmt: skip
+
+    def capture(self, incident: Incident, tenants: Sequence[Tenant]) -> None:
+        self.decision.captures[incident.id] = tuple(tenant.key for tenant in tenants[:_CAPTURED_APPS])
 
     def reopen(self, incident: Incident) -> Incident:
         return replace(incident, phase=Phase.ACTIVE, status="", closed=None, catching_up=False, inherited=False,

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from bot.incidents import faults, recovery, routing, situation
+from bot.incidents import faults, recovery, routing, situation, wording
 from bot.incidents.draft import Draft
 from bot.incidents.records import Happening, History, Incident, Phase, Situation, Topic
 from bot.model.report import Progress, Rollout, Sight, Tenant, Verdict
 from bot.views import phrases
 
 _LINES = 3
-_CAPTURED_APPS = 10
 _WORST_FIRST = (Verdict.DOWN, Verdict.MIXED, Verdict.BEHIND)
 
 
@@ -38,7 +37,7 @@ def check(draft: Draft, rollout: Rollout) -> None:
             Topic.DRIFT, rollout.key, rollout.name, replace(seen, at_least=inherited), inherited=inherited
         )
         incident = draft.note(incident, Happening.OPENED, f"{seen.title}. {seen.facts[0]}")
-        draft.decision.captures[incident.id] = tuple(tenant.key for tenant in tenants[:_CAPTURED_APPS])
+        draft.capture(incident, tenants)
     elif not incident.open:
         incident = draft.note(draft.reopen(incident), Happening.REOPENED, f"It is back. {seen.facts[0]}")
     unproven = tuple(dict.fromkeys((*incident.unproven, *(tenant.key for tenant in tenants))))
@@ -76,14 +75,14 @@ def _update(draft: Draft, rollout: Rollout, incident: Incident) -> None:
     left = [t for t in tenants if t.verdict is not Verdict.CURRENT or t.sight is not Sight.FULL]
     visible = [tenant for tenant in left if situation.astray(tenant) and tenant.sight is Sight.FULL]
     if not draft.report.sets_visible or (left and not visible):
-        recovery.lose_sight(draft, incident, situation.listed(situation.names(left)) or rollout.name)
+        recovery.lose_sight(draft, incident, wording.listed(wording.names(left)) or rollout.name)
     elif not tenants:
-        gone = situation.listed(incident.situation.at_fault)
+        gone = wording.listed(incident.situation.at_fault)
         draft.close(incident, Phase.DELETED, f"{gone} left {rollout.name}, deleted or no longer watched.")
     elif not left:
         incident = replace(incident, told=())
         others = f" {len(tenants) - 1:,} more became current too." if len(tenants) > 1 else ""
-        text = f"Over after {recovery.took(incident, draft.now)}. {phrases.still_serves(tenants[0])}{others}"
+        text = f"Over after {wording.took(incident, draft.now)}. {phrases.still_serves(tenants[0])}{others}"
         draft.close(incident, Phase.RESOLVED, text)
     else:
         seen = _describe(draft, rollout, visible, incident.situation.since)
@@ -110,12 +109,12 @@ def _describe(draft: Draft, rollout: Rollout, tenants: Sequence[Tenant], since: 
         alike.setdefault((tenant.cluster, _state(tenant)), []).append(tenant)
     lines = [_line(group, state) for (_, state), group in list(alike.items())[:_LINES]]
     rest = [tenant for group in list(alike.values())[_LINES:] for tenant in group]
-    facts = (*lines, f"Also {situation.listed(situation.names(rest))}." if rest else "", _the_rest(rollout))
+    facts = (*lines, f"Also {wording.listed(wording.names(rest))}." if rest else "", _the_rest(rollout))
     return Situation(
         title=f"{rollout.name}: {what}",
         since=since,
-        at_fault=situation.names(tenants),
-        down=situation.names(tenants[: counts[Verdict.DOWN]]),
+        at_fault=wording.names(tenants),
+        down=wording.names(tenants[: counts[Verdict.DOWN]]),
         facts=tuple(fact for fact in facts if fact),
         caveats=tuple(routing.refusals(rollout, lead, draft.options)),
         advice=_advice(lead),
@@ -124,8 +123,8 @@ def _describe(draft: Draft, rollout: Rollout, tenants: Sequence[Tenant], since: 
 
 
 def _line(alike: Sequence[Tenant], state: str) -> str:
-    others = f" The same for {situation.after_the_first(situation.names(alike))}." if len(alike) > 1 else ""
-    return f"{situation.located(alike[0].name, situation.spoke(alike[0]))} {state}.{others}"
+    others = f" The same for {wording.after_the_first(wording.names(alike))}." if len(alike) > 1 else ""
+    return f"{wording.located(alike[0].name, wording.spoke(alike[0]))} {state}.{others}"
 
 
 def _state(tenant: Tenant) -> str:

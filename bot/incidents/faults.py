@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from bot.incidents import recovery, situation
+from bot.incidents import recovery, situation, wording
 from bot.incidents.draft import Draft
 from bot.incidents.records import Happening, Incident, Phase, Situation, Topic
 from bot.model.causes import Cause
@@ -14,7 +14,6 @@ from bot.views import phrases
 UNLISTED = "unlisted"
 """In `Incident.told` when it was recalled without all its tenants, so that any may still be at fault."""
 
-_CAPTURED_APPS = 10
 _SETTLING = 60  # Tenants that fail together are seen one by one, which is no news.
 _LATE_LISTING = 60  # A slow cluster's old faults reach the first start this much later.
 _CHANGES = {
@@ -98,17 +97,16 @@ def _open(draft: Draft, rollout: Rollout, seen: Situation, tenants: Sequence[Ten
             draft.put(replace(other, phase=Phase.SUPERSEDED, status=text, closed=draft.now))
         elif other.catching_up:
             draft.put(replace(other, catching_up=False))
-    shown = tenants or rollout.tenants
-    draft.decision.captures[incident.id] = tuple(tenant.key for tenant in shown[:_CAPTURED_APPS])
+    draft.capture(incident, tenants or rollout.tenants)
     incident = replace(incident, revisions=tenants[0].wanted_revisions if tenants else ())
-    text = f"{seen.title}. {situation.cause_line(seen)}"
+    text = f"{seen.title}. {wording.cause_line(seen)}"
     return recovery.note_hand_sync(
-        draft, draft.note(incident, Happening.OPENED, text, quote=situation.quote(seen)), tenants
+        draft, draft.note(incident, Happening.OPENED, text, quote=wording.quote(seen)), tenants
     )
 
 
 def _change(draft: Draft, rollout: Rollout, incident: Incident, seen: Situation, tenants: Sequence[Tenant]) -> Incident:
-    line, quote, was = situation.cause_line(seen), situation.quote(seen), incident.situation
+    line, quote, was = wording.cause_line(seen), wording.quote(seen), incident.situation
     fresh = next((trouble for trouble in seen.troubles if _cause_key(trouble.finding) not in incident.told), None)
     settled = draft.now - incident.opened > _SETTLING
     familiar = {*incident.unproven, *incident.apps}
@@ -122,13 +120,13 @@ def _change(draft: Draft, rollout: Rollout, incident: Incident, seen: Situation,
         incident = draft.note(incident, Happening.STEP_PASSED, text, quote=quote)
     elif fresh and (fresh is seen.troubles[0] or settled):
         words = "The cause changed." if fresh is seen.troubles[0] else "There is another cause too."
-        text = f"{words} {situation.trouble_line(fresh)}"
+        text = f"{words} {wording.trouble_line(fresh)}"
         incident = draft.note(incident, Happening.CAUSE, text, quote=fresh.finding.headline)
     elif recovery.TRYING in incident.told and not older:
         incident = draft.note(incident, Happening.FAILED_AGAIN, f"That failed too. {line}", quote=quote)
     elif newcomers and settled:
         finding = next((f for f in newcomers[0].findings if f.severity is Severity.FAULT), seen.troubles[0].finding)
-        text = f"Now also {situation.listed(situation.names(newcomers))}: {phrases.shorten(finding.summary, 240)}"
+        text = f"Now also {wording.listed(wording.names(newcomers))}: {phrases.shorten(finding.summary, 240)}"
         incident = draft.note(incident, Happening.SPREAD, text, quote=finding.headline)
     elif quote and len(incident.timeline) == 1 and not incident.timeline[0].quote:
         incident = replace(incident, timeline=(replace(incident.timeline[0], quote=quote),))  # The log came late.
@@ -157,7 +155,7 @@ def note_down(draft: Draft, incident: Incident) -> Incident:
     down = incident.situation.down
     if not down.count or Happening.DOWN in incident.told:
         return incident
-    text = f"{situation.listed(down)} {'is' if down.count == 1 else 'are'} down: no pod serves."
+    text = f"{wording.listed(down)} {'is' if down.count == 1 else 'are'} down: no pod serves."
     return draft.note(replace(incident, told=(*incident.told, Happening.DOWN)), Happening.DOWN, text)
 
 

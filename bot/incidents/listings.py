@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from bot.incidents import alert, recovery, situation
+from bot.incidents import alert, wording
 from bot.incidents.draft import TIMELINE_TAIL
 from bot.incidents.records import Happening, Incident, Mute, Phase, Topic
 from bot.views import phrases
@@ -28,7 +28,7 @@ _INLINE = 2800
 def timeline(incident: Incident, *, logs: bool) -> Document:
     """Plain lines in UTC, to be pasted into a post-mortem. `logs` is whether the reader may see log lines."""
     lines = _timeline_lines(incident, logs=logs)
-    state = "open" if incident.closed is None else f"{incident.phase} after {recovery.took(incident, incident.closed)}"
+    state = "open" if incident.closed is None else f"{incident.phase} after {wording.took(incident, incident.closed)}"
     title = f"Timeline of incident {incident.id}: {incident.name}, {state}"
     text = "\n".join(lines)
     if len(text) <= _INLINE:
@@ -67,10 +67,11 @@ def mute_list(mutes: Iterable[Mute], now: float) -> Document:
     title = phrases.counted(len(live), "mute")
     parts: list[Part] = [say(Strong(title))]
     for mute in live[: 2 * _LISTED]:
-        name = mute.name or mute.target.rpartition("/")[2]
         by = mute.user_name or mute.user
         reason = f": {phrases.shorten(mute.reason, 200)}" if mute.reason else ""
-        parts.append(say("🔕 ", Strong(name), f" ({mute.scope}) until ", Moment(mute.until), f", by {by}{reason}"))
+        parts.append(
+            say("🔕 ", Strong(mute.called), f" ({mute.scope}) until ", Moment(mute.until), f", by {by}{reason}")
+        )
     if len(live) > 2 * _LISTED:
         parts.append(say(f"And {len(live) - 2 * _LISTED:,} more that end later.", aside=True))
     return Document(title, tuple(parts))
@@ -111,11 +112,11 @@ def _entry(incident: Incident, now: float) -> Paragraph:
     seen = incident.situation
     spans: list[Span] = [f"{alert.mark(incident)} ", Strong(alert.title(incident)), " · "]
     if incident.closed is None:
-        spans += [f"for {recovery.took(incident, now)}"]
+        spans += [f"for {wording.took(incident, now)}"]
     else:
-        spans += [Moment(incident.closed), f", after {recovery.took(incident, incident.closed)}"]
+        spans += [Moment(incident.closed), f", after {wording.took(incident, incident.closed)}"]
     spans += [" · ", Code(incident.id), "\n" if incident.phase is Phase.ACTIVE else "\nWas: "]
-    spans += [situation.cause_line(seen), _by_hand(incident)]
+    spans += [wording.cause_line(seen), _by_hand(incident)]
     if incident.ack:
         spans += [f" Taken by {incident.ack.user_name or incident.ack.user}."]
     if incident.mute:
@@ -125,6 +126,6 @@ def _entry(incident: Incident, now: float) -> Paragraph:
 
 def _plain_entry(incident: Incident, now: float) -> str:
     seen = incident.situation
-    lasted = recovery.took(incident, incident.closed or now)
-    line = f"{seen.title}. {situation.cause_line(seen)}{_by_hand(incident)}"
+    lasted = wording.took(incident, incident.closed or now)
+    line = f"{seen.title}. {wording.cause_line(seen)}{_by_hand(incident)}"
     return f"{incident.id}  {_stamp(incident.opened)} UTC  {incident.phase}, {lasted}  {line}"

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from bot.incidents import recovery, situation
+from bot.incidents import situation, wording
 from bot.incidents.draft import Draft
 from bot.incidents.records import Happening, Incident, Phase, Topic
 from bot.model.report import Finding, Rollout, Severity, Sight
@@ -23,7 +23,7 @@ def _follow(draft: Draft, rollout: Rollout, topic: Topic, severity: Severity, de
     elif incident and _in_sight(draft, rollout, incident):
         words = "The wait ended" if topic is Topic.HOLD else "It no longer shows,"
         incident = replace(incident, catching_up=bool(incident.waiters))
-        draft.close(incident, Phase.RESOLVED, f"{words} after {recovery.took(incident, draft.now)}.")
+        draft.close(incident, Phase.RESOLVED, f"{words} after {wording.took(incident, draft.now)}.")
 
 
 def _unexplained(draft: Draft, rollout: Rollout, findings: list[Finding]) -> list[Finding]:
@@ -46,7 +46,7 @@ def _last(
     if known and not known.open and findings[0].cause not in known.told:
         known = None
     seen, tenants = situation.describe(rollout, findings, known, draft.options)
-    line = situation.cause_line(seen)
+    line = wording.cause_line(seen)
     if known is None:
         incident = draft.open(topic, rollout.key, rollout.name, seen, inherited=draft.ledger.started is None)
         incident = draft.note(incident, Happening.OPENED, f"{seen.title}. {line}")
@@ -56,7 +56,7 @@ def _last(
     else:
         incident = replace(known, situation=seen)
         if fresh := next((t for t in seen.troubles if t.finding.cause not in known.told), None):
-            incident = draft.note(incident, Happening.CAUSE, f"Also: {situation.trouble_line(fresh)}")
+            incident = draft.note(incident, Happening.CAUSE, f"Also: {wording.trouble_line(fresh)}")
     incident = replace(
         situation.involve(incident, rollout, tenants, draft.options),
         unproven=tuple(tenant.key for tenant in tenants),

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from bot.incidents import alert, situation
+from bot.incidents import alert, wording
 from bot.incidents.records import Form, Incident, Message, Names, Phase, Topic
 from bot.model.base import Kind
 from bot.model.report import Sight
@@ -24,7 +24,7 @@ def of_many(message: Message, incidents: Sequence[Incident], command: str, *, lo
     mark = alert.mark(lead if active else still_open[0]) if still_open else _closing_mark(incidents)
     title = _title(message, incidents, active, still_open)
     oldest = min(active or incidents, key=lambda incident: incident.situation.since or incident.opened)
-    scale = situation.scale([incident.situation for incident in active if not incident.calm])
+    scale = wording.scale([incident.situation for incident in active if not incident.calm])
     parts: list[Part] = [say(f"{mark} ", Strong(title), *alert.began(oldest), f"\n{scale}" if scale else "")]
     for group in groups[:_GROUPS]:
         parts.append(_group(group, logs=logs and len(groups) > 1, past=not active))
@@ -50,8 +50,8 @@ def of_many(message: Message, incidents: Sequence[Incident], command: str, *, lo
         )
     )
     parts.append(_buttons(still_open))
-    gist = f"{mark} {title}. " + (f"{lead.situation.title}. {situation.cause_line(lead.situation)}" if active else "")
-    return Document(phrases.shorten(gist.strip(), 400), tuple(parts))
+    gist = f"{mark} {title}. " + (f"{lead.situation.title}. {wording.cause_line(lead.situation)}" if active else "")
+    return Document(wording.gist(gist.strip()), tuple(parts))
 
 
 def for_team(message: Message, incidents: Sequence[Incident]) -> Document:
@@ -61,7 +61,7 @@ def for_team(message: Message, incidents: Sequence[Incident]) -> Document:
     shown = waiting or waiters
     names = list(dict.fromkeys(waiter.name for _, waiter in shown))
     sets = phrases.name_list(list(dict.fromkeys(incident.name for incident, _ in shown)), 3)
-    who, one = situation.listed(Names(tuple(names[:3]), len(names))), len(names) == 1
+    who, one = wording.listed(Names(tuple(names[:3]), len(names))), len(names) == 1
     if not waiters or (waiting and not any(incident.open or incident.catching_up for incident, _ in waiting)):
         title = f"This wait in {phrases.name_list([incident.name for incident in incidents], 3)} is no longer followed"
         return Document(f"⚪ {title}", (say("⚪ ", Strong(title)),))
@@ -131,17 +131,17 @@ def _by_cause(incidents: Sequence[Incident]) -> list[list[Incident]]:
 
 def _group(group: Sequence[Incident], *, logs: bool, past: bool) -> Paragraph:
     seen = group[0].situation
-    line = situation.cause_line(seen)
+    line = wording.cause_line(seen)
     rest = Names(tuple(incident.name for incident in group[1:4]), len(group) - 1)
     noun = f"more {_noun(group)}"
-    others = f"\n{'The same' if seen.shared else 'The same kind of trouble'} in {situation.listed(rest, noun)}." * bool(
+    others = f"\n{'The same' if seen.shared else 'The same kind of trouble'} in {wording.listed(rest, noun)}." * bool(
         rest.count
     )
     if past:
         return say(f"Was: {seen.title}. {line}{others}", aside=True)
-    quote = phrases.shorten(situation.quote(seen), 120) if logs else ""
+    quote = phrases.shorten(wording.quote(seen), 120) if logs else ""
     limited = _SIGHT_WORDS[seen.troubles[0].sight] if seen.troubles else ""
-    down = f" Down: {situation.listed(seen.down)}." if seen.down.count and seen.troubles else ""
+    down = wording.also_down(seen)
     return say(
         Strong(seen.title), f"\n{line}{down}", " " if quote else "", Code(quote) if quote else "", limited, others
     )
@@ -157,6 +157,6 @@ def _progress(incidents: Sequence[Incident]) -> str:
 def _buttons(still_open: Sequence[Incident]) -> Buttons:
     alarms = [incident for incident in still_open if not incident.calm]
     buttons = [Button("List them", "incidents" if still_open else "incidents closed")]
-    buttons += [Button("I'm on it", "ack")] * any(incident.ack is None for incident in alarms)
-    buttons += [Button("Snooze 2 h", "snooze 2h")] * any(incident.mute is None for incident in alarms)
+    buttons += [alert.ACK] * any(incident.ack is None for incident in alarms)
+    buttons += [alert.SNOOZE] * any(incident.mute is None for incident in alarms)
     return Buttons(tuple(buttons))

@@ -88,6 +88,10 @@ class Mute(Value, frozen=True):
     def key(self) -> str:
         return mute_key(self.scope, self.target)
 
+    @property
+    def called(self) -> str:
+        return self.name or self.target.rpartition("/")[2]
+
 
 def mute_key(scope: Scope, target: str) -> str:
     return f"{scope}:{target}"
@@ -261,7 +265,7 @@ class Served(Value, frozen=True):
 
 
 class History(Value, frozen=True):
-    """What one tenant has served. It is written again at least every 30 days while the tenant exists."""
+    """What one tenant has served. The version check writes it again every 14 days, so that it does not expire."""
 
     app: str  # Tenant.key
     written: float

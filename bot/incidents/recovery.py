@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from bot.incidents import situation
+from bot.incidents import situation, wording
 from bot.incidents.draft import Draft
 from bot.incidents.records import Happening, Incident, Phase
 from bot.model.durations import format_duration
@@ -15,11 +15,7 @@ TRYING = "trying"
 """In `Incident.told` while a new commit or a sync by hand is under way, so that its failure is news."""
 
 _HAND = "hand:"
-
-
-def took(incident: Incident, until: float) -> str:
-    seen = incident.situation
-    return phrases.lasted(incident.opened if seen.since is None else seen.since, until, seen.at_least)
+_ATTEMPTS = {Happening.SYNCED_BY_HAND, Happening.COMMIT, Happening.FAILED_AGAIN, Happening.REOPENED}
 
 
 def step_done(rollout: Rollout, step: int) -> bool:
@@ -35,11 +31,11 @@ def await_proof(draft: Draft, rollout: Rollout, incident: Incident) -> None:
     # With no tenant left to speak for it, only a rollout that can be judged shows that the fault is gone.
     unjudged = not tenants and not situation.judged(rollout)
     if not draft.report.sets_visible or hidden or unjudged:
-        lose_sight(draft, incident, situation.listed(situation.names(hidden)) or rollout.name)
+        lose_sight(draft, incident, wording.listed(wording.names(hidden)) or rollout.name)
     elif left:
         _mend(draft, rollout, incident, left)
     elif incident.unproven and not tenants:
-        gone = situation.listed(incident.situation.at_fault) or "What was at fault"
+        gone = wording.listed(incident.situation.at_fault) or "What was at fault"
         draft.close(
             incident, Phase.DELETED, f"{gone} left {rollout.name}, deleted or no longer watched. No recovery was seen."
         )
@@ -63,7 +59,7 @@ def note_hand_sync(draft: Draft, incident: Incident, tenants: Sequence[Tenant]) 
     if not synced:
         return incident
     people = phrases.name_list(list(dict.fromkeys(tenant.synced_by for tenant in synced)), 3)
-    text = f"{people} synced {situation.listed(situation.names(synced))} by hand."
+    text = f"{people} synced {wording.listed(wording.names(synced))} by hand."
     newest = max(tenant.sync_started or 0.0 for tenant in synced)
     told = (*(key for key in incident.told if not key.startswith(_HAND)), f"{_HAND}{newest}")
     return draft.note(replace(incident, told=told), Happening.SYNCED_BY_HAND, text)
@@ -85,9 +81,11 @@ def _caught_up(draft: Draft, incident: Incident) -> Incident:
     incident = replace(incident, catching_up=False)
     if incident.calm:
         return incident
-    who = situation.listed(incident.situation.blocked)
+    who = wording.listed(incident.situation.blocked)
     later = draft.now - (incident.closed or draft.now)
-    when = f" {format_duration(later)} later, {took(incident, draft.now)} after it began" if later >= 1 else " too"
+    when = (
+        f" {format_duration(later)} later, {wording.took(incident, draft.now)} after it began" if later >= 1 else " too"
+    )
     text = f"{who} caught up{when}."
     return draft.note(replace(incident, status=f"{incident.status}\n{text}"), Happening.CAUGHT_UP, text)
 
@@ -111,9 +109,7 @@ def _mend(draft: Draft, rollout: Rollout, incident: Incident, left: Sequence[Ten
     reason = next(tried, "") if TRYING in incident.told else "The failure no longer shows."
     at = lead.findings[0].summary if lead.findings else f"{lead.activity or 'not done yet'}."
     doing = f"{lead.name}: {at}"
-    others = f" Not done either: {situation.listed(situation.names([t for t in left if t is not lead]))}." * (
-        len(left) > 1
-    )
+    others = f" Not done either: {wording.listed(wording.names([t for t in left if t is not lead]))}." * (len(left) > 1)
     apart = situation.also_astray(situation.pick(rollout, incident.strays))
     draft.put(
         replace(
@@ -133,7 +129,7 @@ def _commit_sentence(tenant: Tenant) -> str:
 
 
 def _resolve(draft: Draft, rollout: Rollout, incident: Incident, tenants: Sequence[Tenant]) -> None:
-    step, lasted = incident.situation.step, took(incident, draft.now)
+    step, lasted = incident.situation.step, wording.took(incident, draft.now)
     sentences = [
         f"Step {step} passed after {lasted}." if step and step_done(rollout, step) else f"Over after {lasted}."
     ]
@@ -150,12 +146,9 @@ def _resolve(draft: Draft, rollout: Rollout, incident: Incident, tenants: Sequen
     draft.close(incident, Phase.RESOLVED, " ".join(sentences))
 
 
-_ATTEMPTS = {Happening.SYNCED_BY_HAND, Happening.COMMIT, Happening.FAILED_AGAIN, Happening.REOPENED}
-
-
 def _proof(tenants: Sequence[Tenant]) -> str:
     first = tenants[0]
-    others = f" {situation.after_the_first(situation.names(tenants))} recovered too." if len(tenants) > 1 else ""
+    others = f" {wording.after_the_first(wording.names(tenants))} recovered too." if len(tenants) > 1 else ""
     if first.sight is Sight.HUB_ONLY:
         return f"Argo CD reports {first.name} as synced; its pods cannot be seen from here.{others}"
     return f"{first.name} {phrases.serves(first) if first.workloads else 'is synced'}.{others}"

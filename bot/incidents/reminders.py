@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from bot.incidents import recovery
+from bot.incidents import wording
 from bot.incidents.draft import Draft
 from bot.incidents.records import Audience, Happening, Incident, Message, News, Phase, Topic
 from bot.model.report import Sight
@@ -56,7 +56,7 @@ def send(
 ) -> tuple[Message, News, tuple[str, ...]]:
     """The message with this reminder counted, the reminder, and whom it mentions."""
     waiting = _untaken(draft, members)
-    lasted = recovery.took(waiting[0], draft.now)
+    lasted = wording.took(waiting[0], draft.now)
     if len(members) == 1:
         text = f"{waiting[0].situation.title}, for {lasted} now. Nobody has taken it."
     else:

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from bot.incidents import alert, wording
 from bot.incidents.records import Happening, Incident, Intent, Message, News, Phase
 from bot.views import findings, phrases
-from bot.views.document import Button, Buttons, Code, Document, Mention, Moment, Paragraph, Part, Span, say
+from bot.views.document import Buttons, Code, Document, Mention, Moment, Paragraph, Part, Span, say
 
 _MARKS = {
     Happening.COMMIT: "🔄",
@@ -59,11 +60,11 @@ def reply(intent: Intent, message: Message, incidents: Sequence[Incident], *, lo
     if intent.mentions:
         parts.append(say(*(span for who in intent.mentions for span in (Mention(who), " ")), "please take a look."))
     if by_kind.keys() & {Happening.REMINDER, Happening.ESCALATED}:
-        parts.append(Buttons((Button("I'm on it", "ack"), Button("Snooze 2 h", "snooze 2h"))))
+        parts.append(Buttons((alert.ACK, alert.SNOOZE)))
     gist = " ".join(sentences)
     if len(incidents) == 1 and incidents[0].name not in gist:
         gist = f"{incidents[0].name}: {gist}"
-    return Document(phrases.shorten(gist, 400), tuple(parts))
+    return Document(wording.gist(gist), tuple(parts))
 
 
 def _line(text: str, news: News, sent: float, *, logs: bool) -> Paragraph:

@@ -30,8 +30,7 @@ def audiences(rollout: Rollout, tenants: Sequence[Tenant], options: Options) -> 
         if not may_hear(channel, rollout.key, options):
             channel = options.channel
         owner = _owner(_annotation("owner", rollout, tenant), options) or route.owner or options.owner
-        above = route.escalate_to or options.escalate_to or owner
-        found.append(Audience(channel, (owner,) if owner else (), (above,) if above else ()))
+        found.append(_audience(channel, owner, route.escalate_to or options.escalate_to))
     return merged(dict.fromkeys(found))
 
 
@@ -47,8 +46,7 @@ def merged(several: Iterable[Audience]) -> tuple[Audience, ...]:
 
 
 def default_audience(options: Options) -> Audience:
-    above = options.escalate_to or options.owner
-    return Audience(options.channel, (options.owner,) if options.owner else (), (above,) if above else ())
+    return _audience(options.channel, options.owner, options.escalate_to)
 
 
 def team_channel(rollout: Rollout, tenant: Tenant, options: Options) -> str:
@@ -68,6 +66,11 @@ def refusals(rollout: Rollout, tenant: Tenant | None, options: Options) -> list[
     if not may_hear(channel, rollout.key, options):
         sentences.append(f"Not sent to {channel}: its channel rule does not show all of {rollout.name}.")
     return sentences
+
+
+def _audience(channel: str, owner: str, escalate_to: str) -> Audience:
+    above = escalate_to or owner
+    return Audience(channel, (owner,) if owner else (), (above,) if above else ())
 
 
 def _routed(rollout: Rollout, tenant: Tenant | None, options: Options) -> tuple[Route, str]:

@@ -43,6 +43,6 @@ def _silencing(incident: Incident, mutes: dict[str, Mute]) -> Mute | None:
 
 
 def _sentence(mute: Mute) -> str:
-    what = "snoozed it" if mute.scope is Scope.INCIDENT else f"muted {mute.name or mute.target.rpartition('/')[2]}"
+    what = "snoozed it" if mute.scope is Scope.INCIDENT else f"muted {mute.called}"
     reason = f": {mute.reason[:200]}" if mute.reason else "."
     return f"{what} for {format_duration(mute.until - mute.at)}{reason}"

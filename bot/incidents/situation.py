@@ -6,71 +6,20 @@ from msgspec.structs import replace
 
 from bot.incidents import routing
 from bot.incidents.options import Options
-from bot.incidents.records import Incident, Names, Situation, Trouble, Waiter
-from bot.model.base import HUB
+from bot.incidents.records import Incident, Situation, Trouble, Waiter
+from bot.incidents.wording import listed, names, spoke
 from bot.model.report import Finding, Progress, Rollout, Severity, Sight, State, Tenant, Verdict
 from bot.views import hooks, phrases
 
-_NAMES = 3
 _TROUBLES = 3
 _APPS = 50
 _LOGS = 20
-
-
-def names(tenants: Sequence[Tenant]) -> Names:
-    return Names(tuple(tenant.name for tenant in tenants[:_NAMES]), len(tenants))
-
-
-def listed(some: Names, noun: str = "tenant") -> str:
-    """ "a, b, c", or for more, the count first: "250 tenants (a, b, …)"."""
-    if some.count <= len(some.first):
-        return ", ".join(some.first)
-    return f"{phrases.counted(some.count, noun)} ({', '.join(some.first[:2])}, …)"
-
-
-def after_the_first(some: Names) -> str:
-    return listed(Names(some.first[1:], some.count - 1), "more tenant")
-
-
-def scale(situations: Sequence[Situation]) -> str:
-    """ "100 tenants affected · 25 down · 250 waiting"."""
-    at_fault = sum(seen.at_fault.count for seen in situations)
-    others = {"down": sum(s.down.count for s in situations), "waiting": sum(s.blocked.count for s in situations)}
-    counts = [f"{count:,} {word}" for word, count in others.items() if count]
-    return " · ".join([f"{phrases.counted(at_fault, 'tenant')} affected"] * bool(at_fault) + counts)
-
-
-def spoke(tenant: Tenant) -> str:
-    return "" if tenant.cluster == HUB else tenant.cluster
-
-
-def located(name: str, cluster: str) -> str:
-    return f"{name} (cluster {cluster})" if cluster else name
 
 
 def pick(rollout: Rollout, keys: Sequence[str]) -> list[Tenant]:
     """Those of these tenants that still exist, in the order given."""
     by_key = {tenant.key: tenant for tenant in rollout.tenants} if keys else {}
     return [by_key[key] for key in keys if key in by_key]
-
-
-def cause_line(situation: Situation) -> str:
-    """ "tenant-b and 2 more: PreSync hook Job/setup failed (exit 1)." """
-    if not situation.troubles:
-        return situation.facts[0] if situation.facts else ""
-    return trouble_line(situation.troubles[0])
-
-
-def trouble_line(trouble: Trouble) -> str:
-    summary = phrases.shorten(trouble.finding.summary, 240)
-    if not trouble.tenants.count:
-        return summary
-    more = f" and {trouble.tenants.count - 1:,} more" if trouble.tenants.count > 1 else ""
-    return f"{located(trouble.tenants.first[0], trouble.cluster)}{more}: {summary}"
-
-
-def quote(situation: Situation) -> str:
-    return situation.troubles[0].finding.headline if situation.troubles else ""
 
 
 def describe(

@@ -5,7 +5,7 @@ from hashlib import blake2b
 
 from msgspec.structs import replace
 
-from bot.incidents import messages, reminders, situation
+from bot.incidents import messages, reminders, wording
 from bot.incidents.draft import Draft
 from bot.incidents.records import Action, Form, Happening, Incident, Intent, Message, News
 from bot.incidents.reminders import PAGING
@@ -77,7 +77,7 @@ def _gather(draft: Draft, message: Message, stored: Message, members: Sequence[I
     for member in members:
         fresh = [news for news in draft.news.get(member.id, ()) if _worth_a_reply(member, news)]
         if member.id not in before:
-            line = situation.cause_line(member.situation)
+            line = wording.cause_line(member.situation)
             joined = News(draft.now, Happening.JOINED, line, member.id, member.name)
             fresh = [] if member.inherited else [joined, *(news for news in fresh if news.what in PAGING)]
         else:
