@@ -57,6 +57,7 @@ def judged(origin: Origin, name: str = "", after: float = 0) -> Iterator[tuple[R
     settings = judging()
     with contextlib.closing(Snapshot(origin.snapshot, _with_app(settings.scope, name), settings.redactor)) as snapshot:
         snapshot.start()
+        _warn_of(snapshot.problems)
         yield inquire(snapshot, settings.policy, after=after), snapshot
 
 

@@ -93,6 +93,25 @@ def test_events_puts_the_warning_first(cli):
     assert "BackoffLimitExceeded" in cli("events", "tenant-b", "--snapshot", INCIDENT).out.splitlines()[1]
 
 
+def _status_without(cli, kind, name=""):
+    items = json.loads((INCIDENT / "objects.json").read_text())["items"]
+    kept = [item for item in items if not (item["kind"] == kind and name in item["metadata"]["name"])]
+    Path("dump.json").write_text(json.dumps(kept))
+    return cli("status", "--snapshot", "dump.json")
+
+
+def test_a_set_that_was_saved_without_its_apps_does_not_pass_for_complete(cli):
+    none, some = _status_without(cli, "Application"), _status_without(cli, "Application", "tenant-b")
+    assert (none.code, none.out, some.code) == (2, "", 0)
+    assert "none of their Applications" in none.err
+    assert "lacks sites-tenant-b of set argocd/sites" in some.err
+
+
+def test_jobs_that_were_not_saved_are_not_called_deleted(cli):
+    out = _status_without(cli, "Job").out
+    assert "Job/setup failed" in out and "deleted" not in out
+
+
 def _state(cli, *arguments):
     return json.loads(cli("status", "--snapshot", HANGING, "--json", *arguments).out)["rollouts"][0]["state"]
 

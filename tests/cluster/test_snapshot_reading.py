@@ -136,8 +136,9 @@ def test_without_a_time_the_newest_in_the_objects_counts(tmp_path):
 
 @pytest.mark.parametrize("folder", RECORDED, ids=lambda folder: folder.name)
 def test_a_whole_recording_sees_everything(folder):
-    world = opened(folder).world
-    assert not any(unseen(world, app.destination_namespace) for app in world.apps.values())
+    snapshot = opened(folder)
+    assert not any(unseen(snapshot.world, app.destination_namespace) for app in snapshot.world.apps.values())
+    assert snapshot.problems == []
 
 
 @pytest.mark.parametrize("kind", [Kind.POD, Kind.REPLICA_SET, Kind.DEPLOYMENT, Kind.SERVICE, Kind.ENDPOINT_SLICE])

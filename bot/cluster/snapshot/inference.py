@@ -1,4 +1,4 @@
-"""What a snapshot made with kubectl does not say: which kinds were asked for, and when."""
+"""What a snapshot made with kubectl does not say: what was asked for, and when."""
 
 from collections.abc import Iterator
 
@@ -23,15 +23,30 @@ def infer_coverage(world: World, cluster: str, present: set[Kind]) -> None:
                 world.cover(cluster, kind, Coverage.UNLISTED, namespace)
 
 
+def apps_left_out(world: World) -> dict[str, list[str]]:
+    """By set's key, the apps that it keeps a record of and that are not there."""
+    saved = {(app.namespace, app.name) for app in world.apps.values()}
+    return {
+        key: missing
+        for key, app_set in world.sets.items()
+        if (missing := sorted(name for name in app_set.entries if (app_set.namespace, name) not in saved))
+    }
+
+
 def _implied_kinds(world: World, cluster: str) -> Iterator[str]:
     for app in world.apps.values():
         if app.cluster == cluster:
             yield from (r.kind for r in app.resources if r.status == "Synced" and not r.hook)
+            # A hook that Argo CD lists may be gone, and a hook's pod can outlive its Job. Both together show the Job.
+            for job in (r for r in app.resources if r.kind == Kind.JOB):
+                pods = world.space(cluster, job.namespace).pods.values()
+                if any((pod.owner_kind, pod.owner_name, pod.deleted) == (Kind.JOB, job.name, None) for pod in pods):
+                    yield Kind.JOB
     for (place, _), space in world.spaces.items():
         if place != cluster:
             continue
         for record in (*space.pods.values(), *space.replica_sets.values(), *space.slices.values()):
-            if record.deleted is None and record.owner_kind != Kind.JOB:  # A hook's pod can outlive its Job.
+            if record.deleted is None and record.owner_kind != Kind.JOB:
                 yield record.owner_kind
         for workload in space.workloads.values():
             if workload.total or workload.ready:

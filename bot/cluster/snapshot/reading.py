@@ -1,7 +1,6 @@
 """A snapshot as a source."""
 
 import os
-import threading
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
@@ -21,7 +20,7 @@ from bot.cluster.logs import clean_log, locate, summary
 from bot.cluster.scope import Scope, Selector
 from bot.cluster.snapshot import layout
 from bot.cluster.snapshot.documents import read_objects, read_text
-from bot.cluster.snapshot.inference import infer_coverage, latest_time
+from bot.cluster.snapshot.inference import apps_left_out, infer_coverage, latest_time
 from bot.errors import LogUnavailable, UserError
 from bot.model.base import HUB, Kind
 from bot.model.evidence import Event, HookLogRef, LogRef, Want
@@ -39,12 +38,12 @@ class Snapshot:
 
     def __init__(self, path: Path, scope: Scope, redactor: Redactor) -> None:
         self.world = World()
+        self.problems: list[str] = []  # what makes a report doubtful, each in one line for the user
         self._path = path
         self._folder = path if os.path.isdir(path) else path.parent  # noqa: PTH112 - it never raises
         self._scope = scope
         self._redactor = redactor
         self._decoder = Decoder(redactor)
-        self._closed = threading.Event()
 
     def start(self) -> None:
         try:
@@ -67,6 +66,7 @@ class Snapshot:
         if manifest:
             self._restore(manifest)
         else:
+            self._check_apps(present[HUB])
             for kind in present[HUB].intersection(ARGOCD_KINDS):
                 self.world.cover(HUB, kind, Coverage.FRESH)
             for cluster, kinds in present.items():
@@ -74,8 +74,7 @@ class Snapshot:
         self.world.taken_at = self._taken_at()
 
     def pump(self, timeout: float) -> None:
-        if not self.world.changes:
-            self._closed.wait(timeout)
+        """Nothing ever arrives."""
 
     def want(self, wants: Iterable[Want]) -> None:
         for ref in wants:
@@ -111,7 +110,7 @@ class Snapshot:
         return self.world.space(cluster, namespace).events
 
     def close(self) -> None:
-        self._closed.set()
+        """No file is kept open."""
 
     def _holds(self, path: Path) -> bool:
         """A snapshot may come from anyone. A link in it must not show other files, nor a pipe or device hang it."""
@@ -186,6 +185,18 @@ class Snapshot:
         for app_set in list(world.sets.values()):
             if not scope.watches_set(app_set):
                 world.remove(HUB, Kind.APPLICATION_SET, app_set.namespace, app_set.name)
+
+    def _check_apps(self, present: set[Kind]) -> None:
+        """A set is judged by its apps, so without the one that is stuck it would read as complete."""
+        remedy = "Save each set with all its Applications."
+        left_out = apps_left_out(self.world)
+        if left_out and Kind.APPLICATION not in present:
+            raise UserError(f"{self._path} holds ApplicationSets, but none of their Applications. {remedy}")
+        for key, names in left_out.items():
+            more = f" and {len(names) - 1:,} more" if len(names) > 1 else ""
+            self.problems.append(
+                f"The snapshot lacks {names[0]}{more} of set {key}, so what is said of that set may be wrong. {remedy}"
+            )
 
     def _restore(self, manifest: layout.Manifest) -> None:
         world, clean = self.world, self._redactor.clean
