@@ -63,10 +63,13 @@ def _lagging(ledger: Ledger, report: Report, now: float) -> list[str]:
 
 
 def _versions(rollout: Rollout) -> str:
-    counts = Counter(
-        phrases.version_list(tenant.serving) if tenant.sight is Sight.FULL else "?" for tenant in rollout.tenants
-    )
+    counts = Counter(map(_version, rollout.tenants))
     words = {"": "with no pod serving", "?": "unknown"}
     cells = [f"{count:,} {words.get(version, f'on {version}')}" for version, count in counts.most_common(_VERSIONS)]
     rest = len(rollout.tenants) - sum(count for _, count in counts.most_common(_VERSIONS))
     return f"{rollout.name}: {', '.join(cells)}{f', {rest:,} on other versions' if rest else ''}"
+
+
+def _version(tenant: Tenant) -> str:
+    unseen = tenant.sight is not Sight.FULL or (tenant.verdict is Verdict.UNKNOWN and not tenant.serving)
+    return "?" if unseen else phrases.version_list(tenant.serving)

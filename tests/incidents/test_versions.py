@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from bot.incidents.records import Phase, Served
 from bot.model.causes import Cause
-from bot.model.report import PodView, Role, State, Verdict
+from bot.model.report import PodView, Role, Sight, State, Verdict
 from tests.incidents.reports import (
     START,
     done,
@@ -201,6 +201,12 @@ def test_the_digest_gives_incidents_laggards_and_versions():
     assert f"sites is stuck at step 2 of 4, for 3 h ({stage.incident.id})" in text
     assert "sites: tenant-b, tenant-c, tenant-d behind on 1.0.0 for 3 h" in text
     assert text.index("sites: 3 on 1.0.0, 1 on 1.1.0") < text.index("blogs: 4 on 1.1.0")
+
+
+def test_the_digest_does_not_take_workloads_that_it_cannot_read_for_an_outage():
+    stage = Stage()
+    stage.see(rollout(done(), done(), replace(unseen(), sight=Sight.FULL), DOWN))
+    assert "sites: 2 on 1.1.0, 1 unknown, 1 with no pod serving" in stage.digest().text
 
 
 def test_a_blind_digest_claims_no_versions():
