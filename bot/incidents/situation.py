@@ -142,12 +142,7 @@ def _serving(tenant: Tenant) -> str:
 
 
 def _contrast(rollout: Rollout, lead: Tenant, finding: Finding) -> str:
-    """A hook that passed elsewhere points at the tenant, but only if it ran there for the same revision."""
-    hook = next((h for h in lead.hooks if finding.object == f"{h.kind}/{h.name}"), None)
-    if hook is None or hook.outcome == "Succeeded":
-        return ""
-    peers = {peer.key: peer for peer, _ in hooks.passed_elsewhere(rollout, lead, hook)}
-    passed = [peer for peer in peers.values() if hooks.same_change(lead, peer)]
+    passed = hooks.passed_for(rollout, lead, finding)
     return f"The same hook passed for {listed(names(passed))}." if passed else ""
 
 

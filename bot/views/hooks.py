@@ -2,7 +2,7 @@
 
 import re
 
-from bot.model.report import HookView, Rollout, Tenant
+from bot.model.report import Finding, HookView, Rollout, Tenant
 
 # What Argo CD appends to a hook's generateName: the short revision, the phase and the time of the sync.
 _GENERATED = re.compile(r"(?:[0-9a-f]{7})?-(?:presync|sync|postsync|syncfail)-[0-9]{9,11}$")
@@ -41,6 +41,14 @@ def passed_elsewhere(rollout: Rollout, tenant: Tenant, hook: HookView) -> list[t
             same = same or [other for other in theirs if not names.isdisjoint(_names(peer, other))]
             found += [(peer, other) for other in same[:1]]
     return found
+
+
+def passed_for(rollout: Rollout, tenant: Tenant, finding: Finding) -> list[Tenant]:
+    """Where the hook that this finding is about passed for the same revision, which points at the tenant."""
+    hook = next((h for h in tenant.hooks if finding.object == f"{h.kind}/{h.name}"), None)
+    if hook is None or hook.outcome == "Succeeded":
+        return []
+    return [peer for peer, _ in passed_elsewhere(rollout, tenant, hook) if same_change(tenant, peer)]
 
 
 def same_change(tenant: Tenant, peer: Tenant) -> bool:

@@ -22,7 +22,7 @@ def explain_rollout(report: Report, rollout: Rollout, argocd_url: str, *, depth:
     for group, culprit in zip(groups, culprits, strict=False):
         parts += findings.describe(group)
         if culprit:
-            parts.append(say(f"{phrases.still_serves(culprit)} {_passed(rollout, culprit)}".rstrip()))
+            parts.append(_serving(rollout, culprit, group[:1]))
         parts += findings.next_step(group[0])
     for group in groups[depth : depth + _OTHER_CAUSES]:
         parts += findings.describe(group, excerpt=False)
@@ -65,7 +65,7 @@ def _explain_app(report: Report, tenant: Tenant) -> list[Part]:
     rollout = rollout_of(report, tenant)
     mark = phrases.PROGRESS_MARKS[tenant.progress]
     if phrases.only_odd(tenant):
-        mark = phrases.SEVERITY_MARKS[tenant.findings[0].severity]
+        mark = phrases.STATE_MARKS[State.ATTENTION]
     parts: list[Part] = [say(f"{mark} ", Strong(f"{tenant.name} {_standing(tenant, rollout)}"))]
     for finding in tenant.findings[:_FINDINGS_PER_APP]:
         parts += findings.describe([finding]) + findings.next_step(finding)
@@ -74,7 +74,7 @@ def _explain_app(report: Report, tenant: Tenant) -> list[Part]:
         parts += _waiting(tenant, rollout)
     elif tenant.activity and not tenant.findings:
         parts.append(say(f"Now: {tenant.activity}."))
-    parts.append(say(f"{phrases.still_serves(tenant)} {_passed(rollout, tenant)}".rstrip()))
+    parts.append(_serving(rollout, tenant, tenant.findings[:_FINDINGS_PER_APP]))
     return parts
 
 
@@ -126,11 +126,10 @@ def _moving(tenants: Sequence[Tenant]) -> list[Part]:
     return [say(f"Rolling out now: {phrases.name_list(told, total=len(moving))}.")] if moving else []
 
 
-def _passed(rollout: Rollout, tenant: Tenant) -> str:
-    failed = next((hook for hook in tenant.hooks if hook.outcome == "Failed"), None)
-    peers = hooks.passed_elsewhere(rollout, tenant, failed) if failed else []
-    names = [peer.name for peer, _ in peers if hooks.same_change(tenant, peer)]
-    return f"The same hook passed for {phrases.name_list(names, 3)}." if names else ""
+def _serving(rollout: Rollout, tenant: Tenant, shown: Sequence[Finding]) -> Part:
+    peers = next(filter(None, (hooks.passed_for(rollout, tenant, finding) for finding in shown)), [])
+    passed = f" The same hook passed for {phrases.name_list([peer.name for peer in peers], 3)}." if peers else ""
+    return say(phrases.still_serves(tenant) + passed)
 
 
 def _since(since: float | None, at_least: bool, now: float) -> tuple[Span, ...]:

@@ -2,6 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 from bot.model.base import Kind
+from bot.model.causes import Cause
 from bot.model.report import BlindSpot, Progress, Retry, Severity, Sight, State, Verdict
 from bot.model.world import Coverage
 from bot.views import phrases
@@ -166,3 +167,13 @@ def test_the_link_to_argo_cd_names_the_apps_namespace():
 
 def test_only_hashes_are_abbreviated():
     assert phrases.short_revisions([OLD, "1.2.3-rc.1"]) == "a1a1a1a, 1.2.3-rc.1"
+
+
+@pytest.mark.parametrize("name", ["sites", "tenant-b"])
+def test_a_hook_that_failed_earlier_is_not_held_against_another_cause(name):
+    passed = tenant("tenant-a", step=1, hooks=(hook("tenant-a", "Succeeded"),))
+    cause = failure("tenant-b", cause=Cause.MANIFEST_ERROR, object="Application/b", summary="It does not render.")
+    seen = report(rollout(passed, stuck("tenant-b", step=2, findings=(cause,))))
+    told = text(why(seen, find(seen, name)))
+    assert "It does not render." in told
+    assert "same hook" not in told
