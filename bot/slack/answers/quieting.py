@@ -45,6 +45,7 @@ def snooze(asking: Asking) -> Document:
 
 
 def mute(asking: Asking) -> Document:
+    _refuse_some_tenants(asking)
     before, seconds, after = _around_duration(asking)
     named = _naming(asking, before)
     if not named.question.words and after:
@@ -56,7 +57,7 @@ def mute(asking: Asking) -> Document:
             return snooze(asking)
         raise UserError("Name a set or a tenant, and a time: mute tenant-b 2h database move")
     target = names.find(asking.report, named.name() or named.question.words[0])
-    scope, keys = _mutable(asking, target)
+    scope, keys = _mutable(target)
     if seconds is None:
         times = tuple(Button(time, f"mute {names.address(target)} {time}") for time in ("1h", "4h", "1d", "1w"))
         text = f"For how long? Choose, or say it like this: mute {target.name} 2h [reason]"
@@ -67,6 +68,7 @@ def mute(asking: Asking) -> Document:
 
 
 def unmute(asking: Asking) -> Document:
+    _refuse_some_tenants(asking)
     muted, name = _mutes(asking), asking.name()
     incidents = [found] if (found := asking.incident_by_id()) else [] if name else list(asking.thread)
     if incidents:
@@ -77,7 +79,7 @@ def unmute(asking: Asking) -> Document:
         # By the name it was muted under first: the set or tenant may be gone.
         keys = {entry.key for entry in muted if entry.name.lower() == name}
         if not keys:
-            scope, targets = _mutable(asking, names.find(asking.report, name))
+            scope, targets = _mutable(names.find(asking.report, name))
             keys = {mute_key(scope, target) for target in targets}
     elif muted:
         choices = list(dict.fromkeys(entry.name for entry in muted))
@@ -112,12 +114,16 @@ def _titles(incidents: list[Incident]) -> str:
     return phrases.name_list(list(dict.fromkeys(incident.name for incident in incidents)))
 
 
-def _mutable(asking: Asking, target: Target) -> tuple[Scope, list[str]]:
-    if not isinstance(target, Rollout):
-        return Scope.TENANT, [app.key for app in target.apps]
+def _refuse_some_tenants(asking: Asking) -> None:
+    """Such a channel gets no incident's message, so all that it could silence or wake is other people's."""
     if not asking.visible.audience.whole_sets:
-        raise Denied("This channel is limited to some tenants, so name one of them rather than a whole set.")
-    return Scope.SET, [target.key]
+        raise Denied("This channel is limited to some tenants, and a mute holds for every channel. Ask who is on call.")
+
+
+def _mutable(target: Target) -> tuple[Scope, list[str]]:
+    if isinstance(target, Rollout):
+        return Scope.SET, [target.key]
+    return Scope.TENANT, [app.key for app in target.apps]
 
 
 def _around_duration(asking: Asking) -> tuple[tuple[str, ...], float | None, tuple[str, ...]]:
