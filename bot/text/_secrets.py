@@ -23,6 +23,10 @@ _SHAPES = (
     # URLs and connection strings. A password may hold a raw "@", so it runs to the last one before the path.
     r"""://[^\s:/@"'\[]*:([^\s/"]+)@""",
     r"""://[^\s:/@"'\[]*:([0-9]*[^\s/"@0-9$\\,;)'][^\s/"@,]*/[^\s"@:,]*)@[\w-]""",
+    # With a "/" after that "@" it reads like a host and a path. A database's path holds no "@"; elsewhere it takes a
+    # would-be host without a dot or port, and a real one after it.
+    r"""\b(?:postgres(?:ql)?|mysql|mariadb|mongodb|rediss?|amqps?)(?:\+\w+)?://[^\s:/@"'\[]*:([^\s"',;?]+)@[\w-]""",
+    r"""://[^\s:/@"'\[]*:([^\s/"]*@[^\s/"@.:,;]*/[^\s",;?]*[^\s",;?/])@[\w.-]+(?::[0-9]{1,5})?(?:$|[^\w:.@-])""",
     r"(?i:https?)://([\w-]{20,})@",
     r"""[\w.-]:([^\s:"']+)@(?:tcp|unix)\(""",
     r"(?i:jdbc:oracle:\w+:|\bsqlplus +(?:-\w+ +)*)\w+/([^\s@]+)@",
