@@ -4,14 +4,15 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from bot.diagnosis import images
 from bot.diagnosis.findings import finding
-from bot.model.base import ANNOTATION_PREFIX, Labels
+from bot.model.base import ANNOTATION_PREFIX, NO_LABELS, Labels
 from bot.model.causes import Cause
 from bot.model.durations import parse_duration
 from bot.model.evidence import Probe
 from bot.model.report import Finding, Severity
+from bot.text.user_patterns import PatternError, compile_pattern
 
-_VERSION_FROM = re.compile(r"(container|volume|label):\S+")
 _PROBE = re.compile(r":?(?P<port>[a-z0-9-]{1,15})(?P<path>/[!-~]*)(?:\s+(?P<read>json|header|pattern):(?P<what>.+))?")
 _LONGEST = 500
 
@@ -24,8 +25,9 @@ class Choices(NamedTuple):
     problems: tuple[tuple[str, str], ...] = ()  # the annotation, and what is wrong with it
 
 
-def read(annotations: Labels) -> Choices:
-    return _read(tuple(annotations.items())) if annotations else _NONE
+def read(annotations: Labels, inherited: Labels = NO_LABELS) -> Choices:
+    """An `inherited` choice holds unless a good annotation replaces it."""
+    return _read((*inherited.items(), *annotations.items())) if annotations or inherited else _NONE
 
 
 def complaint(subject: str, name: str, problem: str) -> Finding:
@@ -57,9 +59,7 @@ def _with(choices: Choices, name: str, value: str) -> Choices:
             raise ValueError("the time must be above zero")
         return choices._replace(stall_after=seconds)
     if name == "version-from":
-        if not _VERSION_FROM.fullmatch(value):
-            raise ValueError(f"{value!r} is not container:NAME, volume:NAME or label:KEY")
-        return choices._replace(version_from=value)
+        return choices._replace(version_from=images.checked_choice(value))
     if name == "main-workload":
         return choices._replace(main_workload=value)
     if name == "probe":
@@ -73,23 +73,17 @@ def _probe(value: str) -> Probe:
     match = _PROBE.fullmatch(value)
     if not match:
         raise ValueError(f"{value!r} is not PORT/PATH, then optionally json:FIELD, header:NAME or pattern:REGEX")
+    if not (match["port"].isdecimal() and 0 < int(match["port"]) < 65536):
+        raise ValueError("its port must be a number from 1 to 65535")
     # The path is appended to the pod's proxy URL, and must not climb out of it to the rest of the API.
     if re.search(r"\.\.|%2e|%2f|%5c|%25|\\|#", match["path"], re.IGNORECASE):
         raise ValueError("its path may not hold .., # or escaped dots and slashes")
     if match["read"] == "pattern":
-        _check_pattern(match["what"])
+        try:
+            compile_pattern(match["what"])
+        except PatternError:
+            raise ValueError(f"{match['what']!r} is not a valid RE2 pattern") from None
     return Probe(match["port"], match["path"], match["read"] or "body", match["what"] or "")
-
-
-def _check_pattern(pattern: str) -> None:
-    import re2  # Few installs need it here.
-
-    options = re2.Options()
-    options.log_errors = False
-    try:
-        re2.compile(pattern, options)
-    except (re2.error, UnicodeError):
-        raise ValueError(f"{pattern!r} is not a valid RE2 pattern") from None
 
 
 _NONE = Choices()

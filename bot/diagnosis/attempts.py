@@ -6,13 +6,14 @@ from msgspec.structs import replace
 
 from bot.diagnosis import hooks, operations, syncs
 from bot.diagnosis.case import Case
-from bot.diagnosis.findings import next_step, short
+from bot.diagnosis.findings import next_step
 from bot.diagnosis.hooks import Hook
 from bot.diagnosis.memory import Memory
 from bot.diagnosis.steps import Seat, Turn
 from bot.model.argocd import App, Operation
 from bot.model.causes import Cause
 from bot.model.report import Finding, Retry
+from bot.model.revisions import short_revisions
 
 _RESTART = 5.0
 """A set that starts failed syncs again does so within a second or two. Until then nobody can tell."""
@@ -139,13 +140,13 @@ def _with_outlook(case: Case, app: App, operation: Operation, found: Finding, en
         retry, command = Retry(attempt, attempt, False), sync
         advice += ". Argo CD will not try again by itself; unless you push a commit, run"
     if operations.superseded(app):
-        summary += f" That was at {short(operation.revisions)}."
+        summary += f" That was at {short_revisions(operation.revisions)}."
         if under_way and operation.username != operations.SET_CONTROLLER:
             advice = "The retries stay on the old commit. To let the new one through, end this sync"
             command = operations.argocd(app, "terminate-op")
         elif not under_way and app.sync_status == "OutOfSync":
             advice, command = "If the new commit mends it and Argo CD does not start by itself, run", sync
-        advice = f"{short(app.revisions)} has not been tried. {advice}"
+        advice = f"{short_revisions(app.revisions)} has not been tried. {advice}"
     return replace(
         found,
         summary=summary,

@@ -53,7 +53,3 @@ def listed(names: Sequence[str], most: int = 3) -> str:
     if len(names) > most:
         return f"{', '.join(names[:most])} and {len(names) - most} more"
     return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
-
-
-def short(revisions: Sequence[str]) -> str:
-    return ", ".join(r[:7] if len(r) in (40, 64) else r[:19] for r in revisions)

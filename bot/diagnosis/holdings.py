@@ -83,8 +83,10 @@ def gather(case: Case, app: App, choices: Choices) -> Holdings:
     return Holdings(served, jobs, missing, unseen)
 
 
-def version_choice(case: Case, workload: Workload, choices: Choices) -> str:
-    return read(workload.annotations).version_from or choices.version_from or case.policy.version_from
+def version_choice(case: Case, workload: Workload | None, choices: Choices) -> str:
+    """The nearest wins: the workload's annotation, the app's or the set's, then the setting."""
+    own = read(workload.annotations).version_from if workload else ""
+    return own or choices.version_from or case.policy.version_from
 
 
 def _serve(case: Case, workload: Workload, choices: Choices, *, cut_off: bool = False) -> Served:

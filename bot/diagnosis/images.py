@@ -13,6 +13,7 @@ _SIDECAR = re.compile(
     r"(^|[-_])(proxy|sidecar|agent|exporter|envoy|daprd|reloader|collector|otel|fluent-?bit|fluentd|filebeat|"
     r"promtail|pgbouncer|shipper|metrics)($|[-_])"
 )
+_CHOICE = re.compile(r"(?:container|volume|label):[\w./-]+")
 _CODE = re.compile(r"code|app|src|source|site|release")
 _DATA = re.compile(r"model|weight|data|geoip|cert|font|config|plugin|extension")
 
@@ -65,6 +66,13 @@ def main_container(spec: Template, declared: Template | None, name: str, labels:
             parse(c.image).tag != labels.get(VERSION_LABEL),
         ),
     )
+
+
+def checked_choice(text: str) -> str:
+    """The `choice` of `version_of`, as a setting or an annotation gives it. Raises ValueError for anything else."""
+    if not _CHOICE.fullmatch(text):
+        raise ValueError(f"{text[:60]!r} is not container:NAME, volume:NAME or label:KEY")
+    return text
 
 
 def version_of(spec: Template, labels: Labels, declared: Template | None, name: str, choice: str) -> Version | None:

@@ -120,6 +120,6 @@ def _wanted(case: Case, app: App, seen: Assessment) -> tuple[str, str, str]:
     version = None
     if len(candidates) == 1:
         (wanted,) = candidates
-        choice = holdings.version_choice(case, main, seen.choices) if main else seen.choices.version_from
+        choice = holdings.version_choice(case, main, seen.choices)
         version = images.version_of(wanted.template, wanted.template_labels, None, wanted.name, choice)
     return version.name if version else "", desired.subject, desired.author

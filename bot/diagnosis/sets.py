@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from bot.diagnosis import annotations, holdings, operations, steps, turns
 from bot.diagnosis.case import Case
-from bot.diagnosis.findings import finding, listed, rank, short
+from bot.diagnosis.findings import finding, listed, rank
 from bot.diagnosis.quotes import quoted
 from bot.diagnosis.steps import Order, Turn
 from bot.model.argocd import App, AppSet
@@ -12,6 +12,7 @@ from bot.model.base import Kind, active
 from bot.model.causes import Cause
 from bot.model.durations import format_duration
 from bot.model.report import Finding, Progress, Rollout, Severity, Sight, State, Tenant
+from bot.model.revisions import short_revisions
 
 _IN_THE_WAY = (Turn.NOW, Turn.GATE, Turn.LAGS, Turn.FREE)
 _SAME_ROLLOUT = 3600
@@ -168,10 +169,11 @@ def _overtaken(
     since = min(filter(None, ahead.values()), default=None)
     if any(f.severity is not Severity.NOTICE for f in decisive) or case.ripe(since, case.policy.grace):
         names = listed([tenant.name for tenant in tenants if tenant.app in ahead])
+        change = short_revisions(first.revisions)
         yield finding(
             Cause.STEP_OUT_OF_ORDER,
             subject,
-            f"Argo CD ran steps out of order: {names} got {short(first.revisions)} before step {step} passed.",
+            f"Argo CD ran steps out of order: {names} got {change} before step {step} passed.",
             "Check that they work, since the earlier step did not vouch for this change.",
             severity=Severity.NOTICE,
             since=since,

@@ -26,6 +26,7 @@ from bot.diagnosis.hooks import Hook
 from bot.diagnosis.memory import NOTHING, Clock, Memory
 from bot.diagnosis.steps import Seat, Turn
 from bot.model.argocd import App, AppSet
+from bot.model.base import NO_LABELS
 from bot.model.causes import Cause
 from bot.model.report import Finding, Progress, Severity, Sight, Verdict
 
@@ -57,7 +58,7 @@ def assess(
     case: Case, app: App, appset: AppSet | None, seat: Seat, turn_came: float | None, known: tuple[Finding, ...]
 ) -> Assessment:
     """`known` are its findings of last time, which stand while it cannot be seen."""
-    choices = annotations.read({**appset.annotations, **app.annotations} if appset else app.annotations)
+    choices = annotations.read(app.annotations, appset.annotations if appset else NO_LABELS)
     case.stall_after = choices.stall_after or case.policy.stall_after
     sight = holdings.sight(case.world, app)
     held = holdings.gather(case, app, choices) if sight is Sight.FULL else Holdings([], [])

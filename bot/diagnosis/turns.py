@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from bot.diagnosis import operations, steps, syncs, windows
 from bot.diagnosis.case import REFRESH, Case
-from bot.diagnosis.findings import finding, listed, short
+from bot.diagnosis.findings import finding, listed
 from bot.diagnosis.quotes import quoted
 from bot.diagnosis.steps import Seat, Turn
 from bot.model.argocd import App, AppSet, Operation
 from bot.model.causes import Cause
 from bot.model.report import Finding, Severity
+from bot.model.revisions import short_revisions
 
 
 def waits(app: App, seat: Seat) -> bool:
@@ -116,7 +117,7 @@ def _left_behind(case: Case, app: App, operation: Operation) -> Finding | None:
     if not case.ripe(since, case.policy.grace):
         return None
     differing = listed([f"{r.kind}/{r.name}" for r in app.resources if r.status == "OutOfSync" and not r.hook])
-    missed = f" It never synced {short(app.revisions)}." if operations.superseded(app) else ""
+    missed = f" It never synced {short_revisions(app.revisions)}." if operations.superseded(app) else ""
     prune = ("--prune",) if any(r.requires_pruning for r in app.resources) else ()
     return finding(
         Cause.LEFT_BEHIND,

@@ -1,16 +1,17 @@
 """The settings that decide what a report says. They are read without pydantic, so that a snapshot is judged quickly."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from bot.cluster.scope import Scope, Selector
+from bot.diagnosis.images import checked_choice
 from bot.diagnosis.policy import Policy
 from bot.errors import UserError
 from bot.model.durations import parse_duration
 from bot.settings import values
 from bot.settings.environment import variable
-from bot.text.redaction import PatternError, Redactor
+from bot.text.redaction import Redactor
+from bot.text.user_patterns import PatternError
 
 _DURATIONS = {
     "stall_after": values.positive_duration,
@@ -19,7 +20,6 @@ _DURATIONS = {
     "reconcile_within": values.duration_or_off,
 }
 _WITHHELD = "Meanwhile pods' logs are withheld, and in other text what it should hide is NOT redacted."
-_VERSION_FROM = re.compile(r"(?:container|volume|label):[\w./-]+")
 
 
 @dataclass(frozen=True)
@@ -42,21 +42,23 @@ def _policy(given: Mapping[str, str], problems: list[str]) -> Policy:
             times[name] = parse(given[name]) if name in given else getattr(Policy, name)
         except ValueError as error:
             raise UserError(f"{variable(name)} is not valid: {error}.") from None
-    version_from = given.get("version_from", "").replace(" ", "")
-    if version_from and not _VERSION_FROM.fullmatch(version_from):
-        problems.append(
-            f"{variable('version_from')} is ignored: {version_from[:60]!r} is not container:NAME, volume:NAME or "
-            "label:KEY. Versions come from the usual place."
-        )
-        version_from = ""
     return Policy(
         stall_after=times["stall_after"],
         grace=times["grace"],
         hook_grace=times["hook_grace"],
         reconcile_within=times["reconcile_within"],
         tenant_label=given.get("tenant_label", ""),
-        version_from=version_from,
+        version_from=_version_from(given, problems),
     )
+
+
+def _version_from(given: Mapping[str, str], problems: list[str]) -> str:
+    choice = given.get("version_from", "").replace(" ", "")
+    try:
+        return checked_choice(choice) if choice else ""
+    except ValueError as error:
+        problems.append(f"{variable('version_from')} is ignored: {error}. Versions come from the usual place.")
+        return ""
 
 
 def _redactor(given: Mapping[str, str], problems: list[str]) -> Redactor:

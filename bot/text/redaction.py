@@ -3,19 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import re2
-
 from bot.text import _secrets, _terminal
 from bot.text._patterns import MASK, Span
+from bot.text.user_patterns import PatternError, compile_pattern
 
 # RE2 finds one match in linear time, but a pattern like `a*b|a` reads the rest of the line for each of them.
 _MATCHES_PER_LINE = 200
 # A mask changes what its neighbours look like, so a text that held secrets is read again until it rests.
 _PASSES = 4
-
-
-class PatternError(ValueError):
-    """A redaction pattern from the settings cannot be used."""
 
 
 class Redactor:
@@ -46,13 +41,10 @@ class Redactor:
 
 
 def _compile(pattern: str) -> Any:
-    options = re2.Options()
-    options.log_errors = False
     try:
-        re2.compile(pattern.encode(), options)
-        compiled = re2.compile(f"(?m){pattern}".encode(), options)
-    except (re2.error, UnicodeError) as error:
-        reason = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
+        compile_pattern(pattern)  # Alone first, so that the reason quotes only what the user wrote.
+        compiled = compile_pattern(f"(?m){pattern}", for_bytes=True)
+    except PatternError as reason:
         raise PatternError(
             f"redaction pattern {pattern!r} is not valid: {reason}. "
             "Use RE2 syntax, which has no look-around and no back-references."

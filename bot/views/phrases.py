@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from bot.model.durations import format_duration
 from bot.model.report import Progress, Retry, Rollout, Severity, Sight, State, Tenant, Verdict
+from bot.model.revisions import short_revisions as short_revisions
 
 Serving = Sequence[tuple[str, int]]
 
@@ -53,11 +54,6 @@ def name_list(names: Sequence[str], limit: int = 5, total: int | None = None) ->
 
 def shorten(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
-
-
-def short_revisions(revisions: Iterable[str]) -> str:
-    """Commit hashes as Git abbreviates them. Chart versions and tags stay whole."""
-    return ", ".join(r[:7] if len(r) >= 40 and not r.strip("0123456789abcdef") else r for r in revisions)
 
 
 def short_digest(digest: str) -> str:

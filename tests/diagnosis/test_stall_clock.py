@@ -65,9 +65,24 @@ def test_an_apps_annotation_wins_over_its_sets():
     assert scene.look().state == "progressing"
 
 
+def test_an_apps_bad_annotation_leaves_its_sets_in_force():
+    scene = slow()
+    scene.set(annotations={"stall-after": "1h"})
+    scene.app("b", annotations={"stall-after": "soon"})
+    assert told(scene.look(1800)) == ("progressing", 2, "c", [("b", "bad_annotation")])
+
+
 @pytest.mark.parametrize(
     "annotation",
-    [{"stall-after": "soon"}, {"probe": "80/../../secrets"}, {"probe": "80/ pattern:("}, {"version-form": "label:x"}],
+    [
+        {"stall-after": "soon"},
+        {"probe": "80/../../secrets"},
+        {"probe": "80/ pattern:("},
+        {"probe": "http/version"},
+        {"probe": "80800/version"},
+        {"version-form": "label:x"},
+        {"version-from": "container:web,worker"},
+    ],
 )
 def test_a_bad_annotation_is_named_and_stops_nothing(annotation):
     scene = slow()

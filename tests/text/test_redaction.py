@@ -4,7 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from bot.text.redaction import PatternError, Redactor
+from bot.text.redaction import Redactor
+from bot.text.user_patterns import PatternError
 
 clean = Redactor().clean
 SECRET = "Zq7xK2mWp9"
@@ -17,6 +18,10 @@ FILLER = "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6"
     [
         "postgres://app:§@db:5432/shop",
         "redis://:§@cache:6379/0",
+        "postgres://app:§@db/shop?application_name=web@node1",
+        "https://app:§@registry/@scope/pkg",
+        "git+https://app:§@git.example.org/team/lib.git@v1.2",
+        "oci://app:§@registry/site@sha256:" + "0f3a" * 16,
         "mongodb+srv://app:§@db.example.org/?retryWrites=true",
         "app:§@tcp(db:3306)/shop",
         "jdbc:postgresql://db/shop?user=app&password=§&ssl=true",
@@ -82,6 +87,11 @@ def test_a_secret_is_masked_and_its_surroundings_stay(form):
     [
         ("postgres://app:p@ss:w0rd@db/shop", "postgres://app:[redacted]@db/shop"),
         ("postgres://app:ab/cd+ef@db/shop", "postgres://app:[redacted]@db/shop"),
+        ("postgres://app:p@ss/w0rd@db/shop", "postgres://app:[redacted]@db/shop"),
+        ("postgres://app:ab/c@d/ef@db:5432/shop", "postgres://app:[redacted]@db:5432/shop"),
+        ("mysql+pymysql://app:12/p@s.s/@db", "mysql+pymysql://app:[redacted]@db"),
+        ("https://app:p@ss/w0rd@git.example.org:8443/a.git", "https://app:[redacted]@git.example.org:8443/a.git"),
+        ("https://app:ab/c@d/ef@git.example.org", "https://app:[redacted]@git.example.org"),
         ('password="two words" next=1', 'password="[redacted]" next=1'),
         ("+ 'PASSWORD=two words'", "+ 'PASSWORD=[redacted]'"),
         ("password: secret", "password: [redacted]"),
@@ -190,6 +200,9 @@ def test_no_line_of_a_private_key_is_left(text):
         "git@git.example.org:team/repo.git",
         "ssh://git@git.example.org:22/team/repo.git",
         "https://web.example.org:8443/users/a@example.org",
+        "https://host:8080/@scope/pkg",
+        "https://host:8080/@scope/pkg@1.2.0",
+        "jdbc:mysql://db:3306/shop?user=app@example.org",
         "mkdir -p /srv/mysql",
         "Please set DB_PASSWORD before running the migration",
         "mysql -h db -P 3306 -p",

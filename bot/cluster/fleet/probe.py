@@ -8,14 +8,13 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import quote, unquote
 
-import re2
-
 from bot.cluster.access.api import Api
 from bot.cluster.access.http import RequestError
 from bot.cluster.kinds import RESOURCES
 from bot.model.base import Kind
 from bot.model.evidence import Answer, AnswerRef, Probe
 from bot.text.redaction import Redactor
+from bot.text.user_patterns import PatternError, compile_pattern
 
 _SECONDS = 3
 _LARGEST_BODY = 64_000
@@ -91,11 +90,9 @@ def _field(body: str, dotted: str) -> str:
 
 @lru_cache(256)
 def _compile(pattern: str) -> Any:
-    options = re2.Options()
-    options.log_errors = False
     try:
-        return re2.compile(pattern, options)
-    except (re2.error, UnicodeError):
+        return compile_pattern(pattern)
+    except PatternError:
         raise _NoVersion(f"the probe's pattern {pattern[:100]!r} is not valid RE2") from None
 
 
