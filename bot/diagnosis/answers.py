@@ -57,10 +57,15 @@ def ask(case: Case, served: Served, probe: Probe) -> Finding | None:
     if not odd:
         return None
     first, answer = odd[0]
+    if _is_specific(first.version):
+        what = f"a pod that answers {answer}, although its"
+    else:
+        differing = sorted({said for pod, said in odd if pod.version == first.version})
+        what = f"pods that answer {listed(differing)}, although their"
     return finding(
         Cause.VERSION_MISMATCH,
         served.title,
-        f"{served.title} has a pod that answers {answer}, although its image is {first.version}.",
+        f"{served.title} has {what} image is {first.version}.",
         "Check what was built into that tag, and any cache or volume that holds code.",
         evidence=quoted(*(f"{p.name}: image {p.version}, answers {said}" for p, said in odd)),
         severity=Severity.NOTICE,
@@ -74,14 +79,23 @@ def _is_specific(version: str) -> bool:
 
 def _agrees(answer: str, version: str) -> bool:
     """`v1.1.0` agrees with `1.1.0-alpine`, and a commit with its abbreviation; `1.1.0-rc1` not with `1.1.0`."""
-    said, tag = (text.lower().replace("+", "_").removeprefix("v") for text in (answer, version))
-    said_parts, tag_parts = re.split(r"[-_ ]", said), re.split(r"[-_ ]", tag)
+    said_parts, tag_parts = _parts(answer), _parts(version)
     if _prerelease(said_parts) != _prerelease(tag_parts):
         return False
+    said, tag = _core(said_parts), _core(tag_parts)
     if said in tag_parts or tag in said_parts or said.startswith(f"{tag}.") or said == tag:
         return True
     commits = [[part for part in parts if re.fullmatch(r"[0-9a-f]{7,}", part)] for parts in (said_parts, tag_parts)]
     return any(a.startswith(b) or b.startswith(a) for a in commits[0] for b in commits[1])
+
+
+def _parts(version: str) -> list[str]:
+    return [re.sub(r"^v(?=[0-9])", "", part) for part in re.findall(r"[^-_+ ]+", version.lower())]
+
+
+def _core(parts: list[str]) -> str:
+    """Beside a number, a part without a digit names a variant, a branch or the program."""
+    return "-".join([part for part in parts if re.search(r"[0-9]", part)] or parts)
 
 
 def _prerelease(parts: list[str]) -> list[str]:

@@ -100,11 +100,19 @@ def test_a_crashing_pod_is_not_believed_while_it_is_ready_for_a_moment():
         ("1.0.0-alpine", "1.0.0", True),
         ("1.0", "1.0.7", True),
         ("main-1a2b3c4", "1a2b3c4d5e6f", True),
+        ("release-v1.2.0", "v1.2.0", True),
+        ("1.2.0", "shop v1.2.0", True),
+        ("1.2-alpine", "1.2.7", True),
+        ("1.2.0-alpine", "1.2.0+build5", True),
+        ("main-1a2b3c4", "main", True),
         ("stable", "1.0.0", True),
         ("1.0.0", "", True),
         ("1.0.0", "0.9.0", False),
         ("1.0.1", "1.0.10", False),
         ("1.0.0", "1.0.0-rc1", False),
+        ("1.2-alpine", "1.20.7", False),
+        ("release-v1.2.0", "release v1.3.0", False),
+        ("1.2.0-build5", "1.2.0+build6", False),
     ],
 )
 def test_a_pod_that_answers_differently_from_its_image_is_a_finding(tag, answer, agrees):
@@ -116,6 +124,44 @@ def test_a_pod_that_answers_differently_from_its_image_is_a_finding(tag, answer,
     assert want == AnswerRef(HUB, "a", "web-1.0.0-0", "", Probe("8080", "/version", "json", "build.version"))
     scene.world.put_answer(want, Answer(START, answer))
     assert [found.cause for found in scene.look().findings] == ([] if agrees else ["version_mismatch"])
+
+
+def test_pods_of_a_floating_tag_are_said_to_disagree_with_each_other():
+    scene = Scene()
+    scene.app("a", annotations={"probe": "8080/version"})
+    for number in range(2):
+        scene.pod("a", "1.0.0", number, spec=template("latest"))
+    scene.look()
+    for want, answer in zip(scene.wants, ("1.0.0", "1.1.0"), strict=True):
+        scene.world.put_answer(want, Answer(START, answer))
+    (found,) = scene.look().findings
+    assert found.summary == "Deployment/web has pods that answer 1.0.0 and 1.1.0, although their image is latest."
+
+
+def test_the_wanted_version_follows_the_setting_where_the_pods_cannot_be_seen():
+    scene = Scene(ask_argocd=True, version_from="label:build")
+    scene.commit(tenants="c")
+    scene.app("c", cluster=None, destination="spoke")
+    wanted = (DesiredWorkload("Deployment", "c", "web", template("8.3"), {"build": "77"}),)
+    scene.world.put_desired("argocd/c", Desired(NEW, wanted))
+    assert scene.tenant("c").wanted_version == "77"
+
+
+@pytest.mark.parametrize(
+    ("revision", "shown"),
+    [
+        (NEW[0], "2222222"),
+        (DIGEST, "sha256:abababababab"),
+        ("2.14.0-nightly.20260101", "2.14.0-nightly.20260101"),
+        ("2.14.0-nightly.20260101.feature-checkout", "2.14.0-nightly.20260101.feature-checkout"),
+    ],
+    ids=["commit", "digest", "chart", "chart as long as a commit"],
+)
+def test_only_a_hash_is_abbreviated_in_a_finding(revision, shown):
+    scene = Scene()
+    scene.app("a", revisions=(revision,), sync_status="OutOfSync")
+    scene.entry("a", "Healthy", (revision,))
+    assert scene.look(180).findings[0].summary.endswith(f"It never synced {shown}.")
 
 
 def test_the_wanted_version_is_shown_only_for_the_wanted_commit():
