@@ -1,8 +1,11 @@
 """The `stepwatch` command. docs/cli.md holds what scripts may rely on."""
 
+import gc
 import io
 import sys
 from collections.abc import Sequence
+from functools import cache
+from importlib import import_module
 from typing import NoReturn
 
 from bot.errors import LogUnavailable, UserError
@@ -21,8 +24,20 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         sys.exit(INTERRUPTED)
 
 
+@cache
+def _import_commands() -> None:
+    """What is imported lives for good, so the collector need not walk it, neither meanwhile nor at exit."""
+    gc.disable()
+    try:
+        import_module("bot.cli.commands")
+        gc.freeze()
+    finally:
+        gc.enable()
+
+
 def _run(arguments: Sequence[str] | None) -> int:
     # Imported here, so that Ctrl-C is quiet from the first moment.
+    _import_commands()
     import typer
 
     from bot.cli.commands import app

@@ -1,6 +1,5 @@
 """The files of a snapshot."""
 
-from hashlib import sha256
 from urllib.parse import quote
 
 from msgspec import Struct, field
@@ -36,6 +35,8 @@ def file_name(name: str) -> str:
     """Any name as one harmless part of a path."""
     quoted = quote(name, safe="")
     if len(quoted) > _LONGEST_FILE_NAME:
+        from hashlib import sha256  # Here, because it loads OpenSSL, which reading a snapshot otherwise does without.
+
         return f"{quoted[:200]}-{sha256(quoted.encode()).hexdigest()[:16]}"
     return quoted if quoted.strip(".") else quoted.replace(".", "%2E") or "%"
 
