@@ -19,7 +19,6 @@ STATE_MARKS = {
     State.ATTENTION: "🟡",
     State.COMPLETE: "✅",
 }
-SEVERITY_MARKS = {Severity.FAULT: "🔴", Severity.UNKNOWN: "❔", Severity.HELD: "✋", Severity.NOTICE: "🟡"}
 # The order is the order of urgency: a step takes the mark of its most urgent tenant.
 PROGRESS_MARKS = {
     Progress.STUCK: "🔴",
