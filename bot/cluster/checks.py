@@ -30,12 +30,18 @@ class Check:
     detail: str
     remedy: str = ""
 
+    @classmethod
+    def failed(cls, subject: str, told: UserError | str) -> "Check":
+        """From a message that gives the cause in its first sentence, and then the remedy."""
+        cause, stop, remedy = str(told).partition(". ")
+        return cls(subject, False, cause + stop.rstrip(), remedy)
+
 
 def check_clusters(options: FleetOptions, redactor: Redactor) -> Iterator[Check]:
     try:
         kubeconfig = Kubeconfig(options.kubeconfig, options.context)
     except UserError as error:
-        yield _failed("kubeconfig", error)
+        yield Check.failed("kubeconfig", error)
         return
     yield Check("kubeconfig", True, f"context {kubeconfig.hub.name} at {redactor.clean(kubeconfig.hub.server)}")
     hub = Api(kubeconfig, HUB, options.timeout)
@@ -44,7 +50,7 @@ def check_clusters(options: FleetOptions, redactor: Redactor) -> Iterator[Check]
         yield from _rights("Argo CD's objects", hub, ARGOCD_KINDS, options.argocd_places, redactor)
         sets, apps = _watched(hub, options, Decoder(redactor))
     except UserError as error:
-        yield _failed("Argo CD", error)
+        yield Check.failed("Argo CD", error)
     except RequestError as error:
         yield Check("Argo CD", False, *explain(hub, RESOURCES[Kind.APPLICATION], "", error, redactor))
     else:
@@ -54,11 +60,6 @@ def check_clusters(options: FleetOptions, redactor: Redactor) -> Iterator[Check]
             yield _argocd_api(ArgoCDApi(options.argocd, options.timeout, Decoder(redactor), redactor), apps, redactor)
     finally:
         hub.close()
-
-
-def _failed(subject: str, error: UserError) -> Check:
-    cause, stop, remedy = str(error).rpartition(". ")
-    return Check(subject, False, f"{cause}.", remedy) if stop else Check(subject, False, remedy)
 
 
 def _watched(hub: Api, options: FleetOptions, decoder: Decoder) -> tuple[dict[str, AppSet], list[App]]:

@@ -19,7 +19,7 @@ _MARKS = {True: "ok    ", None: "warn  ", False: "FAIL  "}
 
 def examine(settings: Settings) -> Iterator[Check]:
     for problem in settings.problems:
-        yield Check("settings", False, problem)
+        yield Check.failed("settings", problem)
     if not settings.problems:
         yield Check("settings", True, "all are understood")
     yield from check_slack(settings)
@@ -27,17 +27,13 @@ def examine(settings: Settings) -> Iterator[Check]:
     try:
         yield Check("store", True, check_store(settings.store_options()))
     except UserError as error:
-        yield Check("store", False, str(error))
+        yield Check.failed("store", error)
 
 
 def describe(check: Check) -> Document:
-    detail, remedy = check.detail, check.remedy
-    if not check.ok and not remedy and ". " in detail:  # A UserError gives the cause, and then the remedy.
-        cause, remedy = detail.split(". ", 1)
-        detail = f"{cause}."
-    parts = [say(_MARKS[check.ok], Strong(one_line(check.subject)), f": {one_line(detail)}")]
-    if remedy:
-        parts.append(say(f"      → {one_line(remedy)}"))
+    parts = [say(_MARKS[check.ok], Strong(one_line(check.subject)), f": {one_line(check.detail)}")]
+    if check.remedy:
+        parts.append(say(f"      → {one_line(check.remedy)}"))
     return Document(check.detail, tuple(parts))
 
 

@@ -7,7 +7,7 @@ from slack_sdk import WebClient
 from bot.cluster.checks import Check
 from bot.errors import UserError
 from bot.settings.model import Settings
-from bot.slack.client import SlackUnreachable, build_client, check_app_token, check_bot_token, resolve_channels
+from bot.slack.client import SlackUnreachable, build_client, check_app_token, check_bot_token, look_up_channels
 
 # Each scope of deploy/slack-app-manifest.yaml, and what goes wrong without it.
 NEEDED_SCOPES = {
@@ -30,14 +30,14 @@ def check_slack(settings: Settings) -> Iterator[Check]:
     try:
         options = settings.slack_options()
     except UserError as error:
-        yield Check("Slack", False, str(error))
+        yield Check.failed("Slack", error)
         return
     client = build_client(options)
     try:
         yield from _bot(client, _channels(settings))
         yield _app_token(client, options.app_token)
     except SlackUnreachable as error:
-        yield Check("Slack", False, str(error))
+        yield Check.failed("Slack", error)
 
 
 def _bot(client: WebClient, channels: list[str]) -> Iterator[Check]:
@@ -46,7 +46,7 @@ def _bot(client: WebClient, channels: list[str]) -> Iterator[Check]:
     except SlackUnreachable:
         raise
     except UserError as error:
-        yield Check("Slack bot token", False, str(error))
+        yield Check.failed("Slack bot token", error)
         return
     yield Check("Slack bot token", True, f"workspace {bot.team}")
     yield from _scopes(bot.scopes)
@@ -59,7 +59,7 @@ def _app_token(client: WebClient, token: str) -> Check:
     except SlackUnreachable:
         raise
     except UserError as error:
-        return Check("Slack app token", False, str(error))
+        return Check.failed("Slack app token", error)
     return Check("Slack app token", True, "may open a Socket Mode connection")
 
 
@@ -79,20 +79,10 @@ def _channels(settings: Settings) -> list[str]:
 
 
 def _membership(client: WebClient, channels: list[str], *, can_look: bool) -> Iterator[Check]:
-    """Slack allows few listings a minute, so channels are asked about together, and halved where that fails."""
-    try:
-        resolve_channels(client, channels)
-    except SlackUnreachable:
-        raise
-    except UserError as error:
-        if len(channels) == 1:
-            yield Check(f"channel {channels[0]}", False, str(error))
-            return
-        for half in (channels[: len(channels) // 2], channels[len(channels) // 2 :]):
-            yield from _membership(client, half, can_look=can_look)
-        return
-    for channel in channels:
-        if can_look:
+    for channel, found in look_up_channels(client, channels).items():
+        if isinstance(found, UserError):
+            yield Check.failed(f"channel {channel}", found)
+        elif can_look:
             yield Check(f"channel {channel}", True, "the bot is a member")
         else:
             detail = "Whether the bot is a member cannot be checked."

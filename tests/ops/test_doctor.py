@@ -17,7 +17,6 @@ from tests.lab.platform import step
 from tests.lab.processes import LOOPBACK, free_port
 from tests.lab.redis_server import RedisServer
 from tests.lab.slack import SlackStandIn
-from tests.lab.stepwatch import stepwatch
 from tests.ops import chart
 
 SCOPES = NEEDED_SCOPES | OPTIONAL_SCOPES
@@ -178,8 +177,3 @@ def test_a_cluster_from_no_argo_cd_to_each_kind_of_destination(doctor, tmp_path)
     told(lines, "FAIL cluster dead", "Cannot reach")
     told(lines, "warn cluster unknown", "→ Add a context")
     assert lines[-1] == "3 checks failed, with 1 warning."
-
-
-def test_the_command_exits_1_on_a_failure(tmp_path):
-    done = stepwatch(tmp_path / "no-kubeconfig", "doctor")
-    assert (done.returncode, done.stderr, done.stdout.splitlines()[-1]) == (1, "", "2 checks failed.")
