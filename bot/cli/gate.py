@@ -172,7 +172,7 @@ def _tenant_lacks(tenant: Tenant, rollout: Rollout, wanted: Wanted) -> str:
         version = "" if at else wanted.version  # Workloads beside the main one have versions of their own.
         if lack := _spec_lacks(workload, version) or _workload_lacks(workload, version):
             return lack
-    if tenant.workloads and annotations.read({**rollout.annotations, **tenant.annotations}).probe:
+    if tenant.workloads and annotations.read(tenant.annotations, rollout.annotations).probe:
         silent = [pod.name for pod in tenant.workloads[0].pods if pod.role is Role.SERVING and not pod.answer]
         if silent:
             return f"no version has come from {phrases.name_list(silent, 3)}."

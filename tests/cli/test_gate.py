@@ -83,6 +83,11 @@ def test_it_does_not_pass_on_doubt(changes):
     assert decided(alone(tenant("a", **changes))).outcome is WAITING
 
 
+def test_the_sets_probe_must_answer_although_the_apps_own_is_bad():
+    asking = replace(rollout(tenant("a", annotations={"probe": "?"})), annotations={"probe": "8080/version"})
+    assert "no version has come from" in decided(report(asking)).line
+
+
 def test_it_does_not_pass_on_nothing():
     assert decided(report(rollout())).outcome is WAITING
     assert decided(alone(tenant("a", workloads=(), serving=())), version="1.1.0").outcome is WAITING
