@@ -1,5 +1,4 @@
 import logging
-import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,11 +18,7 @@ class Ran(NamedTuple):
 
 
 @pytest.fixture(autouse=True)
-def no_settings(monkeypatch, tmp_path):
-    """Neither the developer's settings nor their clusters are within reach."""
-    for name in [name for name in os.environ if name.startswith(("STEPWATCH_", "KUBERNETES_"))]:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "no-kubeconfig"))
+def _away_from_the_developers_env_file(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
 
 

@@ -112,7 +112,8 @@ class ArgoCD(Installation):
         self.app_controller = self.component(
             "application-controller", [*flags, *controller_flags], lambda: listens(metrics)
         )
-        self.set_controller = self._set_controller(progressive_syncs)
+        self._progressive_syncs = str(progressive_syncs).lower()
+        self.set_controller = self._set_controller()
 
     def __enter__(self) -> Self:
         try:
@@ -134,14 +135,7 @@ class ArgoCD(Installation):
         self._cache.__exit__()
         self._scratch.cleanup()
 
-    def switch_progressive_syncs(self, on: bool) -> None:
-        self.set_controller.stop()
-        self.set_controller = self._set_controller(on)
-        self._publish_flag()
-        self.set_controller.start()
-
-    def _set_controller(self, progressive_syncs: bool) -> Process:
-        self._progressive_syncs = str(progressive_syncs).lower()
+    def _set_controller(self) -> Process:
         probes = free_port()
         flags = [f"--argocd-repo-server={self.repo_server}", f"--enable-progressive-syncs={self._progressive_syncs}"]
         flags += [f"--probe-addr={LOOPBACK}:{probes}", "--metrics-addr=0", f"--webhook-addr={LOOPBACK}:{free_port()}"]

@@ -41,7 +41,7 @@ class Platform:
     """Its app and namespace for a tenant are both called NAME-TENANT. Leaving the `with` block ends all that runs.
 
     By default each tenant is one step; `steps=[]` gives a set without RollingSync. `retry` is Argo CD's retry policy.
-    `app_spec` replaces fields of the apps' spec (None removes one), and `set_spec` those of the set's.
+    `app_spec` replaces fields of the apps' spec (None removes one).
     With `spoke`, which `add_cluster` must have made known, the tenants live there.
     """
 
@@ -55,7 +55,6 @@ class Platform:
         retry: dict | None = None,
         annotations: dict | None = None,
         app_spec: dict | None = None,
-        set_spec: dict | None = None,
         spoke: Api | None = None,
     ) -> None:
         self.argocd, self.name, self.tenants = argocd, name, list(tenants)
@@ -87,7 +86,7 @@ class Platform:
             "apiVersion": "argoproj.io/v1alpha1",
             "kind": "ApplicationSet",
             "metadata": {"name": name, "labels": labels, "annotations": annotations or {}},
-            "spec": spec | (set_spec or {}),
+            "spec": spec,
         }
         self.revision = ""
 

@@ -24,12 +24,11 @@ class RedisServer:
         password: str | None = None,
         tls: bool = False,
         persist: bool = False,
-        port: int | None = None,
     ) -> None:
         binary = program(name, version)
         self._scratch = tempfile.TemporaryDirectory(prefix="stepwatch-redis-")
         folder = Path(self._scratch.name)
-        self.port = port or free_port()
+        self.port = free_port()
         self.ca_file = folder / "ca.pem" if tls else None
         login = f":{quote(password, safe='')}@" if password else ""
         self.url = f"{'rediss' if tls else 'redis'}://{login}{LOOPBACK}:{self.port}/0"

@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 
 import pytest
@@ -7,9 +6,7 @@ from bot.settings import load_settings
 
 
 @pytest.fixture(autouse=True)
-def no_settings(monkeypatch, tmp_path):
-    for name in [name for name in os.environ if name.startswith(("STEPWATCH_", "SLACK_"))]:
-        monkeypatch.delenv(name)
+def _away_from_the_developers_env_file(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
 
 

@@ -55,15 +55,11 @@ async def config_obstacle(client: Client, pod: dict, container: dict) -> str:
 
 
 def pull_error(image: str, failure: str) -> str:
-    registry, _, rest = image.partition("/")
-    repository, _, tag = rest.partition(":")
     failed = f'failed to pull and unpack image "{image}": failed to resolve reference "{image}"'
     return {
         "not_found": f"rpc error: code = NotFound desc = {failed}: {image}: not found",
         "denied": f"{failed}: pull access denied, repository does not exist or may require authorization: "
         "authorization failed: no basic auth credentials",
-        "unreachable": f'{failed}: failed to do request: Head "https://{registry}/v2/{repository}/manifests/{tag}": '
-        f"dial tcp: lookup {registry}: no such host",
     }[failure]
 
 

@@ -21,7 +21,7 @@ class Script:
     after: float = 0.2  # seconds until it exits
     hangs: bool = False
     out_of_memory: bool = False
-    pull: Literal["", "not_found", "denied", "unreachable", "endless"] = ""
+    pull: Literal["", "not_found", "denied", "endless"] = ""
     start_error: str = ""  # the runtime's complaint, such as 'exec: "serve": executable file not found in $PATH'
     failing_probe: Literal["", "readiness", "liveness", "startup"] = ""
     ready_after: float = 0

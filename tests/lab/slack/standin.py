@@ -33,8 +33,7 @@ class SlackStandIn:
         self.bot_token = workspace.issue_token("xoxb", BOT, granted)
         self.app_token = workspace.issue_token("xapp", BOT, ["connections:write"])
         self.command_name = workspace.manifest["features"]["slash_commands"][0]["command"]
-        self.channel_ids = {name: self.add_channel(name) for name in channels}
-        self.channel_id = self.channel_ids[channels[0]]
+        self.channel_id, *_ = [self.add_channel(name) for name in channels]
 
     def __enter__(self):
         self._server.start(page.routes(self))
@@ -109,9 +108,6 @@ class SlackStandIn:
     def replies(self, parent: Message) -> list[Message]:
         return [m for m in self.workspace.public(parent.channel) if m.thread_ts == parent.ts]
 
-    def ephemerals(self, user=ONCALL, channel=None) -> list[Message]:
-        return [m for m in self.workspace.everything(self.channel(channel).id) if m.only_for == user and not m.deleted]
-
     def direct_messages(self, user=ONCALL) -> list[Message]:
         return [m for c in self.workspace.all_channels() if c.direct_with == user for m in self.workspace.public(c.id)]
 
@@ -162,9 +158,6 @@ class SlackStandIn:
             Channel(self.workspace.new_id("C"), name, members, private, False, shared)
         ).id
 
-    def add_user(self, user_id, name, *, team=TEAM):
-        self.workspace.users[user_id] = User(user_id, name, team)
-
     def install_app(self, name) -> str:
         """Install another app that may post in any public channel, and return its token."""
         user = User(self.workspace.new_id("U"), name, TEAM, self.workspace.new_id("B"))
@@ -177,17 +170,14 @@ class SlackStandIn:
     def archive(self, channel=None, *, archived=True):
         self.workspace.save_channel(replace(self.channel(channel), archived=archived))
 
-    def invite(self, channel=None, *, member=True):
-        self.workspace.save_channel(replace(self.channel(channel), members=frozenset({BOT} if member else ())))
-
     def revoke(self, token=None, *, error="token_revoked"):
         """Make a token (the bot's by default) fail with this error; `error=None` restores it."""
         token = token or self.bot_token
         self.workspace.tokens[token] = replace(self.workspace.tokens[token], error=error)
 
-    def refuse_blocks(self, *types, refuse=True):
+    def refuse_blocks(self, *types):
         """Answer invalid_blocks to blocks of these types, or to all blocks."""
-        self.workspace.refused_blocks = types if refuse else None
+        self.workspace.refused_blocks = types
 
     def enforce_rate_limits(self, enforced=True):
         self._server.limits.enforced = enforced

@@ -14,11 +14,11 @@ _STYLES = {"code": "cyan", "link": "underline", "ping": "blue", "channel": "blue
 _MARGINS = {"code": "│ ", "quote": "▌ "}
 
 
-def draw_channel(slack, channel=None, *, reader=ONCALL) -> Group:
+def draw_channel(slack) -> Group:
     """For `rich.print` or a Console. Text stays text: neither Rich's markup nor control characters act."""
-    shown = slack.channel(channel)
+    shown = slack.channel()
     parts = [Text.assemble((f"#{shown.name}", "bold"), ("  (local stand-in for Slack)", "dim"))]
-    for parent, replies in slack.workspace.threads(shown.id, reader):
+    for parent, replies in slack.workspace.threads(shown.id, ONCALL):
         parts.append(Padding(_message(slack.workspace, parent), (1, 0, 0, 0), expand=False))
         parts += [Padding(_message(slack.workspace, reply), (1, 0, 0, 4), expand=False) for reply in replies]
     return Group(*parts)
