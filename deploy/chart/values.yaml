@@ -33,7 +33,7 @@ rbac:
 
 serviceAccount:
   create: true
-  # Blank is the release's name.
+  # Blank is the Deployment's name.
   name: ""
   # For a cloud identity, such as eks.amazonaws.com/role-arn.
   annotations: {}
