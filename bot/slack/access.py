@@ -65,6 +65,8 @@ class Audience:
             return "Logs are limited to some channels and people. Ask in a channel that has them."
         if not self.whole_sets and verb in _ABOUT_WHOLE_SETS:
             return f"This channel is limited to some tenants, and {verb} is about all of a set. Ask for status or why."
+        if not self.whole_sets and verb in (Verb.MUTE, Verb.UNMUTE):
+            return "This channel is limited to some tenants, and a mute holds for every channel. Ask who is on call."
         if not self.whole_fleet and verb is Verb.SNAPSHOT:
             return "This channel is limited to some sets, and a snapshot holds whole namespaces, which sets may share."
         return ""

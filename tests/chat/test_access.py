@@ -147,10 +147,9 @@ def test_each_path_shows_and_changes_only_what_the_rule_allows(guarded, rule, pa
     assert (archive.acks() != acks, list(archive.mutes().values()) != [standing]) == (case.may_change,) * 2
 
 
-def test_a_limited_channel_may_mute_its_own_tenant_and_is_offered_only_what_it_may_ask(guarded):
+def test_a_limited_channel_is_offered_only_what_it_may_ask(guarded):
     slack = guarded.slack
-    slack.command("mute tenant-c 1h", channel="one-tenant").answer()
-    assert "tenant:argocd/sites-tenant-c" in guarded.archive.mutes()
+    assert "unmute" not in slack.command("help", channel="one-tenant").answer().plain
     assert "only what this channel is shown" in slack.command("blocked", channel="one-tenant").answer().plain
     assert "logs" not in slack.command("help", channel="support").answer().plain
     assert "Full log" not in slack.command("why tenant-b", channel="no-logs").answer().buttons

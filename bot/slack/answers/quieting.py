@@ -8,7 +8,6 @@ from bot.incidents import listings
 from bot.incidents.records import Ack, Incident, Mute, Scope, mute_key
 from bot.model.durations import format_duration, parse_duration
 from bot.model.report import Rollout
-from bot.slack.access import Denied
 from bot.slack.answers.asking import Asking
 from bot.slack.parsing import bare, is_small_talk
 from bot.views import names, phrases
@@ -45,7 +44,6 @@ def snooze(asking: Asking) -> Document:
 
 
 def mute(asking: Asking) -> Document:
-    _refuse_some_tenants(asking)
     before, seconds, after = _around_duration(asking)
     named = _naming(asking, before)
     if not named.question.words and after:
@@ -68,7 +66,6 @@ def mute(asking: Asking) -> Document:
 
 
 def unmute(asking: Asking) -> Document:
-    _refuse_some_tenants(asking)
     muted, name = _mutes(asking), asking.name()
     incidents = [found] if (found := asking.incident_by_id()) else [] if name else list(asking.thread)
     if incidents:
@@ -112,12 +109,6 @@ def _open_incidents(asking: Asking) -> list[Incident]:
 
 def _titles(incidents: list[Incident]) -> str:
     return phrases.name_list(list(dict.fromkeys(incident.name for incident in incidents)))
-
-
-def _refuse_some_tenants(asking: Asking) -> None:
-    """Such a channel gets no incident's message, so all that it could silence or wake is other people's."""
-    if not asking.visible.audience.whole_sets:
-        raise Denied("This channel is limited to some tenants, and a mute holds for every channel. Ask who is on call.")
 
 
 def _mutable(target: Target) -> tuple[Scope, list[str]]:
