@@ -12,6 +12,7 @@ from bot.cluster.access.kubeconfig import Kubeconfig
 from bot.cluster.access.problems import explain, require_argocd
 from bot.cluster.decode import Decoder
 from bot.cluster.fleet.argocd import ArgoCDApi
+from bot.cluster.fleet.listing import Listing
 from bot.cluster.kinds import ARGOCD_KINDS, EVENTS, RESOURCES, TENANT_KINDS, Resource
 from bot.cluster.options import FleetOptions
 from bot.errors import UserError
@@ -66,8 +67,8 @@ def _watched(hub: Api, options: FleetOptions, decoder: Decoder) -> tuple[dict[st
     def listed(kind: Kind) -> Iterator[Record]:
         for namespace in options.argocd_places if hub.serves(RESOURCES[kind]) else ():
             try:
-                for page in hub.pages(RESOURCES[kind], namespace):
-                    yield from [decoder.record(kind, decoder.read(kind, item)) for item in page.items or ()]
+                for records in Listing(hub, decoder, kind, namespace).pages(None):
+                    yield from records
             except RequestError as error:
                 if error.status != 403:  # That was reported with the rights.
                     raise

@@ -100,9 +100,9 @@ class Tenant:
         yield self._application()
 
     def stranger(self, number: int) -> Write:
-        """A pod like its own, in a namespace that no app deploys to."""
+        """A pod like its own, in a namespace that no app deploys to, and that is listed before any tenant's."""
         pod = self._cast("pod", self.deployed, f"worker-{digest(number)[:10]}", "ReplicaSet", "worker")
-        pod["metadata"] |= {"namespace": f"other-{number % 200}", "uid": uid(number)}
+        pod["metadata"] |= {"namespace": f"alien-{number % 200}", "uid": uid(number)}
         return put(pod)
 
     def _application(self) -> Write:

@@ -6,12 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from bot.cluster.access.api import Api
-from bot.cluster.access.kubeconfig import Kubeconfig
 from bot.cluster.fleet import feed
 from bot.cluster.fleet.inbox import Inbox
 from bot.cluster.fleet.lane import Lane
-from bot.cluster.kinds import RESOURCES
 from bot.model.base import HUB, Kind
 from bot.model.world import Coverage, World
 from tests.cluster.support import MockServer, pod, quiet_cluster, running, until
@@ -125,16 +122,3 @@ def test_a_backlog_of_apps_is_not_held_back_and_a_trickle_is_batched(monkeypatch
     assert (len(list(feed._in_batches(lines(), reply))), naps) == (3, [])
     reply.drained = True
     assert (len(list(feed._in_batches(lines(), reply))), naps) == (3, [0, pytest.approx(0.2)])
-
-
-@pytest.mark.parametrize(("kind", "ahead"), [(Kind.APPLICATION, 1), (Kind.POD, 0)])
-def test_every_page_is_read_once_and_the_apps_are_asked_for_ahead(kind, ahead, tmp_path):
-    def answer(request):
-        number = int(request.query.get("continue", 1))
-        request.reply({"metadata": {"continue": str(number + 1) if number < 3 else ""}, "items": [number]})
-
-    with MockServer(answer) as server:
-        api = Api(Kubeconfig(str(server.kubeconfig(tmp_path)), ""), HUB, 5)
-        seen = [(bytes(page.items[0]), len(server.requests)) for page in api.pages(RESOURCES[kind], "")]
-        api.close()
-    assert seen == [(b"1", 1 + ahead), (b"2", 2 + ahead), (b"3", 3)]

@@ -3,11 +3,10 @@
 import mmap
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import msgspec
@@ -23,6 +22,8 @@ from bot.cluster.access.plugins import Issued, run_plugin
 from bot.cluster.access.pools import open_pool
 from bot.cluster.kinds import Resource
 from bot.model.base import HUB
+
+T = TypeVar("T")
 
 LARGEST_OBJECT = 32_000_000  # etcd takes 1.5 MB by default.
 _LARGEST_PAGE = 256_000_000
@@ -102,23 +103,15 @@ class Api:
         with self.get(path) as reply:
             return reply.read(LARGEST_OBJECT, self.timeout)
 
-    def pages(self, resource: Resource, namespace: str) -> Iterator[Page]:
-        """Only a few pages are held at once, however many kinds are listed."""
-        path, ahead = resource.path(namespace), None
+    def pages(self, resource: Resource, namespace: str, read: Callable[[Page], T]) -> Iterator[T]:
+        """What `read` makes of each page. Only a few pages are held at once, however many kinds are listed."""
         query: dict[str, str | int] = {"limit": resource.page_size}
         while query.get("continue") != "":
-            with ExitStack() as held:
-                with ahead or self.get(path, query) as reply:
-                    held.enter_context(self._paging)
-                    page = self._page(reply)
-                query["continue"] = page.metadata.next_page
-                with ExitStack() as abandoned:
-                    # All else waits for the Applications, so their next page is written while this one is decoded.
-                    early = resource.custom and query["continue"]
-                    ahead = abandoned.enter_context(self.get(path, query)) if early else None
-                    yield page
-                    abandoned.pop_all()
-                page.items = None
+            with self.get(resource.path(namespace), query) as reply, self._paging:
+                page = self._page(reply)
+                query["continue"], made = page.metadata.next_page, read(page)
+                del page
+            yield made
 
     def can_list(self, resource: Resource, namespace: str) -> str:
         """Returns the version that a watch would start from."""

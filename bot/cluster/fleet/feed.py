@@ -8,7 +8,7 @@ import random
 import threading
 import time
 from collections.abc import Callable, Iterator, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Protocol
 
@@ -20,6 +20,7 @@ from bot.cluster.access.http import Reply, RequestError
 from bot.cluster.access.problems import explain
 from bot.cluster.decode import Decoder, Object, Wire, parse
 from bot.cluster.fleet.inbox import Inbox
+from bot.cluster.fleet.listing import Listing
 from bot.cluster.kinds import RESOURCES
 from bot.cluster.options import FleetOptions
 from bot.model.base import Kind, Record
@@ -62,6 +63,7 @@ class Wiring:
     redactor: Redactor
     decoder: Decoder
     inbox: Inbox
+    tenants_known: threading.Event = field(default_factory=threading.Event)  # the Applications have been listed
 
 
 class _WatchEvent(msgspec.Struct, gc=False):
@@ -204,40 +206,42 @@ class Feed:
             self._tell(Coverage.STALE)
 
     def _list(self, *, everything: bool) -> None:
+        listing = partial(Listing, self._api, self._wiring.decoder, self.kind)
+        whole = listing(self.namespace)
+        if self._keep is not None:
+            whole.read_until(self._wiring.tenants_known)
         with self._lock:
             adopted, self._adopted = frozenset(self._adopted), set()
         try:
             if everything:
                 self._count = 0
-                self._version = self._list_in(self.namespace, None if self._keep is None else frozenset(self._keep))
+                self._take(whole, None if self._keep is None else frozenset(self._keep))
+                self._version = whole.version
             elif len(adopted) > _LISTED_SINGLY:
-                self._list_in("", adopted)
+                self._take(whole, adopted)
             else:
                 for namespace in adopted:
-                    self._list_in(namespace, {namespace})
+                    self._take(listing(namespace), {namespace})
         except RequestError:
             self.adopt(adopted)
             raise
 
-    def _list_in(self, namespace: str, keep: Set[str] | None) -> str:
-        decoder, version, began = self._wiring.decoder, "", time.monotonic()
+    def _take(self, listing: Listing, keep: Set[str] | None) -> None:
+        began = time.monotonic()
         names: Names = {}
-        for page in self._api.pages(self._resource, namespace):
-            read = (decoder.read(self.kind, item) for item in page.items or ())
-            records = [decoder.record(self.kind, r) for r in read if keep is None or r.metadata.namespace in keep]
+        for records in listing.pages(keep):
             for record in records:
                 names.setdefault(record.namespace, set()).add(record.name)
             self._count += len(records)
             if self._count > self._wiring.options.most_objects:
                 raise _TooMany
             self._post(self._sink.put, records, weight=len(records))
-            version, self.heard = page.metadata.resource_version, time.monotonic()
+            self.heard = time.monotonic()
             if self._closed.is_set():
                 raise RequestError("closed")
             if self.heard - began > _SLOW_LIST:
                 self._doubt()
         self._post(self._sink.listed, keep, names)
-        return version
 
     def _watch(self, *, doubted: bool) -> None:
         """After an outage the data counts as fresh only once a short watch has caught up and ended well."""

@@ -79,13 +79,13 @@ class Fleet:
         if self._closed.is_set():
             return
         now = time.monotonic()
-        # Tenants are listed once all their namespaces are known, or each kind would be listed many times.
+        while self._wanted:
+            cluster, namespaces = self._wanted.popitem()
+            self._tenancy(cluster).adopt(namespaces)
         if self._apps_listed_at is None and not any(self._lacks(feed, now) for feed in self._roster.feeds):
             self._apps_listed_at = now
+            self._wiring.tenants_known.set()
         if self._apps_listed_at is not None:
-            while self._wanted:
-                cluster, namespaces = self._wanted.popitem()
-                self._tenancy(cluster).adopt(namespaces)
             self.ready = self.ready or not any(
                 self._awaits(t, now - self._apps_listed_at) for t in self._tenancies.values()
             )
@@ -133,6 +133,7 @@ class Fleet:
         self._fetcher.close()
         for feed in self._feeds():
             feed.close()
+        self._wiring.tenants_known.set()
         for api in (self._hub, self._evidence.argocd, *(tenancy.api for tenancy in list(self._tenancies.values()))):
             if api:
                 api.close()
@@ -163,7 +164,8 @@ class Fleet:
         return feed.coverage is Coverage.UNLISTED or (feed.coverage is Coverage.STALE and now - feed.heard < _PATIENCE)
 
     def _awaits(self, tenancy: Tenancy, waited: float) -> bool:
-        answers = time.monotonic() - tenancy.api.answered < _SPOKE_SILENCE and waited < _PATIENCE
+        # Until the Applications were listed, it may have been silent because it was asked nothing.
+        answers = min(time.monotonic() - tenancy.api.answered, waited) < _SPOKE_SILENCE and waited < _PATIENCE
         return bool(tenancy.unlisted) and (tenancy.api is self._hub or answers)
 
     def _log_problems(self) -> None:

@@ -71,8 +71,8 @@ def _pod_now(api: Api, ref: LogRef, decoder: Decoder) -> Pod | None:
 def read_events(api: Api, namespace: str, decoder: Decoder) -> tuple[Event, ...]:
     """The newest, oldest first; warnings are the last to be left out. Raises RequestError."""
     events: list[Event] = []
-    for page in api.pages(EVENTS, namespace):
-        events += [decoder.event(item)[1] for item in page.items or ()]
+    for found in api.pages(EVENTS, namespace, lambda page: [decoder.event(item)[1] for item in page.items or ()]):
+        events += found
         if len(events) >= _MOST_EVENTS_READ:
             break
     events.sort(key=lambda event: (event.type == "Warning", event.last or 0))

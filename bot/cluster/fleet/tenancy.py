@@ -60,7 +60,7 @@ class Tenancy:
                     self._world.cover(self._cluster, kind, Coverage.FORBIDDEN, namespace)
         elif not self.feeds:
             self.feeds = [Feed(self._wiring, self, self.api, kind, keep=self.namespaces) for kind in TENANT_KINDS]
-        else:
+        elif self._wiring.tenants_known.is_set():  # Until then the first list waits, and will take these along.
             for feed in self.feeds:
                 self._awaited[feed.kind] |= new
                 self._mark(feed, new)
