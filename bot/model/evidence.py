@@ -33,6 +33,10 @@ class Log(Value, frozen=True):
     reason: str = ""
     finished: float | None = None
 
+    @property
+    def passed(self) -> bool:
+        return self.exit_code == 0
+
 
 class Event(Value, frozen=True):
     kind: str = ""

@@ -129,7 +129,9 @@ class Archive:
         known = self.cabinet.card(LOGS, log_key(log.ref))
         if log.error or (known and known.log and known.log.exit_code is not None):
             return  # An ended run's log does not change, and a later read may find the kubelet's copy gone.
-        worth = Worth.SPARE if log.exit_code == 0 else Worth.USUAL
+        worth = Worth.USUAL
+        if log.passed:  # Every release adds one for each tenant, and all cards are held in memory.
+            worth, log = Worth.SPARE, msgspec.structs.replace(log, excerpt="", headline="")
         place = f"{log.ref.cluster}/{log.ref.namespace}"
         self.cabinet.save(LOGS, log_key(log.ref), text.encode(errors="replace"), worth, place, log)
 

@@ -140,3 +140,13 @@ def test_of_endless_retries_the_newest_logs_are_kept_for_a_week():
     assert [log.fetched for log in world.space(HUB, "shop").logs.values()] == list(range(180, 200))
     retention.trim_world(world, now=7 * 86_400 + 199)
     assert [log.fetched for log in world.space(HUB, "shop").logs.values()] == [199]
+
+
+def test_logs_of_runs_that_passed_neither_pile_up_nor_push_out_a_failure():
+    world, ref = World(), LogRef(HUB, "shop", "setup", "", "main", owner="setup")
+    world.put_log(Log(ref, fetched=0, exit_code=1))
+    for tenant in range(1, 12_000):
+        world.put_log(Log(replace(ref, namespace=f"tenant-{tenant}"), fetched=tenant, exit_code=0))
+    retention.trim_world(world, now=12_000)
+    kept = [log.fetched for space in world.spaces.values() for log in space.logs.values()]
+    assert kept == [0, *range(11_500, 12_000)]

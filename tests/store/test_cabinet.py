@@ -144,3 +144,11 @@ def test_thirty_days_of_excess_stay_under_100_mb_and_a_crash_loop_evicts_only_it
     archive.close()
     # The rest is for the histories and memories of 5,000 tenants.
     assert 60e6 < (tmp_path / "state.db").stat().st_size < 90e6
+
+
+def test_a_run_that_passed_keeps_its_text_in_the_store_and_no_excerpt_in_memory(on_sqlite, start):
+    archive = start(on_sqlite)
+    archive.save_log(run(1, exit_code=0), "all well")
+    archive.save_log(run(2), "not well")
+    assert [(log.exit_code, log.excerpt) for log in archive.logs()] == [(0, ""), (1, "error 2")]
+    assert archive.log_text(run(1).ref) == "all well"

@@ -5,6 +5,7 @@ from bot.model.world import World
 
 _PER_OWNER = 20
 _IN_ALL = 10_000
+_PASSED = 500  # Every release adds one for each tenant, and diagnosis hardly ever quotes one.
 _LONGEST = 7 * 86_400
 
 
@@ -25,10 +26,16 @@ def trim_world(world: World, now: float) -> None:
     for cluster, namespace in list(world.spaces):
         if cluster.startswith(app_space("")) and cluster.removeprefix(app_space("")) not in world.apps:
             world.remove_space(cluster, namespace)
-    logs = [log for space in world.spaces.values() for log in space.logs.values()]
+    for log in sorted((log for log in _all(world) if log.passed), key=lambda log: log.fetched)[:-_PASSED]:
+        world.remove_log(log)
+    logs = _all(world)
     for position, log in enumerate(_oldest_first(world, logs)):
         if len(logs) - position > _IN_ALL or (now - log.fetched > _LONGEST and not _at_hand(world, log)):
             world.remove_log(log)
+
+
+def _all(world: World) -> list[Log]:
+    return [log for space in world.spaces.values() for log in space.logs.values()]
 
 
 def _oldest_first(world: World, logs: list[Log]) -> list[Log]:
