@@ -11,7 +11,7 @@ from pydantic import SecretStr
 
 from bot.cluster.fleet import Fleet
 from bot.errors import UserError
-from bot.runtime import heartbeat, logging
+from bot.runtime import allocator, heartbeat, logging
 from bot.runtime.desk import Desk
 from bot.runtime.desk_printer import Printer
 from bot.runtime.loop import Loop
@@ -32,6 +32,7 @@ log = structlog.get_logger()
 
 def run(settings: Settings, *, dry_run: bool = False) -> int:
     """Returns the exit status. A dry run prints what it would post, and leaves Slack and the store alone."""
+    allocator.tune()
     secrets = [value.get_secret_value() for _, value in settings if isinstance(value, SecretStr) and value]
     logging.configure(settings.log_level, settings.log_format, secrets, settings.redactor())
     for problem in settings.problems:
@@ -70,7 +71,8 @@ def _start(settings: Settings, stack: ExitStack, *, dry_run: bool) -> Vitals:
     stack.callback(fleet.close)
     fleet.start()
     for saved in archive.logs():
-        fleet.world.put_log(saved)
+        if not saved.passed:  # Those are saved without their excerpt.
+            fleet.world.put_log(saved)
 
     client = Client(slack) if slack else None
     sender: Sender = SlackSender(client, options, install=settings.store_prefix) if client else Printer(options)

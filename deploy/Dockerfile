@@ -13,10 +13,8 @@ FROM ${BASE}
 RUN useradd --uid 65532 --user-group --no-create-home --home-dir /tmp stepwatch \
     && install --directory --owner 65532 --group 65532 /var/lib/stepwatch
 COPY --from=build /opt/stepwatch /opt/stepwatch
-# With a thread for each watch, glibc would otherwise keep eight arenas for each of the node's cores.
 ENV PATH=/opt/stepwatch/bin:$PATH \
     PYTHONUNBUFFERED=1 \
-    MALLOC_ARENA_MAX=2 \
     STEPWATCH_HTTP_PORT=8080
 # The SQLite file goes into the working folder.
 WORKDIR /var/lib/stepwatch
