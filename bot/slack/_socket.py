@@ -22,6 +22,7 @@ class Socket(SocketModeClient):
             auto_reconnect_enabled=False,  # it would try at one pace for ever, and not at all before a first success
             ping_interval=_PING_EVERY,
             receive_buffer_size=16_384,
+            concurrency=1,  # Nothing there blocks, and more threads would only take requests out of their order.
         )
         # The SDK's Web API calls honour NO_PROXY, but its websocket does not.
         if proxy_bypass(urlsplit(client.base_url).netloc):
