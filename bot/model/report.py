@@ -6,6 +6,7 @@ report, which lets readers skip it with `is`. All text in it is redacted plain t
 
 from collections.abc import Iterator
 from enum import StrEnum
+from functools import cached_property
 
 from bot.model.base import NO_LABELS, Kind, Labels, Value
 from bot.model.causes import Cause
@@ -161,7 +162,7 @@ class Tenant(Value, frozen=True):
         return f"{self.app_namespace}/{self.app}"
 
 
-class Rollout(Value, frozen=True):
+class Rollout(Value, frozen=True, dict=True, gc=True):
     """One ApplicationSet, or one plain Application."""
 
     key: str  # "ApplicationSet/argocd/sites"
@@ -178,6 +179,11 @@ class Rollout(Value, frozen=True):
     at_least: bool = False  # its start was not seen, so it may be older
     labels: Labels = NO_LABELS
     annotations: Labels = NO_LABELS
+
+    @cached_property
+    def tenant_names(self) -> str:
+        """All that its tenants go by, in lower case and a name to a line, for a quick search."""
+        return "\n".join([f"{t.app}\n{t.name.lower()}\n{t.namespace}" for t in self.tenants])
 
 
 class BlindSpot(Value, frozen=True):

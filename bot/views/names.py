@@ -19,8 +19,6 @@ from bot.views.phrases import name_list, shorten
 _CHOICES = 5
 _ALIKE = 0.6
 _LONGEST_NAME = 320  # a namespace, a slash and a name
-_MOST_REMEMBERED = 10_000
-_WORDS: dict[tuple[str, int], tuple[tuple[Tenant, ...], str]] = {}
 _SET_PREFIXES = ("set/", "appset/", "applicationset/")
 _APP_PREFIXES = ("app/", "application/")
 
@@ -157,19 +155,8 @@ def _by_object_name(report: Report, name: str, sets: Sequence[Rollout]) -> Targe
 
 
 def _near(report: Report, word: str) -> list[Tenant]:
-    """The tenants of those rollouts where the word occurs. Looking at all 5,000 was a quarter of a command's work."""
-    return [tenant for rollout in report.rollouts if word in _words(rollout) for tenant in rollout.tenants]
-
-
-def _words(rollout: Rollout) -> str:
-    key = rollout.key, len(rollout.tenants)  # A channel may be shown only some of them.
-    known = _WORDS.get(key)
-    if known is None or known[0] is not rollout.tenants:
-        if len(_WORDS) > _MOST_REMEMBERED:
-            _WORDS.clear()
-        words = "\n".join([f"{t.app}\n{t.name.lower()}\n{t.namespace}" for t in rollout.tenants])
-        known = _WORDS[key] = rollout.tenants, words
-    return known[1]
+    """The tenants of those rollouts where the word occurs. Looking at all 5,000 adds a third to a command's work."""
+    return [tenant for rollout in report.rollouts if word in rollout.tenant_names for tenant in rollout.tenants]
 
 
 def _without(word: str, prefixes: Iterable[str]) -> str:
