@@ -4,8 +4,8 @@ import time
 
 from msgspec.structs import replace
 
-from bot.cluster.source import Source
-from bot.diagnosis.judge import Judge, Judgement
+from bot.cluster.fleet import Fleet
+from bot.diagnosis.judge import Judge
 from bot.diagnosis.policy import Policy
 from bot.model.report import Report
 from bot.runtime.desk import Desk
@@ -13,13 +13,13 @@ from bot.runtime.desk import Desk
 _TICK = 0.5
 # After each pass the loop rests, so that a busy fleet is judged in batches. The rest grows with the cost of the pass.
 _LEAST_REST, _MOST_REST, _REST_PER_WORK = 0.1, 0.25, 15
-_REST_FOR_A_LOG = 0.04
+_UNBROKEN_REST = 0.03  # A failure ends the rest, but hundreds of them are still judged in batches.
 
 
 class Loop:
-    def __init__(self, source: Source, policy: Policy, desk: Desk) -> None:
+    def __init__(self, fleet: Fleet, policy: Policy, desk: Desk) -> None:
         self.report: Report | None = None  # None until every kind is listed
-        self._source = source
+        self._fleet = fleet
         self._policy = policy
         self._desk = desk
         self._turned = time.monotonic()
@@ -37,20 +37,21 @@ class Loop:
         told: Report | None = None
         while not self._stopping and self._desk.failure is None:
             self._turned = time.monotonic()
-            self._source.pump(_TICK if due is None else min(_TICK, max(0.0, due - time.time())))
-            if judge is None and not self._source.ready:
+            self._fleet.pump(_TICK if due is None else min(_TICK, max(0.0, due - time.time())))
+            if judge is None and not self._fleet.ready:
                 continue
             judge = judge or Judge(self._policy, self._desk.memory())
             began = time.thread_time()
-            judgement = judge.judge(self._source.world, time.time())
-            self._source.want(judgement.wants)
+            judgement = judge.judge(self._fleet.world, time.time())
+            self._fleet.want(judgement.wants)
             self.report, due = judgement.report, judgement.due
             if judgement.remember or told is None or _is_news(self.report, told):
                 told = self.report
                 self._desk.consider(told, judgement.remember)
             work = time.thread_time() - began
             rest = min(_MOST_REST, max(_LEAST_REST, work * _REST_PER_WORK))
-            time.sleep(_REST_FOR_A_LOG if _awaits_log(judgement) else rest)
+            time.sleep(_UNBROKEN_REST)
+            self._fleet.rest(rest - _UNBROKEN_REST)
 
     def stop(self) -> None:
         """Takes no lock, so a signal handler may call it. The loop ends within a second."""
@@ -60,8 +61,3 @@ class Loop:
 def _is_news(report: Report, told: Report) -> bool:
     """Most reports are only newer, which is worth waking the desk for twice a second."""
     return abs(report.at - told.at) >= _TICK or replace(told, at=report.at) != report
-
-
-def _awaits_log(judgement: Judgement) -> bool:
-    """A failure has just been found, and its post is held until the next pass brings the log."""
-    return any(memory and memory.failure and memory.failure.log_pending for memory in judgement.remember.values())

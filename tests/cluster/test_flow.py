@@ -122,3 +122,46 @@ def test_a_backlog_of_apps_is_not_held_back_and_a_trickle_is_batched(monkeypatch
     assert (len(list(feed._in_batches(lines(), reply))), naps) == (3, [])
     reply.drained = True
     assert (len(list(feed._in_batches(lines(), reply))), naps) == (3, [0, pytest.approx(0.2)])
+
+
+def _of_a_job(phase):
+    owner = {"kind": "Job", "name": "setup", "controller": True}
+    return pod("new", namespace="shop", ownerReferences=[owner]) | {"status": {"phase": phase}}
+
+
+def _hook(**status):
+    metadata = {"name": "new", "namespace": "shop", "annotations": {"argocd.argoproj.io/hook": "PreSync"}}
+    return {"metadata": metadata, "status": status}
+
+
+@pytest.mark.parametrize(
+    ("plural", "changed", "urgent"),
+    [
+        ("pods", _of_a_job("Failed"), True),
+        ("pods", _of_a_job("Succeeded"), False),
+        ("jobs", _hook(failed=1), True),
+        ("jobs", _hook(succeeded=1), False),
+    ],
+)
+def test_only_a_failure_ends_the_rest_between_passes(plural, changed, urgent, tmp_path):
+    go = threading.Event()
+
+    def lines(ended):
+        go.wait(60)
+        yield _line("ADDED", changed)
+        ended.wait(60)
+
+    def answer(request):
+        if request.route.endswith(plural) and "watch" in request.query:
+            return request.stream(lines(request.server.ended))
+        return quiet_cluster(request)
+
+    with MockServer(answer) as server, running(server.kubeconfig(tmp_path), standalone="shop") as fleet:
+        inbox = fleet._wiring.inbox
+        go.set()
+        wait_until(lambda: inbox._changes, every=0.01)
+        if urgent:
+            fleet.rest(3600)
+        assert inbox.urgent.is_set() is urgent
+        until(fleet, lambda: "new" in getattr(fleet.world.space(HUB, "shop"), plural))
+        assert not inbox.urgent.is_set()

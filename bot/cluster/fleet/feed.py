@@ -24,6 +24,7 @@ from bot.cluster.fleet.listing import Listing
 from bot.cluster.kinds import RESOURCES
 from bot.cluster.options import FleetOptions
 from bot.model.base import Kind, Record
+from bot.model.workloads import Job, Pod
 from bot.model.world import Coverage
 from bot.text.redaction import Redactor
 
@@ -96,6 +97,12 @@ def _in_batches(lines: Iterator[bytes], reply: Reply) -> Iterator[bytes]:
             began = time.monotonic()
         yield line
         drained, asked = reply.drained, time.monotonic()
+
+
+def _has_failed(record: Record) -> bool:
+    if isinstance(record, Pod):
+        return record.phase == "Failed" and record.owner_kind == Kind.JOB
+    return isinstance(record, Job) and bool(record.hook and record.failed)
 
 
 class Feed:
@@ -317,7 +324,8 @@ class Feed:
             self._undecoded[key] = slot = [event.object]
             self._post(self._put_if_newest, slot)
         else:
-            self._post(self._sink.put, [self._wiring.decoder.record(self.kind, read)])
+            record = self._wiring.decoder.record(self.kind, read)
+            self._post(self._sink.put, [record], urgent=_has_failed(record))
         overtaken.clear()
 
     def _put_if_newest(self, _: "Feed", slot: list[msgspec.Raw]) -> None:
@@ -331,8 +339,8 @@ class Feed:
             self._told = coverage, problem
             self._post(self._sink.covered, coverage, problem)
 
-    def _post(self, method: Callable[..., None], *arguments: object, weight: int = 1) -> None:
-        self._wiring.inbox.post(partial(self._deliver, method, arguments), weight)
+    def _post(self, method: Callable[..., None], *arguments: object, weight: int = 1, urgent: bool = False) -> None:
+        self._wiring.inbox.post(partial(self._deliver, method, arguments), weight, urgent=urgent)
 
     def _deliver(self, method: Callable[..., None], arguments: tuple[object, ...]) -> None:
         if not self._closed.is_set():

@@ -166,7 +166,7 @@ class Fetcher:
 
     def _deliver(self, found: Log, text: str, *, keep: bool) -> None:
         # A message waits for the excerpt, and must not wait for a slow store too.
-        self._evidence.wiring.inbox.post(partial(self._file, found))
+        self._evidence.wiring.inbox.post(partial(self._file, found), urgent=bool(found.exit_code))
         if self._on_log and not found.error and (keep or found.exit_code is not None):
             self._on_log(found, text)
 

@@ -94,6 +94,10 @@ class Fleet:
             self._fetcher.retry()
             self._log_problems()
 
+    def rest(self, seconds: float) -> None:
+        """Lets changes gather. A failed hook, or a failure's log, ends it early."""
+        self._wiring.inbox.urgent.wait(seconds)
+
     def want(self, wants: Iterable[Want]) -> None:
         self._fetcher.want(wants)
 

@@ -19,20 +19,24 @@ class Inbox:
         self._changes: deque[Change] = deque()
         self._records = 0
         self._closed = False
+        self.urgent = threading.Event()  # Set while something waits that may lead to a message.
 
-    def post(self, change: Change, records: int = 1) -> None:
+    def post(self, change: Change, records: int = 1, *, urgent: bool = False) -> None:
         with self._arrived:
             self._drained.wait_for(lambda: self._records < _CAPACITY or self._closed)
             if not self._closed:
                 self._changes.append(change)
                 self._records += records
                 self._arrived.notify()
+                if urgent:
+                    self.urgent.set()
 
     def apply(self, timeout: float) -> None:
         """Applies what is there now. What arrives meanwhile waits, so a flood cannot starve the caller."""
         with self._arrived:
             self._arrived.wait_for(lambda: self._changes or self._closed, max(timeout, 0))
             count, self._records = len(self._changes), 0
+            self.urgent.clear()
             self._drained.notify_all()
         for _ in range(count):
             self._changes.popleft()()

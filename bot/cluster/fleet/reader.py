@@ -11,6 +11,7 @@ from bot.errors import LogUnavailable
 from bot.model.base import Kind
 from bot.model.evidence import Event, LogRef
 from bot.model.workloads import Pod, Run
+from bot.text.logs import START_CUT
 from bot.text.redaction import Redactor
 
 WHOLE_LOG = 20_000
@@ -56,8 +57,7 @@ def _request(api: Api, ref: LogRef, previous: bool, lines: int, redactor: Redact
 
 
 def mark_cut(text: str) -> str:
-    mark = "[… earlier output cut …]\n"
-    return text if text.startswith(mark) else mark + text
+    return text if text.startswith(START_CUT) else START_CUT + text
 
 
 def _pod_now(api: Api, ref: LogRef, decoder: Decoder) -> Pod | None:
