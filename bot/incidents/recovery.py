@@ -73,21 +73,34 @@ def follow_waiting(draft: Draft, rollout: Rollout) -> None:
             incident = replace(incident, waiters=situation.waiters(incident, rollout, draft.options))
         first = incident.situation.step or 0
         if incident.catching_up and all(situation.recovered(t) for t in rollout.tenants if (t.step or 0) >= first):
-            incident = _caught_up(draft, incident)
+            incident = _caught_up(draft, rollout, incident)
         draft.put(incident)
 
 
-def _caught_up(draft: Draft, incident: Incident) -> Incident:
+def _caught_up(draft: Draft, rollout: Rollout, incident: Incident) -> Incident:
     incident = replace(incident, catching_up=False)
-    if incident.calm:
+    if incident.calm or not (who := _still_there(rollout, incident)):
         return incident
-    who = wording.listed(incident.situation.blocked)
     later = draft.now - (incident.closed or draft.now)
     when = (
         f" {format_duration(later)} later, {wording.took(incident, draft.now)} after it began" if later >= 1 else " too"
     )
     text = f"{who} caught up{when}."
     return draft.note(replace(incident, status=f"{incident.status}\n{text}"), Happening.CAUGHT_UP, text)
+
+
+def _still_there(rollout: Rollout, incident: Incident) -> str:
+    """Those that waited, without any that were deleted meanwhile. Of many, only the first few are known by name."""
+    waited, step = incident.situation.blocked, incident.situation.step or 0
+    names = {tenant.name for tenant in rollout.tenants}
+    stayed = [name for name in waited.first if name in names]
+    if waited.count <= len(waited.first):
+        return ", ".join(stayed)
+    others = [t for t in rollout.tenants if (t.step or 0) >= step and t.key not in incident.apps]
+    if len(stayed) == len(waited.first) and len(others) >= waited.count:
+        return wording.listed(waited)
+    behind = stayed or any((tenant.step or 0) > step for tenant in others)
+    return f"The waiting tenants that are still in {rollout.name}" if behind else ""
 
 
 def _mend(draft: Draft, rollout: Rollout, incident: Incident, left: Sequence[Tenant]) -> None:

@@ -184,3 +184,24 @@ def test_plain_apps_are_not_called_sets():
     stage.see(*(plain(stuck(), f"app-{n}") for n in range(9)))
     assert "9 apps need attention" in stage.post.text
     assert "set" not in stage.post.text.replace("setup", "").replace("settings", "")
+
+
+@pytest.mark.parametrize(
+    ("waited", "left", "told"),
+    [
+        (2, 2, "tenant-c, tenant-d caught up"),
+        (2, 1, "tenant-c caught up"),
+        (2, 0, None),
+        (12, 12, "12 tenants (tenant-c, tenant-d, …) caught up"),
+        (12, 11, "The waiting tenants that are still in sites caught up"),
+        (12, 0, None),
+    ],
+)
+def test_a_waiting_tenant_that_was_deleted_did_not_catch_up(waited, left, told):
+    stage = Stage()
+    stage.see(rollout(done(), stuck(), [waiting()] * waited))
+    stage.see(rollout(done(), done(), [waiting()] * waited), after=MINUTE)
+    stage.see(rollout(done(), done(), [done()] * left), after=20 * MINUTE)
+    said = [reply for reply in stage.post.thread if "caught up" in reply]
+    assert [told in reply for reply in said] == ([True] if told else [])
+    assert ("caught up" in stage.post.text) is bool(told)
