@@ -8,11 +8,12 @@ from bot.diagnosis.findings import finding, listed, rank
 from bot.diagnosis.quotes import quoted
 from bot.diagnosis.steps import Order, Turn
 from bot.model.argocd import App, AppSet
-from bot.model.base import Kind, active
+from bot.model.base import HUB, Kind, active
 from bot.model.causes import Cause
 from bot.model.durations import format_duration
 from bot.model.report import Finding, Progress, Rollout, Severity, Sight, State, Tenant
 from bot.model.revisions import short_revisions
+from bot.model.world import Coverage
 
 _IN_THE_WAY = (Turn.NOW, Turn.GATE, Turn.LAGS, Turn.FREE)
 _SAME_ROLLOUT = 3600
@@ -50,6 +51,9 @@ def rollout(
     rest += _overtaken(case, subject, apps, order, tenants, decisive)
     rest += _unseen(subject, [t for t in unsettled if t.progress is not waiting or t.sight is not full])
     state = _state(decisive, [*own, *holding, *rest], unsettled, order)
+    if not apps and state is State.COMPLETE:
+        seen = case.world.coverage(HUB, Kind.APPLICATION, owner.namespace) is Coverage.FRESH
+        state = state if seen else State.UNKNOWN
     wanted = {State.STALLED: Severity.FAULT, State.HELD: Severity.HELD}.get(state)
     reasons = [f for f in decisive if f.severity is wanted] or [f for f in own + rest if f.severity is Severity.FAULT]
     first = min((f for f in reasons if f.since is not None), key=lambda f: f.since or 0, default=None)

@@ -7,6 +7,7 @@ from bot.model.argocd import Resource, Task
 from bot.model.base import HUB, Condition, Kind
 from bot.model.evidence import Event
 from bot.model.workloads import ContainerStatus, Pod, Run, Service, Workload
+from bot.model.world import Coverage
 from tests.diagnosis.scenes import FIX, NEW, OLD, RETRYING, Scene, hook_task, step, told
 
 DAY = 86400
@@ -198,3 +199,13 @@ def test_out_of_sync_counts_only_once_argo_cd_has_compared_again():
     assert scene.look(300).findings == ()
     scene.reconciles = True
     assert scene.look().findings[0].cause == "still_out_of_sync"
+
+
+@pytest.mark.parametrize("coverage", [Coverage.STALE, Coverage.FORBIDDEN, Coverage.UNLISTED])
+def test_a_set_without_apps_is_complete_only_if_its_apps_could_be_seen(coverage):
+    scene = Scene("")
+    assert scene.look().state == "complete"
+    scene.world.cover(HUB, Kind.APPLICATION, coverage)
+    assert scene.look().state == "unknown"
+    scene.world.cover(HUB, Kind.APPLICATION, Coverage.FRESH)
+    assert scene.look().state == "complete"
