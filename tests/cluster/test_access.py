@@ -81,6 +81,8 @@ def test_a_half_written_kubeconfig_is_ignored_until_it_is_whole(tmp_path):
         (None, "", "no kubeconfig at"),
         ("", "", "No kubeconfig with a context"),
         ("users:\n- token: s3cret: [", "", "not valid YAML at line 2"),
+        ("users: [!!bool s3cret]", "", "not valid YAML"),
+        ("users: [!!timestamp s3cret]", "", "not valid YAML"),
         ("czNjcmV0", "", "base64"),
         ("contexts: [{name: a, context: {cluster: a}}]", "", "no current context. Set .* to one of: a"),
         ("contexts: [{name: a, context: {cluster: a}}]", "b", "no context 'b'"),

@@ -145,7 +145,7 @@ def _load(path: Path) -> dict[str, Any]:
         raise UserError(
             f"Cannot read the kubeconfig {path}: {error.strerror}. Correct the path or its rights."
         ) from None
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError) as error:
         # The parser's own message quotes the line, which may hold a token.
         mark = getattr(error, "problem_mark", None)
         where = f" at line {mark.line + 1}" if mark else ""
