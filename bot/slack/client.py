@@ -168,16 +168,6 @@ def check_app_token(client: WebClient, app_token: str) -> None:
         client.apps_connections_open(app_token=app_token)
 
 
-def resolve_channels(client: WebClient, channels: Iterable[str]) -> dict[str, str]:
-    """As `look_up_channels`, but raises for the first that cannot be used."""
-    ids = {}
-    for channel, found in look_up_channels(client, channels).items():
-        if isinstance(found, UserError):
-            raise found
-        ids[channel] = found
-    return ids
-
-
 def look_up_channels(client: WebClient, channels: Iterable[str]) -> dict[str, str | UserError]:
     """The id of each channel, given as `name`, `#name` or an id, or why the bot cannot use it.
 

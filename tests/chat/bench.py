@@ -13,7 +13,7 @@ from bot.model.evidence import Event, Log
 from bot.model.report import Report
 from bot.slack import listener
 from bot.slack.blocks import render
-from bot.slack.client import SlackOptions, build_client, check_bot_token, resolve_channels
+from bot.slack.client import Client, SlackOptions
 from bot.slack.listener import Listener, Sources
 from bot.slack.options import ChatOptions
 from bot.store import shelves
@@ -38,10 +38,10 @@ class Bench(contextlib.ExitStack):
         self._ledger = Ledger(started=0.0)
         self._posted = {}
         options = options or ChatOptions(("#rollouts",))
-        client = build_client(SlackOptions(slack.bot_token, slack.app_token, slack.api_url, proxy))
+        client = Client(SlackOptions(slack.bot_token, slack.app_token, slack.api_url, proxy))
         sources = Sources(lambda: self.report, self.archive, lambda ref: self.read_log(ref), _read_events)
-        channels = resolve_channels(client, options.named_channels)
-        self.listener = Listener(options, sources, client, slack.app_token, check_bot_token(client), channels)
+        channels = client.channel_ids(options.named_channels, needed=options.named_channels)
+        self.listener = Listener(options, sources, client.api, slack.app_token, client.identity(), channels)
         self.callback(self.listener.stop)
 
     def __enter__(self):

@@ -4,12 +4,12 @@ import pytest
 
 from bot.errors import UserError
 from bot.slack.client import (
+    Client,
     SlackOptions,
     SlackUnreachable,
     build_client,
     check_app_token,
     check_bot_token,
-    resolve_channels,
 )
 from tests.lab.processes import LOOPBACK, free_port
 from tests.lab.slack import Fault
@@ -17,6 +17,11 @@ from tests.lab.slack import Fault
 
 def client(slack, token=None):
     return build_client(SlackOptions(token or slack.bot_token, slack.app_token, slack.api_url))
+
+
+def channel_ids(slack, channels, token=None):
+    options = SlackOptions(token or slack.bot_token, slack.app_token, slack.api_url)
+    return Client(options).channel_ids(channels, needed=channels)
 
 
 def refusal(check, *arguments):
@@ -54,7 +59,7 @@ def test_a_channel_goes_by_name_or_id_also_on_a_later_page(slack):
         slack.add_channel(f"filler-{number}")
     secret = slack.add_channel("secret", private=True)
     given = {"#Rollouts": slack.channel_id, slack.channel_id: slack.channel_id, "secret": secret}
-    assert resolve_channels(client(slack), given) == given
+    assert channel_ids(slack, given) == given
 
 
 def test_each_channel_that_cannot_be_used_has_its_remedy(slack):
@@ -67,6 +72,6 @@ def test_each_channel_that_cannot_be_used_has_its_remedy(slack):
         "payments": "Unarchive",
     }
     for channel, remedy in remedies.items():
-        assert remedy in refusal(resolve_channels, client(slack), [channel])
-    narrow = client(slack, slack.workspace.issue_token("xoxb", slack.bot_user_id, ["chat:write"]))
-    assert "channels:read" in refusal(resolve_channels, narrow, ["rollouts"])
+        assert remedy in refusal(channel_ids, slack, [channel])
+    narrow = slack.workspace.issue_token("xoxb", slack.bot_user_id, ["chat:write"])
+    assert "channels:read" in refusal(channel_ids, slack, ["rollouts"], narrow)

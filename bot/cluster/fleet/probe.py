@@ -19,7 +19,7 @@ from bot.text.user_patterns import PatternError, compile_pattern
 _SECONDS = 3
 _LARGEST_BODY = 64_000
 _LONGEST_VERSION = 100
-_PORT = re.compile(r"(?:(https?):)?([0-9]{1,5})")
+_PORT = re.compile(r"[0-9]{1,5}")
 
 
 class _NoVersion(Exception):
@@ -52,15 +52,15 @@ def _reason(error: RequestError, redactor: Redactor) -> str:
 
 
 def _path(ref: AnswerRef) -> str:
-    port = _PORT.fullmatch(ref.probe.port)
-    if port is None or not 0 < int(port[2]) < 65536:
-        raise _NoVersion(f"the probe's port {ref.probe.port[:30]!r} is not a number from 1 to 65535")
+    port = ref.probe.port
+    if not (_PORT.fullmatch(port) and 0 < int(port) < 65536):
+        raise _NoVersion(f"the probe's port {port[:30]!r} is not a number from 1 to 65535")
     path, mark, query = ref.probe.path.partition("?")
     plain = unquote(path)
     # An annotation chooses the path, and must not lead the bot's token to another part of the API.
     if "%" in plain or {".", ".."} & set(plain.replace("\\", "/").split("/")):
         raise _NoVersion("the probe's path must not hold . or .. as a part, nor be encoded twice")
-    target = ":".join(part for part in (port[1], ref.pod, port[2]) if part)
+    target = f"{ref.pod}:{port}"
     own = quote(plain.lstrip("/"), safe="/:@,;=+") + mark + quote(query, safe="=&%+/:,")
     return f"{RESOURCES[Kind.POD].path(ref.namespace, target)}/proxy/{own}"
 
