@@ -9,7 +9,7 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
-from tests.bench import delays, endurance, footprint, peer
+from tests.bench import answers, delays, endurance, footprint, peer
 from tests.bench.results import Result
 from tests.bench.stage import Stage
 
@@ -17,7 +17,7 @@ from tests.bench.stage import Stage
 _ON_THE_FLEET = {
     "cpu": footprint.cpu,
     "failures": delays.failures,
-    "commands": delays.commands,
+    "commands": answers.commands,
     "mass": delays.mass_failure,
     "spoke": delays.spoke,
     "relist": footprint.relist,

@@ -1,9 +1,6 @@
-"""The rows on how soon Slack hears: of a failure, of many at once, and back from a command."""
+"""The rows on how soon Slack hears of a failure, or of many at once."""
 
-import gc
 import json
-import os
-import random
 import re
 import statistics
 import time
@@ -16,33 +13,27 @@ from tests.bench.kubelet import ERROR
 from tests.bench.load import Load
 from tests.bench.results import Result, percentile
 from tests.bench.sets import Set
-from tests.bench.stage import PER_SET, Stage, cpu_seconds, metric, wait_idle
+from tests.bench.stage import PER_SET, Stage, metric, wait_idle
 from tests.lab.api import write_kubeconfig
 from tests.lab.processes import LOOPBACK
-from tests.lab.programs import LabError
 from tests.lab.proxy import Mode, Proxy
 from tests.lab.slack import Message, SlackStandIn
 from tests.lab.waiting import wait_until
 
 _APART = 2.0
-_COMMANDS, _AT_ONCE = 1000, 20
-_QUESTIONS = (
-    *("status", "status {set}", "status {stuck}", "why {stuck}", "why {tenant}"),
-    *("versions", "versions {set}", "blocked {stuck}", "history {tenant}", "incidents"),
-)
 
 
 def failures(stage: Stage) -> Iterator[Result]:
     count = len(stage.sets) // 5
     routed, crowded, rolling = stage.sets[:count], stage.sets[count : 2 * count], stage.sets[2 * count :]
     with _slack(routed) as slack, stage.bot(slack, routes=_routes(routed)):
-        _prepare(stage, routed + crowded)
+        prepare(stage, routed + crowded)
         with Load(stage.etcd, load.busy(stage.sets, rolling)) as going:
             time.sleep(5)
             own = _post_delays(stage, slack, routed)
             began = _fail_in_turn(stage, crowded)
-            slack.wait_for(lambda: _counts(slack)[-1][1] == count, 60, "every failure to be counted")
-        counts = _counts(slack)
+            slack.wait_for(lambda: failing_shown(slack)[-1][1] == count, 60, "every failure to be counted")
+        counts = failing_shown(slack)
         shared = [next(at for at, told in counts if told > number) - then for number, then in enumerate(began)]
         quoted = sum(ERROR in _versions(slack.messages(each.name)[0])[0].plain for each in routed)
     measure, rate = f"Hook Job failed → Slack, p95 of {count}", f"at {going.rate:.1f} changes a second"
@@ -62,7 +53,7 @@ def spoke(stage: Stage) -> Iterator[Result]:
         contexts = stage.cluster.context(token=stage.token), far.cluster.context(token=far.token, url=url)
         kubeconfig = write_kubeconfig(far.folder / "both", *contexts)
         with _Distant(stage, far, url) as distant, stage.bot(slack, kubeconfig, routes=_routes(failing)) as bot:
-            _prepare(stage, failing)
+            prepare(stage, failing)
             distant.write(write for each in distant.sets for write in each.start_hooks(each.step(1), time.time()))
             wait_idle(bot)
             with Load(stage.etcd, load.busy(near, near[len(failing) :])):
@@ -111,62 +102,17 @@ def mass_failure(stage: Stage) -> Iterator[Result]:
         began = time.time()
         stage.etcd.write(writes)
         written = time.time() - began
-        slack.wait_for(lambda: _counts(slack)[-1][1] == len(tenants), 180, "every failure to be counted")
+        slack.wait_for(lambda: failing_shown(slack)[-1][1] == len(tenants), 180, "every failure to be counted")
         time.sleep(max(0.0, began + 30 - time.time()))
         wait_until(lambda: metric(bot, "outbox_size") == 0, "the outbox to empty")
         first, posts = slack.messages()[0].posted_at - began, len(slack.everything())
-        counted = next(at for at, told in _counts(slack) if told == len(tenants)) - began
+        counted = next(at for at, told in failing_shown(slack) if told == len(tenants)) - began
     yield Result(
         f"{len(tenants)} tenants of {len(stage.sets)} sets fail at once",
         "first ≤ 2 s, all counted ≤ 30 s, ≤ 10 messages",
         f"first {first:.2f} s, all counted {counted:.1f} s, messages {posts}; writing them took {written:.1f} s",
         first <= 2 and counted <= 30 and posts <= 10,
     )
-
-
-def commands(stage: Stage) -> Iterator[Result]:
-    count, chance = max(len(stage.sets) // 10, 1), random.Random(0)
-    stuck = stage.sets[:count]
-    with SlackStandIn() as slack, stage.bot(slack) as bot:
-        _prepare(stage, stuck)
-        stage.write(write for each in stuck for write in each.tenants[0].fail_hook())
-        slack.wait_for(lambda: _counts(slack)[-1][1] == count, 60, "the incidents to open")
-        questions = []
-        for number in range(_COMMANDS):
-            each = chance.choice(stage.sets)
-            names = {"set": each.name, "stuck": chance.choice(stuck).name, "tenant": chance.choice(each.tenants).name}
-            questions.append(_QUESTIONS[number % len(_QUESTIONS)].format(**names))
-        with Load(stage.etcd, load.busy(stage.sets, stage.sets[count:])):
-            time.sleep(3)
-            before = cpu_seconds(bot.pid), cpu_seconds(os.getpid())
-            gc.disable()  # One collection here would stop the stand-in for 20 answers, and they would be the p99.
-            try:
-                seconds = _ask(slack, questions)
-            finally:
-                gc.enable()
-            ours, theirs = cpu_seconds(bot.pid) - before[0], cpu_seconds(os.getpid()) - before[1]
-    yield Result(
-        f"Slash command → answer, p99 of {_COMMANDS:,}, {_AT_ONCE} at once",
-        "≤ 250 ms",
-        f"{percentile(seconds, 99) * 1000:.0f} ms (median {statistics.median(seconds) * 1000:.0f} ms); CPU for each: "
-        f"the bot {ours / _COMMANDS * 1000:.1f} ms, the stand-in and the load {theirs / _COMMANDS * 1000:.1f} ms",
-        percentile(seconds, 99) <= 0.25,
-    )
-
-
-def _ask(slack: SlackStandIn, questions: list[str]) -> list[float]:
-    """Each answer is followed by the next question at once."""
-    asked, waiting = [], []
-    for question in questions:
-        while len(waiting) >= _AT_ONCE:
-            slack.wait_for(lambda waiting=waiting: any(request.responses for request in waiting), what="an answer")
-            waiting = [request for request in waiting if not request.responses]
-        waiting.append(slack.command(question))
-        asked.append(waiting[-1])
-    for question, request in zip(questions, asked, strict=True):
-        if not re.search(r"\b(set\d|c\d|tenants)", answer := request.answer().plain) or "could not" in answer:
-            raise LabError(f"The bot answered {question!r} with: {answer}")
-    return [request.answer_seconds for request in asked]
 
 
 def _slack(sets: Sequence[Set]) -> SlackStandIn:
@@ -178,7 +124,7 @@ def _routes(sets: Sequence[Set]) -> str:
     return json.dumps([{"sets": [each.name], "channel": f"#{each.name}"} for each in sets])
 
 
-def _prepare(stage: Stage, sets: Sequence[Set]) -> None:
+def prepare(stage: Stage, sets: Sequence[Set]) -> None:
     stage.write(write for each in sets for write in each.start_hooks(each.tenants[:1], time.time()))
     stage.kubelet.failing |= {each.tenants[0].app for each in sets}
 
@@ -201,7 +147,7 @@ def _post_delays(stage: Stage, slack: SlackStandIn, sets: Sequence[Set]) -> list
     return [post.posted_at - then for post, then in zip(posts, began, strict=True)]
 
 
-def _counts(slack: SlackStandIn) -> list[tuple[float, int]]:
+def failing_shown(slack: SlackStandIn) -> list[tuple[float, int]]:
     """How many failing tenants the default channel showed, after each post and edit."""
     versions = [version for message in slack.messages() for version in _versions(message)]
     shown, counts = {}, [(0.0, 0)]

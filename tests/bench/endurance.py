@@ -11,7 +11,7 @@ from pathlib import Path
 from tests.bench import load
 from tests.bench.load import Load
 from tests.bench.results import Result
-from tests.bench.stage import MB, Stage, memory, metric, wait_idle
+from tests.bench.stage import MB, Stage, cpu_seconds, memory, metric, wait_idle
 from tests.lab.slack import SlackStandIn
 from tests.lab.stepwatch import Bot
 from tests.lab.waiting import wait_until
@@ -27,13 +27,15 @@ def churn(stage: Stage) -> Iterator[Result]:
     flapping, rolling = stage.sets[:count], stage.sets[count:]
     with SlackStandIn(rate_limits=True) as slack, stage.bot(slack) as bot:
         stage.kubelet.failing |= {each.tenants[0].app for each in flapping}
-        samples = []
+        samples, spent = [], []
         with Load(stage.etcd, load.busy(stage.sets, rolling, flapping)) as going:
             for _ in range(_MINUTES * 6):
                 time.sleep(10)
                 samples.append(memory(bot))
+                spent.append(cpu_seconds(bot.pid))
         slack.wait_for_message("PreSync hook")
         what = f"{going.rate:.1f} changes a second, {len(slack.everything())} messages"
+        what += f", {(spent[-1] - spent[-19]) / 180:.0%} of a core in the last fifth"
         yield _levels_off(f"{_MINUTES} minutes of churn, {count} sets flapping as on 3.4.3", bot, samples, what)
 
 
