@@ -37,6 +37,8 @@ class FleetOptions:
     """Each watch is renewed within this time, so a connection that went silent is noticed."""
     most_objects: int = 200_000
     """Per kind and cluster. Past it the kind is given up as stale, and memory is not."""
+    memory_limit: int = 0
+    """Bytes that the process may use; 0 for any. A kind that would grow past most of them is given up too."""
 
     @property
     def argocd_places(self) -> tuple[str, ...]:

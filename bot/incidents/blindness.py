@@ -72,6 +72,9 @@ def _describe(name: str, spots: Sequence[BlindSpot], *, whole: bool) -> Situatio
     if spots[0].coverage is Coverage.FORBIDDEN:
         title, fact = f"stepwatch may not see all of {name}", f"It is forbidden to read {kinds}{where}."
         advice = "Run stepwatch doctor, which names the missing permissions."
+    elif any(spot.outgrown for spot in spots):
+        title, fact = f"stepwatch cannot hold all of {name}", f"It gets no fresh data on {kinds}{where}."
+        advice = "Raise the limit that its log names, or split the fleet across installs."
     else:
         title, fact = f"stepwatch is blind to {name}", f"It gets no fresh data on {kinds}{where}."
         advice = "Check that the API server answers and the credentials are valid; stepwatch doctor tests both."

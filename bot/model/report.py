@@ -191,6 +191,7 @@ class BlindSpot(Value, frozen=True):
     kind: Kind
     coverage: Coverage
     namespace: str = ""
+    outgrown: bool = False  # it was given up, because there is more of it than the limits allow
 
 
 class Report(Value, frozen=True):

@@ -78,6 +78,7 @@ class World:
         self.desired: dict[str, Desired] = {}
         self.spaces: dict[Place, Space] = {}
         self.coverages: dict[tuple[str, Kind, str], Coverage] = {}
+        self.outgrown: dict[tuple[str, Kind, str], bool] = {}  # stale because there is too much of it
         self.taken_at: float | None = None  # set for a snapshot
         self.changes = Changes()
 

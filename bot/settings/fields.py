@@ -117,6 +117,11 @@ class Clusters(BaseModel):
         ge=1,
         description="Past this many of one kind in one cluster, the kind is given up.",
     )
+    memory_limit: Annotated[int, _read(values.size)] = Field(
+        default=FleetOptions.memory_limit,
+        description="Such as `512Mi`. On Linux, a kind that grows past three quarters of it is given up. "
+        "The chart passes the pod's limit.",
+    )
 
 
 class ArgoCD(BaseModel):

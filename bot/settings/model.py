@@ -100,6 +100,7 @@ class Settings(
             timeout=self.cluster_timeout,
             watch_seconds=int(self.watch_seconds),
             most_objects=self.most_objects,
+            memory_limit=self.memory_limit,
         )
 
     def incident_options(self) -> Options:

@@ -12,7 +12,7 @@ NAMES = frozenset(
     """
     slack_bot_token slack_app_token slack_channel slack_command slack_api_url slack_proxy slack_timeout
     kubeconfig context namespaces argocd_namespaces include exclude applications cluster_timeout watch_seconds
-    most_objects argocd_url argocd_token argocd_api_url argocd_ca_file argocd_insecure
+    most_objects memory_limit argocd_url argocd_token argocd_api_url argocd_ca_file argocd_insecure
     stall_after grace hook_grace reconcile_within tenant_label version_from redact_patterns
     version_schedule digest_schedule time_zone drift_grace
     owner escalate_to routes channels tenant_channels owners remind_after escalate_after reopen_within notice_after

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from bot.model.durations import parse_duration
 
 _MENTION = re.compile(r"(?:<@|<!subteam\^|@)?([UWS][A-Z0-9]{2,})(?:\|[^>]*)?>?")
+_UNITS = {None: 1, "M": 10**6, "G": 10**9, "Mi": 2**20, "Gi": 2**30}
 
 
 def positive_duration(text: str) -> float:
@@ -20,6 +21,18 @@ def positive_duration(text: str) -> float:
 
 def duration_or_off(text: str) -> float:
     return 0 if text.lower() in ("off", "never") else parse_duration(text)
+
+
+def size(text: str) -> int:
+    """Bytes, written as in a pod's resources."""
+    if text.lower() == "off":
+        return 0
+    if not (found := re.fullmatch(r"([0-9]{1,18}(?:\.[0-9]{1,9})?) ?(?:([MG]i?)B?)?", text)):
+        raise ValueError("write it as Kubernetes does, such as 512Mi or 1G")
+    count = int(float(found[1]) * _UNITS[found[2]])
+    if 0 < count < _UNITS["M"]:
+        raise ValueError("a number without a unit means bytes; write it such as 512Mi")
+    return count
 
 
 def words(text: str) -> tuple[str, ...]:

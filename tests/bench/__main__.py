@@ -22,6 +22,7 @@ _ON_THE_FLEET = {
     "spoke": delays.spoke,
     "relist": footprint.relist,
     "strangers": footprint.strangers,
+    "limit": footprint.limit,
     "churn": endurance.churn,
     "days": endurance.days,
 }

@@ -19,7 +19,7 @@ from tests.bench.etcd import Write
 from tests.bench.load import Load
 from tests.bench.moulds import SNAPSHOTS
 from tests.bench.results import Result
-from tests.bench.stage import MB, Stage, cpu_seconds, memory, wait_idle
+from tests.bench.stage import MB, Stage, cpu_seconds, memory, metric, wait_idle
 from tests.lab.programs import LabError
 from tests.lab.slack import SlackStandIn
 from tests.lab.stepwatch import Bot
@@ -146,6 +146,28 @@ def strangers(stage: Stage) -> Iterator[Result]:
         f"{among / without - 1:+.1%} ({without:.0f} → {among:.0f} MB at the peak)",
         among <= 1.1 * without,
     )
+
+
+def limit(stage: Stage) -> Iterator[Result]:
+    """With a limit a little under what the fleet needs, the bot must give up before the kernel would end it."""
+    with SlackStandIn() as slack, stage.bot(slack) as bot:
+        most = 0.9 * _own_peak(bot)
+    with SlackStandIn() as slack, Bot(stage.kubeconfig, slack, memory_limit=int(most * MB), blind_after="1s") as bot:
+        slack.wait_for_message("cannot hold all of the hub cluster", timeout=60)
+        wait_idle(bot)
+        peak, said = _own_peak(bot), len(slack.everything())
+        logged, known = "MiB of memory" in bot.output, metric(bot, 'tenants{verdict="unknown"}')
+    yield Result(
+        "A memory limit 10% under the fleet's peak",
+        "it says so, within the limit",
+        f"{peak:.0f} of {most:.0f} MB without mapped files; messages {said}; {known:,.0f} tenants are unknown",
+        peak <= most and said == 1 and logged,
+    )
+
+
+def _own_peak(bot: Bot) -> float:
+    """Mapped files count against a pod's limit only until the room is needed."""
+    return memory(bot, "VmHWM") - memory(bot, "RssFile")
 
 
 def cpu(stage: Stage) -> Iterator[Result]:

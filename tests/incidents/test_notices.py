@@ -75,6 +75,16 @@ def test_a_short_loss_of_sight_is_not_told():
     assert (stage.posts, stage.incidents) == ([], {})
 
 
+def test_a_kind_that_was_given_up_is_not_blamed_on_the_api_server():
+    stage = Stage()
+    spots = (BlindSpot(HUB, Kind.POD, Coverage.STALE, outgrown=True),)
+    stage.see(healthy(), blind_spots=spots)
+    stage.see(healthy(), blind_spots=spots, after=10 * MINUTE)
+    assert "stepwatch cannot hold all of the hub cluster" in stage.post.text
+    assert "Raise the limit" in stage.post.text
+    assert "API server" not in stage.post.text
+
+
 def test_lasting_blindness_is_told_reminded_of_and_resolved():
     stage = Stage()
     stage.see(healthy(), blind_spots=SPOKE_LOST)

@@ -64,6 +64,16 @@ def test_settings_arrive_as_they_were_meant(settings_of):
     assert settings.problems == ()
 
 
+def test_the_bot_is_told_its_pods_memory_limit_unless_it_is_given_another(settings_of):
+    def told(objects):
+        env = pod_of(objects)["containers"][0]["env"]
+        return [variable["valueFrom"] for variable in env if variable["name"] == "STEPWATCH_MEMORY_LIMIT"]
+
+    assert told(render("single")) == [{"resourceFieldRef": {"resource": "limits.memory"}}]
+    given = render("single", "settings: {memory_limit: 1Gi}")
+    assert (told(given), settings_of(given).memory_limit) == ([], 2**30)
+
+
 def test_the_schema_knows_every_setting_that_is_no_secret():
     schema = yaml.safe_load((CHART / "values.schema.json").read_text())
     owned = {"kubeconfig", "context", "namespaces", "argocd_namespaces", "store_path", "http_host", "http_port"}

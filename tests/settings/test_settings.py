@@ -44,6 +44,7 @@ def test_every_option_of_every_package_can_be_set(load):
         **dict.fromkeys(("owner", "escalate_to", "log_users"), "U0123"),
         **dict.fromkeys(("routes", "channel_rules"), '[{"channel": "#x"}]'),
         version_from="label:x",
+        memory_limit="1Gi",
         owners="x=S0123",
         other_workspaces="T0123",
         redis_url="redis://localhost",
@@ -73,6 +74,9 @@ def test_slack_is_needed_only_when_it_is_asked_for(load, monkeypatch):
     [
         ("stall_after", "soon", "not a duration"),
         ("stall_after", "0", "longer than zero"),
+        ("memory_limit", "512", "means bytes"),
+        ("memory_limit", "512m", "such as 512Mi"),
+        ("memory_limit", "-1Gi", "such as 512Mi"),
         ("http_port", "70000", "65535"),
         ("argocd_insecure", "perhaps", "boolean"),
         ("log_level", "loud", "'debug'"),
@@ -103,6 +107,14 @@ def test_a_bad_value_is_one_line_with_its_name_and_no_secret(load, name, value, 
     assert advice in line
     assert line.isprintable()
     assert "hunter2" not in line
+
+
+@pytest.mark.parametrize(
+    ("text", "size"),
+    [("536870912", 2**29), ("512Mi", 2**29), ("0.5Gi", 2**29), ("200 MB", 2 * 10**8), ("1G", 10**9), ("off", 0)],
+)
+def test_memory_is_written_as_in_kubernetes(load, text, size):
+    assert load(memory_limit=text).fleet_options().memory_limit == size
 
 
 def test_secrets_stay_out_of_the_repr(load):

@@ -20,6 +20,7 @@ from bot.cluster.access.http import Reply, RequestError
 from bot.cluster.access.problems import explain
 from bot.cluster.decode import Decoder, Object, Wire, parse
 from bot.cluster.fleet.inbox import Inbox
+from bot.cluster.fleet.limits import Outgrown, Tally
 from bot.cluster.fleet.listing import Listing
 from bot.cluster.kinds import RESOURCES
 from bot.cluster.options import FleetOptions
@@ -40,7 +41,7 @@ _BATCH_EVERY, _A_WAIT = 0.25, 0.002
 _FIRST_PAUSE = 0.2
 _SLOW_LIST = 30  # A quicker relist is like a watch that lags, and no reason to call thousands of tenants unseen.
 _MISSES_TO_BELIEVE = 4  # An API server that is starting does not know its CRDs yet.
-_PAUSE_WHEN_TOO_MANY = 600
+_PAUSE_WHEN_OUTGROWN = 600
 
 
 class Sink(Protocol):
@@ -53,7 +54,7 @@ class Sink(Protocol):
     def listed(self, feed: "Feed", namespaces: Set[str] | None, names: Names) -> None:
         """These are all the objects of these namespaces; None stands for all that the feed reads."""
 
-    def covered(self, feed: "Feed", coverage: Coverage, problem: str) -> None: ...
+    def covered(self, feed: "Feed", coverage: Coverage, problem: str, outgrown: bool) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -75,10 +76,6 @@ class _WatchEvent(msgspec.Struct, gc=False):
 class _Status(Wire, frozen=True):
     code: int = 500
     message: str = ""
-
-
-class _TooMany(Exception):
-    pass
 
 
 _decode_event = msgspec.json.Decoder(_WatchEvent).decode
@@ -123,7 +120,8 @@ class Feed:
         self._interrupted_at = float("-inf")
         self._undecoded: dict[tuple[str, str], list[msgspec.Raw]] = {}
         self._version = ""
-        self._count = self._failures = self._misses = 0
+        self._tally = Tally(wiring.options, api.name, self._resource.name)
+        self._failures = self._misses = 0
         self._told = (Coverage.UNLISTED, "")
         threading.Thread(target=self._run, name=f"watch {api.name} {kind} {namespace}".strip(), daemon=True).start()
 
@@ -167,25 +165,21 @@ class Feed:
             self._watch(doubted=not relisted and self._told[0] is not Coverage.FRESH)
         except RequestError as error:
             return self._failed(error)
-        except _TooMany:
+        except Outgrown as error:
             self._version = ""
-            self._tell(
-                Coverage.STALE,
-                f"Cluster {self._api.name} has more {self._resource.name} to watch than the limit of "
-                f"{self._wiring.options.most_objects:,}. Split the fleet by selector, or raise STEPWATCH_MOST_OBJECTS.",
-            )
-            return _PAUSE_WHEN_TOO_MANY
+            self._tell(Coverage.STALE, str(error), outgrown=True)
+            return _PAUSE_WHEN_OUTGROWN
         return 0
 
     def _absent(self) -> float:
         self.heard = time.monotonic()
         self._misses += 1
-        if self._count and self._misses < _MISSES_TO_BELIEVE:
+        if self._tally.count and self._misses < _MISSES_TO_BELIEVE:
             self._tell(
                 Coverage.STALE, f"Cluster {self._api.name} no longer serves {self._resource.name}. Check the CRD."
             )
         else:
-            self._count = 0
+            self._tally.count = 0
             self._post(self._sink.listed, None, {})
             self._tell(Coverage.NOT_INSTALLED)
         return self._longest_pause
@@ -216,12 +210,12 @@ class Feed:
         listing = partial(Listing, self._api, self._wiring.decoder, self.kind)
         whole = listing(self.namespace)
         if self._keep is not None:
-            whole.read_until(self._wiring.tenants_known)
+            whole.read_until(self._wiring.tenants_known, self._tally)
         with self._lock:
             adopted, self._adopted = frozenset(self._adopted), set()
         try:
             if everything:
-                self._count = 0
+                self._tally.count = 0
                 self._take(whole, None if self._keep is None else frozenset(self._keep))
                 self._version = whole.version
             elif len(adopted) > _LISTED_SINGLY:
@@ -239,9 +233,8 @@ class Feed:
         for records in listing.pages(keep):
             for record in records:
                 names.setdefault(record.namespace, set()).add(record.name)
-            self._count += len(records)
-            if self._count > self._wiring.options.most_objects:
-                raise _TooMany
+            self._tally.count += len(records)
+            self._tally.check()
             self._post(self._sink.put, records, weight=len(records))
             self.heard = time.monotonic()
             if self._closed.is_set():
@@ -313,9 +306,10 @@ class Feed:
         self._version, self.heard = metadata.resource_version or self._version, time.monotonic()
         if event.type == "BOOKMARK" or (self._keep is not None and metadata.namespace not in self._keep):
             return
-        self._count += (event.type == "ADDED") - (event.type == "DELETED")
-        if self._count > self._wiring.options.most_objects:
+        self._tally.count += (event.type == "ADDED") - (event.type == "DELETED")
+        if self._tally.too_many:
             raise RequestError("the count is past the limit", 410)  # It drifts, so a list has the last word.
+        self._tally.check()
         key = metadata.namespace, metadata.name
         overtaken = self._undecoded.pop(key, [])
         if event.type == "DELETED":
@@ -334,10 +328,10 @@ class Feed:
         slot.clear()
         self._sink.put(self, [decoder.record(self.kind, decoder.read(self.kind, document)) for document in documents])
 
-    def _tell(self, coverage: Coverage, problem: str = "") -> None:
+    def _tell(self, coverage: Coverage, problem: str = "", *, outgrown: bool = False) -> None:
         if (coverage, problem) != self._told:
             self._told = coverage, problem
-            self._post(self._sink.covered, coverage, problem)
+            self._post(self._sink.covered, coverage, problem, outgrown)
 
     def _post(self, method: Callable[..., None], *arguments: object, weight: int = 1, urgent: bool = False) -> None:
         self._wiring.inbox.post(partial(self._deliver, method, arguments), weight, urgent=urgent)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Set
 
 from bot.cluster.access.api import Api, Page
 from bot.cluster.decode import Decoder
+from bot.cluster.fleet.limits import Tally
 from bot.cluster.kinds import RESOURCES
 from bot.model.base import Kind, Record
 
@@ -21,12 +22,12 @@ class Listing:
         self._early: list[list[Record]] = []
         self._pages = api.pages(RESOURCES[kind], namespace, self._decode)
 
-    def read_until(self, tenants_known: threading.Event) -> None:
+    def read_until(self, tenants_known: threading.Event, tally: Tally) -> None:
         """Listing the Applications takes seconds, in which it is not known whose objects to keep.
 
         So a bounded number of anyone's are held meanwhile. Past that, the list waits.
         """
-        while sum(map(len, self._early)) < _HEAD_START and not tenants_known.is_set():
+        while sum(map(len, self._early)) < _HEAD_START and tally.has_memory_to_spare and not tenants_known.is_set():
             if (records := next(self._pages, None)) is None:
                 break
             self._early.append(records)

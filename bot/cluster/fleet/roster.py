@@ -68,8 +68,9 @@ class Roster:
             if feed.namespace in ("", record.namespace) and record.name not in names.get(record.namespace, ()):
                 self.remove(feed, record.namespace, record.name)
 
-    def covered(self, feed: Feed, coverage: Coverage, problem: str) -> None:
+    def covered(self, feed: Feed, coverage: Coverage, problem: str, outgrown: bool) -> None:
         feed.coverage, feed.problem = coverage, problem
+        self._world.outgrown[HUB, feed.kind, feed.namespace] = outgrown
         self._world.cover(HUB, feed.kind, coverage, feed.namespace)
         siblings = (other.coverage for other in self.feeds if other.kind is feed.kind)
         self._world.cover(HUB, feed.kind, min(siblings, key=_WORST_FIRST.index))

@@ -109,8 +109,9 @@ class Tenancy:
                 self._awaited[feed.kind].remove(namespace)
                 self._world.cover(self._cluster, feed.kind, None, namespace)
 
-    def covered(self, feed: Feed, coverage: Coverage, problem: str) -> None:
+    def covered(self, feed: Feed, coverage: Coverage, problem: str, outgrown: bool) -> None:
         feed.coverage, feed.problem = coverage, problem
+        self._world.outgrown[self._cluster, feed.kind, feed.namespace] = outgrown
         self._world.cover(self._cluster, feed.kind, coverage, feed.namespace)
         self._mark(feed, self._awaited[feed.kind])
 

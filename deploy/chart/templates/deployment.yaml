@@ -61,6 +61,12 @@ spec:
                   name: {{ $.Values.existingSecret | quote }}
                   key: {{ . }}
             {{- end }}
+            {{- if not (hasKey .Values.settings "memory_limit") }}
+            - name: STEPWATCH_MEMORY_LIMIT
+              valueFrom:
+                resourceFieldRef:
+                  resource: limits.memory
+            {{- end }}
             # Credential plugins keep their caches there.
             - name: HOME
               value: /tmp

@@ -1,0 +1,66 @@
+"""A fleet that outgrows its memory loses sight of a kind, and keeps its process."""
+
+import json
+import sys
+import threading
+
+import pytest
+
+from bot.cluster.fleet import limits
+from bot.diagnosis.judge import Judge
+from bot.diagnosis.policy import Policy
+from bot.model.base import HUB, Kind
+from bot.model.report import BlindSpot
+from bot.model.world import Coverage
+from tests.cluster.support import MockServer, pod, quiet_cluster, running, until
+
+GIB = 2**30
+PODS = [pod(f"web-{number}", namespace="shop") for number in range(600)]
+
+
+def _events(kind, documents):
+    return [json.dumps({"type": kind, "object": document}).encode() + b"\n" for document in documents]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux tells a process's memory.")
+@pytest.mark.parametrize("by_watch", [False, True], ids=["listed", "added"])
+@pytest.mark.parametrize(("limit", "fits"), [(10 * 2**20, False), (1000 * GIB, True), (0, True)])
+def test_a_kind_that_grows_past_the_memory_is_given_up_and_the_others_stay(limit, fits, by_watch, tmp_path):
+    def added(ended):
+        yield from _events("ADDED", PODS)
+        ended.wait(60)
+
+    def answer(request):
+        if by_watch and request.route.endswith("/pods") and "watch" in request.query:
+            return request.stream(added(request.server.ended))
+        return quiet_cluster(request, () if by_watch else PODS)
+
+    with (
+        MockServer(answer) as server,
+        running(server.kubeconfig(tmp_path), standalone="shop", memory_limit=limit) as fleet,
+    ):
+        until(fleet, lambda: fleet.problems() or len(fleet.world.space(HUB, "shop").pods) == len(PODS))
+        spots = Judge(Policy()).judge(fleet.world, 0).report.blind_spots
+        assert spots == (() if fits else (BlindSpot(HUB, Kind.POD, Coverage.STALE, "shop", outgrown=True),))
+        assert fits or "more pods to watch than fit into 10 MiB" in fleet.problems()[0]
+
+
+def test_what_has_fitted_once_is_listed_again_however_full_the_memory(tmp_path, monkeypatch):
+    full, watches = threading.Event(), []
+    monkeypatch.setattr(limits, "_used_memory", lambda: GIB * full.is_set())
+
+    def answer(request):
+        if request.route.endswith("/pods") and "watch" in request.query:
+            watches.append(request)
+            if not full.is_set():
+                full.set()
+                return request.stream(_events("ERROR", [{"code": 410}]))
+        return quiet_cluster(request, PODS)
+
+    with (
+        MockServer(answer) as server,
+        running(server.kubeconfig(tmp_path), standalone="shop", memory_limit=GIB) as fleet,
+    ):
+        until(fleet, lambda: len(watches) > 1 or fleet.problems())
+        assert not fleet.problems()
+        assert sum(request.query.get("limit") == "500" for request in server.requests if "pods" in request.route) == 2
