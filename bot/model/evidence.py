@@ -32,10 +32,11 @@ class Log(Value, frozen=True):
     exit_code: int | None = None  # None while the run had not ended
     reason: str = ""
     finished: float | None = None
+    stopped: bool = False  # it ended while its pod was being deleted, so exit code 0 says only that it obeyed
 
     @property
     def passed(self) -> bool:
-        return self.exit_code == 0
+        return self.exit_code == 0 and not self.stopped
 
 
 class Event(Value, frozen=True):

@@ -113,6 +113,39 @@ def test_a_restart_during_the_request_does_not_swap_two_runs(tmp_path):
         assert fleet.read_log(ref) == "first run"
 
 
+def _of_a_hook(state, **metadata):
+    document = pod("setup", namespace="shop", uid="u1", annotations={"argocd.argoproj.io/hook": "PreSync"}, **metadata)
+    return document | {"status": {"containerStatuses": [{"name": "web", "state": state}]}}
+
+
+@pytest.mark.parametrize(("metadata", "passed"), [({}, True), ({"deletionTimestamp": "2026-01-01T00:05:00Z"}, False)])
+def test_a_hook_that_exits_with_0_because_it_is_stopped_has_not_passed(metadata, passed, tmp_path):
+    began = _of_a_hook({"running": {"startedAt": "2026-01-01T00:00:00Z"}})
+    ended = _of_a_hook({"terminated": {"exitCode": 0}}, **metadata)
+    saved = []
+
+    def events(over):
+        yield json.dumps({"type": "MODIFIED", "object": ended}).encode() + b"\n"
+        over.wait(60)
+
+    def answer(request):
+        if request.route.endswith("/log"):
+            request.reply("waiting for the lock")
+        elif request.route.endswith("/pods/setup"):
+            request.reply(ended)
+        elif request.route.endswith("/pods") and "watch" in request.query:
+            request.stream(events(request.server.ended))
+        else:
+            quiet_cluster(request, [began])
+
+    with (
+        MockServer(answer) as server,
+        running(server.kubeconfig(tmp_path), standalone="shop", on_log=lambda log, _: saved.append(log)) as fleet,
+    ):
+        (log,) = until(fleet, lambda: saved)
+    assert (log.exit_code, log.passed) == (0, passed)
+
+
 def test_a_log_that_could_not_be_read_is_tried_again_unasked(tmp_path):
     replies = [("the cause",), ({"message": "error dialing backend"}, 500)]
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterable
 from functools import partial
 
 import structlog
+from msgspec.structs import replace
 
 from bot.cluster.access.http import RequestError
 from bot.cluster.fleet import retention
@@ -39,6 +40,7 @@ class Fetcher:
         self._running: set[Hashable] = set()
         self._not_before: dict[Hashable, float] = {}
         self._failed: dict[LogRef, tuple[int, float, Run]] = {}  # the tries so far, when the next is due, the end
+        self._stopped: set[LogRef] = set()  # runs of hooks that were seen to end as their pod was deleted
         self._events_asked: dict[EventsRef, float] = {}
 
     @property
@@ -76,6 +78,8 @@ class Fetcher:
                 if hook and pod.deleted and not (before and before.deleted):  # as by its Job's deadline
                     self._start((ref, "deleted"), cluster, "logs", partial(self._log, ref, None, WHOLE_LOG, keep=True))
             elif known.get(ref) is None:
+                if hook and pod.deleted and ref in known:
+                    self._stopped.add(ref)
                 if end.exit_code and (hook or not pod.deleted):
                     self._want_log(ref, end, urgent=live and hook)
                 elif hook and live:  # `compare` sets it beside a failed one.
@@ -91,9 +95,8 @@ class Fetcher:
     def tidy(self) -> None:
         now = time.monotonic()
         self._not_before = {key: due for key, due in self._not_before.items() if due > now}
-        self._failed = {
-            r: f for r, f in self._failed.items() if r.pod in self._world.space(r.cluster, r.namespace).pods
-        }
+        self._failed = {ref: failure for ref, failure in self._failed.items() if self._has_pod(ref)}
+        self._stopped = set(filter(self._has_pod, self._stopped))
         for ref in [ref for ref, asked in self._events_asked.items() if now - asked > _EVENTS_KEPT]:
             del self._events_asked[ref]
             self._world.put_events(ref.cluster, ref.namespace, ())
@@ -103,14 +106,18 @@ class Fetcher:
         for lane in list(self._lanes.values()):
             lane.close()
 
+    def _has_pod(self, ref: LogRef) -> bool:
+        return ref.pod in self._world.space(ref.cluster, ref.namespace).pods
+
     def _want_log(self, ref: LogRef, end: Run | None, *, urgent: bool = True) -> None:
         space = self._world.space(ref.cluster, ref.namespace)
         if known := space.logs.get(ref.key):
             pod = space.pods.get(ref.pod)
             if (known.exit_code is not None and not known.error) or pod is None or pod.uid != ref.pod_uid:
                 return
-        lines = _PASSED_HOOK_LINES if end and not end.exit_code else WHOLE_LOG
-        fetch = partial(self._log, ref, end, lines, keep=False)
+        stopped = ref in self._stopped
+        lines = _PASSED_HOOK_LINES if end and not end.exit_code and not stopped else WHOLE_LOG
+        fetch = partial(self._log, ref, end, lines, keep=False, stopped=stopped)
         self._start((ref, end is None), ref.cluster, "logs", fetch, urgent=urgent)
 
     def _start(self, key: Hashable, cluster: str, kind: str, fetch: Callable[[], Outcome], urgent: bool = True) -> None:
@@ -154,9 +161,9 @@ class Fetcher:
         finally:
             self._evidence.wiring.inbox.post(partial(self._finish, key, outcome))
 
-    def _log(self, ref: LogRef, end: Run | None, lines: int, *, keep: bool) -> Outcome:
+    def _log(self, ref: LogRef, end: Run | None, lines: int, *, keep: bool, stopped: bool = False) -> Outcome:
         found, text = self._evidence.log(ref, end, lines)
-        self._deliver(found, text, keep=keep)
+        self._deliver(replace(found, stopped=stopped), text, keep=keep)
         return partial(self._tried, ref, end, failed=bool(found.error))
 
     def _hook_log(self, ref: HookLogRef) -> Outcome:
