@@ -96,11 +96,10 @@ def _still_there(rollout: Rollout, incident: Incident) -> str:
     stayed = [name for name in waited.first if name in names]
     if waited.count <= len(waited.first):
         return ", ".join(stayed)
-    others = [t for t in rollout.tenants if (t.step or 0) >= step and t.key not in incident.apps]
-    if len(stayed) == len(waited.first) and len(others) >= waited.count:
+    behind = sum((tenant.step or 0) > step for tenant in rollout.tenants)
+    if len(stayed) == len(waited.first) and behind >= waited.count:
         return wording.listed(waited)
-    behind = stayed or any((tenant.step or 0) > step for tenant in others)
-    return f"The waiting tenants that are still in {rollout.name}" if behind else ""
+    return f"The waiting tenants that are still in {rollout.name}" if stayed or behind else ""
 
 
 def _mend(draft: Draft, rollout: Rollout, incident: Incident, left: Sequence[Tenant]) -> None:

@@ -199,9 +199,9 @@ def test_plain_apps_are_not_called_sets():
 )
 def test_a_waiting_tenant_that_was_deleted_did_not_catch_up(waited, left, told):
     stage = Stage()
-    stage.see(rollout(done(), stuck(), [waiting()] * waited))
-    stage.see(rollout(done(), done(), [waiting()] * waited), after=MINUTE)
-    stage.see(rollout(done(), done(), [done()] * left), after=20 * MINUTE)
+    stage.see(rollout([stuck(), done()], [waiting()] * waited))
+    stage.see(rollout([done(), done()], [waiting()] * waited), after=MINUTE)
+    stage.see(rollout([done(), done()], [done()] * left), after=20 * MINUTE)
     said = [reply for reply in stage.post.thread if "caught up" in reply]
     assert [told in reply for reply in said] == ([True] if told else [])
     assert ("caught up" in stage.post.text) is bool(told)
