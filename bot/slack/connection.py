@@ -24,7 +24,7 @@ _LONGEST_PAUSE = 30.0
 
 class Connection:
     def __init__(self, client: WebClient, app_token: str, bot: Identity, take: Callable[[Request], None]) -> None:
-        """`take` runs in the threads that ack, so it must not block."""
+        """`take` runs in the thread that acks, so it must not block."""
         self._app = _app(client, bot, take)
         self._socket = Socket(client, app_token)
         self._socket.socket_mode_request_listeners.append(self._receive)

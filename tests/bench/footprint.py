@@ -156,11 +156,11 @@ def limit(stage: Stage) -> Iterator[Result]:
         slack.wait_for_message("cannot hold all of the hub cluster", timeout=60)
         wait_idle(bot)
         peak, said = _own_peak(bot), len(slack.everything())
-        logged, known = "MiB of memory" in bot.output, metric(bot, 'tenants{verdict="unknown"}')
+        logged, unknown = "MiB of memory" in bot.output, metric(bot, 'tenants{verdict="unknown"}')
     yield Result(
         "A memory limit 10% under the fleet's peak",
         "it says so, within the limit",
-        f"{peak:.0f} of {most:.0f} MB without mapped files; messages {said}; {known:,.0f} tenants are unknown",
+        f"{peak:.0f} of {most:.0f} MB without mapped files; messages {said}; {unknown:,.0f} tenants are unknown",
         peak <= most and said == 1 and logged,
     )
 

@@ -15,7 +15,7 @@ from bot.model.world import Coverage
 from tests.cluster.support import MockServer, pod, quiet_cluster, running, until
 
 GIB = 2**30
-PODS = [pod(f"web-{number}", namespace="shop") for number in range(600)]
+PODS = [pod(f"web-{number}", namespace="shop") for number in range(60)]
 
 
 def _events(kind, documents):
@@ -43,6 +43,7 @@ def test_a_kind_that_grows_past_the_memory_is_given_up_and_the_others_stay(limit
         spots = Judge(Policy()).judge(fleet.world, 0).report.blind_spots
         assert spots == (() if fits else (BlindSpot(HUB, Kind.POD, Coverage.STALE, "shop", outgrown=True),))
         assert fits or "more pods to watch than fit into 10 MiB" in fleet.problems()[0]
+        until(fleet, lambda: len(fleet.world.space(HUB, "shop").pods) == fits * len(PODS))
 
 
 def test_what_has_fitted_once_is_listed_again_however_full_the_memory(tmp_path, monkeypatch):

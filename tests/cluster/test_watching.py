@@ -196,7 +196,8 @@ def test_past_the_limit_it_says_so(bare, home, tenant):
     with running(bare.kubeconfig, argocd_namespaces=(home,), most_objects=2) as fleet:
         bare.apply(pod("a"), pod("b"), namespace=tenant)
         assert "more pods to watch than the limit of 2" in until(fleet, fleet.problems)[0]
-        assert fleet.world.coverage(HUB, Kind.POD, tenant) is Coverage.STALE and len(pods(fleet, tenant)) == 2
+        assert fleet.world.coverage(HUB, Kind.POD, tenant) is Coverage.STALE
+        until(fleet, lambda: not pods(fleet, tenant))
 
 
 def test_only_an_incidents_snapshot_leaves_tenants_out(bare, home, tmp_path):

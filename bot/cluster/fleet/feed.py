@@ -22,7 +22,7 @@ from bot.cluster.decode import Decoder, Object, Wire, parse
 from bot.cluster.fleet.inbox import Inbox
 from bot.cluster.fleet.limits import Outgrown, Tally
 from bot.cluster.fleet.listing import Listing
-from bot.cluster.kinds import RESOURCES
+from bot.cluster.kinds import RESOURCES, TENANT_KINDS
 from bot.cluster.options import FleetOptions
 from bot.model.base import Kind, Record
 from bot.model.workloads import Job, Pod
@@ -120,7 +120,7 @@ class Feed:
         self._interrupted_at = float("-inf")
         self._undecoded: dict[tuple[str, str], list[msgspec.Raw]] = {}
         self._version = ""
-        self._tally = Tally(wiring.options, api.name, self._resource.name)
+        self._tally = Tally(wiring.options, api.name, self._resource.name, namespaced=bool(namespace))
         self._failures = self._misses = 0
         self._told = (Coverage.UNLISTED, "")
         threading.Thread(target=self._run, name=f"watch {api.name} {kind} {namespace}".strip(), daemon=True).start()
@@ -168,6 +168,8 @@ class Feed:
         except Outgrown as error:
             self._version = ""
             self._tell(Coverage.STALE, str(error), outgrown=True)
+            if self.kind in TENANT_KINDS:  # Nothing tells of their deletion now, and every try would add new ones.
+                self._post(self._sink.listed, None, {})
             return _PAUSE_WHEN_OUTGROWN
         return 0
 

@@ -7,7 +7,8 @@ from bot.cluster.options import FleetOptions
 
 _USABLE = 0.75  # The report, logs and answers come on top of the records.
 _AMPLE = 0.5  # Past this, a head start could take the room of the Applications, without which nothing is known.
-_LOOK_EVERY = 500  # objects
+# Objects between two looks at the memory. With Roles there can be 500 feeds, which all grow at once.
+_STEP, _STEP_IN_A_NAMESPACE = 500, 20
 _STATM = Path("/proc/self/statm")
 
 
@@ -18,10 +19,11 @@ class Outgrown(Exception):
 class Tally:
     """Counts the objects that one feed holds."""
 
-    def __init__(self, options: FleetOptions, cluster: str, resource: str) -> None:
+    def __init__(self, options: FleetOptions, cluster: str, resource: str, *, namespaced: bool) -> None:
         self.count = 0
         self._options = options
         self._more = f"Cluster {cluster} has more {resource} to watch than"
+        self._step = _STEP_IN_A_NAMESPACE if namespaced else _STEP
         self._fitted = 0
 
     @property
@@ -39,7 +41,7 @@ class Tally:
                 f"{self._more} the limit of {self._options.most_objects:,}. "
                 "Split the fleet by selector, or raise STEPWATCH_MOST_OBJECTS."
             )
-        if self.count >= self._fitted + _LOOK_EVERY:
+        if self.count >= self._fitted + self._step:
             if not self._uses_less_than(_USABLE):
                 raise Outgrown(
                     f"{self._more} fit into {self._options.memory_limit / 2**20:,.0f} MiB of memory. "

@@ -36,8 +36,10 @@ class Listing:
     def pages(self, keep: Set[str] | None) -> Iterator[list[Record]]:
         """The records in these namespaces; None stands for all."""
         self._keep = keep
-        while self._early:
-            yield [record for record in self._early.pop(0) if keep is None or record.namespace in keep]
+        # This object is part of a cycle, and must not hold on to the records of a list that is given up.
+        early, self._early = self._early, []
+        while early:
+            yield [record for record in early.pop(0) if keep is None or record.namespace in keep]
         yield from self._pages
 
     def _decode(self, page: Page) -> list[Record]:
