@@ -1,11 +1,9 @@
 """A real desk on a real store, speaking to the Slack stand-in, with the waits of production shortened."""
 
 import contextlib
-import logging
 import time
 
 import pytest
-import structlog
 
 from bot.incidents.options import Options
 from bot.model.report import Report
@@ -16,7 +14,7 @@ from bot.store.lease import Role
 from tests.chat.fleet import SITES, rollout
 from tests.lab.slack import SlackStandIn
 from tests.lab.waiting import wait_until
-from tests.store.conftest import on_redis, on_sqlite, options, redis_server, start  # noqa: F401 - fixtures
+from tests.store.conftest import log_to_pytest, on_redis, on_sqlite, options, redis_server, start  # noqa: F401 - fixtures
 
 HEALTHY, STUCK = rollout("sites", SITES), rollout("sites", SITES, "tenant-b")
 
@@ -39,16 +37,6 @@ _SHORTENED = {
 
 def soon(condition):
     return wait_until(condition, timeout=20, every=0.01)
-
-
-@pytest.fixture(autouse=True)
-def _log_to_pytest(caplog):
-    """Threads go on logging between a test's phases, when pytest does not capture what is printed."""
-    before = structlog.get_config()
-    caplog.set_level(logging.INFO, "bot")
-    structlog.configure(logger_factory=lambda *_: logging.getLogger("bot"))
-    yield
-    structlog.configure(**before)
 
 
 @pytest.fixture

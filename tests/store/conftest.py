@@ -1,7 +1,9 @@
 import contextlib
+import logging
 import secrets
 
 import pytest
+import structlog
 
 from bot.store.archive import Archive
 from bot.store.base import StoreOptions
@@ -11,6 +13,16 @@ from tests.lab.programs import unavailable_reason
 from tests.lab.redis_server import RedisServer
 
 QUICK = Timing(lease=1.0, tick=0.03, courtesy=0.4, patience=1.0)
+
+
+@pytest.fixture(autouse=True)
+def log_to_pytest(caplog):
+    """Threads go on logging between a test's phases, when pytest does not capture what is printed."""
+    before = structlog.get_config()
+    caplog.set_level(logging.INFO, "bot")
+    structlog.configure(logger_factory=lambda *_: logging.getLogger("bot"))
+    yield
+    structlog.configure(**before)
 
 
 @pytest.fixture(scope="session")
