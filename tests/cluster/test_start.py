@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from bot.cluster.fleet import Fleet, fleet, listing
+from bot.cluster.fleet import Fleet, feed, fleet, listing
 from bot.cluster.options import FleetOptions
 from bot.model.base import HUB, Kind
 from bot.model.world import Coverage
@@ -94,3 +94,21 @@ def test_a_spoke_that_was_left_waiting_does_not_count_as_silent(started, tmp_pat
         hub.release.set()
         until(watching, lambda: watching.ready)
         assert list(watching.world.space("eu", "late").pods) == ["web"]
+
+
+def test_slow_lists_of_new_namespaces_take_turns_with_the_watch(started, tmp_path, monkeypatch):
+    monkeypatch.setattr(feed, "_LISTS_BETWEEN_WATCHES", 0)
+    cluster, new = SlowApps(), {"one", "two", "three"}
+    cluster.release.set()
+
+    def answer(request):
+        return quiet_cluster(request) if "/namespaces/" in request.route else cluster(request)
+
+    with MockServer(answer) as server:
+        watching = started(server.kubeconfig(tmp_path))
+        until(watching, lambda: watching.ready)
+        before = len(server.requests)
+        watching._tenancies[HUB].adopt(new)
+        until(watching, lambda: {watching.world.coverage(HUB, Kind.POD, name) for name in new} == {Coverage.FRESH})
+        asked = ["watch" in request.query for request in server.requests[before:] if request.route.endswith("/pods")]
+        assert asked[:5] == [False, True, False, True, False]

@@ -36,6 +36,7 @@ Names = dict[str, set[str]]
 
 _SHORT_WATCH = 1
 _LISTED_SINGLY = 20  # For more new namespaces than this, one list of the cluster is cheaper.
+_LISTS_BETWEEN_WATCHES = 0.2  # seconds. Meanwhile the other namespaces go unwatched, and count as fresh.
 _LARGE_EVENT = 100_000
 _BATCH_EVERY, _A_WAIT = 0.25, 0.002
 _FIRST_PAUSE = 0.2
@@ -223,8 +224,13 @@ class Feed:
             elif len(adopted) > _LISTED_SINGLY:
                 self._take(whole, adopted)
             else:
-                for namespace in adopted:
+                waiting, until = set(adopted), time.monotonic() + _LISTS_BETWEEN_WATCHES
+                while waiting:
+                    namespace = waiting.pop()
                     self._take(listing(namespace), {namespace})
+                    if time.monotonic() >= until:
+                        self.adopt(waiting)
+                        break
         except RequestError:
             self.adopt(adopted)
             raise
