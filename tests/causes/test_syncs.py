@@ -98,7 +98,15 @@ def test_sync_that_timed_out(stage):
 def test_sync_that_someone_terminated(stage):
     platform = stage.break_first_tenant(web(NEW, ENDLESS_HOOK))
     platform.wait(A, lambda status: status["operationState"]["message"].endswith("Job/setup"))
-    platform.terminate(A)
+
+    def stays_ended(_):
+        """Argo CD 3.3 may have a second sync in store, which takes the place of the terminated one."""
+        operation = platform.status(A)["operationState"]
+        if operation["phase"] == "Running" and operation.get("message", "").endswith("Job/setup"):
+            platform.terminate(A)
+        assert operation["phase"] == "Failed"
+
+    stage.holds(platform.name, stays_ended)
     assert platform.app(A) in stage.expect(platform, Cause.SYNC_TERMINATED).command
 
 
