@@ -19,6 +19,7 @@ from tests.lab.waiting import wait_until
 _MINUTES, _DAYS = 15, 30
 _HOUR, _DAY = 3600, 86_400
 _LEVEL = 0.03  # Memory has levelled off if the last fifth of a run is at most this much above the fifth before.
+_OWN = "RssAnon"  # The kernel drops mapped files at will, and such a dip in the resident size would hide a leak.
 _LONG_LOG = 2500  # lines, or 200 KB
 
 
@@ -31,7 +32,7 @@ def churn(stage: Stage) -> Iterator[Result]:
         with Load(stage.etcd, load.busy(stage.sets, rolling, flapping)) as going:
             for _ in range(_MINUTES * 6):
                 time.sleep(10)
-                samples.append(memory(bot))
+                samples.append(memory(bot, _OWN))
                 spent.append(cpu_seconds(bot.pid))
         slack.wait_for_message("PreSync hook")
         what = f"{going.rate:.1f} changes a second, {len(slack.everything())} messages"
@@ -70,7 +71,7 @@ def days(stage: Stage) -> Iterator[Result]:
             stage.wait_current(bot)
             _wait_incidents(bot, 0)
             leap(_DAY - 3 * _HOUR)
-            samples.append(memory(bot))
+            samples.append(memory(bot, _OWN))
         what = f"{_DAYS} incidents, {_DAYS * len(doomed)} failed hooks"
         yield _levels_off(f"{_DAYS} simulated days", bot, samples, what)
 
@@ -87,6 +88,6 @@ def _levels_off(measure: str, bot: Bot, samples: list[float], what: str) -> Resu
     return Result(
         measure,
         "memory levels off; store ≤ 100 MB",
-        f"{course} MB by fifths, peak {peak:.0f} MB; store {store:.0f} MB; {what}",
+        f"{course} MB by fifths without mapped files, peak {peak:.0f} MB with them; store {store:.0f} MB; {what}",
         fifths[-1] <= (1 + _LEVEL) * fifths[-2] and peak <= 200 and store <= 100,
     )
