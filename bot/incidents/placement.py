@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from bot.incidents import routing
+from bot.incidents import routing, silences
 from bot.incidents.draft import Draft, short_id
 from bot.incidents.records import Form, Incident, Message, Phase, Topic
 
@@ -35,7 +35,8 @@ def place(draft: Draft) -> None:
             if (incident.id, audience.channel, False) not in shown:
                 homeless.setdefault(audience.channel, []).append(incident)
         if incident.waiters and draft.reached(incident.opened + draft.options.tenant_notice_after):
-            for channel in dict.fromkeys(waiter.channel for waiter in incident.waiters if not waiter.done):
+            due = (w for w in incident.waiters if not w.done and not silences.holds_back(draft, w))
+            for channel in dict.fromkeys(waiter.channel for waiter in due):
                 if (incident.id, channel, True) not in shown:
                     teams.setdefault(channel, []).append(incident)
     _refill(draft, homeless)

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from bot.incidents.draft import Draft
-from bot.incidents.records import Happening, Incident, Mute, Scope, mute_key
+from bot.incidents.records import Happening, Incident, Mute, Scope, Waiter, mute_key
 from bot.model.durations import format_duration
 
 
@@ -25,6 +25,12 @@ def follow(draft: Draft) -> None:
         if mute != incident.mute:
             incident = replace(incident, mute=mute, unmuted=draft.now)
         draft.put(incident)
+
+
+def holds_back(draft: Draft, waiter: Waiter) -> bool:
+    """A tenant that only waits is no part of the incident's mute, yet its own mute holds for its team."""
+    mute = draft.ledger.mutes.get(mute_key(Scope.TENANT, waiter.app))
+    return mute is not None and not draft.reached(mute.until)
 
 
 def _silencing(incident: Incident, mutes: dict[str, Mute]) -> Mute | None:

@@ -239,6 +239,17 @@ def test_a_tenants_team_hears_that_it_waits_and_nothing_of_the_failure():
     assert (len(stage.posts), team.replies, team.buttons) == (2, [], [])
 
 
+def test_a_team_hears_of_its_muted_tenant_only_when_the_mute_ends():
+    stage = Stage(tenant_channels=("#acme",))
+    stage.see(behind(stuck()))
+    stage.mute(Scope.TENANT, "argocd/sites-tenant-c", 2 * HOUR)
+    stage.wait(2 * HOUR - MINUTE)
+    assert [post.channel for post in stage.posts] == ["#rollouts"]
+    assert stage.post.replies, "the fault's own reminders go on"
+    stage.wait(2 * MINUTE)
+    assert [post.channel for post in stage.posts] == ["#rollouts", "#acme"]
+
+
 def test_a_team_is_found_by_route_and_hears_of_a_long_intended_wait():
     stage = Stage(routes=(Route(channel="#acme", labels={"customer": "acme"}, tenant_team=True),))
     stage.see(rollout(held(), waiting(labels={"customer": "acme"})))
