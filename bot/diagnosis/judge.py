@@ -1,7 +1,7 @@
 """Keeps a report up to date. Only apps that changed, or whose patience ran out, are judged again."""
 
 import heapq
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -189,7 +189,7 @@ class Judge:
         in_set = kind == Kind.APPLICATION_SET
         appset = families.world.sets.get(f"{namespace}/{name}", AppSet(name, namespace)) if in_set else None
         if group.regroup or group.reorder:
-            self._seat(group, appset, name)
+            self._seat(group, appset, name, families.world.unsaved.get(f"{namespace}/{name}", ()) if in_set else ())
         turn_came = _turn_came(group) if group.rollout is None else None
         news = group.rollout is None
         for app_name in group.changed:
@@ -205,7 +205,7 @@ class Judge:
             group.rollout = rollout
         self._close(key, case, Memory(noticed=case.noticed), judgement)
 
-    def _seat(self, group: _Group, appset: AppSet | None, name: str) -> None:
+    def _seat(self, group: _Group, appset: AppSet | None, name: str, unsaved: Sequence[str]) -> None:
         apps, old, group.appset = list(group.apps.values()), group.appset, appset
         if appset and (old is None or _rules(old) != _rules(appset)):
             group.regroup = True
@@ -216,7 +216,7 @@ class Judge:
             group.changed.update(app for app, called in names.items() if group.names.get(app) != called)
             group.names = names
             group.lineup = sorted(names, key=lambda app: (group.matches[app][:1] or (1 << 30,), names[app]))
-        seats, group.order = group.order.seats, steps.order(appset, apps, group.matches)
+        seats, group.order = group.order.seats, steps.order(appset, apps, group.matches, unsaved)
         group.changed.update([app for app, seat in group.order.seats.items() if seats.get(app) != seat])
         group.review, group.reorder, group.regroup = True, False, False
 

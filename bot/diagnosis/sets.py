@@ -54,6 +54,11 @@ def rollout(
     if not apps and state is State.COMPLETE:
         seen = case.world.coverage(HUB, Kind.APPLICATION, owner.namespace) is Coverage.FRESH
         state = state if seen else State.UNKNOWN
+    if appset and (unsaved := case.world.unsaved.get(appset.key)):
+        state = state if state is State.STALLED else State.UNKNOWN
+        summary = f"The snapshot lacks {listed(unsaved)}, so the set is seen only in part."
+        advice = "Save the set with all its Applications."
+        rest.append(finding(Cause.CANNOT_SEE, subject, summary, advice, severity=Severity.UNKNOWN))
     wanted = {State.STALLED: Severity.FAULT, State.HELD: Severity.HELD}.get(state)
     reasons = [f for f in decisive if f.severity is wanted] or [f for f in own + rest if f.severity is Severity.FAULT]
     first = min((f for f in reasons if f.since is not None), key=lambda f: f.since or 0, default=None)

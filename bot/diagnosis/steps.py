@@ -71,7 +71,10 @@ def fine(app: App) -> bool:
     )
 
 
-def order(appset: AppSet | None, apps: Sequence[App], matches: Mapping[str, tuple[int, ...]]) -> Order:
+def order(
+    appset: AppSet | None, apps: Sequence[App], matches: Mapping[str, tuple[int, ...]], unsaved: Sequence[str] = ()
+) -> Order:
+    """`unsaved` names the set's apps that are not given. An idle app may be waiting for one of them."""
     if appset is None or not appset.steps:
         return Order(dict.fromkeys((app.name for app in apps), Seat()))
     entries = appset.entries
@@ -109,9 +112,10 @@ def order(appset: AppSet | None, apps: Sequence[App], matches: Mapping[str, tupl
     later = {steps: Seat(Turn.LATER, steps) for steps in passed}
     seats = {name: passed[steps] for name, steps in matches.items()}
     seats |= {app.name: later[matches[app.name]] for waiting in open_.values() for app in waiting}
-    idlers = {app.name for app in apps if idle(app)} if frozen else ()
+    partial = any(entries[name].status != "Healthy" for name in unsaved)
+    idlers = {app.name for app in apps if idle(app)} if frozen or partial else ()
     seats |= {name: seat for name, seat in turns_now.items() if name not in idlers}
-    return Order(seats, holding)
+    return Order(seats, None if partial and all(name in idlers for name in turns_now) else holding)
 
 
 def _matches(step: Step, labels: Labels) -> bool:

@@ -107,6 +107,33 @@ def test_a_set_that_was_saved_without_its_apps_does_not_pass_for_complete(cli):
     assert "lacks sites-tenant-b of set argocd/sites" in some.err
 
 
+def _rollouts_of(cli, items):
+    Path("objects.json").write_text(json.dumps(items))
+    out = cli("status", "--snapshot", "objects.json", "--json", "--after", "15m").out
+    return json.loads(out)["rollouts"] if out else []
+
+
+@pytest.mark.parametrize("folder", sorted(SNAPSHOTS.glob("*/")), ids=lambda folder: folder.name)
+def test_an_app_that_was_not_saved_leads_to_no_other_claim(cli, folder):
+    def faults(rollout):
+        return {(found["app"], found["cause"]) for found in rollout["findings"] if found["cause"] != "cannot_see"}
+
+    shutil.copy(folder / "taken-at", ".")
+    items = json.loads((folder / "objects.json").read_text())["items"]
+    whole = {rollout["name"]: rollout for rollout in _rollouts_of(cli, items)}
+    assert whole
+    for missing in (item for item in items if item["kind"] == "Application"):
+        for part in _rollouts_of(cli, [item for item in items if item is not missing]):
+            assert part["state"] in (whole[part["name"]]["state"], "unknown")
+            assert part["step"] in (whole[part["name"]]["step"], None)
+            assert faults(part) <= faults(whole[part["name"]])
+
+
+def test_a_stuck_tenant_is_shown_though_one_behind_it_was_not_saved(cli):
+    out = _status_without(cli, "Application", "tenant-c").out
+    assert "stuck at step 2" in out and "Job/setup failed" in out
+
+
 def test_jobs_that_were_not_saved_are_not_called_deleted(cli):
     out = _status_without(cli, "Job").out
     assert "Job/setup failed" in out and "deleted" not in out

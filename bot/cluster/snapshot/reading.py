@@ -189,7 +189,7 @@ class Snapshot:
     def _check_apps(self, present: set[Kind]) -> None:
         """A set is judged by its apps, so without the one that is stuck it would read as complete."""
         remedy = "Save each set with all its Applications."
-        left_out = apps_left_out(self.world)
+        self.world.unsaved = left_out = apps_left_out(self.world)
         if left_out and Kind.APPLICATION not in present:
             raise UserError(f"{self._path} holds ApplicationSets, but none of their Applications. {remedy}")
         for key, names in left_out.items():
