@@ -79,7 +79,7 @@ class World:
         self.spaces: dict[Place, Space] = {}
         self.coverages: dict[tuple[str, Kind, str], Coverage] = {}
         self.outgrown: dict[tuple[str, Kind, str], bool] = {}  # stale because there is too much of it
-        self.unsaved: dict[str, list[str]] = {}  # by set's key: the apps that a dump left out
+        self.unsaved: dict[str, list[str]] = {}  # by set's key: the apps that a snapshot leaves out
         self.taken_at: float | None = None  # set for a snapshot
         self.changes = Changes()
 

@@ -208,6 +208,17 @@ def test_only_an_incidents_snapshot_leaves_tenants_out(bare, home, tmp_path):
             assert len(opened(tmp_path / str(whole)).world.apps) == count
 
 
+def test_an_incidents_snapshot_says_how_many_apps_it_lacks(bare, home, tmp_path):
+    apps = [app(f"app-{n}", f"{home}-a", owner="sites") for n in range(230)]
+    bare.apply(app_set("sites", strategy={"type": "RollingSync"}), *apps, namespace=home)
+    with running(bare.kubeconfig, argocd_namespaces=(home,)) as fleet:
+        for whole in (False, True):
+            write_snapshot(tmp_path / str(whole), fleet.capture([f"{home}/app-0"], whole=whole))
+    part = opened(tmp_path / "False")
+    assert f"no room for {230 - len(part.world.apps)} of the apps of set {home}/sites" in part.problems[0]
+    assert not opened(tmp_path / "True").problems
+
+
 def test_one_namespace_can_be_watched_without_argocd(bare, tenant, tmp_path):
     with running(write_kubeconfig(tmp_path / "config", bare.context(), namespace=tenant), standalone="") as fleet:
         assert (fleet.namespace, pods(fleet, tenant), fleet.world.apps) == (tenant, {"old"}, {})

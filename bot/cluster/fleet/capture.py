@@ -58,6 +58,7 @@ def _around(live: World, app_keys: list[str], *, whole: bool) -> World:
             left_out = {app.name for app in siblings if app.set_key == key and app.key not in world.apps}
             entries = {name: entry for name, entry in app_set.entries.items() if name not in left_out}
             world.sets[key] = replace(app_set, entries=entries)
+            world.unsaved[key] = sorted(left_out)
     projects = {app.project for app in world.apps.values()}
     world.projects = {key: project for key, project in live.projects.copy().items() if project.name in projects}
     world.desired = {key: desired for key, desired in live.desired.copy().items() if key in world.apps}

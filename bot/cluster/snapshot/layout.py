@@ -29,6 +29,7 @@ class Manifest(Versioned):
     logs: list[Log] = field(default_factory=list)  # also of pods that are gone
     answers: list[tuple[str, str, str, Answer]] = field(default_factory=list)  # cluster, namespace, pod
     desired: dict[str, Desired] = field(default_factory=dict)
+    unsaved: dict[str, int] = field(default_factory=dict)  # by set's key: how many apps there was no room for
 
 
 def file_name(name: str) -> str:

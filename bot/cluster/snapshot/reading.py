@@ -202,6 +202,11 @@ class Snapshot:
         world, clean = self.world, self._redactor.clean
         for cluster, kind, namespace, coverage in manifest.coverage:
             world.cover(cluster, kind, coverage, namespace)
+        self.problems += [
+            f"This snapshot had no room for {count:,} of the apps of set {key}. They are missing from its counts."
+            for key, count in manifest.unsaved.items()
+            if key in world.sets
+        ]
         for log in manifest.logs:
             world.put_log(
                 replace(log, excerpt=clean(log.excerpt), headline=clean(log.headline), error=clean(log.error))

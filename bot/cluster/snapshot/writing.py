@@ -41,6 +41,7 @@ def snapshot_files(world: World, texts: Mapping[LogRef, str], redactor: Redactor
         destinations={canonical(app.destination): app.cluster for app in world.apps.values() if app.cluster},
         coverage=[(*key, coverage) for key, coverage in world.coverages.items()],
         desired=world.desired,
+        unsaved={key: len(names) for key, names in world.unsaved.items() if names},
     )
     for (cluster, namespace), space in sorted(world.spaces.items()):
         for kind in TENANT_KINDS:
