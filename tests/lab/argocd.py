@@ -3,6 +3,7 @@
 import base64
 import json
 import secrets
+import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -57,6 +58,8 @@ class Installation:
     def component(self, name: str, flags: Sequence[object], ready: Callable[[], object] = lambda: True) -> Process:
         """The `argocd` binary is every component; an environment variable picks one."""
         env = {
+            # The default is one path in /tmp, which only its first user may replace. A socket's path must be short.
+            "ARGOCD_ASK_PASS_SOCK": "askpass.sock",
             "ARGOCD_BINARY_NAME": f"argocd-{name}",
             "ARGOCD_FAKE_IN_CLUSTER": "true",  # Makes kubernetes.default.svc mean the kubeconfig's cluster.
             "ARGOCD_GPG_ENABLED": "false",
@@ -129,8 +132,10 @@ class ArgoCD(Installation):
             raise
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, failure: object = None, *_: object) -> None:
         for part in (self.set_controller, self.app_controller, self.repos):
+            if failure and part.crashed:  # Its log is about to go, and the failure itself is only a timeout.
+                print(f"Argo CD's {part.log.stem} had ended:\n{part.last_words}", file=sys.stderr)
             part.stop()
         self._cache.__exit__()
         self._scratch.cleanup()

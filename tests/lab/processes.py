@@ -52,7 +52,7 @@ class Process:
     ) -> None:
         self.argv = [str(word) for word in argv]
         self.log = log
-        self._env = {"PATH": os.environ["PATH"], "HOME": str(log.parent), **(env or {})}
+        self._env = {"PATH": os.environ["PATH"], "HOME": str(log.parent), "TMPDIR": str(log.parent), **(env or {})}
         self._ready = ready
         self._cwd = cwd or log.parent
         self._child: subprocess.Popen[bytes] | None = None
@@ -60,6 +60,15 @@ class Process:
     @property
     def running(self) -> bool:
         return self._child is not None and self._child.poll() is None
+
+    @property
+    def crashed(self) -> bool:
+        """It ended without being stopped."""
+        return self._child is not None and not self.running
+
+    @property
+    def last_words(self) -> str:
+        return self.log.read_text(errors="replace")[-2000:]
 
     @property
     def pid(self) -> int:
@@ -110,5 +119,5 @@ class Process:
 
     def _up(self) -> object:
         if not self.running:
-            raise LabError(f"{self.log.stem} ended at once:\n{self.log.read_text(errors='replace')[-2000:]}")
+            raise LabError(f"{self.log.stem} ended at once:\n{self.last_words}")
         return self._ready()

@@ -38,3 +38,7 @@ def test_a_service_account_is_known_and_has_no_rights_of_its_own(lab, tmp_path):
         Api(write_kubeconfig(tmp_path / "kubeconfig", context)).items("Pod")
     assert refusal.value.status == 403
     lab.cluster.delete("Namespace", namespace)
+
+
+def test_argo_cd_keeps_its_socket_where_another_user_cannot_be_in_the_way(lab):
+    wait_until((lab.argocd.folder / "askpass.sock").is_socket, "the repo server's socket", timeout=30)
