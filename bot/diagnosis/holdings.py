@@ -14,6 +14,16 @@ from bot.model.workloads import Workload
 from bot.model.world import Coverage, World
 
 _GROUPS = ("apps", "argoproj.io", "extensions", "")
+# Any app can have these without naming them: hooks come and go, operators make workloads, others' Services front them.
+_UNNAMED = (
+    Kind.DEPLOYMENT,
+    Kind.STATEFUL_SET,
+    Kind.DAEMON_SET,
+    Kind.REPLICA_SET,
+    Kind.JOB,
+    Kind.SERVICE,
+    Kind.ENDPOINT_SLICE,
+)
 
 
 class Holdings(NamedTuple):
@@ -44,6 +54,11 @@ def sight(world: World, app: App) -> Sight:
     seen = {world.coverage(app.cluster, kind, namespace) for kind, namespace in needed}
     # A live cluster that was never listed may come back, so Argo CD's word must not stand in for it.
     if Coverage.STALE in seen or (Coverage.UNLISTED in seen and world.taken_at is None):
+        return Sight.STALE
+    # One can do without a kind that was never readable. One that was lost would take its findings along.
+    helpful = [(kind, namespace) for namespace in {namespace for _, namespace in needed} for kind in _UNNAMED]
+    helpful += [(Kind.ANALYSIS_RUN, namespace) for kind, namespace in needed if kind is Kind.ROLLOUT]
+    if any(world.coverage(app.cluster, kind, namespace) is Coverage.STALE for kind, namespace in helpful):
         return Sight.STALE
     return Sight.HUB_ONLY if seen & {Coverage.FORBIDDEN, Coverage.UNLISTED} else Sight.FULL
 

@@ -5,6 +5,7 @@ from bot.model.argocd import Resource, Source
 from bot.model.base import HUB, Kind
 from bot.model.evidence import Answer, AnswerRef, Desired, DesiredRef, DesiredWorkload, Probe
 from bot.model.workloads import Container, ContainerStatus, EndpointSlice, ImageVolume, Run, Service, Template
+from bot.model.world import Coverage
 from tests.diagnosis.scenes import NEW, OLD, START, Scene, template, told
 
 DIGEST = "sha256:" + "ab" * 32
@@ -72,6 +73,27 @@ def test_a_service_that_selects_nothing_means_down_whatever_is_ready():
     scene.put(Kind.SERVICE, Service("web", "a", selector={"app": "wbe"}))
     assert scene.tenant("a").verdict == "down"
     assert told(scene.look(180)) == ("attention", None, "", [("a", "nothing_serving")])
+
+
+@pytest.mark.parametrize("kind", [Kind.SERVICE, Kind.ENDPOINT_SLICE, Kind.JOB, Kind.STATEFUL_SET])
+def test_an_outage_does_not_end_because_a_kind_was_given_up(kind):
+    scene = Scene()
+    scene.put(Kind.SERVICE, Service("web", "a", selector={"app": "wbe"}))
+    scene.look()
+    scene.look(180)
+    scene.world.cover(HUB, kind, Coverage.STALE, "a")
+    scene.world.remove(HUB, Kind.SERVICE, "a", "web")
+    assert (scene.tenant("a").sight, scene.tenant("a").verdict) == ("stale", "unknown")
+    assert [finding.cause for finding in scene.look().findings] == ["nothing_serving", "cannot_see"]
+    assert scene.tenant("b").sight == "full"
+
+
+@pytest.mark.parametrize("kind", [Kind.ROLLOUT, Kind.ANALYSIS_RUN])
+def test_stale_argo_rollouts_concern_only_the_tenants_that_use_them(kind):
+    scene = Scene()
+    scene.app("a", resources=(Resource("Rollout", "web", "a", "argoproj.io", "Synced"),))
+    scene.world.cover(HUB, kind, Coverage.STALE)
+    assert (scene.tenant("a").sight, scene.tenant("b").sight) == ("stale", "full")
 
 
 def test_a_workload_that_argo_cd_has_and_the_cluster_lacks_is_unknown():
