@@ -12,22 +12,29 @@ from bot.model.report import BlindSpot, Rollout, Severity, Sight
 from bot.model.world import Coverage
 from bot.views import phrases
 
-# Apart, so that a permission that is missing for good cannot hide an outage of the same cluster.
-_FAMILIES = {Coverage.STALE: "Unreachable", Coverage.UNLISTED: "Unreachable", Coverage.FORBIDDEN: "Forbidden"}
+# Apart, so that a missing permission or a limit, which last, cannot hide an outage of the same cluster.
+_UNREACHABLE, _OUTGROWN = "Unreachable", "Outgrown"
+_FAMILIES = {Coverage.STALE: _UNREACHABLE, Coverage.UNLISTED: _UNREACHABLE, Coverage.FORBIDDEN: "Forbidden"}
 _BLINK = 30
 
 
 def follow(draft: Draft) -> None:
     places: dict[str, list[BlindSpot]] = {}
     for spot in draft.report.blind_spots:
-        if family := _FAMILIES.get(spot.coverage):
+        if family := _OUTGROWN if spot.outgrown else _FAMILIES.get(spot.coverage):
             places.setdefault(f"{family}//{spot.cluster}", []).append(spot)
     for key, spots in places.items():
         _last(draft, key, spots)
     if not draft.report.sets_visible:
         return
+    # A cluster that does not answer cannot show that a permission was granted, or that a kind fits again.
+    silent = {
+        spot.cluster for spot in draft.report.blind_spots if spot.coverage is Coverage.STALE and not spot.outgrown
+    }
     for incident in list(draft.incidents.values()):
-        if incident.topic is Topic.BLIND and incident.open and incident.rollout not in places:
+        if incident.topic is not Topic.BLIND or not incident.open or incident.rollout in places:
+            continue
+        if incident.rollout.partition("//")[2] not in silent:
             lasted = wording.took(incident, draft.now)
             draft.close(incident, Phase.RESOLVED, f"stepwatch is no longer blind to {incident.name}, after {lasted}.")
 
@@ -42,7 +49,7 @@ def blinks(draft: Draft, rollout: Rollout) -> bool:
     if any(finding.severity is Severity.FAULT and finding.app not in apps for finding in rollout.findings):
         return False
     clusters = {HUB, *(tenant.cluster for tenant in tenants)}
-    lost = (draft.current(f"{_FAMILIES[Coverage.STALE]}//{cluster}", Topic.BLIND) for cluster in clusters)
+    lost = (draft.current(f"{_UNREACHABLE}//{cluster}", Topic.BLIND) for cluster in clusters)
     return any(incident and not draft.reached(incident.opened + _BLINK) for incident in lost)
 
 
@@ -72,7 +79,7 @@ def _describe(name: str, spots: Sequence[BlindSpot], *, whole: bool) -> Situatio
     if spots[0].coverage is Coverage.FORBIDDEN:
         title, fact = f"stepwatch may not see all of {name}", f"It is forbidden to read {kinds}{where}."
         advice = "Run stepwatch doctor, which names the missing permissions."
-    elif any(spot.outgrown for spot in spots):
+    elif spots[0].outgrown:
         title, fact = f"stepwatch cannot hold all of {name}", f"It gets no fresh data on {kinds}{where}."
         advice = "Raise the limit that its log names, or split the fleet across installs."
     else:

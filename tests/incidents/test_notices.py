@@ -85,6 +85,26 @@ def test_a_kind_that_was_given_up_is_not_blamed_on_the_api_server():
     assert "API server" not in stage.post.text
 
 
+@pytest.mark.parametrize(
+    "lasting",
+    [BlindSpot("prod-eu", Kind.POD, Coverage.STALE, outgrown=True), BlindSpot("prod-eu", Kind.POD, Coverage.FORBIDDEN)],
+    ids=["outgrown", "forbidden"],
+)
+@pytest.mark.parametrize("overlaid", [False, True], ids=["beside", "overlaid"])
+def test_an_outage_is_told_apart_from_a_lasting_blind_spot_and_does_not_end_it(lasting, overlaid):
+    stage = Stage()
+    stage.see(healthy(), blind_spots=(lasting,))
+    stage.see(healthy(), blind_spots=SPOKE_LOST if overlaid else (lasting, SPOKE_LOST[1]), after=DAY)
+    stage.wait(6 * MINUTE)
+    old, outage = stage.posts
+    assert "Check that the API server answers" in outage.text
+    stage.see(healthy(), blind_spots=(lasting,))
+    assert "no longer blind" in outage.thread[-1]
+    assert not any("no longer blind" in reply for reply in old.thread)
+    stage.see(healthy(), after=HOUR)
+    assert "no longer blind" in old.text
+
+
 def test_lasting_blindness_is_told_reminded_of_and_resolved():
     stage = Stage()
     stage.see(healthy(), blind_spots=SPOKE_LOST)
