@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from bot.cluster.fleet import limits
+from bot.cluster.fleet import feed, limits
 from bot.diagnosis.judge import Judge
 from bot.diagnosis.policy import Policy
 from bot.model.base import HUB, Kind
@@ -65,3 +65,25 @@ def test_what_has_fitted_once_is_listed_again_however_full_the_memory(tmp_path, 
         until(fleet, lambda: len(watches) > 1 or fleet.problems())
         assert not fleet.problems()
         assert sum(request.query.get("limit") == "500" for request in server.requests if "pods" in request.route) == 2
+
+
+def test_a_kind_that_was_dropped_does_not_grow_back_into_a_full_memory(tmp_path, monkeypatch):
+    full, lists = threading.Event(), []
+    monkeypatch.setattr(limits, "_used_memory", lambda: GIB * full.is_set())
+    monkeypatch.setattr(feed, "_PAUSE_WHEN_OUTGROWN", 0.01)
+
+    def answer(request):
+        if request.route.endswith("/pods") and "watch" not in request.query:
+            lists.append(request)
+        elif request.route.endswith("/pods") and not full.is_set():
+            full.set()
+            return request.stream(_events("ADDED", [pod(f"new-{n}", namespace="shop") for n in range(20)]))
+        return quiet_cluster(request, PODS)
+
+    with (
+        MockServer(answer) as server,
+        running(server.kubeconfig(tmp_path), standalone="shop", memory_limit=GIB) as fleet,
+    ):
+        until(fleet, lambda: len(lists) > 4, timeout=10)
+        until(fleet, fleet.problems)
+        assert not fleet.world.space(HUB, "shop").pods

@@ -170,9 +170,13 @@ class Feed:
             self._version = ""
             self._tell(Coverage.STALE, str(error), outgrown=True)
             if self.kind in TENANT_KINDS:  # Nothing tells of their deletion now, and every try would add new ones.
-                self._post(self._sink.listed, None, {})
+                self._drop_all()
             return _PAUSE_WHEN_OUTGROWN
         return 0
+
+    def _drop_all(self) -> None:
+        self._tally.clear()
+        self._post(self._sink.listed, None, {})
 
     def _absent(self) -> float:
         self.heard = time.monotonic()
@@ -182,8 +186,7 @@ class Feed:
                 Coverage.STALE, f"Cluster {self._api.name} no longer serves {self._resource.name}. Check the CRD."
             )
         else:
-            self._tally.count = 0
-            self._post(self._sink.listed, None, {})
+            self._drop_all()
             self._tell(Coverage.NOT_INSTALLED)
         return self._longest_pause
 

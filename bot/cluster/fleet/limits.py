@@ -34,6 +34,10 @@ class Tally:
     def has_memory_to_spare(self) -> bool:
         return self._uses_less_than(_AMPLE)
 
+    def clear(self) -> None:
+        """The objects were dropped, and others may have taken their room."""
+        self.count = self._fitted = 0
+
     def check(self) -> None:
         """Only growth is held against the memory, so that what has fitted once can be listed again."""
         if self.too_many:
