@@ -6,6 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from bot.cluster.fleet import retention
+from bot.cluster.fleet.evidence import Evidence
 from bot.cluster.snapshot.writing import write_snapshot
 from bot.errors import LogUnavailable, UserError
 from bot.model.base import HUB
@@ -15,6 +16,7 @@ from tests.cluster.support import MockServer, opened, pod, quiet_cluster, runnin
 from tests.lab.manifests import SETUP_FAILS, hook
 from tests.lab.node.script import Script
 from tests.lab.platform import unique
+from tests.lab.waiting import wait_until
 
 
 @pytest.fixture
@@ -118,14 +120,27 @@ def _of_a_hook(state, **metadata):
     return document | {"status": {"containerStatuses": [{"name": "web", "state": state}]}}
 
 
-@pytest.mark.parametrize(("metadata", "passed"), [({}, True), ({"deletionTimestamp": "2026-01-01T00:05:00Z"}, False)])
-def test_a_hook_that_exits_with_0_because_it_is_stopped_has_not_passed(metadata, passed, tmp_path):
-    began = _of_a_hook({"running": {"startedAt": "2026-01-01T00:00:00Z"}})
-    ended = _of_a_hook({"terminated": {"exitCode": 0}}, **metadata)
-    saved = []
+RUNNING, EXITED = {"running": {"startedAt": "2026-01-01T00:00:00Z"}}, {"terminated": {"exitCode": 0}}
+DELETED = {"deletionTimestamp": "2026-01-01T00:05:00Z"}
+
+
+@pytest.mark.parametrize(
+    ("metadata", "states", "passed"),
+    [({}, [EXITED], True), (DELETED, [EXITED], False), (DELETED, [RUNNING, EXITED], False)],
+)
+def test_a_hook_that_exits_with_0_because_it_is_stopped_has_not_passed(metadata, states, passed, tmp_path, monkeypatch):
+    began, ended = _of_a_hook(RUNNING), _of_a_hook(EXITED, **metadata)
+    saved, read = [], Evidence.log
+
+    def read_after_the_end(evidence, *arguments):
+        wait_until(lambda: dict(runs(HUB, evidence.world.space(HUB, "shop").pods["setup"]))[arguments[0]], "the end")
+        return read(evidence, *arguments)
+
+    monkeypatch.setattr(Evidence, "log", read_after_the_end)
 
     def events(over):
-        yield json.dumps({"type": "MODIFIED", "object": ended}).encode() + b"\n"
+        for state in states:
+            yield json.dumps({"type": "MODIFIED", "object": _of_a_hook(state, **metadata)}).encode() + b"\n"
         over.wait(60)
 
     def answer(request):
@@ -142,8 +157,8 @@ def test_a_hook_that_exits_with_0_because_it_is_stopped_has_not_passed(metadata,
         MockServer(answer) as server,
         running(server.kubeconfig(tmp_path), standalone="shop", on_log=lambda log, _: saved.append(log)) as fleet,
     ):
-        (log,) = until(fleet, lambda: saved)
-    assert (log.exit_code, log.passed) == (0, passed)
+        until(fleet, lambda: len(saved) == len(states))
+    assert {(log.exit_code, log.passed) for log in saved} == {(0, passed)}
 
 
 def test_a_log_that_could_not_be_read_is_tried_again_unasked(tmp_path):

@@ -76,7 +76,8 @@ class Fetcher:
         for ref, end in runs(cluster, pod):
             if end is None:
                 if hook and pod.deleted and not (before and before.deleted):  # as by its Job's deadline
-                    self._start((ref, "deleted"), cluster, "logs", partial(self._log, ref, None, WHOLE_LOG, keep=True))
+                    fetch = partial(self._log, ref, None, WHOLE_LOG, keep=True, stopped=True)
+                    self._start((ref, "deleted"), cluster, "logs", fetch)
             elif known.get(ref) is None:
                 if hook and pod.deleted and ref in known:
                     self._stopped.add(ref)
