@@ -219,6 +219,25 @@ def test_an_incidents_snapshot_says_how_many_apps_it_lacks(bare, home, tmp_path)
     assert not opened(tmp_path / "True").problems
 
 
+def test_an_incidents_snapshot_keeps_the_apps_that_hold_the_rollout(bare, home, tmp_path):
+    def having(name, sync, health):
+        return app(name, f"{home}-a", owner="sites") | {
+            "status": {"sync": {"status": sync}, "health": {"status": health}}
+        }
+
+    waiting = [having(f"app-{n}", "OutOfSync", "Healthy") for n in range(230)]
+    holding = [having("z-degraded", "Synced", "Degraded"), having("z-syncing", "OutOfSync", "Healthy")]
+    holding[1]["status"]["operationState"] = {
+        "phase": "Running",
+        "operation": {},
+        "startedAt": "2026-01-01T00:00:00Z",
+    }
+    bare.apply(app_set("sites", strategy={"type": "RollingSync"}), *waiting, *holding, namespace=home)
+    with running(bare.kubeconfig, argocd_namespaces=(home,)) as fleet:
+        write_snapshot(tmp_path / "part", fleet.capture([f"{home}/app-0"], whole=False))
+    assert {f"{home}/z-degraded", f"{home}/z-syncing"} <= set(opened(tmp_path / "part").world.apps)
+
+
 def test_one_namespace_can_be_watched_without_argocd(bare, tenant, tmp_path):
     with running(write_kubeconfig(tmp_path / "config", bare.context(), namespace=tenant), standalone="") as fleet:
         assert (fleet.namespace, pods(fleet, tenant), fleet.world.apps) == (tenant, {"old"}, {})

@@ -11,7 +11,7 @@ from bot.cluster.fleet.evidence import Evidence
 from bot.cluster.kinds import TENANT_KINDS
 from bot.cluster.snapshot.writing import snapshot_files
 from bot.errors import UserError
-from bot.model.argocd import App
+from bot.model.argocd import App, AppSet
 from bot.model.base import Kind
 from bot.model.evidence import LogRef, app_space, runs
 from bot.model.workloads import Pod
@@ -47,13 +47,13 @@ def _everything(live: World) -> World:
 
 def _around(live: World, app_keys: list[str], *, whole: bool) -> World:
     """These apps in full. Of the other apps of their sets, only the hub's view."""
-    apps, world = live.apps.copy(), World()
+    apps, sets, world = live.apps.copy(), live.sets.copy(), World()
     chosen = [apps[key] for key in app_keys if key in apps][: None if whole else _MOST_APPS]
     set_keys = {app.set_key for app in chosen} - {None}
     siblings = [app for app in apps.values() if app.set_key in set_keys]
-    siblings.sort(key=lambda app: app.sync_status == "Synced")
+    siblings.sort(key=lambda app: _rank(app, sets.get(app.set_key or "")))
     world.apps = {app.key: app for app in chosen + siblings[: None if whole else _MOST_SIBLINGS]}
-    for key, app_set in live.sets.copy().items():
+    for key, app_set in sets.items():
         if key in set_keys:
             left_out = {app.name for app in siblings if app.set_key == key and app.key not in world.apps}
             entries = {name: entry for name, entry in app_set.entries.items() if name not in left_out}
@@ -69,6 +69,13 @@ def _around(live: World, app_keys: list[str], *, whole: bool) -> World:
         for kind in TENANT_KINDS:
             world.cover(cluster, kind, live.coverage(cluster, kind, namespace), namespace)
     return world
+
+
+def _rank(app: App, app_set: AppSet | None) -> tuple[bool, bool, bool]:
+    """Those that hold the rollout come first: without them, a tenant that only waits would get the blame."""
+    entry = app_set.entries.get(app.name) if app_set else None
+    calm = app.health in ("Healthy", "Missing") and (app.operation is None or app.operation.phase == "Succeeded")
+    return not (entry and entry.status in ("Pending", "Progressing")), calm, app.sync_status == "Synced"
 
 
 def _places(app: App) -> set[Place]:
