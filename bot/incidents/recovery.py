@@ -99,7 +99,8 @@ def _still_there(rollout: Rollout, incident: Incident) -> str:
     behind = sum((tenant.step or 0) > step for tenant in rollout.tenants)
     if len(stayed) == len(waited.first) and behind >= waited.count:
         return wording.listed(waited)
-    return f"The waiting tenants that are still in {rollout.name}" if stayed or behind else ""
+    # Some were deleted, or waited within the step for a slot of maxUpdate. The count cannot tell which.
+    return f"The rest of {rollout.name}" if stayed or behind else ""
 
 
 def _mend(draft: Draft, rollout: Rollout, incident: Incident, left: Sequence[Tenant]) -> None:

@@ -193,7 +193,7 @@ def test_plain_apps_are_not_called_sets():
         (2, 1, "tenant-c caught up"),
         (2, 0, None),
         (12, 12, "12 tenants (tenant-c, tenant-d, …) caught up"),
-        (12, 11, "The waiting tenants that are still in sites caught up"),
+        (12, 11, "The rest of sites caught up"),
         (12, 0, None),
     ],
 )
@@ -205,3 +205,11 @@ def test_a_waiting_tenant_that_was_deleted_did_not_catch_up(waited, left, told):
     said = [reply for reply in stage.post.thread if "caught up" in reply]
     assert [told in reply for reply in said] == ([True] if told else [])
     assert ("caught up" in stage.post.text) is bool(told)
+
+
+def test_tenants_that_waited_for_a_slot_are_not_said_to_have_left():
+    stage = Stage()
+    stage.see(rollout([stuck(), *[waiting()] * 12]))
+    stage.see(rollout([done(), *[waiting()] * 12]), after=MINUTE)
+    stage.see(rollout([done()] * 13), after=20 * MINUTE)
+    assert "The rest of sites caught up 20 min later" in stage.post.text
