@@ -158,7 +158,7 @@ def _lags(app: App, entry: Entry | None, old: bool) -> bool:
 
 def _share_slots(step: Step, members: list[App], open_: list[App], entries: Mapping[str, Entry]) -> dict[str, Turn]:
     def in_slot(app: App) -> bool:
-        return entries.get(app.name, Entry()).status in ("Pending", "Progressing")
+        return entries.get(app.name, Entry()).holds_slot
 
     limit = _slots(step, len(members))
     queue = {app.name for app in open_ if idle(app) and not (limit and in_slot(app))}

@@ -24,6 +24,11 @@ class Entry(Value, frozen=True):
     changed: float | None = None
     revisions: tuple[str, ...] = ()
 
+    @property
+    def holds_slot(self) -> bool:
+        """It counts against its step's maxUpdate."""
+        return self.status in ("Pending", "Progressing")
+
 
 class AppSet(Record, frozen=True):
     labels: Labels = NO_LABELS

@@ -75,7 +75,7 @@ def _rank(app: App, app_set: AppSet | None) -> tuple[bool, bool, bool]:
     """Those that hold the rollout come first: without them, a tenant that only waits would get the blame."""
     entry = app_set.entries.get(app.name) if app_set else None
     calm = app.health in ("Healthy", "Missing") and (app.operation is None or app.operation.phase == "Succeeded")
-    return not (entry and entry.status in ("Pending", "Progressing")), calm, app.sync_status == "Synced"
+    return not (entry and entry.holds_slot), calm, app.sync_status == "Synced"
 
 
 def _places(app: App) -> set[Place]:
