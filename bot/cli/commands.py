@@ -123,7 +123,7 @@ def versions(
             output.show_json(schema.versions(report, tenants))
         elif as_csv:
             output.write(version_table.as_csv(report, tenants))
-        elif isinstance(target, names.Customer) or not tenants:
+        elif isinstance(target, names.TenantApps) or not tenants:
             output.show(versions_view.versions(report, target, limit=_LIMIT))
         else:
             summary = versions_view.versions(report, target)
@@ -245,7 +245,7 @@ def doctor(kubeconfig: Kubeconfig = "", context: Context = "") -> None:
 
     Gives the remedy for each failure, and exits 1 if there is one.
     """
-    from bot.runtime.doctor import conclude, describe, examine
+    from bot.doctor.run import conclude, describe, examine
 
     settings = load_settings(kubeconfig=kubeconfig, context=context)
     sources.silence_logs()

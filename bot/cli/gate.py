@@ -12,9 +12,9 @@ from enum import Enum
 from bot.diagnosis import annotations
 from bot.errors import UserError
 from bot.model.causes import Cause
-from bot.model.report import Finding, Progress, Report, Role, Rollout, Sight, Tenant, Verdict, WorkloadView
+from bot.model.report import Finding, Progress, Report, Role, Rollout, Tenant, Verdict, Visibility, WorkloadView
 from bot.views import findings, phrases
-from bot.views.names import Customer, Target
+from bot.views.names import Target, TenantApps
 
 _HASH_LENGTH = 40
 _DOUBTS = frozenset({Cause.MIXED_DIGESTS, Cause.VERSION_MISMATCH, Cause.CANNOT_SEE, Cause.CONTROLLER_STALLED,
@@ -52,52 +52,52 @@ class Wanted:
 
 
 @dataclass(frozen=True)
-class Decision:
+class GateResult:
     outcome: Outcome
     line: str
     findings: tuple[Finding, ...] = ()  # what failed, or what may explain the wait
 
 
-def decide(report: Report, first: Report, target: Target, wanted: Wanted) -> Decision:
+def decide(report: Report, first: Report, target: Target, wanted: Wanted) -> GateResult:
     """`first` is the report that the wait began with, and `target` was found in it."""
     if not report.sets_visible:
-        return Decision(Outcome.WAITING, "Argo CD's objects cannot be read now.")
+        return GateResult(Outcome.WAITING, "Argo CD's objects cannot be read now.")
     scope = _scope(report, target)
     tenants = [tenant for _, members in scope for tenant in members]
-    if not scope or (isinstance(target, Customer) and len(tenants) < len(target.apps)):
-        return Decision(Outcome.FAILED, f"{target.name} was deleted, or is no longer watched.")
+    if not scope or (isinstance(target, TenantApps) and len(tenants) < len(target.apps)):
+        return GateResult(Outcome.FAILED, f"{target.name} was deleted, or is no longer watched.")
     troubles = [trouble for rollout, members in scope for trouble in _troubles(rollout, members)]
     definite = [(rollout, finding) for rollout, finding in troubles if finding.definite]
     if failures := tuple(f for rollout, f in definite if _is_of_the_change(f, rollout, first, wanted)):
-        return Decision(Outcome.FAILED, f"{target.name} failed.", failures)
+        return GateResult(Outcome.FAILED, f"{target.name} failed.", failures)
     known = tuple(finding for _, finding in troubles)
     if not tenants:
-        return Decision(Outcome.WAITING, f"{target.name} has no apps yet.", known)
+        return GateResult(Outcome.WAITING, f"{target.name} has no apps yet.", known)
     urgency = list(phrases.PROGRESS_MARKS)
     lacking = [(t, lack) for rollout, members in scope for t in members if (lack := _tenant_lacks(t, rollout, wanted))]
     if lacking:
         tenant, lack = min(lacking, key=lambda pair: urgency.index(pair[0].progress))
         count = f"{len(tenants) - len(lacking):,} of {len(tenants):,} served. " if len(tenants) > 1 else ""
         earlier = " That failure may be of an earlier change." if any(f.definite for f in tenant.findings) else ""
-        return Decision(Outcome.WAITING, f"{count}{tenant.name}: {lack}{earlier}", known)
+        return GateResult(Outcome.WAITING, f"{count}{tenant.name}: {lack}{earlier}", known)
     if doubt := next((finding for finding in known if finding.cause in _DOUBTS), None):
-        return Decision(Outcome.WAITING, findings.in_brief(doubt), known)
+        return GateResult(Outcome.WAITING, findings.in_brief(doubt), known)
     if wanted.version and not any(tenant.workloads for tenant in tenants):
-        return Decision(Outcome.WAITING, f"{target.name} has no workload that could serve {wanted.version}.")
-    return Decision(Outcome.SERVED, _served(target.name, [w for t in tenants for w in t.workloads[:1]]))
+        return GateResult(Outcome.WAITING, f"{target.name} has no workload that could serve {wanted.version}.")
+    return GateResult(Outcome.SERVED, _served(target.name, [w for t in tenants for w in t.workloads[:1]]))
 
 
-def decide_workload(name: str, workload: WorkloadView | None, found: Sequence[Finding], wanted: Wanted) -> Decision:
+def decide_workload(name: str, workload: WorkloadView | None, found: Sequence[Finding], wanted: Wanted) -> GateResult:
     """For a workload that no Argo CD manages, while it and its pods can be seen. It is None once it is gone."""
     if workload is None:
-        return Decision(Outcome.FAILED, f"{name} was deleted.")
+        return GateResult(Outcome.FAILED, f"{name} was deleted.")
     if wanted.version and (lack := _spec_lacks(workload, wanted.version)):
-        return Decision(Outcome.WAITING, lack)
+        return GateResult(Outcome.WAITING, lack)
     if failures := tuple(finding for finding in found if finding.definite):
-        return Decision(Outcome.FAILED, f"{name} failed.", failures)
+        return GateResult(Outcome.FAILED, f"{name} failed.", failures)
     if lack := _workload_lacks(workload, wanted.version):
-        return Decision(Outcome.WAITING, f"{lack} {found[0].summary if found else ''}".rstrip(), tuple(found))
-    return Decision(Outcome.SERVED, _served(name, [workload]))
+        return GateResult(Outcome.WAITING, f"{lack} {found[0].summary if found else ''}".rstrip(), tuple(found))
+    return GateResult(Outcome.SERVED, _served(name, [workload]))
 
 
 def _scope(report: Report, target: Target) -> list[tuple[Rollout, Sequence[Tenant]]]:
@@ -159,7 +159,7 @@ def _has_revision(revisions: Sequence[str], wanted: str) -> bool:
 
 def _tenant_lacks(tenant: Tenant, rollout: Rollout, wanted: Wanted) -> str:
     """Why the tenant does not pass yet; empty if it does."""
-    if tenant.sight is not Sight.FULL:
+    if tenant.sight is not Visibility.FULL:
         return f"it {phrases.serves(tenant)}."
     if wanted.revision and not _has_revision((*tenant.wanted_revisions, *tenant.synced_revisions), wanted.revision):
         seen = phrases.short_revisions(tenant.wanted_revisions) or "no revision"

@@ -12,15 +12,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bot.cli.output import warn
+from bot.cli.reports import inquire
 from bot.cluster.scope import Scope, Selector
-from bot.cluster.source import Source
+from bot.cluster.source import ClusterSource
 from bot.diagnosis.policy import Policy
 from bot.errors import UserError
 from bot.model.report import Report
-from bot.runtime.inquiry import inquire
 from bot.settings import load_settings
+from bot.settings.diagnosis import DiagnosisSettings, read_judging
 from bot.settings.environment import read_environment
-from bot.settings.judging import Judging, read_judging
 from bot.settings.spelling import misspellings
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class Origin:
     context: str = ""
 
 
-def judging() -> Judging:
+def judging() -> DiagnosisSettings:
     given = read_environment()
     found = read_judging(given)
     _warn_of([*misspellings(given), *found.problems])
@@ -44,7 +44,7 @@ def judging() -> Judging:
 
 
 @contextlib.contextmanager
-def judged(origin: Origin, name: str = "", after: float = 0) -> Iterator[tuple[Report, Source]]:
+def judged(origin: Origin, name: str = "", after: float = 0) -> Iterator[tuple[Report, ClusterSource]]:
     """One report, and its source while that can still fetch logs and events."""
     if origin.snapshot is None:
         with live(origin, name) as (fleet, policy):

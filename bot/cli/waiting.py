@@ -7,14 +7,14 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from bot.cli import gate, output
-from bot.cli.gate import Decision, Outcome, Wanted
+from bot.cli.gate import GateResult, Outcome, Wanted
+from bot.cli.reports import follow
 from bot.cli.sources import Origin, live
-from bot.diagnosis.standalone import judge_workload
+from bot.diagnosis.single_workload import judge_workload
 from bot.errors import UserError
 from bot.model.base import HUB, Kind
 from bot.model.durations import format_duration
 from bot.model.world import Coverage
-from bot.runtime.inquiry import follow
 from bot.views import findings, names, terminal
 from bot.views.document import Document, Part, Strong, say
 
@@ -36,7 +36,7 @@ _KINDS = {
     "Rollout": ("rollout", "rollouts", "ro"),
 }
 
-Tick = tuple[float, Decision]
+Tick = tuple[float, GateResult]
 """The seconds since the wait began, and the decision then."""
 
 
@@ -72,7 +72,7 @@ def conclude(ticks: Iterable[Tick], timeout: float, tell: Callable[[Tick], None]
     raise UserError("The watch on the cluster ended before there was an answer.")
 
 
-def verdict(decision: Decision, elapsed: float) -> Document:
+def verdict(decision: GateResult, elapsed: float) -> Document:
     took = format_duration(elapsed)
     opening = {
         Outcome.SERVED: f"✅ Served after {took}.",
@@ -95,7 +95,7 @@ def _workload(name: str) -> str | None:
     return kind and f"{kind}/{rest}"
 
 
-def _of_rollout(origin: Origin, name: str, wanted: Wanted) -> Generator[Decision, None, None]:
+def _of_rollout(origin: Origin, name: str, wanted: Wanted) -> Generator[GateResult, None, None]:
     with live(origin, name) as (fleet, policy):
         yield from _while_listing(fleet)
         reports = follow(fleet, policy)
@@ -107,7 +107,7 @@ def _of_rollout(origin: Origin, name: str, wanted: Wanted) -> Generator[Decision
             yield gate.decide(report, first, target, wanted)
 
 
-def _of_workload(origin: Origin, name: str, namespace: str, wanted: Wanted) -> Generator[Decision, None, None]:
+def _of_workload(origin: Origin, name: str, namespace: str, wanted: Wanted) -> Generator[GateResult, None, None]:
     with live(origin, standalone=namespace) as (fleet, policy):
         yield from _while_listing(fleet)
         if blindness := _blindness(fleet, name):
@@ -122,19 +122,19 @@ def _of_workload(origin: Origin, name: str, namespace: str, wanted: Wanted) -> G
             fleet.want(wants)
             blindness = _blindness(fleet, name)
             yield (
-                Decision(Outcome.WAITING, blindness)
+                GateResult(Outcome.WAITING, blindness)
                 if blindness
                 else gate.decide_workload(name, workload, found, wanted)
             )
             fleet.pump(0.5)
 
 
-def _while_listing(fleet: "Fleet") -> Iterator[Decision]:
+def _while_listing(fleet: "Fleet") -> Iterator[GateResult]:
     """A first look is always worth a few seconds, even with no time to wait. After them the timeout rules."""
     began = time.monotonic()
     while not fleet.ready:
         if time.monotonic() - began > _FIRST_LOOK:
-            yield Decision(Outcome.WAITING, _READING)
+            yield GateResult(Outcome.WAITING, _READING)
         fleet.pump(0.2)
 
 

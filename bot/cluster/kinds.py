@@ -6,7 +6,7 @@ from urllib.parse import quote
 from bot.model.base import Kind
 
 
-class Resource(NamedTuple):
+class ApiResource(NamedTuple):
     api_version: str
     plural: str
     page_size: int = 500
@@ -37,21 +37,21 @@ class Resource(NamedTuple):
 _ARGO = "argoproj.io/v1alpha1"
 
 RESOURCES = {
-    Kind.APPLICATION_SET: Resource(_ARGO, "applicationsets", 50),  # One set can weigh 1.5 MB.
-    Kind.APPLICATION: Resource(_ARGO, "applications", 250),
-    Kind.APP_PROJECT: Resource(_ARGO, "appprojects"),
-    Kind.DEPLOYMENT: Resource("apps/v1", "deployments"),
-    Kind.STATEFUL_SET: Resource("apps/v1", "statefulsets"),
-    Kind.DAEMON_SET: Resource("apps/v1", "daemonsets"),
-    Kind.ROLLOUT: Resource(_ARGO, "rollouts"),
-    Kind.ANALYSIS_RUN: Resource(_ARGO, "analysisruns"),
-    Kind.REPLICA_SET: Resource("apps/v1", "replicasets"),
-    Kind.JOB: Resource("batch/v1", "jobs"),
-    Kind.POD: Resource("v1", "pods"),
-    Kind.SERVICE: Resource("v1", "services"),
-    Kind.ENDPOINT_SLICE: Resource("discovery.k8s.io/v1", "endpointslices"),
+    Kind.APPLICATION_SET: ApiResource(_ARGO, "applicationsets", 50),  # One set can weigh 1.5 MB.
+    Kind.APPLICATION: ApiResource(_ARGO, "applications", 250),
+    Kind.APP_PROJECT: ApiResource(_ARGO, "appprojects"),
+    Kind.DEPLOYMENT: ApiResource("apps/v1", "deployments"),
+    Kind.STATEFUL_SET: ApiResource("apps/v1", "statefulsets"),
+    Kind.DAEMON_SET: ApiResource("apps/v1", "daemonsets"),
+    Kind.ROLLOUT: ApiResource(_ARGO, "rollouts"),
+    Kind.ANALYSIS_RUN: ApiResource(_ARGO, "analysisruns"),
+    Kind.REPLICA_SET: ApiResource("apps/v1", "replicasets"),
+    Kind.JOB: ApiResource("batch/v1", "jobs"),
+    Kind.POD: ApiResource("v1", "pods"),
+    Kind.SERVICE: ApiResource("v1", "services"),
+    Kind.ENDPOINT_SLICE: ApiResource("discovery.k8s.io/v1", "endpointslices"),
 }
-EVENTS = Resource("v1", "events")
+EVENTS = ApiResource("v1", "events")
 
 ARGOCD_KINDS = (Kind.APPLICATION_SET, Kind.APPLICATION, Kind.APP_PROJECT)
 TENANT_KINDS = tuple(kind for kind in RESOURCES if kind not in ARGOCD_KINDS)

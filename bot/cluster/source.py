@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import Protocol
 
-from bot.model.evidence import Event, HookLogRef, LogRef, Want
+from bot.model.evidence import Event, FetchRequest, HookLogRef, LogRef
 from bot.model.world import World
 
 
-class Source(Protocol):
+class ClusterSource(Protocol):
     """Fills a World. One thread owns it and calls `pump` and `want`; the other methods serve any thread."""
 
     world: World
@@ -26,7 +26,7 @@ class Source(Protocol):
     def pump(self, timeout: float) -> None:
         """Applies what has arrived, waiting up to `timeout` seconds if nothing has."""
 
-    def want(self, wants: Iterable[Want]) -> None:
+    def want(self, wants: Iterable[FetchRequest]) -> None:
         """Fetches into the world what is not there, or has aged."""
 
     def read_log(self, ref: LogRef | HookLogRef) -> str:

@@ -4,8 +4,8 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from bot.diagnosis import images
 from bot.diagnosis.findings import finding
+from bot.diagnosis.kubernetes import images
 from bot.model.base import ANNOTATION_PREFIX, NO_LABELS, Labels
 from bot.model.causes import Cause
 from bot.model.durations import parse_duration
@@ -17,7 +17,7 @@ _PROBE = re.compile(r":?(?P<port>[a-z0-9-]{1,15})(?P<path>/[!-~]*)(?:\s+(?P<read
 _LONGEST = 500
 
 
-class Choices(NamedTuple):
+class Overrides(NamedTuple):
     stall_after: float | None = None
     version_from: str = ""
     main_workload: str = ""
@@ -25,7 +25,7 @@ class Choices(NamedTuple):
     problems: tuple[tuple[str, str], ...] = ()  # the annotation, and what is wrong with it
 
 
-def read(annotations: Labels, inherited: Labels = NO_LABELS) -> Choices:
+def read(annotations: Labels, inherited: Labels = NO_LABELS) -> Overrides:
     """An `inherited` choice holds unless a good annotation replaces it."""
     return _read((*inherited.items(), *annotations.items())) if annotations or inherited else _NONE
 
@@ -41,32 +41,32 @@ def complaint(subject: str, name: str, problem: str) -> Finding:
 
 
 @lru_cache(maxsize=1024)
-def _read(items: tuple[tuple[str, str], ...]) -> Choices:
-    choices = _NONE
+def _read(items: tuple[tuple[str, str], ...]) -> Overrides:
+    overrides = _NONE
     for name, value in items:
         try:
-            choices = _with(choices, name, value.strip())
+            overrides = _with(overrides, name, value.strip())
         except ValueError as error:
-            choices = choices._replace(problems=(*choices.problems, (name, str(error))))
-    return choices
+            overrides = overrides._replace(problems=(*overrides.problems, (name, str(error))))
+    return overrides
 
 
-def _with(choices: Choices, name: str, value: str) -> Choices:
+def _with(overrides: Overrides, name: str, value: str) -> Overrides:
     if len(value) > _LONGEST:
         raise ValueError(f"it is longer than {_LONGEST} characters")
     if name == "stall-after":
         if not (seconds := parse_duration(value)):
             raise ValueError("the time must be above zero")
-        return choices._replace(stall_after=seconds)
+        return overrides._replace(stall_after=seconds)
     if name == "version-from":
-        return choices._replace(version_from=images.checked_choice(value))
+        return overrides._replace(version_from=images.checked_choice(value))
     if name == "main-workload":
-        return choices._replace(main_workload=value)
+        return overrides._replace(main_workload=value)
     if name == "probe":
-        return choices._replace(probe=None if value == "off" else _probe(value))
+        return overrides._replace(probe=None if value == "off" else _probe(value))
     if name not in ("watch", "channel", "owner", "tenant-channel"):
         raise ValueError("there is no such annotation")
-    return choices
+    return overrides
 
 
 def _probe(value: str) -> Probe:
@@ -86,4 +86,4 @@ def _probe(value: str) -> Probe:
     return Probe(match["port"], match["path"], match["read"] or "body", match["what"] or "")
 
 
-_NONE = Choices()
+_NONE = Overrides()

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bot.diagnosis.quotes import NO_EVIDENCE, Evidence
+from bot.diagnosis.evidence import NO_EVIDENCE, Evidence
 from bot.model.causes import Cause
 from bot.model.report import Finding, Severity
 

@@ -9,7 +9,7 @@ from bot.model.report import Finding
 _MOST_MARKS = 200
 
 
-class Clock(Value, frozen=True):
+class StallClock(Value, frozen=True):
     """Measures the silence since an app last made progress."""
 
     since: float
@@ -24,21 +24,21 @@ class Clock(Value, frozen=True):
     def counted_from(self) -> float:
         return self.since + self.uncounted
 
-    def pause(self, now: float) -> "Clock":
+    def pause(self, now: float) -> "StallClock":
         return self if self.paused is not None else replace(self, paused=now)
 
-    def run(self, now: float, marks: dict[str, int]) -> "Clock":
+    def run(self, now: float, marks: dict[str, int]) -> "StallClock":
         further = {name: count for name, count in marks.items() if count > self.marks.get(name, -1)}
         if further:
             kept = self.marks if len(self.marks) < _MOST_MARKS else marks
-            return Clock(now, aside=self.aside, marks={**kept, **further})
+            return StallClock(now, aside=self.aside, marks={**kept, **further})
         if self.paused is None:
             return self
         return replace(self, paused=None, uncounted=self.uncounted + now - self.paused)
 
 
-class Memory(Value, frozen=True):
-    clock: Clock | None = None
+class AppState(Value, frozen=True):
+    clock: StallClock | None = None
     noticed: dict[str, float] = field(default_factory=dict)  # symptoms that last, and when each began
     faulted: bool = False  # a fault with a known cause was found last time
     failure: Finding | None = None  # of the last attempt; the next one destroys the evidence
@@ -47,4 +47,4 @@ class Memory(Value, frozen=True):
     restarts: int = 0  # how often the set has started such a sync again
 
 
-NOTHING = Memory()
+NOTHING = AppState()

@@ -2,26 +2,29 @@
 
 from collections.abc import Iterator, Sequence
 
-from bot.diagnosis import annotations, holdings, operations, steps, turns
-from bot.diagnosis.case import Case
+from bot.diagnosis import annotations
+from bot.diagnosis.argocd import operations, steps
+from bot.diagnosis.argocd.steps import Order, StepStatus
+from bot.diagnosis.context import RuleContext
+from bot.diagnosis.evidence import quoted
 from bot.diagnosis.findings import finding, listed, rank
-from bot.diagnosis.quotes import quoted
-from bot.diagnosis.steps import Order, Turn
+from bot.diagnosis.rules import sync_order
+from bot.diagnosis.tenant import inventory
 from bot.model.argocd import App, AppSet
 from bot.model.base import HUB, Kind, active
 from bot.model.causes import Cause
 from bot.model.durations import format_duration
-from bot.model.report import Finding, Progress, Rollout, Severity, Sight, State, Tenant
+from bot.model.report import Finding, Progress, Rollout, Severity, State, Tenant, Visibility
 from bot.model.revisions import short_revisions
 from bot.model.world import Coverage
 
-_IN_THE_WAY = (Turn.NOW, Turn.GATE, Turn.LAGS, Turn.FREE)
+_IN_THE_WAY = (StepStatus.NOW, StepStatus.GATE, StepStatus.LAGS, StepStatus.FREE)
 _SAME_ROLLOUT = 3600
-_REACHED = (Turn.NOW, Turn.GATE, Turn.PASSED)
+_REACHED = (StepStatus.NOW, StepStatus.GATE, StepStatus.PASSED)
 
 
 def rollout(
-    case: Case,
+    context: RuleContext,
     key: str,
     owner: AppSet | App,
     apps: Sequence[App],
@@ -32,29 +35,31 @@ def rollout(
     """`guessed` names the apps whose trouble began before anyone watched."""
     appset = owner if isinstance(owner, AppSet) else None
     subject = f"{Kind.APPLICATION_SET if appset else Kind.APPLICATION}/{owner.name}"
-    done, waiting, full = Progress.DONE, Progress.WAITING, Sight.FULL  # Looking one up costs more than the test.
+    done, waiting, full = Progress.DONE, Progress.WAITING, Visibility.FULL  # Looking one up costs more than the test.
     unsettled = [t for t in tenants if t.progress is not done or t.findings or t.sight is not full]
     # One that waits may have a fault of its own as well.
     faulty = {t.app for t in unsettled if t.findings}
     queued = (
-        {app.name for app in apps if app.name in faulty and turns.waits(app, order.seats[app.name])} if faulty else ()
+        {app.name for app in apps if app.name in faulty and sync_order.waits(app, order.positions[app.name])}
+        if faulty
+        else ()
     )
     blocked = tuple([t.app for t in unsettled if t.progress is waiting or t.app in queued])
     pending = bool(blocked) or order.holding is not None
-    own = list(_of_set(case, subject, appset, order, pending)) if appset else []
-    if apps and not holdings.hub_is_stale(case.world, apps[0]):
-        own += _stopped(case, subject, apps)
+    own = list(_of_set(context, subject, appset, order, pending)) if appset else []
+    if apps and not inventory.hub_is_stale(context.world, apps[0]):
+        own += _stopped(context, subject, apps)
     troubled = [t for t in unsettled if t.findings]
-    holding = [f for t in troubled if order.seats[t.app].turn in _IN_THE_WAY for f in t.findings]
+    holding = [f for t in troubled if order.positions[t.app].turn in _IN_THE_WAY for f in t.findings]
     decisive = [f for f in own if pending or f.severity is not Severity.FAULT] + holding
-    rest = [f for t in troubled if order.seats[t.app].turn not in _IN_THE_WAY for f in t.findings]
-    rest += _overtaken(case, subject, apps, order, tenants, decisive)
+    rest = [f for t in troubled if order.positions[t.app].turn not in _IN_THE_WAY for f in t.findings]
+    rest += _overtaken(context, subject, apps, order, tenants, decisive)
     rest += _unseen(subject, [t for t in unsettled if t.progress is not waiting or t.sight is not full])
     state = _state(decisive, [*own, *holding, *rest], unsettled, order)
     if not apps and state is State.COMPLETE:
-        seen = case.world.coverage(HUB, Kind.APPLICATION, owner.namespace) is Coverage.FRESH
+        seen = context.world.coverage(HUB, Kind.APPLICATION, owner.namespace) is Coverage.FRESH
         state = state if seen else State.UNKNOWN
-    if appset and (unsaved := case.world.unsaved.get(appset.key)):
+    if appset and (unsaved := context.world.unsaved.get(appset.key)):
         state = state if state is State.STALLED else State.UNKNOWN
         summary = f"The snapshot lacks {listed(unsaved)}, so the set is seen only in part."
         advice = "Save the set with all its Applications."
@@ -97,11 +102,11 @@ def _state(decisive: list[Finding], findings: list[Finding], unsettled: list[Ten
     return State.UNKNOWN if findings else State.COMPLETE
 
 
-def _of_set(case: Case, subject: str, appset: AppSet, order: Order, pending: bool) -> Iterator[Finding]:
-    grace = case.policy.grace
+def _of_set(context: RuleContext, subject: str, appset: AppSet, order: Order, pending: bool) -> Iterator[Finding]:
+    grace = context.policy.grace
     if error := active(appset.conditions, "ErrorOccurred"):
-        since = case.notice("error", error.changed)
-        if case.ripe(since, grace / 2):
+        since = context.notice("error", error.changed)
+        if context.ripe(since, grace / 2):
             invalid = "Validation" in error.reason
             what = "An app that it generates is invalid" if invalid else "Its generator or template fails"
             yield finding(
@@ -112,7 +117,7 @@ def _of_set(case: Case, subject: str, appset: AppSet, order: Order, pending: boo
                 evidence=quoted(error.message or error.reason),
                 since=since,
             )
-    if order.switched_off and case.ripe(since := case.notice("off", appset.created), grace / 2):
+    if order.switched_off and context.ripe(since := context.notice("off", appset.created), grace / 2):
         effect = "nothing syncs its apps" if pending else "its apps do not go in order"
         yield finding(
             Cause.PROGRESSIVE_SYNCS_OFF,
@@ -127,15 +132,15 @@ def _of_set(case: Case, subject: str, appset: AppSet, order: Order, pending: boo
     yield from (annotations.complaint(subject, *problem) for problem in annotations.read(appset.annotations).problems)
 
 
-def _stopped(case: Case, subject: str, apps: Sequence[App]) -> Iterator[Finding]:
+def _stopped(context: RuleContext, subject: str, apps: Sequence[App]) -> Iterator[Finding]:
     """One stale app can have many reasons. All of them, with no error, point at the controller."""
-    within = case.policy.reconcile_within
+    within = context.policy.reconcile_within
     times = [app.reconciled for app in apps if app.reconciled and not app.conditions and not app.skip_reconcile]
     if not within or len(times) < 2:
         return
     last = max(times)
-    if case.observed < last + within:
-        case.judge_again(last + within)
+    if context.observed < last + within:
+        context.judge_again(last + within)
     else:
         yield finding(
             Cause.CONTROLLER_STALLED,
@@ -150,33 +155,40 @@ def _stopped(case: Case, subject: str, apps: Sequence[App]) -> Iterator[Finding]
 
 
 def _overtaken(
-    case: Case, subject: str, apps: Sequence[App], order: Order, tenants: Sequence[Tenant], decisive: list[Finding]
+    context: RuleContext,
+    subject: str,
+    apps: Sequence[App],
+    order: Order,
+    tenants: Sequence[Tenant],
+    decisive: list[Finding],
 ) -> Iterator[Finding]:
     """A later step that saw the commit first went first. It is told once it has lasted, or the earlier one is stuck."""
     skipped = [
         app
         for app in apps
         if app.deployed_revisions and app.deployed_revisions != app.revisions and app.sync_status == "OutOfSync"
-        if order.seats[app.name].turn in _REACHED
+        if order.positions[app.name].turn in _REACHED
     ]
     if not skipped:
         return
-    first = min(skipped, key=lambda app: order.seats[app.name].steps)
-    step = order.seats[first.name].steps[0]
+    first = min(skipped, key=lambda app: order.positions[app.name].steps)
+    step = order.positions[first.name].steps[0]
     # A sync long before belongs to a commit that changed nothing for the earlier step.
     tried = first.operation.started if first.operation and not operations.superseded(first) else None
-    recent = (tried or case.observed) - _SAME_ROLLOUT
+    recent = (tried or context.observed) - _SAME_ROLLOUT
     ahead = {
         app.name: app.operation.started
         for app in apps
-        if app.operation and app.operation.revisions == first.revisions and order.seats[app.name].steps[:1] > (step,)
+        if app.operation
+        and app.operation.revisions == first.revisions
+        and order.positions[app.name].steps[:1] > (step,)
         if app.operation.username == operations.SET_CONTROLLER and not steps.idle(app)
         if (app.operation.started or recent) >= recent
     }
     if not ahead:
         return
     since = min(filter(None, ahead.values()), default=None)
-    if any(f.severity is not Severity.NOTICE for f in decisive) or case.ripe(since, case.policy.grace):
+    if any(f.severity is not Severity.NOTICE for f in decisive) or context.ripe(since, context.policy.grace):
         names = listed([tenant.name for tenant in tenants if tenant.app in ahead])
         change = short_revisions(first.revisions)
         yield finding(
@@ -192,17 +204,17 @@ def _overtaken(
 def _unseen(subject: str, tenants: Sequence[Tenant]) -> Iterator[Finding]:
     groups = (
         (
-            [t for t in tenants if t.sight is Sight.STALE],
+            [t for t in tenants if t.sight is Visibility.STALE],
             "cannot be seen just now",
             "Check the connection to the cluster; stepwatch doctor tests it.",
         ),
         (
-            [t for t in tenants if t.sight is Sight.HUB_ONLY],
+            [t for t in tenants if t.sight is Visibility.HUB_ONLY],
             "cannot be seen, so only Argo CD's word is known",
             "Give stepwatch a kubeconfig context that may read that cluster.",
         ),
         (
-            [t for t in tenants if t.sight is Sight.FULL and t.progress is Progress.UNKNOWN],
+            [t for t in tenants if t.sight is Visibility.FULL and t.progress is Progress.UNKNOWN],
             "are not where Argo CD says they are",
             "Check that the destination is matched to the right cluster.",
         ),

@@ -67,7 +67,7 @@ class Probe(Value, frozen=True):
     argument: str = ""  # the dotted field, the header's name or the pattern
 
 
-class AnswerRef(Value, frozen=True):
+class ProbeRef(Value, frozen=True):
     cluster: str
     namespace: str
     pod: str
@@ -75,7 +75,7 @@ class AnswerRef(Value, frozen=True):
     probe: Probe
 
 
-class Answer(Value, frozen=True):
+class ProbeResult(Value, frozen=True):
     fetched: float
     version: str = ""
     error: str = ""
@@ -124,7 +124,7 @@ def app_space(app_key: str) -> str:
     return f"argocd:{app_key}"
 
 
-Want = LogRef | EventsRef | AnswerRef | DesiredRef | HookLogRef
+FetchRequest = LogRef | EventsRef | ProbeRef | DesiredRef | HookLogRef
 
 
 def runs(cluster: str, pod: Pod) -> list[tuple[LogRef, Run | None]]:

@@ -57,7 +57,7 @@ class Role(StrEnum):
     PREVIEW = "preview"
 
 
-class Sight(StrEnum):
+class Visibility(StrEnum):
     FULL = "full"
     HUB_ONLY = "hub_only"  # no access to the tenant's cluster or pods: only Argo CD's word
     STALE = "stale"
@@ -131,7 +131,7 @@ class Tenant(Value, frozen=True):
     step: int | None = None
     progress: Progress = Progress.UNKNOWN
     verdict: Verdict = Verdict.UNKNOWN
-    sight: Sight = Sight.FULL
+    sight: Visibility = Visibility.FULL
     serving: tuple[tuple[str, int], ...] = ()  # version and pods of the main workload, most pods first
     serving_since: float | None = None  # the oldest serving pod's start of service, so "at least since"
     workloads: tuple[WorkloadView, ...] = ()  # the main one first

@@ -9,7 +9,7 @@ from typing import Any
 
 from bot.model.argocd import App, AppSet, Project
 from bot.model.base import Kind, Record
-from bot.model.evidence import Answer, AnswerRef, Desired, Event, Log
+from bot.model.evidence import Desired, Event, Log, ProbeRef, ProbeResult
 from bot.model.workloads import AnalysisRun, EndpointSlice, Job, Pod, ReplicaSet, Service, Workload
 
 Place = tuple[str, str]
@@ -26,7 +26,7 @@ class Coverage(StrEnum):
     UNLISTED = "unlisted"
 
 
-class Space:
+class NamespaceObjects:
     """One namespace of one cluster. Records are keyed by name, workloads by "Kind/name"."""
 
     __slots__ = ("analysis_runs", "answers", "events", "jobs", "logs", "pods", "replica_sets", "services", "slices",
@@ -41,7 +41,7 @@ class Space:
         self.slices: dict[str, EndpointSlice] = {}
         self.analysis_runs: dict[str, AnalysisRun] = {}
         self.logs: dict[str, Log] = {}  # by LogRef.key; they outlive their pods
-        self.answers: dict[str, Answer] = {}  # by pod name
+        self.answers: dict[str, ProbeResult] = {}  # by pod name
         self.events: tuple[Event, ...] = ()
 
 
@@ -53,7 +53,7 @@ _SHELVES = {
     Kind.ENDPOINT_SLICE: "slices",
     Kind.ANALYSIS_RUN: "analysis_runs",
 }
-_NOWHERE = Space()
+_NOWHERE = NamespaceObjects()
 
 
 @dataclass
@@ -76,14 +76,14 @@ class World:
         self.apps: dict[str, App] = {}
         self.projects: dict[str, Project] = {}
         self.desired: dict[str, Desired] = {}
-        self.spaces: dict[Place, Space] = {}
+        self.spaces: dict[Place, NamespaceObjects] = {}
         self.coverages: dict[tuple[str, Kind, str], Coverage] = {}
         self.outgrown: dict[tuple[str, Kind, str], bool] = {}  # stale because there is too much of it
         self.unsaved: dict[str, list[str]] = {}  # by set's key: the apps that a snapshot leaves out
         self.taken_at: float | None = None  # set for a snapshot
         self.changes = Changes()
 
-    def space(self, cluster: str, namespace: str) -> Space:
+    def space(self, cluster: str, namespace: str) -> NamespaceObjects:
         """For reading; an unknown namespace is empty."""
         return self.spaces.get((cluster, namespace), _NOWHERE)
 
@@ -115,14 +115,14 @@ class World:
             self.changes.clusters.add(cluster)
 
     def put(self, cluster: str, kind: Kind, record: Record) -> None:
-        shelf, key = self._shelf(cluster, kind, record.namespace, record.name)
-        if shelf.get(key) != record:
-            shelf[key] = record
+        collection, key = self._collection(cluster, kind, record.namespace, record.name)
+        if collection.get(key) != record:
+            collection[key] = record
             self._touch(cluster, kind, record.namespace, key)
 
     def remove(self, cluster: str, kind: Kind, namespace: str, name: str) -> None:
-        shelf, key = self._shelf(cluster, kind, namespace, name)
-        if shelf.pop(key, None) is not None:
+        collection, key = self._collection(cluster, kind, namespace, name)
+        if collection.pop(key, None) is not None:
             self._touch(cluster, kind, namespace, key)
         if kind is Kind.POD:
             self.space(cluster, namespace).answers.pop(name, None)
@@ -143,7 +143,7 @@ class World:
         if self.space(cluster, namespace).events != events:
             self._changing(cluster, namespace).events = events
 
-    def put_answer(self, ref: AnswerRef, answer: Answer) -> None:
+    def put_answer(self, ref: ProbeRef, answer: ProbeResult) -> None:
         pod = self.space(ref.cluster, ref.namespace).pods.get(ref.pod)
         if pod and pod.uid == ref.pod_uid:  # A StatefulSet reuses names.
             self._changing(ref.cluster, ref.namespace).answers[ref.pod] = answer
@@ -157,16 +157,16 @@ class World:
         changes, self.changes = self.changes, Changes()
         return changes
 
-    def _open(self, cluster: str, namespace: str) -> Space:
+    def _open(self, cluster: str, namespace: str) -> NamespaceObjects:
         if (space := self.spaces.get((cluster, namespace))) is None:
-            space = self.spaces[cluster, namespace] = Space()
+            space = self.spaces[cluster, namespace] = NamespaceObjects()
         return space
 
-    def _changing(self, cluster: str, namespace: str) -> Space:
+    def _changing(self, cluster: str, namespace: str) -> NamespaceObjects:
         self.changes.places.add((cluster, namespace))
         return self._open(cluster, namespace)
 
-    def _shelf(self, cluster: str, kind: Kind, namespace: str, name: str) -> tuple[dict[str, Any], str]:
+    def _collection(self, cluster: str, kind: Kind, namespace: str, name: str) -> tuple[dict[str, Any], str]:
         if kind is Kind.APPLICATION:
             return self.apps, f"{namespace}/{name}"
         if kind is Kind.APPLICATION_SET:

@@ -12,8 +12,8 @@ from pydantic import BaseModel, BeforeValidator, Field, SecretStr
 
 from bot.cluster.options import FleetOptions
 from bot.diagnosis.policy import Policy
-from bot.incidents.options import Options, Route
 from bot.model.durations import parse_duration
+from bot.notify.options import Options, Route
 from bot.settings import rules, values
 from bot.slack.options import ANYWHERE, ChannelRule
 from bot.store.base import StoreOptions
@@ -225,7 +225,7 @@ class People(BaseModel):
     )
 
 
-class Access(BaseModel):
+class AccessSettings(BaseModel):
     """Who may see what"""
 
     answer_channels: Annotated[tuple[str, ...], _each(lambda c: c if c == ANYWHERE else values.channel(c))] = Field(
@@ -263,7 +263,7 @@ class Storage(BaseModel):
     )
 
 
-class Operation(BaseModel):
+class ServerSettings(BaseModel):
     """Running it"""
 
     http_host: str = Field(

@@ -15,10 +15,10 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 from bot.cluster.options import ArgoCDAccess, FleetOptions
 from bot.diagnosis.policy import Policy
 from bot.errors import UserError
-from bot.incidents.options import Options
+from bot.notify.options import Options
 from bot.settings import fields, schedules
+from bot.settings.diagnosis import DiagnosisSettings, read_judging
 from bot.settings.environment import read_environment, variable
-from bot.settings.judging import Judging, read_judging
 from bot.settings.spelling import misspellings
 from bot.slack.options import ChatOptions
 from bot.store.base import StoreOptions
@@ -48,9 +48,9 @@ class Settings(
     fields.Diagnosis,
     fields.Schedules,
     fields.People,
-    fields.Access,
+    fields.AccessSettings,
     fields.Storage,
-    fields.Operation,
+    fields.ServerSettings,
     BaseSettings,
 ):
     model_config = SettingsConfigDict(frozen=True, extra="ignore", hide_input_in_errors=True, validate_default=False)
@@ -72,7 +72,7 @@ class Settings(
         return (*misspellings(read_environment()), *self.judging.problems, *self._timetable[2])
 
     @cached_property
-    def judging(self) -> Judging:
+    def judging(self) -> DiagnosisSettings:
         names = (*fields.Diagnosis.model_fields, "include", "exclude", "applications")
         plain = read_judging({name: str(getattr(self, name)) for name in names})
         return replace(plain, policy=replace(plain.policy, ask_argocd=bool(self.argocd_token)))

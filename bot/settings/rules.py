@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from difflib import get_close_matches
 from typing import Any
 
-from bot.incidents.options import Route
+from bot.notify.options import Route
 from bot.settings import values
 from bot.slack.options import ChannelRule
 

@@ -13,7 +13,7 @@ from slack_sdk.socket_mode.request import SocketModeRequest
 
 from bot.slack._socket import Socket
 from bot.slack.client import Identity, failures
-from bot.slack.request import Payload, Request, from_click, from_command, from_mention
+from bot.slack.commands.request import Payload, Request, from_click, from_command, from_mention
 
 log = structlog.get_logger()
 

@@ -10,15 +10,15 @@ import structlog
 from slack_sdk import WebClient
 
 from bot.errors import UserError
-from bot.slack.access import Access
-from bot.slack.answers.asking import Sources
 from bot.slack.client import Identity, SlackFailure, failures
+from bot.slack.commands.access import Access
+from bot.slack.commands.context import Sources
+from bot.slack.commands.parsing import CHANGING, Verb, parse
+from bot.slack.commands.request import Request, Trigger
+from bot.slack.commands.responder import Responder
+from bot.slack.commands.router import Reply, Router
 from bot.slack.connection import Connection
-from bot.slack.conversation import Answer, Conversation
 from bot.slack.options import ChatOptions
-from bot.slack.parsing import CHANGING, Verb, parse
-from bot.slack.request import Request, Way
-from bot.slack.responder import Responder
 from bot.views.document import remark
 
 __all__ = ["Listener", "Sources"]
@@ -33,7 +33,7 @@ _BUSY = "Too many questions are waiting. Ask again in a minute."
 _FAILED = "I could not answer that. The error is in my log."
 
 
-class _Lane:
+class _BoundedPool:
     """A pool with a bounded queue, so that one kind of slow work holds up only its own kind."""
 
     def __init__(self, name: str, threads: int) -> None:
@@ -52,14 +52,14 @@ class Listener:
         channel_ids: Mapping[str, str],
     ) -> None:
         """`channel_ids` has the id of each of `options.named_channels`."""
-        self._archive = sources.archive
+        self._repository = sources.archive
         self._client = client
         self._stopping = threading.Event()
-        self._conversation = Conversation(options, Access(options, identity.team_id, channel_ids), sources)
+        self._conversation = Router(options, Access(options, identity.team_id, channel_ids), sources)
         self._responder = Responder(client, self._stopping)
-        self._private = _Lane("private", 8)
-        self._threads = _Lane("threads", 4)  # posts may have to wait out a channel's rate limit
-        self._clusters = _Lane("clusters", 8)
+        self._private = _BoundedPool("private", 8)
+        self._threads = _BoundedPool("threads", 4)  # posts may have to wait out a channel's rate limit
+        self._clusters = _BoundedPool("clusters", 8)
         self._connection = Connection(client, app_token, identity, self._take)
 
     @property
@@ -84,15 +84,15 @@ class Listener:
         if lane.room.acquire(blocking=False):
             lane.pool.submit(self._serve, request, lane, None)
         elif self._private.room.acquire(blocking=False):
-            self._private.pool.submit(self._serve, request, self._private, Answer(remark(_BUSY)))
+            self._private.pool.submit(self._serve, request, self._private, Reply(remark(_BUSY)))
         else:
             log.warning("request_dropped", user=request.user, cause="too many are waiting")
 
-    def _serve(self, request: Request, lane: _Lane, ready: Answer | None) -> None:
+    def _serve(self, request: Request, lane: _BoundedPool, ready: Reply | None) -> None:
         try:
-            if request.way is Way.MENTION and not self._is_new(request):
+            if request.way is Trigger.MENTION and not self._is_new(request):
                 return
-            if request.way is Way.BUTTON and request.in_public and not self._is_first_click(request):
+            if request.way is Trigger.BUTTON and request.in_public and not self._is_first_click(request):
                 request = replace(request, in_public=False)
             answer = ready or self._answer(request)
             (self._responder.openly if answer.public else self._responder.privately)(request, answer.document)
@@ -103,12 +103,12 @@ class Listener:
         finally:
             lane.room.release()
 
-    def _answer(self, request: Request) -> Answer:
+    def _answer(self, request: Request) -> Reply:
         try:
             return self._conversation.answer(self._with_name(request))
         except Exception:  # whatever went wrong, the one who asked must not be left waiting
             log.exception("answer_failed", user=request.user, asked=request.text[:200])
-            return Answer(remark(_FAILED))
+            return Reply(remark(_FAILED))
 
     def _with_name(self, request: Request) -> Request:
         """A timeline is read outside Slack, where an id tells nobody who acked."""
@@ -124,11 +124,11 @@ class Listener:
         """A retry may be the only delivery, and an edit may be what added the mention, so neither is just dropped."""
         if time.time() - float(request.message) > _REMEMBERED:
             return False
-        return self._archive.claim(f"mention/{request.channel}/{request.message}", _REMEMBERED)
+        return self._repository.claim(f"mention/{request.channel}/{request.message}", _REMEMBERED)
 
     def _is_first_click(self, request: Request) -> bool:
         """When a whole team taps Full log, the thread gets it once, and the others get it privately."""
-        return self._archive.claim(f"click/{request.channel}/{request.parent}/{request.text}", _SAME_ANSWER)
+        return self._repository.claim(f"click/{request.channel}/{request.parent}/{request.text}", _SAME_ANSWER)
 
 
 def _verb(request: Request) -> Verb | None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bot.incidents.channels import ChannelRule
+from bot.notify.channel_rules import ChannelRule
 
 __all__ = ["ANYWHERE", "ChannelRule", "ChatOptions"]
 

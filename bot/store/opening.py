@@ -5,8 +5,8 @@ import contextlib
 import structlog
 
 from bot.errors import UserError
+from bot.store.backends.sqlite import SqliteStore, StoreInUse
 from bot.store.base import Conflict, Put, Store, StoreOptions, StoreRefused, StoreUnavailable
-from bot.store.sqlite import SqliteStore, StoreInUse
 
 FORMAT_KEY = "format"
 FORMAT = b"1"
@@ -68,7 +68,7 @@ def claim_format(store: Store) -> None:
 def _connect(options: StoreOptions) -> Store:
     if not options.redis_url:
         return SqliteStore(options.path, options.prefix)
-    from bot.store.redis import RedisStore  # 10 MB that an install on SQLite does without
+    from bot.store.backends.redis import RedisStore  # 10 MB that an install on SQLite does without
 
     return RedisStore(options)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from bot.model.durations import format_duration
 from bot.model.evidence import Event
-from bot.model.report import HookView, Report, Sight, Tenant, WorkloadView
+from bot.model.report import HookView, Report, Tenant, Visibility, WorkloadView
 from bot.views import phrases
 from bot.views.document import Document, Part, Strong, Verbatim, remark, say
 
@@ -23,7 +23,7 @@ _GENERATED_PARTS = {
 
 def namespaces(tenant: Tenant) -> list[str]:
     """Where this tenant's events are to be read: nowhere without access to its cluster."""
-    if tenant.sight is Sight.HUB_ONLY:
+    if tenant.sight is Visibility.HUB_ONLY:
         return []
     named = (tenant.namespace, *(w.namespace for w in tenant.workloads), *(hook.namespace for hook in tenant.hooks))
     return [namespace for namespace in dict.fromkeys(named) if namespace]
@@ -41,7 +41,7 @@ def events(tenant: Tenant, found: Iterable[Event], now: float, *, alone: bool = 
 
     Tenants may share a namespace, so only events of this one's own objects are shown, unless it is `alone` there.
     """
-    if tenant.sight is Sight.HUB_ONLY:
+    if tenant.sight is Visibility.HUB_ONLY:
         return remark(f"The events of {tenant.name} cannot be read: there is no access to {tenant.cluster}.")
     own = [event for event in found if alone or _belongs(tenant, event)]
     if not own:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from bot.model.report import BlindSpot, Finding, Report, Sight, Tenant
+from bot.model.report import BlindSpot, Finding, Report, Tenant, Visibility
 from bot.model.world import Coverage
 from bot.views.document import Code, Paragraph, Part, Span, Strong, Verbatim, say
 from bot.views.phrases import counted, name_list, retry_sentence, shorten
@@ -96,7 +96,10 @@ def _blind_spot(cluster: str, coverage: Coverage, spots: Sequence[BlindSpot]) ->
 def sight(report: Report, tenants: Sequence[Tenant]) -> list[Paragraph]:
     """Marks the tenants whose pods are not seen first hand."""
     notes = [] if report.sets_visible else ["Argo CD's own objects cannot be read now, so this may be out of date"]
-    words = {Sight.STALE: "Stale data for", Sight.HUB_ONLY: "Only Argo CD's word, with no access to the pods, for"}
+    words = {
+        Visibility.STALE: "Stale data for",
+        Visibility.HUB_ONLY: "Only Argo CD's word, with no access to the pods, for",
+    }
     unclear = [tenant for tenant in tenants if tenant.sight in words]
     for kind, opening in words.items():
         if limited := [tenant for tenant in unclear if tenant.sight is kind]:

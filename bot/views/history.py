@@ -6,13 +6,13 @@ from typing import Protocol
 from bot.model.report import Tenant
 from bot.views import phrases
 from bot.views.document import Document, Moment, Part, Span, Strong, say
-from bot.views.names import Customer
+from bot.views.names import TenantApps
 
 _APPS = 5
 _CHANGES = 10
 
 
-class Served(Protocol):
+class ServedVersion(Protocol):
     @property
     def version(self) -> str: ...
     @property
@@ -21,11 +21,11 @@ class Served(Protocol):
     def at_least(self) -> bool: ...
 
 
-Histories = Mapping[str, Sequence[Served]]
+Histories = Mapping[str, Sequence[ServedVersion]]
 """What each app has served, by its key, oldest first."""
 
 
-def history(customer: Customer, histories: Histories) -> Document:
+def history(customer: TenantApps, histories: Histories) -> Document:
     gist = f"Version history of {customer.name}"
     parts: list[Part] = [say(Strong(gist))]
     for app in customer.apps[:_APPS]:
@@ -39,7 +39,7 @@ def history(customer: Customer, histories: Histories) -> Document:
     return Document(gist, tuple(parts))
 
 
-def _lines(served: Sequence[Served]) -> list[Span]:
+def _lines(served: Sequence[ServedVersion]) -> list[Span]:
     spans: list[Span] = []
     for entry in served[::-1][:_CHANGES]:
         spans += "\n• ", Strong(entry.version), " from ", Moment(entry.since), " or earlier" * entry.at_least

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from bot.errors import UserError
 from bot.model.evidence import Log, LogRef, app_space
-from bot.model.report import Sight, Tenant
+from bot.model.report import Tenant, Visibility
 from bot.text.excerpt import excerpt
 from bot.views import hooks, phrases
 from bot.views.document import Attachment, Button, Buttons, Document, Moment, Part, Span, Strong, Verbatim, say
@@ -116,7 +116,7 @@ def _named(tenant: Tenant, subjects: list[_Subject], word: str) -> _Subject:
 
 
 def _nothing_to_read(tenant: Tenant, subject: _Subject | None) -> str:
-    if tenant.sight is Sight.HUB_ONLY:
+    if tenant.sight is Visibility.HUB_ONLY:
         return f"The logs of {tenant.name} cannot be read: there is no access to {tenant.cluster}."
     if subject is None:
         return f"{tenant.name} has no log to show: its last sync ran no hook, and no finding quotes a pod."

@@ -37,14 +37,14 @@ class UnclearName(UserError):
 
 
 @dataclass(frozen=True, slots=True)
-class Customer:
+class TenantApps:
     """One tenant: a single app, or its apps in every set."""
 
     name: str
     apps: tuple[Tenant, ...]
 
 
-Target = Rollout | Customer
+Target = Rollout | TenantApps
 
 
 def find(report: Report, name: str) -> Target:
@@ -52,10 +52,10 @@ def find(report: Report, name: str) -> Target:
     return _find(report, name, [rollout for rollout in report.rollouts if rollout.kind is Kind.APPLICATION_SET])
 
 
-def find_customer(report: Report, name: str) -> Customer:
+def find_customer(report: Report, name: str) -> TenantApps:
     """Like `find`, but never a set."""
     found = _find(report, name, [])
-    assert isinstance(found, Customer)
+    assert isinstance(found, TenantApps)
     return found
 
 
@@ -72,7 +72,7 @@ def find_exactly(report: Report, name: str) -> Target:
     """Like `find`, but never by a part. A gate must not pass for something that is merely alike."""
     found = find(report, name)
     whole = {found.name.lower()}
-    if isinstance(found, Customer):
+    if isinstance(found, TenantApps):
         whole |= {known for app in found.apps for known in (app.app, app.namespace)}
     if name.strip().lower().rpartition("/")[2] not in whole:
         raise UnclearName(f"'{name}' is only part of a name. Give all of it, such as {found.name}.", [found.name])
@@ -84,7 +84,7 @@ def rollout_of(report: Report, tenant: Tenant) -> Rollout:
 
 
 def rollouts_of(report: Report, target: Target | None) -> Sequence[Rollout]:
-    if isinstance(target, Customer):
+    if isinstance(target, TenantApps):
         keys = {app.rollout for app in target.apps}
         return [rollout for rollout in report.rollouts if rollout.key in keys]
     return report.rollouts if target is None else [target]
@@ -93,14 +93,14 @@ def rollouts_of(report: Report, target: Target | None) -> Sequence[Rollout]:
 def tenants_of(report: Report, target: Target | None) -> Sequence[Tenant]:
     if target is None:
         return [tenant for rollout in report.rollouts for tenant in rollout.tenants]
-    return target.apps if isinstance(target, Customer) else target.tenants
+    return target.apps if isinstance(target, TenantApps) else target.tenants
 
 
 def address(target: Target | Tenant | None) -> str:
     """A name that finds this target again, for a button to carry."""
     if target is None:
         return ""
-    if isinstance(target, Customer):
+    if isinstance(target, TenantApps):
         return address(target.apps[0]) if len(target.apps) == 1 else target.name
     if isinstance(target, Tenant):
         return f"app/{target.key}"
@@ -151,7 +151,7 @@ def _by_object_name(report: Report, name: str, sets: Sequence[Rollout]) -> Targe
         raise _ambiguous(name, _set_names(sets, named) + _app_names(report, apps))
     if named:
         return named[0]
-    return Customer(apps[0].name, (apps[0],)) if apps else None
+    return TenantApps(apps[0].name, (apps[0],)) if apps else None
 
 
 def _near(report: Report, word: str) -> list[Tenant]:
@@ -163,11 +163,11 @@ def _without(word: str, prefixes: Iterable[str]) -> str:
     return next((word.removeprefix(prefix) for prefix in prefixes if word.startswith(prefix)), word)
 
 
-def _one_customer(report: Report, name: str, apps: Sequence[Tenant]) -> Customer:
+def _one_customer(report: Report, name: str, apps: Sequence[Tenant]) -> TenantApps:
     customers = {app.name.lower(): app.name for app in apps}
     if len(customers) > 1:
         raise _ambiguous(name, sorted(customers.values()))
-    return Customer(apps[0].name, tuple(apps))
+    return TenantApps(apps[0].name, tuple(apps))
 
 
 def _set_names(sets: Sequence[Rollout], chosen: Iterable[Rollout]) -> list[str]:

@@ -6,7 +6,7 @@ from itertools import groupby
 from urllib.parse import quote
 
 from bot.model.durations import format_duration
-from bot.model.report import Progress, Retry, Rollout, Severity, Sight, State, Tenant, Verdict
+from bot.model.report import Progress, Retry, Rollout, Severity, State, Tenant, Verdict, Visibility
 from bot.model.revisions import short_revisions as short_revisions
 
 Serving = Sequence[tuple[str, int]]
@@ -74,7 +74,7 @@ def lasted(since: float, now: float, at_least: bool = False) -> str:
 
 def serves(tenant: Tenant, *, still: bool = False) -> str:
     """A clause with no subject and no full stop: "still serves 1.0.0 on 2 of 2 pods"."""
-    if tenant.sight is Sight.HUB_ONLY:
+    if tenant.sight is Visibility.HUB_ONLY:
         return "has pods that cannot be seen from here"
     if not tenant.serving:
         return _serves_nothing(tenant)
@@ -86,7 +86,7 @@ def serves(tenant: Tenant, *, still: bool = False) -> str:
     else:
         what = name_list([f"{version_name(v)} on {counted(pods, 'pod')}" for v, pods in tenant.serving], 3)
         what = what if len(tenant.serving) > 3 else " and ".join(what.rsplit(", ", 1))
-    if tenant.sight is Sight.STALE:
+    if tenant.sight is Visibility.STALE:
         return f"served {what} when last seen"
     return f"{'still ' if still else ''}serves {what}"
 
@@ -186,12 +186,12 @@ def _cell(steps: Sequence[int], tenants: Sequence[Tenant]) -> str:
     number = str(steps[0]) if len(steps) == 1 else f"{steps[0]}–{steps[-1]}"
     if len(tenants) == 1:
         who = tenants[0].name
-        version = version_list(tenants[0].serving) if tenants[0].sight is Sight.FULL else ""
+        version = version_list(tenants[0].serving) if tenants[0].sight is Visibility.FULL else ""
     else:
         done = sum(tenant.progress is Progress.DONE for tenant in tenants)
         who = f"({done:,} of {len(tenants):,} done)" if 0 < done < len(tenants) else f"({len(tenants):,} tenants)"
         # A version stands for the whole step only if every tenant in it is seen to serve just that.
-        served = {t.serving[0][0] if len(t.serving) == 1 and t.sight is Sight.FULL else "" for t in tenants}
+        served = {t.serving[0][0] if len(t.serving) == 1 and t.sight is Visibility.FULL else "" for t in tenants}
         version = served.pop() if len(served) == 1 else ""
     # A phone then wraps the strip between its steps, and not inside one.
     return f"{_mark(tenants)} {number} {who} {shorten(version, 40)}".rstrip().replace(" ", "\N{NO-BREAK SPACE}")

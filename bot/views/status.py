@@ -5,7 +5,7 @@ from collections import Counter
 from bot.model.report import Report, Rollout, State
 from bot.views import findings, phrases
 from bot.views.document import Button, Buttons, Document, Part, Strong, remark, say
-from bot.views.names import Customer, Target, address, rollouts_of
+from bot.views.names import Target, TenantApps, address, rollouts_of
 from bot.views.versions import csv_button
 from bot.views.why import explain_customer, explain_rollout
 
@@ -14,7 +14,7 @@ NOTHING_WATCHED = "No ApplicationSet is being watched."
 
 def status(report: Report, target: Target | None = None, *, argocd_url: str = "", limit: int = 10) -> Document:
     """One set, one tenant, or the fleet with at most `limit` of its sets named in each list."""
-    if isinstance(target, Customer):
+    if isinstance(target, TenantApps):
         return explain_customer(report, target, argocd_url)
     if target is not None:
         return explain_rollout(report, target, argocd_url, depth=1)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
 
-from bot.model.report import Report, Sight, Tenant
+from bot.model.report import Report, Tenant, Visibility
 from bot.views import phrases
 from bot.views.document import Table
 from bot.views.terminal import one_line
@@ -22,7 +22,7 @@ def as_table(tenants: Sequence[Tenant]) -> Table:
         (
             tenant.app,
             str(tenant.step or "-"),
-            tenant.verdict.value if tenant.sight is Sight.FULL else f"{tenant.verdict} ({tenant.sight})",
+            tenant.verdict.value if tenant.sight is Visibility.FULL else f"{tenant.verdict} ({tenant.sight})",
             _serving(tenant) or "-",
             phrases.short_revisions(tenant.synced_revisions) or "-",
             f"{phrases.short_revisions(tenant.wanted_revisions)} {tenant.wanted_version}".strip() or "-",

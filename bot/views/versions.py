@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import chain
 
-from bot.model.report import PodView, Progress, Report, Role, Rollout, Sight, Tenant, Verdict, WorkloadView
+from bot.model.report import PodView, Progress, Report, Role, Rollout, Tenant, Verdict, Visibility, WorkloadView
 from bot.views import findings, phrases, version_table
 from bot.views.document import Attachment, Button, Buttons, Document, Link, Moment, Part, Span, Strong, Table, say
 from bot.views.history import Histories, serving_since
-from bot.views.names import Customer, Target, address, rollout_of, tenants_of
+from bot.views.names import Target, TenantApps, address, rollout_of, tenants_of
 
 # With more groups than this, tenants run images of their own, and grouping by version would list them one by one.
 _GROUPS = 8
@@ -26,13 +26,13 @@ def versions(
 ) -> Document:
     """Tenants by version, or one tenant's pods. `histories` dates a tenant's version better than its pods can."""
     tenants = tenants_of(report, target)
-    if isinstance(target, Customer):
+    if isinstance(target, TenantApps):
         gist, parts = _customer(report, target, histories or {}, limit)
     else:
         gist, parts = _fleet(report, target, tenants, limit)
     if csv:
         return Document(gist, tuple(parts), Attachment("versions.csv", version_table.as_csv(report, tenants)))
-    if tenants and not isinstance(target, Customer):
+    if tenants and not isinstance(target, TenantApps):
         parts.append(csv_button(target))
     return Document(gist, tuple(parts))
 
@@ -112,7 +112,7 @@ def _revisions(tenants: Sequence[Tenant]) -> list[Part]:
     return [say(*spans, aside=True)]
 
 
-def _customer(report: Report, customer: Customer, histories: Histories, limit: int) -> tuple[str, list[Part]]:
+def _customer(report: Report, customer: TenantApps, histories: Histories, limit: int) -> tuple[str, list[Part]]:
     urgency = list(phrases.VERDICT_MARKS)
     apps = sorted(customer.apps, key=lambda app: urgency.index(app.verdict))
     shown = apps[: max(_APPS, limit // 2)]
@@ -133,7 +133,7 @@ def _customer(report: Report, customer: Customer, histories: Histories, limit: i
 
 def _sentence(tenant: Tenant, rollout: Rollout, histories: Histories, name_set: bool) -> tuple[list[Span], str]:
     """What support can pass on, and the same without its time for the notification."""
-    seen = tenant.sight is Sight.FULL and len(tenant.serving) == 1
+    seen = tenant.sight is Visibility.FULL and len(tenant.serving) == 1
     what = f"serves {phrases.version_name(tenant.serving[0][0])}" if seen else phrases.serves(tenant)
     opening = f"{f'In {rollout.name}, ' if name_set else ''}{tenant.name} {what}"
     since: list[Span] = []
@@ -158,7 +158,7 @@ def _sentence(tenant: Tenant, rollout: Rollout, histories: Histories, name_set: 
 
 def _peers(tenant: Tenant, rollout: Rollout) -> list[str]:
     """How far the version of the tenants that are up to date has spread."""
-    sole = [t for t in rollout.tenants if len(t.serving) == 1 and t.sight is Sight.FULL and t.serving[0][0]]
+    sole = [t for t in rollout.tenants if len(t.serving) == 1 and t.sight is Visibility.FULL and t.serving[0][0]]
     current = Counter(t.serving[0][0] for t in sole if t.verdict is Verdict.CURRENT)
     if len(rollout.tenants) < 2 or not current:
         return []

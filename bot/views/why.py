@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from bot.model.report import Finding, Progress, Report, Rollout, Sight, State, Tenant
+from bot.model.report import Finding, Progress, Report, Rollout, State, Tenant, Visibility
 from bot.views import findings, hooks, phrases
 from bot.views.document import Button, Buttons, Document, Moment, Part, Span, Strong, say
-from bot.views.names import Customer, address, rollout_of
+from bot.views.names import TenantApps, address, rollout_of
 
 _APPS = 4
 _FINDINGS_PER_APP = 2
@@ -44,7 +44,7 @@ def explain_rollout(report: Report, rollout: Rollout, argocd_url: str, *, depth:
     return Document(gist, (*parts, Buttons(tuple(buttons))))
 
 
-def explain_customer(report: Report, customer: Customer, argocd_url: str) -> Document:
+def explain_customer(report: Report, customer: TenantApps, argocd_url: str) -> Document:
     urgency = list(phrases.PROGRESS_MARKS)
     apps = sorted(customer.apps, key=lambda app: (not app.findings, urgency.index(app.progress)))
     parts: list[Part] = []
@@ -88,7 +88,7 @@ def _standing(tenant: Tenant, rollout: Rollout) -> str:
         Progress.UNKNOWN: "cannot be judged",
     }[tenant.progress]
     if tenant.progress is Progress.DONE:
-        words += "" if tenant.sight is Sight.FULL else ", by Argo CD's word,"
+        words += "" if tenant.sight is Visibility.FULL else ", by Argo CD's word,"
     elif phrases.only_odd(tenant):
         words = "needs attention"
     else:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import urllib3
 
-from bot.cluster.kinds import RESOURCES, Resource
+from bot.cluster.kinds import RESOURCES, ApiResource
 from tests.bench import load, peer
 from tests.bench.etcd import Write
 from tests.bench.load import Load
@@ -92,7 +92,7 @@ def _fetch_all(stage: Stage) -> tuple[float, int]:
         ssl_context=tls, maxsize=len(RESOURCES), headers={"Authorization": f"Bearer {stage.token}"}
     )
 
-    def fetch(resource: Resource) -> int:
+    def fetch(resource: ApiResource) -> int:
         query, size = {"limit": resource.page_size}, 0
         while True:
             body = pool.request("GET", stage.cluster.url + resource.path(), fields=query).data

@@ -11,11 +11,11 @@ from collections import defaultdict
 
 import pytest
 
+from bot.cli.reports import follow
 from bot.cluster.snapshot.writing import write_snapshot
 from bot.diagnosis.policy import Policy
 from bot.model.causes import Cause
 from bot.model.report import Severity, State
-from bot.runtime.inquiry import follow
 from tests.lab.argocd import ArgoCD
 from tests.lab.manifests import service, workload
 from tests.lab.platform import NO_RETRY, Platform, unique

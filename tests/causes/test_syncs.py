@@ -1,7 +1,7 @@
 """What goes wrong between Git and the cluster, for one app."""
 
 from bot.model.causes import Cause
-from bot.model.report import Sight, State, Verdict
+from bot.model.report import State, Verdict, Visibility
 from tests.causes.stage import NEW, OLD, A, B, side_by_side, web
 from tests.lab.cluster import Cluster
 from tests.lab.manifests import SETUP_FAILS, config_map, hook, project, site
@@ -75,7 +75,9 @@ def test_cluster_without_access_is_unknown_and_one_that_argocd_lost_is_a_fault(s
     platform.start([config_map("settings")])
 
     def check(rollout):
-        assert [(tenant.sight, tenant.verdict) for tenant in rollout.tenants] == [(Sight.HUB_ONLY, Verdict.UNKNOWN)]
+        assert [(tenant.sight, tenant.verdict) for tenant in rollout.tenants] == [
+            (Visibility.HUB_ONLY, Verdict.UNKNOWN)
+        ]
         assert (rollout.state, [finding.cause for finding in rollout.findings]) == (State.UNKNOWN, [Cause.CANNOT_SEE])
 
     stage.holds(platform.name, check)

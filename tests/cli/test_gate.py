@@ -1,11 +1,11 @@
 import pytest
 from msgspec.structs import replace
 
-from bot.cli.gate import Decision, Outcome, Wanted, decide, decide_workload
+from bot.cli.gate import GateResult, Outcome, Wanted, decide, decide_workload
 from bot.cli.waiting import conclude
 from bot.errors import UserError
 from bot.model.causes import Cause
-from bot.model.report import Progress, Role, Severity, Sight, Verdict
+from bot.model.report import Progress, Role, Severity, Verdict, Visibility
 from bot.views.names import find
 from tests.views.reports import NEW, OLD, behind, failure, incident, pod, report, rollout, stuck, tenant, workload
 
@@ -25,7 +25,7 @@ def alone(app):
 @pytest.mark.parametrize("wanted", [{}, {"version": "1.1.0"}, {"revision": NEW}, {"revision": NEW[:7].upper()}])
 def test_it_passes_when_every_pod_is_the_wanted_one(wanted):
     decision = decided(report(rollout(tenant("a"), tenant("b"))), **wanted)
-    assert decision == Decision(SERVED, "sites serves 1.1.0 on 4 pods, and no old pod is left.")
+    assert decision == GateResult(SERVED, "sites serves 1.1.0 on 4 pods, and no old pod is left.")
 
 
 @pytest.mark.parametrize(
@@ -71,8 +71,8 @@ def test_other_workloads_must_settle_but_keep_their_own_versions():
 @pytest.mark.parametrize(
     "changes",
     [
-        {"sight": Sight.HUB_ONLY},
-        {"sight": Sight.STALE},
+        {"sight": Visibility.HUB_ONLY},
+        {"sight": Visibility.STALE},
         {"progress": Progress.MOVING, "activity": "running PostSync hook Job/smoke"},
         {"verdict": Verdict.UNKNOWN},
         {"annotations": {"probe": "8080/version"}},
@@ -178,7 +178,7 @@ def test_what_could_never_be_served_is_refused(version, revision, why):
 
 
 def concluded(*decisions, timeout=100):
-    ticks = enumerate(Decision(d, "") if isinstance(d, Outcome) else d for d in decisions)
+    ticks = enumerate(GateResult(d, "") if isinstance(d, Outcome) else d for d in decisions)
     elapsed, decision = conclude(ticks, timeout, lambda tick: None)
     return elapsed, decision.outcome
 
@@ -193,7 +193,7 @@ def test_with_no_time_to_wait_it_still_answers_truly():
 
 
 def test_a_failure_ends_it_at_once_or_as_soon_as_its_log_is_there():
-    pending = Decision(FAILED, "", (failure("a", log_pending=True),))
+    pending = GateResult(FAILED, "", (failure("a", log_pending=True),))
     assert concluded(WAITING, FAILED, WAITING) == (1, FAILED)
     assert concluded(pending, FAILED) == (1, FAILED)
     assert concluded(*[pending] * 10) == (3, FAILED)

@@ -34,7 +34,7 @@ def opened(path, scope=None):
 def contents(world):
     """All records and events, in a form that compares."""
     shelves = ("workloads", "replica_sets", "jobs", "pods", "services", "slices", "analysis_runs", "events")
-    spaces = {place: [getattr(space, shelf) for shelf in shelves] for place, space in world.spaces.items()}
+    spaces = {place: [getattr(space, collection) for collection in shelves] for place, space in world.spaces.items()}
     return world.sets, world.apps, world.projects, {place: found for place, found in spaces.items() if any(found)}
 
 

@@ -14,10 +14,10 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from bot.cluster.access import kubeconfig as kubeconfigs
-from bot.cluster.access.api import Api
-from bot.cluster.access.http import RequestError
-from bot.cluster.access.kubeconfig import Kubeconfig
+from bot.cluster.client import kubeconfig as kubeconfigs
+from bot.cluster.client.api import Api
+from bot.cluster.client.http import RequestError
+from bot.cluster.client.kubeconfig import Kubeconfig
 from bot.cluster.options import FleetOptions
 from bot.errors import UserError
 from bot.model.base import HUB

@@ -2,10 +2,10 @@
 
 import pytest
 
-from bot.cluster.checks import check_clusters
 from bot.cluster.options import ArgoCDAccess, FleetOptions
 from bot.cluster.scope import Scope, Selector
 from bot.cluster.snapshot.writing import write_snapshot
+from bot.doctor.clusters import check_clusters
 from bot.errors import LogUnavailable
 from bot.model.base import HUB, Kind
 from bot.model.evidence import DesiredRef, HookLogRef, app_space

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from bot.cluster.fleet import feed
+from bot.cluster.fleet.fetch.pool import PriorityPool
 from bot.cluster.fleet.inbox import Inbox
-from bot.cluster.fleet.lane import Lane
+from bot.cluster.fleet.watch import watcher
 from bot.model.base import HUB, Kind
 from bot.model.world import Coverage, World
 from tests.cluster.support import MockServer, pod, quiet_cluster, running, until
@@ -28,7 +28,7 @@ def test_a_full_inbox_holds_the_reader_back_and_loses_nothing():
 
 
 def test_a_log_that_a_message_waits_for_goes_before_those_merely_saved():
-    lane, gate, done = Lane("test", width=1), threading.Event(), []
+    lane, gate, done = PriorityPool("test", width=1), threading.Event(), []
     lane.submit("busy", gate.wait, urgent=True)
     for name in ("saved", "hurried", "urgent"):
         lane.submit(name, lambda name=name: done.append(name), urgent=name == "urgent")
@@ -40,7 +40,7 @@ def test_a_log_that_a_message_waits_for_goes_before_those_merely_saved():
 
 
 def test_a_lane_refuses_work_past_its_limit():
-    lane, gate = Lane("test", width=1), threading.Event()
+    lane, gate = PriorityPool("test", width=1), threading.Event()
     accepted = sum(lane.submit(number, gate.wait, urgent=True) for number in range(25_000))
     lane.close()
     gate.set()
@@ -87,7 +87,7 @@ def test_a_watch_resumes_where_it_can_and_lists_again_where_it_must(trouble, lis
     ("expiries", "slow_list", "stale"), [(1, 30, False), (3, 30, True), (1, 0, True)], ids=["quick", "again", "slow"]
 )
 def test_only_a_relist_that_lasts_makes_data_stale(expiries, slow_list, stale, tmp_path, monkeypatch):
-    monkeypatch.setattr(feed, "_SLOW_LIST", slow_list)
+    monkeypatch.setattr(watcher, "_SLOW_LIST", slow_list)
     told, cover, watches = [], World.cover, []
     monkeypatch.setattr(World, "cover", lambda *words: told.append(words[2:4]) or cover(*words))
 
@@ -112,16 +112,16 @@ def test_renewed_watches_keep_their_connections(tmp_path):
 
 def test_a_backlog_of_apps_is_not_held_back_and_a_trickle_is_batched(monkeypatch):
     clock, naps, reply = [0.0], [], SimpleNamespace(drained=False)
-    monkeypatch.setattr(feed, "time", SimpleNamespace(monotonic=lambda: clock[0], sleep=naps.append))
+    monkeypatch.setattr(watcher, "time", SimpleNamespace(monotonic=lambda: clock[0], sleep=naps.append))
 
     def lines():
         for _ in range(3):
             clock[0] += 0.05
             yield b"event"
 
-    assert (len(list(feed._in_batches(lines(), reply))), naps) == (3, [])
+    assert (len(list(watcher._in_batches(lines(), reply))), naps) == (3, [])
     reply.drained = True
-    assert (len(list(feed._in_batches(lines(), reply))), naps) == (3, [0, pytest.approx(0.2)])
+    assert (len(list(watcher._in_batches(lines(), reply))), naps) == (3, [0, pytest.approx(0.2)])
 
 
 def _of_a_job(phase):
@@ -157,7 +157,7 @@ def test_only_a_failure_ends_the_rest_between_passes(plural, changed, urgent, tm
         return quiet_cluster(request)
 
     with MockServer(answer) as server, running(server.kubeconfig(tmp_path), standalone="shop") as fleet:
-        inbox = fleet._wiring.inbox
+        inbox = fleet._context.inbox
         go.set()
         wait_until(lambda: inbox._changes, every=0.01)
         if urgent:

@@ -6,8 +6,8 @@ import threading
 
 import pytest
 
-from bot.cluster.fleet import feed, limits
-from bot.diagnosis.judge import Judge
+from bot.cluster.fleet.watch import limits, watcher
+from bot.diagnosis.engine import Diagnoser
 from bot.diagnosis.policy import Policy
 from bot.model.base import HUB, Kind
 from bot.model.report import BlindSpot
@@ -40,7 +40,7 @@ def test_a_kind_that_grows_past_the_memory_is_given_up_and_the_others_stay(limit
         running(server.kubeconfig(tmp_path), standalone="shop", memory_limit=limit) as fleet,
     ):
         until(fleet, lambda: fleet.problems() or len(fleet.world.space(HUB, "shop").pods) == len(PODS))
-        spots = Judge(Policy()).judge(fleet.world, 0).report.blind_spots
+        spots = Diagnoser(Policy()).judge(fleet.world, 0).report.blind_spots
         assert spots == (() if fits else (BlindSpot(HUB, Kind.POD, Coverage.STALE, "shop", outgrown=True),))
         assert fits or "more pods to watch than fit into 10 MiB" in fleet.problems()[0]
         until(fleet, lambda: len(fleet.world.space(HUB, "shop").pods) == fits * len(PODS))
@@ -70,7 +70,7 @@ def test_what_has_fitted_once_is_listed_again_however_full_the_memory(tmp_path, 
 def test_a_kind_that_was_dropped_does_not_grow_back_into_a_full_memory(tmp_path, monkeypatch):
     full, lists = threading.Event(), []
     monkeypatch.setattr(limits, "_used_memory", lambda: GIB * full.is_set())
-    monkeypatch.setattr(feed, "_PAUSE_WHEN_OUTGROWN", 0.01)
+    monkeypatch.setattr(watcher, "_PAUSE_WHEN_OUTGROWN", 0.01)
 
     def answer(request):
         if request.route.endswith("/pods") and "watch" not in request.query:

@@ -5,8 +5,8 @@ import json
 import pytest
 from msgspec.structs import replace
 
-from bot.cluster.fleet import retention
-from bot.cluster.fleet.evidence import Evidence
+from bot.cluster.fleet.fetch import retention
+from bot.cluster.fleet.fetch.sources import EvidenceReader
 from bot.cluster.snapshot.writing import write_snapshot
 from bot.errors import LogUnavailable, UserError
 from bot.model.base import HUB
@@ -130,13 +130,13 @@ DELETED = {"deletionTimestamp": "2026-01-01T00:05:00Z"}
 )
 def test_a_hook_that_exits_with_0_because_it_is_stopped_has_not_passed(metadata, states, passed, tmp_path, monkeypatch):
     began, ended = _of_a_hook(RUNNING), _of_a_hook(EXITED, **metadata)
-    saved, read = [], Evidence.log
+    saved, read = [], EvidenceReader.log
 
     def read_after_the_end(evidence, *arguments):
         wait_until(lambda: dict(runs(HUB, evidence.world.space(HUB, "shop").pods["setup"]))[arguments[0]], "the end")
         return read(evidence, *arguments)
 
-    monkeypatch.setattr(Evidence, "log", read_after_the_end)
+    monkeypatch.setattr(EvidenceReader, "log", read_after_the_end)
 
     def events(over):
         for state in states:

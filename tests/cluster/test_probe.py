@@ -2,9 +2,9 @@
 
 import pytest
 
-from bot.cluster.fleet import probe as probing
+from bot.cluster.fleet.fetch import probe as probing
 from bot.model.base import HUB
-from bot.model.evidence import AnswerRef, Probe
+from bot.model.evidence import Probe, ProbeRef
 from tests.cluster.support import MockServer, pod, quiet_cluster, running, until
 
 WEB = pod("web", namespace="shop", uid="u1")
@@ -22,7 +22,7 @@ def ask(tmp_path):
 
         def asked(probe, pod_answer, name="web", namespace="shop"):
             server.pod = pod_answer
-            fleet.want([AnswerRef(HUB, namespace, name, "u1", probe)])
+            fleet.want([ProbeRef(HUB, namespace, name, "u1", probe)])
             until(fleet, lambda: not fleet.pending)
             return fleet.world.space(HUB, namespace).answers.get(name), [p for p in server.paths if "prox" in p]
 

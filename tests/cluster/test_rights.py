@@ -3,10 +3,10 @@
 import pytest
 import trustme
 
-from bot.cluster.access.problems import ClusterAway
-from bot.cluster.checks import check_clusters
+from bot.cluster.client.problems import ClusterAway
 from bot.cluster.kinds import ARGOCD_KINDS, RESOURCES, TENANT_KINDS
 from bot.cluster.options import FleetOptions
+from bot.doctor.clusters import check_clusters
 from bot.errors import UserError
 from bot.model.base import HUB, Kind
 from bot.model.world import Coverage

@@ -3,13 +3,13 @@ import json
 import pytest
 from msgspec.structs import replace
 
+from bot.cli.reports import inquire
 from bot.cluster.snapshot.writing import snapshot_files, write_snapshot
 from bot.diagnosis.policy import Policy
 from bot.errors import UserError
 from bot.model.base import HUB, Kind
-from bot.model.evidence import Answer, AnswerRef, Desired, Probe, runs
+from bot.model.evidence import Desired, Probe, ProbeRef, ProbeResult, runs
 from bot.model.world import Coverage
-from bot.runtime.inquiry import inquire
 from bot.text.redaction import Redactor
 from tests.cluster import samples
 from tests.cluster.support import RECORDED, SNAPSHOTS, contents, opened
@@ -51,7 +51,7 @@ def test_other_clusters_blind_spots_and_fetched_evidence_survive(tmp_path):
     world.apps[app.key] = replace(app, destination="https://eu.example.org", cluster=spoke)
     world.spaces[spoke, namespace] = world.spaces.pop((HUB, namespace))
     world.cover(spoke, Kind.JOB, Coverage.FORBIDDEN)
-    world.put_answer(AnswerRef(spoke, namespace, pod.name, pod.uid, Probe("80", "/")), Answer(1.0, "1.1.0"))
+    world.put_answer(ProbeRef(spoke, namespace, pod.name, pod.uid, Probe("80", "/")), ProbeResult(1.0, "1.1.0"))
     world.put_desired(app.key, Desired(("abc",), subject="Release 1.1.0"))
     texts = {ref: f"run {ref.run}\n" for ref, _ in runs(spoke, pod)}
     copy = rewritten(world, tmp_path / "copy", texts)

@@ -4,7 +4,8 @@ import threading
 
 import pytest
 
-from bot.cluster.fleet import Fleet, feed, fleet, listing
+from bot.cluster.fleet import Fleet, fleet
+from bot.cluster.fleet.watch import listing, watcher
 from bot.cluster.options import FleetOptions
 from bot.model.base import HUB, Kind
 from bot.model.world import Coverage
@@ -97,7 +98,7 @@ def test_a_spoke_that_was_left_waiting_does_not_count_as_silent(started, tmp_pat
 
 
 def test_slow_lists_of_new_namespaces_take_turns_with_the_watch(started, tmp_path, monkeypatch):
-    monkeypatch.setattr(feed, "_LISTS_BETWEEN_WATCHES", 0)
+    monkeypatch.setattr(watcher, "_LISTS_BETWEEN_WATCHES", 0)
     cluster, new = SlowApps(), {"one", "two", "three"}
     cluster.release.set()
 

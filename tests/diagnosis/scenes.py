@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from bot.diagnosis.judge import Judge
+from bot.diagnosis.engine import Diagnoser
 from bot.diagnosis.policy import Policy
 from bot.model.argocd import App, AppSet, Entry, Expression, Operation, Resource, Source, Step, Task
 from bot.model.base import HUB, Condition, Kind
@@ -44,7 +44,7 @@ class Scene:
 
     def __init__(self, tenants="abc", steps=None, **policy):
         self.world, self.now, self.policy = World(), START, Policy(**policy)
-        self.judge, self.stored, self.wants = Judge(self.policy), {}, []
+        self.judge, self.stored, self.wants = Diagnoser(self.policy), {}, []
         self.reconciles = True
         for kind in Kind:
             self.world.cover(HUB, kind, Coverage.FRESH)
@@ -100,8 +100,8 @@ class Scene:
         self.applied(name, revisions, health="Healthy")
         self.entry(name, "Healthy", revisions)
         space = self.world.space(HUB, name)
-        for kind, shelf in ((Kind.POD, space.pods), (Kind.REPLICA_SET, space.replica_sets)):
-            for stale in list(shelf):
+        for kind, collection in ((Kind.POD, space.pods), (Kind.REPLICA_SET, space.replica_sets)):
+            for stale in list(collection):
                 self.world.remove(HUB, kind, name, stale)
         self.workload(name, version)
         self.pod(name, version)
@@ -182,7 +182,7 @@ class Scene:
         self.world.remove(HUB, Kind.POD, name, f"{hook}-pod")
 
     def restart(self):
-        self.judge = Judge(self.policy, self.stored)
+        self.judge = Diagnoser(self.policy, self.stored)
 
     def look(self, after=0):
         """The rollout now; or judged now, and again that many seconds later."""
@@ -192,10 +192,10 @@ class Scene:
         if self.reconciles:
             for app in list(self.world.apps.values()):
                 self.app(app.name, reconciled=self.now)
-        judgement = self.judge.judge(self.world, self.now)
-        self.stored = {key: memory for key, memory in (self.stored | judgement.remember).items() if memory}
-        self.wants = judgement.wants
-        (rollout,) = judgement.report.rollouts
+        diagnosis = self.judge.judge(self.world, self.now)
+        self.stored = {key: memory for key, memory in (self.stored | diagnosis.remember).items() if memory}
+        self.wants = diagnosis.wants
+        (rollout,) = diagnosis.report.rollouts
         return rollout
 
     def tenant(self, name, after=0):

@@ -5,15 +5,16 @@ import random
 import pytest
 from msgspec.structs import replace
 
-from bot.diagnosis import sets, tenants
-from bot.diagnosis.judge import Judge
-from bot.diagnosis.ownership import ROLLOUT_HASH, Family
+from bot.diagnosis import sets
+from bot.diagnosis.engine import Diagnoser
+from bot.diagnosis.kubernetes.owners import ROLLOUT_HASH, OwnerIndex
 from bot.diagnosis.policy import Policy
+from bot.diagnosis.tenant import assess
 from bot.model.argocd import App, AppSet, Operation, Resource
 from bot.model.base import HUB, Condition, Kind
 from bot.model.causes import Cause
-from bot.model.evidence import Answer, AnswerRef, Log, Probe, runs
-from bot.model.report import Sight
+from bot.model.evidence import Log, Probe, ProbeRef, ProbeResult, runs
+from bot.model.report import Visibility
 from bot.model.workloads import ContainerStatus, EndpointSlice, Job, Pod, ReplicaSet, Run, Service, Workload
 from bot.model.world import Coverage, World
 from tests.diagnosis.scenes import START, Scene, hook_task, template
@@ -70,7 +71,7 @@ def change(world, chance):
         ((ref, _),) = runs(HUB, made[-1][1])
         world.put_log(Log(ref, START, f"error {roll}", "error", exit_code=1))
     elif roll < 0.3:
-        world.put_answer(AnswerRef(HUB, "all", f"{name}-pod", "", Probe("80", "/")), Answer(START, str(roll)))
+        world.put_answer(ProbeRef(HUB, "all", f"{name}-pod", "", Probe("80", "/")), ProbeResult(START, str(roll)))
     elif roll < 0.33:
         world.cover(HUB, Kind.POD, chance.choice([Coverage.FORBIDDEN, None, None]), "all")
     else:
@@ -91,7 +92,7 @@ def test_in_a_shared_namespace_no_change_is_missed(seed):
     def excerpts(world, judge):
         return {finding.excerpt for finding in judge.judge(world, START).report.rollouts[0].findings}
 
-    (world, twin), (judge, thorough) = (crowded_world(), crowded_world()), (Judge(Policy()), Judge(Policy()))
+    (world, twin), (judge, thorough) = (crowded_world(), crowded_world()), (Diagnoser(Policy()), Diagnoser(Policy()))
     for turn in range(200):
         for each in (world, twin):
             change(each, random.Random(seed * 1000 + turn))
@@ -101,9 +102,9 @@ def test_in_a_shared_namespace_no_change_is_missed(seed):
 
 
 def test_in_a_shared_namespace_only_the_owner_of_a_pod_is_judged_again(monkeypatch):
-    world, judge = crowded_world(), Judge(Policy())
+    world, judge = crowded_world(), Diagnoser(Policy())
     judge.judge(world, START)
-    judged = calls(monkeypatch, tenants, "assess")
+    judged = calls(monkeypatch, assess, "assess")
     world.remove(HUB, Kind.POD, "all", "t3-pod")
     judge.judge(world, START)
     assert [app.name for _, app, *_ in judged] == ["t3"]
@@ -114,7 +115,7 @@ def test_services_are_found_by_their_selectors():
     selectors = {"one": {"app": "a"}, "two": {"app": "a", "tier": "db"}, "canary": {"app": "b", ROLLOUT_HASH: "x"}}
     for name, selector in selectors.items():
         world.put(HUB, Kind.SERVICE, Service(name, "all", selector=selector))
-    family = Family(world.space(HUB, "all"))
+    family = OwnerIndex(world.space(HUB, "all"))
     assert [service.name for service in family.services({"app": "a", "tier": "web"}, {"app": "a"})] == ["one"]
     assert {service.name for service in family.services({"app": "a", "tier": "db"}, {"app": "b"})} == set(selectors)
 
@@ -144,11 +145,11 @@ def test_a_cluster_that_fails_costs_one_look_at_its_own_tenants(monkeypatch):
         scene.world.cover("spoke", kind, Coverage.FRESH)
     scene.app("c", cluster="spoke")
     scene.look()
-    judged = calls(monkeypatch, tenants, "assess")
+    judged = calls(monkeypatch, assess, "assess")
     for kind in (Kind.POD, Kind.JOB, Kind.REPLICA_SET):
         scene.world.cover("spoke", kind, Coverage.STALE)
-        assert scene.tenant("c").sight is Sight.STALE
+        assert scene.tenant("c").sight is Visibility.STALE
     assert [app.name for _, app, *_ in judged] == ["c"]
     for kind in (Kind.POD, Kind.JOB, Kind.REPLICA_SET):
         scene.world.cover("spoke", kind, Coverage.FRESH)
-    assert scene.tenant("c").sight is Sight.FULL
+    assert scene.tenant("c").sight is Visibility.FULL

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from bot.cli.reports import inquire
 from bot.cluster.scope import Scope
 from bot.cluster.snapshot import Snapshot
 from bot.diagnosis.policy import Policy
 from bot.model.causes import Cause
 from bot.model.durations import parse_duration
-from bot.runtime.inquiry import inquire
 from bot.text.redaction import Redactor
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

@@ -1,9 +1,9 @@
 import pytest
 
-from bot.diagnosis.images import VERSION_LABEL, parse, version_of
+from bot.diagnosis.kubernetes.images import VERSION_LABEL, parse, version_of
 from bot.model.argocd import Resource, Source
 from bot.model.base import HUB, Kind
-from bot.model.evidence import Answer, AnswerRef, Desired, DesiredRef, DesiredWorkload, Probe
+from bot.model.evidence import Desired, DesiredRef, DesiredWorkload, Probe, ProbeRef, ProbeResult
 from bot.model.workloads import Container, ContainerStatus, EndpointSlice, ImageVolume, Run, Service, Template
 from bot.model.world import Coverage
 from tests.diagnosis.scenes import NEW, OLD, START, Scene, template, told
@@ -143,8 +143,8 @@ def test_a_pod_that_answers_differently_from_its_image_is_a_finding(tag, answer,
     scene.app("a", annotations={"probe": "8080/version json:build.version"})
     scene.look()
     (want,) = scene.wants
-    assert want == AnswerRef(HUB, "a", "web-1.0.0-0", "", Probe("8080", "/version", "json", "build.version"))
-    scene.world.put_answer(want, Answer(START, answer))
+    assert want == ProbeRef(HUB, "a", "web-1.0.0-0", "", Probe("8080", "/version", "json", "build.version"))
+    scene.world.put_answer(want, ProbeResult(START, answer))
     assert [found.cause for found in scene.look().findings] == ([] if agrees else ["version_mismatch"])
 
 
@@ -155,7 +155,7 @@ def test_pods_of_a_floating_tag_are_said_to_disagree_with_each_other():
         scene.pod("a", "1.0.0", number, spec=template("latest"))
     scene.look()
     for want, answer in zip(scene.wants, ("1.0.0", "1.1.0"), strict=True):
-        scene.world.put_answer(want, Answer(START, answer))
+        scene.world.put_answer(want, ProbeResult(START, answer))
     (found,) = scene.look().findings
     assert found.summary == "Deployment/web has pods that answer 1.0.0 and 1.1.0, although their image is latest."
 

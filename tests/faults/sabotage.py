@@ -5,28 +5,29 @@ import sys
 
 def no_looking():
     """Sends again without looking for what was sent, and removes nothing."""
-    from bot.slack.delivery.calls import Calls
+    from bot.slack.delivery.api import SlackApi
 
-    thread = Calls.thread
-    Calls.history = lambda *_: []
-    Calls.thread = lambda *arguments: (thread(*arguments) or [])[:1]
+    thread = SlackApi.thread
+    SlackApi.history = lambda *_: []
+    SlackApi.thread = lambda *arguments: (thread(*arguments) or [])[:1]
 
 
 def no_outbox():
     """Keeps the incident and forgets the intent to tell of it."""
-    from bot.store import mirror, replica, shelves
+    from bot.store import keys
+    from bot.store.replication import cache, replica
 
-    replica.encode = lambda changes: mirror.encode({k: c for k, c in changes.items() if c.shelf is not shelves.OUTBOX})
+    replica.encode = lambda changes: cache.encode({k: c for k, c in changes.items() if c.collection is not keys.OUTBOX})
 
 
 def no_doubt():
     """Takes a cluster that cannot be seen for an empty one."""
     from bot.model.report import Report
-    from bot.runtime.desk import Desk
+    from bot.service.notifier import Notifier
 
-    consider = Desk.consider
-    Desk.consider = lambda desk, report, remember: consider(
-        desk, report if report.sets_visible else Report(report.at), remember
+    consider = Notifier.consider
+    Notifier.consider = lambda notifier, report, remember: consider(
+        notifier, report if report.sets_visible else Report(report.at), remember
     )
 
 

@@ -6,7 +6,7 @@ import pytest
 from bot.cluster.options import FleetOptions
 from bot.diagnosis.policy import Policy
 from bot.errors import UserError
-from bot.incidents.options import Options, Route
+from bot.notify.options import Options, Route
 from bot.settings.schedules import Crontab, Interval
 from bot.slack.client import SlackOptions
 from bot.slack.options import ChannelRule, ChatOptions

@@ -5,10 +5,10 @@ import secrets
 import pytest
 import structlog
 
-from bot.store.archive import Archive
 from bot.store.base import StoreOptions
-from bot.store.lease import Timing
 from bot.store.opening import open_store
+from bot.store.replication.lease import Timing
+from bot.store.repository import Repository
 from tests.lab.programs import unavailable_reason
 from tests.lab.redis_server import RedisServer
 
@@ -51,13 +51,13 @@ def options(request):
 @pytest.fixture
 def start(monkeypatch):
     """Starts an archive, as a process would."""
-    monkeypatch.setattr("bot.store.redis._TIMEOUT", 0.3)
-    monkeypatch.setattr("bot.store.cabinet._LOOK_EVERY", 0.05)
-    monkeypatch.setattr("bot.store.cabinet._GATHER", 0.0)
+    monkeypatch.setattr("bot.store.backends.redis._TIMEOUT", 0.3)
+    monkeypatch.setattr("bot.store.blobs._LOOK_EVERY", 0.05)
+    monkeypatch.setattr("bot.store.blobs._GATHER", 0.0)
     with contextlib.ExitStack() as started:
 
         def start(options, timing=QUICK):
-            archive = Archive(open_store(options), options.retention, timing)
+            archive = Repository(open_store(options), options.retention, timing)
             started.callback(archive.close)
             archive.start()
             return archive

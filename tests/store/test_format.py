@@ -8,17 +8,17 @@ import msgspec
 import pytest
 from structlog.testing import capture_logs
 
-from bot.diagnosis.memory import Memory
-from bot.incidents.messages import draw
-from bot.incidents.options import Options
-from bot.incidents.recall import recall
-from bot.slack.delivery import labels
-from bot.store import shelves
-from bot.store.archive import Archive
+from bot.diagnosis.memory import AppState
+from bot.notify.cards.render import draw
+from bot.notify.dispatch.restore import recall
+from bot.notify.options import Options
+from bot.slack.delivery import metadata
+from bot.store import keys
+from bot.store.backends.sqlite import SqliteStore
 from bot.store.base import Put
 from bot.store.opening import open_store
 from bot.store.outbox import Outbox
-from bot.store.sqlite import SqliteStore
+from bot.store.repository import Repository
 
 SAMPLE = Path(__file__).parents[1] / "fixtures" / "format-1"
 SLACK = json.loads((SAMPLE / "slack.json").read_text())
@@ -38,7 +38,7 @@ def archive(request, tmp_path):
         store.close()
         store = open_store(request.getfixturevalue("on_redis"))
         store.write({key: Put(value) for key, value in stored.items()})
-    archive = Archive(store, clock=then)
+    archive = Repository(store, clock=then)
     with capture_logs() as logged:
         archive.start()
     assert [entry for entry in logged if entry["log_level"] != "info"] == []
@@ -51,13 +51,13 @@ def test_the_open_incident_and_its_unsent_edit_carry_on(archive):
     assert (incident.name, incident.open, archive.acks()[incident.id].user) == ("sites", True, "U0ONCALL")
     assert [mute.reason for mute in archive.mutes().values()] == ["migration"]
     assert [served.version for served in archive.history("argocd/sites-tenant-b").served] == ["1.1.0", "1.0.0"]
-    (memory,) = archive.replica.all(shelves.MEMORIES).values()
-    assert msgspec.json.decode(memory, type=Memory).failure.object == "Job/setup"
+    (memory,) = archive.replica.all(keys.MEMORIES).values()
+    assert msgspec.json.decode(memory, type=AppState).failure.object == "Job/setup"
     outbox = Outbox(archive, archive.replica.term)
     ((intent,),) = outbox.lanes().values()
     parcel = outbox.parcel(intent.message)
     assert "sites is stuck at step 2" in draw(intent, parcel.message, parcel.incidents, Options(channel="x")).gist
-    assert (outbox.blank, labels.about(parcel)) == (False, OPEN["metadata"]["event_payload"]["about"])
+    assert (outbox.blank, metadata.about(parcel)) == (False, OPEN["metadata"]["event_payload"]["about"])
 
 
 def test_the_closed_incident_keeps_its_thread_log_and_snapshot(archive):
@@ -68,6 +68,6 @@ def test_the_closed_incident_keeps_its_thread_log_and_snapshot(archive):
 
 
 def test_the_labels_in_slack_are_still_read():
-    closed, reply, open_ = (labels.read(CHANNEL, m, "B0STEPWATCH", "stepwatch").label for m in (CLOSED, REPLY, OPEN))
+    closed, reply, open_ = (metadata.read(CHANNEL, m, "B0STEPWATCH", "stepwatch").label for m in (CLOSED, REPLY, OPEN))
     assert (closed.open, reply.id.startswith(closed.id), open_.open) == (False, True, True)
     assert [incident.name for incident in recall([open_.marker], then()).incidents.values()] == ["sites"]

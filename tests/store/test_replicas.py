@@ -7,12 +7,12 @@ from dataclasses import replace
 import pytest
 import redis
 
-from bot.incidents.records import Ack, History, Incident, Mute, Scope, Topic
-from bot.store import shelves
+from bot.notify.records import Ack, History, Incident, Mute, MuteScope, Topic
+from bot.store import keys
 from bot.store.base import Conflict, Put, StoreOptions, StoreUnavailable
-from bot.store.lease import Lease, Role, Timing
-from bot.store.mirror import drop, put
 from bot.store.opening import NewerFormat, open_store
+from bot.store.replication.cache import drop, put
+from bot.store.replication.lease import Lease, ReplicaRole, Timing
 from tests.lab.processes import LOOPBACK
 from tests.lab.proxy import Mode, Proxy
 from tests.lab.redis_server import RedisServer
@@ -27,7 +27,7 @@ def soon(condition):
 def open_incident(archive, name):
     incident = Incident(name, Topic.FAULT, f"ApplicationSet/argocd/{name}", name, time.time())
     assert archive.replica.commit(soon(lambda: [t] if (t := archive.replica.term) is not None else None)[0],
-                                  [put(shelves.INCIDENTS, name, incident)])  # fmt: skip
+                                  [put(keys.INCIDENTS, name, incident)])  # fmt: skip
 
 
 def names(archive):
@@ -53,15 +53,15 @@ def test_a_leader_that_slept_past_its_lease_may_neither_act_nor_write(on_redis):
         old, new = Lease(store, Timing(), clock), Lease(store, Timing(), clock)
         assert old.take()
         old.write({"k": Put(b"old")})
-        assert old.role is Role.LEADER
+        assert old.role is ReplicaRole.LEADER
         clock.now += Timing().lease
-        assert old.role is Role.STANDBY
+        assert old.role is ReplicaRole.STANDBY
         store.write({"lease": None})
         assert new.take()
         new.write({"k": Put(b"new")})
         with pytest.raises(Conflict):
             old.write({"k": Put(b"stale")})
-        assert (store.get("k"), old.take(), old.role) == ([b"new"], False, Role.STANDBY)
+        assert (store.get("k"), old.take(), old.role) == ([b"new"], False, ReplicaRole.STANDBY)
 
 
 def test_a_leader_that_wakes_to_find_the_store_away_does_not_take_itself_for_the_last(on_redis):
@@ -71,7 +71,7 @@ def test_a_leader_that_wakes_to_find_the_store_away_does_not_take_itself_for_the
         lease.write({})
         clock.now += 20
         lease.unanswered(clock.now)
-        assert lease.role is Role.DEPUTY
+        assert lease.role is ReplicaRole.DEPUTY
 
 
 def test_without_the_store_the_last_leader_goes_on_and_a_standby_waits_a_further_minute(on_redis):
@@ -88,26 +88,26 @@ def test_without_the_store_the_last_leader_goes_on_and_a_standby_waits_a_further
             roles.append((leader.role, standby.role))
             clock.now += 1
     assert roles == [
-        *[(Role.LEADER, Role.STANDBY)] * 7,
-        *[(Role.CUT_OFF, Role.STANDBY)] * 60,
-        *[(Role.CUT_OFF, Role.DEPUTY)] * 3,
+        *[(ReplicaRole.LEADER, ReplicaRole.STANDBY)] * 7,
+        *[(ReplicaRole.CUT_OFF, ReplicaRole.STANDBY)] * 60,
+        *[(ReplicaRole.CUT_OFF, ReplicaRole.DEPUTY)] * 3,
     ]
 
 
 def test_a_standby_follows_and_takes_over_with_everything(on_redis, start):
     leader, standby = start(on_redis), start(on_redis)
-    assert (leader.replica.role, standby.replica.role) == (Role.LEADER, Role.STANDBY)
+    assert (leader.replica.role, standby.replica.role) == (ReplicaRole.LEADER, ReplicaRole.STANDBY)
     open_incident(leader, "sites")
-    leader.replica.commit(leader.replica.term, [put(shelves.HISTORIES, "a/b", History("a/b", 1.0))])
+    leader.replica.commit(leader.replica.term, [put(keys.HISTORIES, "a/b", History("a/b", 1.0))])
     soon(lambda: names(standby) == {"sites"})
     leader.close()
-    soon(lambda: standby.replica.role is Role.LEADER)
+    soon(lambda: standby.replica.role is ReplicaRole.LEADER)
     assert (names(standby), standby.history("a/b")) == ({"sites"}, History("a/b", 1.0))
 
 
 def test_acks_mutes_and_claims_hold_across_replicas(on_redis, start):
     leader, standby = start(on_redis), start(on_redis)
-    mute = Mute(Scope.SET, "sites", time.time() + 60, "U1", time.time())
+    mute = Mute(MuteScope.SET, "sites", time.time() + 60, "U1", time.time())
     standby.ack(Ack("sites", "U1", 1.0))
     standby.mute(mute)
     soon(lambda: leader.acks() and leader.mutes() == {mute.key: mute})
@@ -124,9 +124,9 @@ def test_what_was_done_while_the_store_was_away_is_written_back(mode, proxied, o
     leader.replica.settle(5)
     term = leader.replica.term
     proxy.switch(mode)
-    soon(lambda: leader.replica.role is Role.CUT_OFF)
+    soon(lambda: leader.replica.role is ReplicaRole.CUT_OFF)
     open_incident(leader, "sites")
-    leader.replica.commit(term, [drop(shelves.INCIDENTS, "gone")])
+    leader.replica.commit(term, [drop(keys.INCIDENTS, "gone")])
     leader.ack(Ack("sites", "U1", 1.0))
     assert (names(leader), list(leader.acks()), leader.claim("x", 9)) == ({"sites"}, ["sites"], True)
     with pytest.raises(StoreUnavailable):
@@ -142,14 +142,14 @@ def test_a_leader_that_was_cut_off_yields_to_the_one_that_took_over(proxied, on_
     old, new = start(options), start(on_redis)
     term = old.replica.term
     proxy.switch(Mode.REFUSE)
-    soon(lambda: new.replica.role is Role.LEADER)
+    soon(lambda: new.replica.role is ReplicaRole.LEADER)
     open_incident(new, "theirs")
     open_incident(old, "mine")
-    old.replica.commit(term, [put(shelves.POSTED, "m1", shelves.Posted("C1", "1.2"))])
+    old.replica.commit(term, [put(keys.POSTED, "m1", keys.Posted("C1", "1.2"))])
     proxy.switch(Mode.PASS)
-    soon(lambda: names(old) == {"theirs"} and old.replica.role is Role.STANDBY)
-    assert not old.replica.commit(term, [drop(shelves.INCIDENTS, "theirs")])
-    assert soon(lambda: new.replica.all(shelves.DOUBTS)).keys() == {"m1"}
+    soon(lambda: names(old) == {"theirs"} and old.replica.role is ReplicaRole.STANDBY)
+    assert not old.replica.commit(term, [drop(keys.INCIDENTS, "theirs")])
+    assert soon(lambda: new.replica.all(keys.DOUBTS)).keys() == {"m1"}
     assert names(new) == {"theirs"}
 
 
@@ -159,7 +159,7 @@ def test_a_redis_that_comes_back_empty_is_refilled_from_memory(start):
         options = StoreOptions(server.url)
         leader, standby = start(options), start(options)
         open_incident(leader, "sites")
-        leader.replica.commit(leader.replica.term, [put(shelves.HISTORIES, "a/b", History("a/b", 1.0))])
+        leader.replica.commit(leader.replica.term, [put(keys.HISTORIES, "a/b", History("a/b", 1.0))])
         standby.ack(Ack("sites", "U1", 1.0))
         soon(lambda: leader.acks() and names(standby))
         server.stop()
@@ -175,9 +175,9 @@ def test_a_redis_that_is_out_of_memory_counts_as_away(start):
     with RedisServer() as server, redis.Redis.from_url(server.url) as admin:
         leader, standby = start(StoreOptions(server.url)), start(StoreOptions(server.url))
         admin.config_set("maxmemory", 1)
-        soon(lambda: leader.replica.role is Role.CUT_OFF)
+        soon(lambda: leader.replica.role is ReplicaRole.CUT_OFF)
         leader.close()
-        soon(lambda: standby.replica.role is Role.DEPUTY)
+        soon(lambda: standby.replica.role is ReplicaRole.DEPUTY)
         assert "maxmemory" in standby.replica.away
 
 
@@ -187,7 +187,7 @@ def test_a_newer_release_that_takes_over_the_store_stops_this_one(on_redis, star
         store.write({"format": Put(b"2")})
         open_incident(archive, "sites")
         assert isinstance(soon(lambda: archive.replica.failure), NewerFormat)
-        assert (archive.replica.role, store.keys("live/incident/")) == (Role.STANDBY, [])
+        assert (archive.replica.role, store.keys("live/incident/")) == (ReplicaRole.STANDBY, [])
 
 
 def test_one_broken_record_hides_no_other(options, start):

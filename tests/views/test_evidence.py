@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from bot.errors import UserError
 from bot.model.evidence import Event, Log
-from bot.model.report import Sight
+from bot.model.report import Visibility
 from bot.views import compare, events, logs
 from tests.views.reports import NOW, behind, failure, hook, incident, log_ref, report, rollout, stuck, tenant, text
 
@@ -74,7 +74,7 @@ def test_a_container_can_be_named():
     [
         (tenant("a"), "its last sync ran no hook"),
         (behind("a", hooks=(hook("a", logs=()),)), "gone and none was saved"),
-        (behind("a", sight=Sight.HUB_ONLY, cluster="eu"), "no access to eu"),
+        (behind("a", sight=Visibility.HUB_ONLY, cluster="eu"), "no access to eu"),
     ],
 )
 def test_with_no_log_the_reason_is_given(app, reason):

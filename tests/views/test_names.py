@@ -55,7 +55,7 @@ def test_a_set_and_a_strangers_app_of_one_name_are_told_apart():
     fleet = report(rollout(tenant("x", app="api")), rollout(name="api"))
     with pytest.raises(UnclearName) as unclear:
         find(fleet, "api")
-    assert [type(find(fleet, choice)).__name__ for choice in unclear.value.choices] == ["Rollout", "Customer"]
+    assert [type(find(fleet, choice)).__name__ for choice in unclear.value.choices] == ["Rollout", "TenantApps"]
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ from msgspec.structs import replace
 
 from bot.model.base import Kind
 from bot.model.causes import Cause
-from bot.model.report import BlindSpot, Progress, Retry, Severity, Sight, State, Verdict
+from bot.model.report import BlindSpot, Progress, Retry, Severity, State, Verdict, Visibility
 from bot.model.world import Coverage
 from bot.views import phrases
 from bot.views.document import Code
@@ -112,11 +112,11 @@ def test_a_long_strip_keeps_the_step_that_holds():
         ({"serving": (), "verdict": Verdict.DOWN}, "a is down: no pod serves."),
         ({"serving": (), "workloads": ()}, "a has no workload."),
         (
-            {"serving": (), "workloads": (), "sight": Sight.STALE, "verdict": Verdict.UNKNOWN},
+            {"serving": (), "workloads": (), "sight": Visibility.STALE, "verdict": Verdict.UNKNOWN},
             "a has pods that cannot be seen now.",
         ),
-        ({"sight": Sight.STALE}, "a served 1.1.0 on 2 of 2 pods when last seen."),
-        ({"sight": Sight.HUB_ONLY}, "a has pods that cannot be seen from here."),
+        ({"sight": Visibility.STALE}, "a served 1.1.0 on 2 of 2 pods when last seen."),
+        ({"sight": Visibility.HUB_ONLY}, "a has pods that cannot be seen from here."),
     ],
 )
 def test_what_a_tenant_serves_claims_no_more_than_was_seen(changes, sentence):
@@ -139,8 +139,8 @@ def test_the_retry_sentence_says_whether_argo_cd_goes_on(retry, sentence):
 
 @pytest.mark.parametrize("view", [status, why, versions])
 def test_second_hand_and_stale_sight_are_marked(view):
-    far = tenant("far", sight=Sight.HUB_ONLY, cluster="eu", verdict=Verdict.UNKNOWN)
-    old = tenant("old", sight=Sight.STALE, cluster="us", verdict=Verdict.UNKNOWN)
+    far = tenant("far", sight=Visibility.HUB_ONLY, cluster="eu", verdict=Verdict.UNKNOWN)
+    old = tenant("old", sight=Visibility.STALE, cluster="us", verdict=Verdict.UNKNOWN)
     answer = text(view(report(rollout(far, old))))
     assert "Only Argo CD's word, with no access to the pods, for far (in eu)." in answer
     assert "Stale data for old (in us)." in answer

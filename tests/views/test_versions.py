@@ -3,8 +3,8 @@ import io
 
 import pytest
 
-from bot.incidents.records import Served
 from bot.model.report import Role, Verdict
+from bot.notify.records import VersionPeriod
 from bot.views.document import Link, Moment
 from bot.views.history import history
 from bot.views.names import find
@@ -34,7 +34,7 @@ def test_a_tenants_answer_opens_with_a_sentence_for_support():
     fleet = report(
         rollout(*(tenant(f"t{n}", step=1) for n in range(280)), *(behind(f"u{n}", step=3) for n in range(20)))
     )
-    answer = versions(fleet, find(fleet, "u7"), histories={"argocd/sites-u7": [Served("1.0.0", NOW - 500)]})
+    answer = versions(fleet, find(fleet, "u7"), histories={"argocd/sites-u7": [VersionPeriod("1.0.0", NOW - 500)]})
     assert answer.parts[0].spans == (
         "u7 serves 1.0.0",
         " since ",
@@ -45,7 +45,7 @@ def test_a_tenants_answer_opens_with_a_sentence_for_support():
 
 def test_a_date_taken_from_the_pods_is_only_a_bound():
     fleet = report(rollout(tenant("a", serving_since=NOW - 60)))
-    other_version = {"argocd/sites-a": [Served("0.9.0", NOW - 500)]}
+    other_version = {"argocd/sites-a": [VersionPeriod("0.9.0", NOW - 500)]}
     assert versions(fleet, find(fleet, "a"), histories=other_version).parts[0].spans[2:4] == (
         Moment(NOW - 60),
         " or earlier",
@@ -100,7 +100,7 @@ def test_csv_cells_stay_text(name):
 
 def test_history_is_newest_first_and_marks_a_start_that_was_not_seen():
     fleet = incident()
-    served = {"argocd/sites-tenant-a": [Served("1.0.0", NOW - 9000, True), Served("1.1.0", NOW - 60)]}
+    served = {"argocd/sites-tenant-a": [VersionPeriod("1.0.0", NOW - 9000, True), VersionPeriod("1.1.0", NOW - 60)]}
     newest, oldest = text(history(find(fleet, "tenant-a"), served)).splitlines()[2:]
     assert newest.startswith("• 1.1.0 from ")
     assert not newest.endswith("or earlier")

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from bot.cluster.decode import _argocd, _events, _pods, _rollouts, _workloads
-from bot.cluster.decode._mending import mend
+from bot.cluster.decode._lenient import mend
 from bot.cluster.decode._wire import Object, Pool, Wire
 from bot.cluster.kinds import kind_of
 from bot.model.base import Kind, Record

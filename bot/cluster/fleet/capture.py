@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from bot.cluster.fleet.evidence import Evidence
+from bot.cluster.fleet.fetch.sources import EvidenceReader
 from bot.cluster.kinds import TENANT_KINDS
 from bot.cluster.snapshot.writing import snapshot_files
 from bot.errors import UserError
@@ -15,7 +15,7 @@ from bot.model.argocd import App, AppSet
 from bot.model.base import Kind
 from bot.model.evidence import LogRef, app_space, runs
 from bot.model.workloads import Pod
-from bot.model.world import Coverage, Place, Space, World
+from bot.model.world import Coverage, NamespaceObjects, Place, World
 
 # A snapshot of some apps is stored with an incident, so it stays small however many tenants fail.
 _MOST_APPS = 20
@@ -26,12 +26,12 @@ _MOST_EVENT_LISTS = 200
 _FETCH_SECONDS = 60
 
 
-def capture(evidence: Evidence, app_keys: Iterable[str] | None, *, whole: bool) -> dict[str, bytes]:
+def capture(evidence: EvidenceReader, app_keys: Iterable[str] | None, *, whole: bool) -> dict[str, bytes]:
     live = evidence.world
     world = _everything(live) if app_keys is None else _around(live, list(app_keys), whole=whole)
     world.taken_at = time.time()
     texts = _fetch(evidence, world, *((_ALL_LOGS, _ALL_LINES) if whole else (_SOME_LOGS, _SOME_LINES)))
-    return snapshot_files(world, texts, evidence.wiring.redactor)
+    return snapshot_files(world, texts, evidence.context.redactor)
 
 
 # The world's own thread goes on changing it. Copying a dict is one step of the interpreter, and records are frozen.
@@ -82,15 +82,15 @@ def _places(app: App) -> set[Place]:
     return {(app.cluster or app_space(app.key), namespace) for namespace in app.namespaces}
 
 
-def _copy(space: Space) -> Space:
-    copy = Space()
-    for name in Space.__slots__:
+def _copy(space: NamespaceObjects) -> NamespaceObjects:
+    copy = NamespaceObjects()
+    for name in NamespaceObjects.__slots__:
         value = getattr(space, name)
         setattr(copy, name, value.copy() if isinstance(value, dict) else value)
     return copy
 
 
-def _fetch(evidence: Evidence, world: World, most_logs: int, lines: int) -> dict[LogRef, str]:
+def _fetch(evidence: EvidenceReader, world: World, most_logs: int, lines: int) -> dict[LogRef, str]:
     """Troubled pods come first, since a large fleet has more logs than are worth the wait."""
     places = [place for place in world.spaces if world.coverage(place[0], Kind.POD, place[1]) is Coverage.FRESH]
     pods = [(place, pod) for place in places for pod in world.spaces[place].pods.values()]

@@ -7,24 +7,24 @@ from collections.abc import Iterable
 
 import structlog
 
-from bot.cluster.access.api import Api
-from bot.cluster.access.kubeconfig import Kubeconfig
-from bot.cluster.access.problems import require, require_argocd
+from bot.cluster.client.api import Api
+from bot.cluster.client.kubeconfig import Kubeconfig
+from bot.cluster.client.problems import require, require_argocd
 from bot.cluster.decode import Decoder
-from bot.cluster.fleet.argocd import ArgoCDApi
 from bot.cluster.fleet.capture import capture
-from bot.cluster.fleet.evidence import Evidence
-from bot.cluster.fleet.feed import Feed, Wiring
-from bot.cluster.fleet.fetcher import Fetcher, OnLog
+from bot.cluster.fleet.fetch.argocd import ArgoCDApi
+from bot.cluster.fleet.fetch.fetcher import Fetcher, OnLog
+from bot.cluster.fleet.fetch.sources import EvidenceReader
 from bot.cluster.fleet.inbox import Inbox
-from bot.cluster.fleet.roster import Roster
-from bot.cluster.fleet.tenancy import Tenancy
+from bot.cluster.fleet.watch.argocd_objects import ArgoCDObjects
+from bot.cluster.fleet.watch.namespaces import TenantNamespaces
+from bot.cluster.fleet.watch.watcher import WatchContext, Watcher
 from bot.cluster.kinds import RESOURCES
 from bot.cluster.options import FleetOptions
 from bot.errors import LogUnavailable
 from bot.model.argocd import App
 from bot.model.base import HUB, Kind
-from bot.model.evidence import Event, HookLogRef, LogRef, Want
+from bot.model.evidence import Event, FetchRequest, HookLogRef, LogRef
 from bot.model.world import Coverage, World
 from bot.text.redaction import Redactor
 
@@ -43,12 +43,12 @@ class Fleet:
         self._options = options
         self._kubeconfig = Kubeconfig(options.kubeconfig, options.context)
         self._hub = Api(self._kubeconfig, HUB, options.timeout)
-        self._wiring = wiring = Wiring(options, redactor, Decoder(redactor), Inbox())
-        argocd = ArgoCDApi(options.argocd, options.timeout, wiring.decoder, redactor) if options.argocd else None
-        self._evidence = Evidence(self.world, wiring, self._api_of, argocd)
+        self._context = context = WatchContext(options, redactor, Decoder(redactor), Inbox())
+        argocd = ArgoCDApi(options.argocd, options.timeout, context.decoder, redactor) if options.argocd else None
+        self._evidence = EvidenceReader(self.world, context, self._api_of, argocd)
         self._fetcher = Fetcher(self._evidence, on_log)
-        self._roster = Roster(self.world, wiring, self._kubeconfig.match, self._need)
-        self._tenancies: dict[str, Tenancy] = {}
+        self._argocd_objects = ArgoCDObjects(self.world, context, self._kubeconfig.match, self._need)
+        self._tenancies: dict[str, TenantNamespaces] = {}
         self._wanted: dict[str, set[str]] = defaultdict(set)  # namespaces not yet handed to their cluster
         self._apps_listed_at: float | None = None
         self._logged: set[str] = set()
@@ -62,29 +62,33 @@ class Fleet:
 
     @property
     def pending(self) -> int:
-        return self._fetcher.pending + sum(tenancy.unlisted for tenancy in list(self._tenancies.values()))
+        return self._fetcher.pending + sum(
+            tenant_namespaces.unlisted for tenant_namespaces in list(self._tenancies.values())
+        )
 
     def start(self) -> None:
         """After ClusterAway it may be called again."""
         if self._options.standalone is None:
-            require_argocd(self._hub, self._options.argocd_places, self._wiring.redactor)
-            self._roster.start(self._hub)
+            require_argocd(self._hub, self._options.argocd_places, self._context.redactor)
+            self._argocd_objects.start(self._hub)
         else:
-            require(self._hub, RESOURCES[Kind.POD], (self.namespace,), self._wiring.redactor)
-            self._tenancy(HUB).adopt({self.namespace})
+            require(self._hub, RESOURCES[Kind.POD], (self.namespace,), self._context.redactor)
+            self._tenant_namespaces(HUB).adopt({self.namespace})
         threading.Thread(target=self._keep_house, name="fleet housekeeping", daemon=True).start()
 
     def pump(self, timeout: float) -> None:
-        self._wiring.inbox.apply(timeout if self.ready else min(timeout, 0.25))
+        self._context.inbox.apply(timeout if self.ready else min(timeout, 0.25))
         if self._closed.is_set():
             return
         now = time.monotonic()
         while self._wanted:
             cluster, namespaces = self._wanted.popitem()
-            self._tenancy(cluster).adopt(namespaces)
-        if self._apps_listed_at is None and not any(self._lacks(feed, now) for feed in self._roster.feeds):
+            self._tenant_namespaces(cluster).adopt(namespaces)
+        if self._apps_listed_at is None and not any(
+            self._lacks(watcher, now) for watcher in self._argocd_objects.watchers
+        ):
             self._apps_listed_at = now
-            self._wiring.tenants_known.set()
+            self._context.tenants_known.set()
         if self._apps_listed_at is not None:
             self.ready = self.ready or not any(
                 self._awaits(t, now - self._apps_listed_at) for t in self._tenancies.values()
@@ -96,9 +100,9 @@ class Fleet:
 
     def rest(self, seconds: float) -> None:
         """Lets changes gather. A failed hook, or a failure's log, ends it early."""
-        self._wiring.inbox.urgent.wait(seconds)
+        self._context.inbox.urgent.wait(seconds)
 
-    def want(self, wants: Iterable[Want]) -> None:
+    def want(self, wants: Iterable[FetchRequest]) -> None:
         self._fetcher.want(wants)
 
     def read_log(self, ref: LogRef | HookLogRef) -> str:
@@ -121,56 +125,73 @@ class Fleet:
         """Seconds since each watch last heard from its API server. A healthy one stays under `watch_seconds`."""
         now = time.monotonic()
         ages: dict[tuple[str, Kind], float] = {}
-        for feed in self._feeds():
-            ages[feed.cluster, feed.kind] = max(ages.get((feed.cluster, feed.kind), 0), now - feed.heard)
+        for watcher in self._watchers():
+            ages[watcher.cluster, watcher.kind] = max(ages.get((watcher.cluster, watcher.kind), 0), now - watcher.heard)
         return ages
 
     def problems(self) -> list[str]:
         """What cannot be seen, each as one line with its cause and remedy."""
-        problems = [feed.problem for feed in self._roster.feeds]
-        problems += [problem for tenancy in list(self._tenancies.values()) for problem in tenancy.problems]
+        problems = [watcher.problem for watcher in self._argocd_objects.watchers]
+        problems += [
+            problem for tenant_namespaces in list(self._tenancies.values()) for problem in tenant_namespaces.problems
+        ]
         return [problem for problem in dict.fromkeys([*problems, self._fetcher.argocd_problem]) if problem]
 
     def close(self) -> None:
         self._closed.set()
-        self._wiring.inbox.close()
+        self._context.inbox.close()
         self._fetcher.close()
-        for feed in self._feeds():
-            feed.close()
-        self._wiring.tenants_known.set()
-        for api in (self._hub, self._evidence.argocd, *(tenancy.api for tenancy in list(self._tenancies.values()))):
+        for watcher in self._watchers():
+            watcher.close()
+        self._context.tenants_known.set()
+        for api in (
+            self._hub,
+            self._evidence.argocd,
+            *(tenant_namespaces.api for tenant_namespaces in list(self._tenancies.values())),
+        ):
             if api:
                 api.close()
 
-    def _feeds(self) -> list[Feed]:
-        return [*self._roster.feeds, *(feed for tenancy in list(self._tenancies.values()) for feed in tenancy.feeds)]
+    def _watchers(self) -> list[Watcher]:
+        return [
+            *self._argocd_objects.watchers,
+            *(
+                watcher
+                for tenant_namespaces in list(self._tenancies.values())
+                for watcher in tenant_namespaces.watchers
+            ),
+        ]
 
     def _need(self, app: App) -> None:
         if app.cluster is not None:
-            tenancy = self._tenancies.get(app.cluster)
-            if new := app.namespaces - tenancy.namespaces if tenancy else app.namespaces:
+            tenant_namespaces = self._tenancies.get(app.cluster)
+            if new := app.namespaces - tenant_namespaces.namespaces if tenant_namespaces else app.namespaces:
                 self._wanted[app.cluster] |= new
 
-    def _tenancy(self, cluster: str) -> Tenancy:
+    def _tenant_namespaces(self, cluster: str) -> TenantNamespaces:
         if cluster not in self._tenancies:
             options = self._options
             api = self._hub if cluster == HUB else Api(self._kubeconfig, cluster, options.timeout)
             allowed = set(options.namespaces) if options.standalone is None else {self.namespace}
-            self._tenancies[cluster] = Tenancy(self.world, self._wiring, api, allowed, self._fetcher.save_logs)
+            self._tenancies[cluster] = TenantNamespaces(
+                self.world, self._context, api, allowed, self._fetcher.save_logs
+            )
         return self._tenancies[cluster]
 
     def _api_of(self, cluster: str, namespace: str) -> Api | None:
-        tenancy = self._tenancies.get(cluster)
-        return tenancy.api if tenancy and tenancy.reads(namespace) else None
+        tenant_namespaces = self._tenancies.get(cluster)
+        return tenant_namespaces.api if tenant_namespaces and tenant_namespaces.reads(namespace) else None
 
-    def _lacks(self, feed: Feed, now: float) -> bool:
+    def _lacks(self, watcher: Watcher, now: float) -> bool:
         """The hub answered at the start, so a list that fails now gets a few more tries."""
-        return feed.coverage is Coverage.UNLISTED or (feed.coverage is Coverage.STALE and now - feed.heard < _PATIENCE)
+        return watcher.coverage is Coverage.UNLISTED or (
+            watcher.coverage is Coverage.STALE and now - watcher.heard < _PATIENCE
+        )
 
-    def _awaits(self, tenancy: Tenancy, waited: float) -> bool:
+    def _awaits(self, tenant_namespaces: TenantNamespaces, waited: float) -> bool:
         # Until the Applications were listed, it may have been silent because it was asked nothing.
-        answers = min(time.monotonic() - tenancy.api.answered, waited) < _SPOKE_SILENCE and waited < _PATIENCE
-        return bool(tenancy.unlisted) and (tenancy.api is self._hub or answers)
+        answers = min(time.monotonic() - tenant_namespaces.api.answered, waited) < _SPOKE_SILENCE and waited < _PATIENCE
+        return bool(tenant_namespaces.unlisted) and (tenant_namespaces.api is self._hub or answers)
 
     def _log_problems(self) -> None:
         problems = self.problems()
@@ -184,14 +205,14 @@ class Fleet:
     def _keep_house(self) -> None:
         while not self._closed.wait(self._options.watch_seconds):
             self._kubeconfig.reload()
-            self._wiring.inbox.post(self._tidy)
+            self._context.inbox.post(self._tidy)
 
     def _tidy(self) -> None:
         self._fetcher.tidy()
-        self._roster.rematch()
+        self._argocd_objects.rematch()
         if self._options.standalone is None:
             needed: dict[str | None, set[str]] = defaultdict(set)
             for app in self.world.apps.values():
                 needed[app.cluster] |= app.namespaces
-            for cluster, tenancy in self._tenancies.items():
-                tenancy.release(needed[cluster])
+            for cluster, tenant_namespaces in self._tenancies.items():
+                tenant_namespaces.release(needed[cluster])

@@ -5,7 +5,7 @@ from urllib.parse import quote
 from msgspec import Struct, field
 
 from bot.model.base import HUB, Kind
-from bot.model.evidence import Answer, Desired, Log, LogRef
+from bot.model.evidence import Desired, Log, LogRef, ProbeResult
 from bot.model.world import Coverage
 
 FORMAT = 1
@@ -27,7 +27,7 @@ class Manifest(Versioned):
     destinations: dict[str, str] = field(default_factory=dict)  # the cluster that each one matched
     coverage: list[tuple[str, Kind, str, Coverage]] = field(default_factory=list)
     logs: list[Log] = field(default_factory=list)  # also of pods that are gone
-    answers: list[tuple[str, str, str, Answer]] = field(default_factory=list)  # cluster, namespace, pod
+    answers: list[tuple[str, str, str, ProbeResult]] = field(default_factory=list)  # cluster, namespace, pod
     desired: dict[str, Desired] = field(default_factory=dict)
     unsaved: dict[str, int] = field(default_factory=dict)  # by set's key: how many apps there was no room for
 

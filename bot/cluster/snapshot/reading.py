@@ -23,7 +23,7 @@ from bot.cluster.snapshot.documents import read_objects, read_text
 from bot.cluster.snapshot.inference import apps_left_out, infer_coverage, latest_time
 from bot.errors import LogUnavailable, UserError
 from bot.model.base import HUB, Kind
-from bot.model.evidence import Event, HookLogRef, LogRef, Want
+from bot.model.evidence import Event, FetchRequest, HookLogRef, LogRef
 from bot.model.world import Coverage, World
 from bot.text.redaction import Redactor
 
@@ -76,7 +76,7 @@ class Snapshot:
     def pump(self, timeout: float) -> None:
         """Nothing ever arrives."""
 
-    def want(self, wants: Iterable[Want]) -> None:
+    def want(self, wants: Iterable[FetchRequest]) -> None:
         for ref in wants:
             if isinstance(ref, LogRef) and ref.key not in (space := self.world.space(ref.cluster, ref.namespace)).logs:
                 end, now = None, self.world.taken_at or 0.0

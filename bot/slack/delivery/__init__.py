@@ -4,7 +4,11 @@ Slack has no idempotency key and cannot check a fence. So each message carries a
 for that label before it sends again, and it goes over the channel afterwards to remove what still came twice.
 """
 
-from bot.slack.delivery.courier import Courier, Later, Recovered, Sender
 from bot.slack.delivery.sender import SlackSender
+from bot.slack.delivery.worker import OutboxWorker, Recovered, RetryLater, Sender
 
-__all__ = ["Courier", "Later", "Recovered", "Sender", "SlackSender"]
+# The names that were released first.
+Courier = OutboxWorker
+Later = RetryLater
+
+__all__ = ["Courier", "Later", "OutboxWorker", "Recovered", "RetryLater", "Sender", "SlackSender"]

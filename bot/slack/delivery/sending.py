@@ -9,20 +9,20 @@ from typing import NamedTuple, TypeVar
 import structlog
 from msgspec.structs import replace
 
-from bot.incidents.messages import draw
-from bot.incidents.options import Options
-from bot.incidents.recall import marker
-from bot.incidents.records import Action, Intent, News
+from bot.notify.cards.render import draw
+from bot.notify.dispatch.restore import marker
+from bot.notify.options import Options
+from bot.notify.records import Action, OutboxEntry, TimelineEntry
 from bot.slack.blocks import render, render_plain
 from bot.slack.client import TOKEN_ERRORS, Refused, SlackFailure, TimedOut, Unanswered
-from bot.slack.delivery import labels
-from bot.slack.delivery.calls import Calls
-from bot.slack.delivery.courier import Later
-from bot.slack.delivery.labels import Json, Seen
-from bot.slack.delivery.upkeep import Upkeep
-from bot.store.lease import Role
-from bot.store.outbox import Outbox, Parcel
-from bot.store.shelves import Posted
+from bot.slack.delivery import metadata
+from bot.slack.delivery.api import SlackApi
+from bot.slack.delivery.metadata import Json, Seen
+from bot.slack.delivery.read_back import ReadBack
+from bot.slack.delivery.worker import RetryLater
+from bot.store.keys import Posted
+from bot.store.outbox import Outbox, Outgoing
+from bot.store.replication.lease import ReplicaRole
 from bot.views.document import Document, say
 
 T = TypeVar("T")
@@ -56,16 +56,16 @@ class _Doubt(NamedTuple):
 
 
 class Sending:
-    def __init__(self, calls: Calls, options: Options, outbox: Outbox, upkeep: Upkeep) -> None:
+    def __init__(self, calls: SlackApi, options: Options, outbox: Outbox, read_back: ReadBack) -> None:
         self._calls = calls
         self._options = options
         self._outbox = outbox
-        self._upkeep = upkeep
+        self._read_back = read_back
         self._doubts: dict[str, _Doubt] = {}
         for message_id in outbox.lanes():  # The last leader may have sent anything that it left.
             self._doubt(message_id, _LANDING)
 
-    def send(self, parcel: Parcel, lane: list[Intent]) -> None:
+    def send(self, parcel: Outgoing, lane: list[OutboxEntry]) -> None:
         """Each step ends by changing the outbox or the message's place, and the next call goes on from there."""
         posted = parcel.posted
         try:
@@ -80,17 +80,21 @@ class Sending:
         waiting = self._outbox.lanes()
         self._doubts = {key: doubt for key, doubt in self._doubts.items() if key in waiting}
 
-    def _post(self, parcel: Parcel, lane: list[Intent]) -> None:
+    def _post(self, parcel: Outgoing, lane: list[OutboxEntry]) -> None:
         posted = parcel.posted or Posted("")
         channel = self._calls.channel_id(self._options.channel if posted.moved else parcel.message.channel)
         if channel is None:
             raise Refused("channel_not_found")
         self._calls.wait_for_turn(channel, reply=False)
-        strays, looked = self._upkeep.strays, time.monotonic()
-        if parcel.message.id in self._doubts or channel not in strays.surveyed or self._outbox.role is not Role.LEADER:
-            self._look(lane[0], lambda: strays.survey(channel))
+        duplicates, looked = self._read_back.duplicates, time.monotonic()
+        if (
+            parcel.message.id in self._doubts
+            or channel not in duplicates.surveyed
+            or self._outbox.role is not ReplicaRole.LEADER
+        ):
+            self._look(lane[0], lambda: duplicates.survey(channel))
         posted = replace(posted, channel=channel, replied="", borrowed=())
-        if ts := strays.twin_of(parcel, channel):
+        if ts := duplicates.twin_of(parcel, channel):
             # The intent stays, and is sent as an edit: that copy may be older than what is known now.
             self._outbox.record(parcel.message, replace(posted, ts=ts), redraw=lane[0].action is Action.REPLY)
             log.info("message_found", message=parcel.message.id, channel=channel, ts=ts)
@@ -101,26 +105,26 @@ class Sending:
         self._shown(parcel, lane, replace(posted, ts=ts, drawn=drawn))
         log.info("message_posted", message=parcel.message.id, channel=channel, ts=ts, incidents=len(parcel.incidents))
 
-    def _edit(self, parcel: Parcel, posted: Posted, lane: list[Intent]) -> None:
+    def _edit(self, parcel: Outgoing, posted: Posted, lane: list[OutboxEntry]) -> None:
         intent = replace(lane[0], action=Action.EDIT)
         _, drawn = self._show(parcel, posted, intent, partial(self._calls.update, posted.channel, posted.ts))
         self._shown(parcel, lane, replace(posted, drawn=drawn))
 
-    def _shown(self, parcel: Parcel, lane: list[Intent], posted: Posted) -> None:
+    def _shown(self, parcel: Outgoing, lane: list[OutboxEntry], posted: Posted) -> None:
         """The parent was drawn from the newest state, so every edit that waited is done."""
         if done := [intent for intent in lane if intent.action is not Action.REPLY]:
             self._outbox.finish(done, posted)
         else:
             self._outbox.record(parcel.message, posted)
 
-    def _reply(self, parcel: Parcel, posted: Posted, intent: Intent) -> None:
+    def _reply(self, parcel: Outgoing, posted: Posted, intent: OutboxEntry) -> None:
         """Always reads the thread first: Slack may take a reply to a deleted parent, and show it to nobody."""
         self._calls.wait_for_turn(posted.channel, reply=True)
         looked = time.monotonic()
         thread = self._look(intent, lambda: self._calls.thread(posted.channel, posted.ts) or [])
         if thread == []:
             raise Refused("message_not_found")
-        replies, sent = (thread or [])[1:], labels.reply_label(self._calls.install, intent).id
+        replies, sent = (thread or [])[1:], metadata.reply_label(self._calls.install, intent).id
         ts = next((reply.ts for reply in replies if reply.label and reply.label.id == sent), None)
         if ts is None:
             untold, borrowed = _untold(replies, posted, intent)
@@ -131,19 +135,19 @@ class Sending:
             ts = self._tell(parcel, posted, replace(intent, news=untold), parent_stands=bool(thread))
         self._outbox.finish([intent], replace(posted, replied=ts, borrowed=()))
 
-    def _tell(self, parcel: Parcel, posted: Posted, intent: Intent, *, parent_stands: bool) -> str:
+    def _tell(self, parcel: Outgoing, posted: Posted, intent: OutboxEntry, *, parent_stands: bool) -> str:
         document, post = self._draw(parcel, posted, intent), partial(self._calls.post, posted.channel)
         place = {"thread_ts": posted.ts, "reply_broadcast": intent.broadcast}
-        metadata = labels.metadata(labels.reply_label(self._calls.install, intent))
+        encoded = metadata.metadata(metadata.reply_label(self._calls.install, intent))
         try:
-            return self._write(intent, document, lambda content: post(content | place, metadata))
+            return self._write(intent, document, lambda content: post(content | place, encoded))
         except Refused as refusal:
             # A parent that may have been deleted is posted again, but only once for this.
             if refusal.code not in _THREAD_ERRORS or not (parent_stands or posted.note):
                 raise
             return self._write(intent, _noted(document, f"Slack refused this in the thread ({refusal.code})."), post)
 
-    def _fall_back(self, parcel: Parcel, intent: Intent, refusal: Refused) -> None:
+    def _fall_back(self, parcel: Outgoing, intent: OutboxEntry, refusal: Refused) -> None:
         code, posted, message = refusal.code, parcel.posted or Posted(""), parcel.message
         if code in _CHANNEL_ERRORS:
             default = self._options.channel
@@ -157,7 +161,7 @@ class Sending:
         elif not posted.ts:
             raise refusal
         elif code == "message_not_found" or code in _THREAD_ERRORS:
-            self._upkeep.strays.forget(posted.channel, posted.ts)
+            self._read_back.duplicates.forget(posted.channel, posted.ts)
             self._outbox.record(message, replace(posted, ts="", note="Posted again: the first message was deleted."))
             self._doubt(message.id, 0)  # A leader may have removed it for its own copy.
         elif code in _EDIT_ERRORS and not parcel.open:
@@ -172,9 +176,9 @@ class Sending:
         now = time.monotonic()
         self._doubts[message_id] = _Doubt(now, now + landing)
 
-    def _look(self, intent: Intent, look: Callable[[], T]) -> T | None:
+    def _look(self, intent: OutboxEntry, look: Callable[[], T]) -> T | None:
         """None where Slack will not show it, and sending is still better than waiting."""
-        if self._outbox.role is not Role.LEADER and intent.message not in self._doubts:
+        if self._outbox.role is not ReplicaRole.LEADER and intent.message not in self._doubts:
             self._doubt(intent.message, -1)
         doubt = self._doubts.get(intent.message)
         patient = doubt is not None and time.monotonic() < doubt.since + _PATIENCE
@@ -185,39 +189,41 @@ class Sending:
         except Refused as refusal:
             if refusal.code in TOKEN_ERRORS:
                 raise
-        except Later as later:
+        except RetryLater as later:
             if patient:
-                raise Later(min(later.seconds, 5)) from None
+                raise RetryLater(min(later.seconds, 5)) from None
         except SlackFailure:
             if patient:
                 raise
         return None
 
-    def _let_it_land(self, intent: Intent, looked: float) -> None:
+    def _let_it_land(self, intent: OutboxEntry, looked: float) -> None:
         if (doubt := self._doubts.get(intent.message)) and looked < doubt.lands_by:
-            raise Later(min(doubt.lands_by - looked, 2 * _LANDING))
+            raise RetryLater(min(doubt.lands_by - looked, 2 * _LANDING))
 
-    def _show(self, parcel: Parcel, posted: Posted, intent: Intent, call: Callable[[Json, Json], T]) -> tuple[T, str]:
+    def _show(
+        self, parcel: Outgoing, posted: Posted, intent: OutboxEntry, call: Callable[[Json, Json], T]
+    ) -> tuple[T, str]:
         memo = marker(parcel.message, parcel.incidents)
 
         def labelled(content: Json) -> tuple[T, str]:
-            label = labels.parent_label(self._calls.install, parcel, content, memo)
+            label = metadata.parent_label(self._calls.install, parcel, content, memo)
             try:
-                return call(content, labels.metadata(label)), label.drawn
+                return call(content, metadata.metadata(label)), label.drawn
             except Refused as refusal:
                 if "metadata" not in refusal.code:
                     raise
-                return call(content, labels.metadata(replace(label, marker=""))), label.drawn
+                return call(content, metadata.metadata(replace(label, marker=""))), label.drawn
 
         document = self._draw(parcel, posted, intent)
         return self._write(intent, _noted(document, posted.note), labelled)
 
-    def _draw(self, parcel: Parcel, posted: Posted, intent: Intent) -> Document:
+    def _draw(self, parcel: Outgoing, posted: Posted, intent: OutboxEntry) -> Document:
         """A message that moved is drawn for its new channel, which may not be allowed logs."""
         channel = self._options.channel if posted.moved else parcel.message.channel
         return draw(replace(intent, channel=channel), parcel.message, parcel.incidents, self._options)
 
-    def _write(self, intent: Intent, document: Document, call: Callable[[Json], T]) -> T:
+    def _write(self, intent: OutboxEntry, document: Document, call: Callable[[Json], T]) -> T:
         try:
             try:
                 return call(render(document))
@@ -229,13 +235,13 @@ class Sending:
         except Unanswered as failure:
             if intent.action is not Action.EDIT:
                 self._doubt(intent.message, _LANDING_AFTER_TIMEOUT if isinstance(failure, TimedOut) else _LANDING)
-            self._upkeep.doubt(intent.message)
-            if self._outbox.role is not Role.LEADER:
+            self._read_back.doubt(intent.message)
+            if self._outbox.role is not ReplicaRole.LEADER:
                 self._outbox.doubt(intent.message)
             raise
 
 
-def _untold(replies: list[Seen], posted: Posted, intent: Intent) -> tuple[tuple[News, ...], list[str]]:
+def _untold(replies: list[Seen], posted: Posted, intent: OutboxEntry) -> tuple[tuple[TimelineEntry, ...], list[str]]:
     """The news that no other replica has told, and what the rest was matched with.
 
     A replica whose replies the store never heard of may have grouped the same news another way.
@@ -245,7 +251,7 @@ def _untold(replies: list[Seen], posted: Posted, intent: Intent) -> tuple[tuple[
     foreign = [label for ts, label in ours if label.id not in counted and ts > intent.at - _SAME_NEWS]
     heard = [(kind, f"{label.id} {kind}") for label in foreign for kind in label.about.split()]
     unused = {kind: mention for kind, mention in reversed(heard) if mention not in posted.borrowed}
-    kinds = [labels.kind_of(news) for news in intent.news]
+    kinds = [metadata.kind_of(news) for news in intent.news]
     untold = tuple(news for news, kind in zip(intent.news, kinds, strict=True) if kind not in unused)
     return untold, [unused[kind] for kind in kinds if kind in unused]
 

@@ -1,0 +1,1 @@
+"""Fetches what diagnosis asks for: logs, events, and what Argo CD and pods say."""

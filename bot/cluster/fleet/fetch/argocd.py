@@ -1,0 +1,219 @@
+"""Argo CD's own API, for what no cluster object says: what Git wants, and logs in clusters without access."""
+
+import json
+import time
+from collections.abc import Iterator
+from typing import TypeVar
+from urllib.parse import quote
+
+import urllib3
+from kubernetes.client import Configuration
+from msgspec.structs import replace
+
+from bot.cluster.client import http
+from bot.cluster.client.api import LARGEST_OBJECT
+from bot.cluster.client.http import Query, Reply, RequestError
+from bot.cluster.client.pools import open_pool
+from bot.cluster.decode import Decoder, Wire, parse
+from bot.cluster.fleet.fetch.reader import WHOLE_LOG, mark_cut
+from bot.cluster.logs import clean_log, locate
+from bot.cluster.options import ArgoCDAccess
+from bot.errors import LogUnavailable
+from bot.model.argocd import App
+from bot.model.evidence import Desired, DesiredWorkload, HookLogRef, LogRef, app_space, runs
+from bot.model.workloads import Pod, Run, Workload
+from bot.text.redaction import Redactor
+
+W = TypeVar("W", bound=Wire)
+
+_REST_SECONDS = 10  # After no answer, the requests in the queue fail at once instead of timing out in turn.
+_LOG_SECONDS = 30
+_LONGEST_SUBJECT = 200
+
+
+class _Session(Wire, frozen=True):
+    logged_in: bool = False
+    username: str = ""
+
+
+class _Manifests(Wire, frozen=True):
+    manifests: tuple[str, ...] | None = None
+
+
+class _Manifest(Wire, frozen=True):
+    manifest: str = ""
+
+
+class _Commit(Wire, frozen=True):
+    author: str = ""
+    message: str = ""
+
+
+class _Reference(Wire, frozen=True):
+    kind: str = ""
+    namespace: str = ""
+    name: str = ""
+
+
+class _Node(_Reference, frozen=True):
+    parent_refs: tuple[_Reference, ...] = ()
+    created_at: str = ""
+
+
+class _Tree(Wire, frozen=True):
+    nodes: tuple[_Node, ...] = ()
+
+
+class _Entry(Wire, frozen=True):
+    content: str = ""
+    last: bool = False
+    pod_name: str = ""
+
+
+class _Line(Wire, frozen=True):
+    result: _Entry = _Entry()
+    error: _Commit | None = None
+
+
+class ArgoCDApi:
+    """Only ever sends GET. Any thread may use it."""
+
+    def __init__(self, access: ArgoCDAccess, timeout: float, decoder: Decoder, redactor: Redactor) -> None:
+        self._url = (access.url if "://" in access.url else f"https://{access.url}").rstrip("/")
+        settings = Configuration(host=self._url)
+        settings.verify_ssl, settings.ssl_ca_cert = not access.insecure, access.ca_file or None
+        self._pool = open_pool(settings)
+        self._headers = {"Authorization": f"Bearer {access.token.strip()}", "User-Agent": "stepwatch"}
+        self._timeout, self._decoder, self._redactor = timeout, decoder, redactor
+        self._away: tuple[float, str] = (float("-inf"), "")
+
+    def username(self) -> str:
+        """Raises RequestError, also for a token that is not accepted."""
+        with self._get("session/userinfo", {}) as reply:
+            session = self._read(reply, _Session)
+        if not session.logged_in:
+            raise RequestError("the token is not accepted", 401)
+        return self._redactor.clean(session.username)
+
+    def desired(self, app: App, revisions: tuple[str, ...]) -> Desired:
+        """Raises RequestError."""
+        positions = [str(position + 1) for position in range(len(revisions))]
+        query: Query = {"revisions": list(revisions), "sourcePositions": positions}
+        if len(revisions) == 1:
+            query = {**query, "revision": revisions[0]}  # An app with `source` reads one, with `sources` the other.
+        workloads = []
+        for manifest in self._of_app(app.key, "manifests", query, _Manifests).manifests or ():
+            _, found = self._decoder.decode(manifest.encode()) or (None, None)
+            if isinstance(found, Workload):
+                namespace = found.namespace or app.destination_namespace
+                labels = dict(found.template_labels)
+                workloads.append(DesiredWorkload(found.kind.value, namespace, found.name, found.template, labels))
+        commit = self._commit(app, revisions)
+        subject = self._redactor.clean(commit.message).strip().partition("\n")[0]
+        author = self._redactor.clean(commit.author.partition("<")[0]).strip()
+        return Desired(revisions, tuple(workloads), subject[:_LONGEST_SUBJECT], author[:_LONGEST_SUBJECT])
+
+    def hook_run(self, ref: HookLogRef) -> tuple[LogRef, Run | None]:
+        """The run that best tells what became of the hook. Raises LogUnavailable."""
+        app_key, hook = f"{ref.app_namespace}/{ref.app}", _Reference(ref.kind, ref.namespace, ref.name)
+        try:
+            nodes = self._of_app(app_key, "resource-tree", {}, _Tree).nodes
+        except RequestError as error:
+            raise self._unavailable(error) from None
+        pods = [
+            n for n in nodes if n.kind == "Pod" and hook in (*n.parent_refs, _Reference(n.kind, n.namespace, n.name))
+        ]
+        if not pods:
+            raise LogUnavailable("Argo CD sees no pod of this hook")
+        pod = self._pod(app_key, ref.namespace, max(pods, key=lambda node: node.created_at).name)
+        sidecars = {container.name for container in pod.spec.containers if container.sidecar}
+        found = runs(app_space(app_key), pod)
+        if not found:
+            raise LogUnavailable("it has not started")
+        run, end = max(
+            found, key=lambda r: (r[0].container not in sidecars, bool(r[1] and r[1].exit_code), not r[1], r[0].run)
+        )
+        return replace(run, owner=ref.name), end
+
+    def read_log(self, app_key: str, ref: LogRef) -> str:
+        """Raises LogUnavailable."""
+        previous, _ = locate(self._pod(app_key, ref.namespace, ref.pod), ref)
+        query = {"namespace": ref.namespace, "podName": ref.pod, "container": ref.container}
+        query |= {"tailLines": str(WHOLE_LOG), "previous": str(previous).lower(), "follow": "false"}
+        count = 0
+
+        def contents(reply: Reply) -> Iterator[bytes]:
+            nonlocal count
+            for line in (parse(raw, _Line) for raw in reply.lines(LARGEST_OBJECT, _LOG_SECONDS) if raw.strip()):
+                if line.error:
+                    raise RequestError(line.error.message, 500)
+                if not line.result.last:
+                    count += 1
+                    yield f"{line.result.content}\n".encode()
+
+        try:
+            with self._get_of_app(app_key, "logs", query) as reply:
+                text = clean_log(contents(reply), self._redactor)
+        except RequestError as error:
+            raise self._unavailable(error) from None
+        return mark_cut(text) if count >= WHOLE_LOG else text
+
+    def close(self) -> None:
+        self._pool.clear()
+
+    def _commit(self, app: App, revisions: tuple[str, ...]) -> _Commit:
+        """Of the first Git source that has moved. A chart's version has no commit."""
+        in_git = [i for i, source in enumerate(app.sources[: len(revisions)]) if not source.chart]
+        in_git.sort(key=lambda i: revisions[i] in app.deployed_revisions)
+        if not in_git:
+            return _Commit()
+        path = f"revisions/{quote(revisions[in_git[0]], safe='')}/metadata"
+        try:
+            return self._of_app(app.key, path, {"sourceIndex": in_git[0]}, _Commit)
+        except RequestError:
+            return _Commit()  # The images are worth having without it.
+
+    def _pod(self, app_key: str, namespace: str, name: str) -> Pod:
+        query = {"namespace": namespace, "resourceName": name, "version": "v1", "group": "", "kind": "Pod"}
+        try:
+            manifest = self._of_app(app_key, "resource", query, _Manifest).manifest
+        except RequestError as error:
+            raise (
+                LogUnavailable("its pod is gone") if error.status in (400, 404) else self._unavailable(error)
+            ) from None
+        _, pod = self._decoder.decode(manifest.encode()) or (None, None)
+        if not isinstance(pod, Pod):
+            raise LogUnavailable("its pod is gone")
+        return pod
+
+    def _unavailable(self, error: RequestError) -> LogUnavailable:
+        return LogUnavailable(f"Argo CD's API does not give it: {error.told(self._redactor)}")
+
+    def _of_app(self, app_key: str, path: str, query: Query, shape: type[W]) -> W:
+        with self._get_of_app(app_key, path, query) as reply:
+            return self._read(reply, shape)
+
+    def _get_of_app(self, app_key: str, path: str, query: Query) -> Reply:
+        namespace, _, name = app_key.partition("/")
+        return self._get(f"applications/{quote(name, safe='')}/{path}", {**query, "appNamespace": namespace})
+
+    def _read(self, reply: Reply, shape: type[W]) -> W:
+        try:
+            document = json.loads(reply.read(LARGEST_OBJECT, _LOG_SECONDS))
+        except (ValueError, RecursionError):
+            document = None
+        if not isinstance(document, dict):  # Such as a login page, which must not read as "Git wants nothing".
+            raise RequestError("it does not answer as Argo CD's API does")
+        return parse(document, shape)
+
+    def _get(self, path: str, query: Query) -> Reply:
+        since, reason = self._away
+        if time.monotonic() - since < _REST_SECONDS:
+            raise RequestError(reason)
+        timeout = urllib3.Timeout(connect=self._timeout, read=self._timeout)
+        try:
+            return http.get(self._pool, f"{self._url}/api/v1/{path}", query, self._headers, timeout)
+        except RequestError as error:
+            if not error.status and not error.dropped:
+                self._away = time.monotonic(), str(error)
+            raise

@@ -1,0 +1,211 @@
+"""Decides what to fetch and when, and puts the results into the world. It belongs to the world's thread."""
+
+import time
+from collections.abc import Callable, Hashable, Iterable
+from functools import partial
+
+import structlog
+from msgspec.structs import replace
+
+from bot.cluster.client.http import RequestError
+from bot.cluster.fleet.fetch import retention
+from bot.cluster.fleet.fetch.pool import PriorityPool
+from bot.cluster.fleet.fetch.reader import WHOLE_LOG
+from bot.cluster.fleet.fetch.sources import EvidenceReader
+from bot.errors import UserError
+from bot.model.evidence import DesiredRef, EventsRef, FetchRequest, HookLogRef, Log, LogRef, ProbeRef, runs
+from bot.model.workloads import Pod, Run
+
+log = structlog.get_logger()
+
+OnLog = Callable[[Log, str], None]
+Outcome = Callable[[], float]
+"""Applies a result on the world's thread, and returns the seconds until it may be fetched again."""
+
+_REFRESH = 20.0  # Diagnosis asks every 30 s, counted from the start of the last fetch and not its end.
+_RETRIES = (1.0, 5.0, 30.0, 120.0)  # for the log of an ended run, which nobody asks for twice
+_SETTLED = 3600.0
+_EVENTS_KEPT = 900
+_PASSED_HOOK_LINES = 200
+_ARGOCD = ""  # stands in for a cluster's name among the lanes
+# Each has its own threads, so pods that do not answer a probe cannot delay a failed hook's log.
+_WIDTHS = {"logs": 4, "events": 2, "probes": 4, "manifests": 2}
+
+
+class Fetcher:
+    def __init__(self, evidence: EvidenceReader, on_log: OnLog | None) -> None:
+        self.argocd_problem = ""
+        self._evidence, self._world, self._on_log = evidence, evidence.world, on_log
+        self._lanes: dict[tuple[str, str], PriorityPool] = {}
+        self._running: set[Hashable] = set()
+        self._not_before: dict[Hashable, float] = {}
+        self._failed: dict[LogRef, tuple[int, float, Run]] = {}  # the tries so far, when the next is due, the end
+        self._stopped: set[LogRef] = set()  # runs of hooks that were seen to end as their pod was deleted
+        self._events_asked: dict[EventsRef, float] = {}
+
+    @property
+    def pending(self) -> int:
+        return len(self._running)
+
+    def want(self, wants: Iterable[FetchRequest]) -> None:
+        for want in wants:
+            match want:
+                case LogRef():
+                    pod = self._world.space(want.cluster, want.namespace).pods.get(want.pod)
+                    self._want_log(want, dict(runs(want.cluster, pod)).get(want) if pod else None)
+                case HookLogRef():
+                    self._start(want, _ARGOCD, "logs", partial(self._hook_log, want))
+                case EventsRef():
+                    self._events_asked[want] = time.monotonic()
+                    self._start(want, want.cluster, "events", partial(self._events, want))
+                case ProbeRef():
+                    self._start(want, want.cluster, "probes", partial(self._answer, want))
+                case DesiredRef():
+                    known = self._world.desired.get(f"{want.app_namespace}/{want.app}")
+                    if known is None or known.revisions != want.revisions:
+                        self._start(want, _ARGOCD, "manifests", partial(self._desired, want))
+
+    def save_logs(self, cluster: str, before: Pod | None, pod: Pod, live: bool) -> None:
+        """Retries, delete policies and TTLs destroy logs within seconds, so this does not wait for a diagnosis."""
+        job = self._world.space(cluster, pod.namespace).jobs.get(pod.owner_name) if pod.owner_kind == "Job" else None
+        # A pod can arrive before its Job, which may turn out to be a hook.
+        hook = bool(pod.hook or (job.hook if job else pod.owner_kind == "Job"))
+        if not hook and (job or not live):
+            return
+        known = dict(runs(cluster, before)) if before else {}
+        for ref, end in runs(cluster, pod):
+            if end is None:
+                if hook and pod.deleted and not (before and before.deleted):  # as by its Job's deadline
+                    fetch = partial(self._log, ref, None, WHOLE_LOG, keep=True, stopped=True)
+                    self._start((ref, "deleted"), cluster, "logs", fetch)
+            elif known.get(ref) is None:
+                if hook and pod.deleted and ref in known:
+                    self._stopped.add(ref)
+                if end.exit_code and (hook or not pod.deleted):
+                    self._want_log(ref, end, urgent=live and hook)
+                elif hook and live:  # `compare` sets it beside a failed one.
+                    self._want_log(ref, end, urgent=False)
+
+    def retry(self) -> None:
+        now = time.monotonic()
+        for ref, (tries, due, end) in list(self._failed.items()):
+            if due <= now:
+                self._failed[ref] = tries, float("inf"), end
+                self._want_log(ref, end, urgent=False)
+
+    def tidy(self) -> None:
+        now = time.monotonic()
+        self._not_before = {key: due for key, due in self._not_before.items() if due > now}
+        self._failed = {ref: failure for ref, failure in self._failed.items() if self._has_pod(ref)}
+        self._stopped = set(filter(self._has_pod, self._stopped))
+        for ref in [ref for ref, asked in self._events_asked.items() if now - asked > _EVENTS_KEPT]:
+            del self._events_asked[ref]
+            self._world.put_events(ref.cluster, ref.namespace, ())
+        retention.trim_world(self._world, time.time())
+
+    def close(self) -> None:
+        for lane in list(self._lanes.values()):
+            lane.close()
+
+    def _has_pod(self, ref: LogRef) -> bool:
+        return ref.pod in self._world.space(ref.cluster, ref.namespace).pods
+
+    def _want_log(self, ref: LogRef, end: Run | None, *, urgent: bool = True) -> None:
+        space = self._world.space(ref.cluster, ref.namespace)
+        if known := space.logs.get(ref.key):
+            pod = space.pods.get(ref.pod)
+            if (known.exit_code is not None and not known.error) or pod is None or pod.uid != ref.pod_uid:
+                return
+        stopped = ref in self._stopped
+        lines = _PASSED_HOOK_LINES if end and not end.exit_code and not stopped else WHOLE_LOG
+        fetch = partial(self._log, ref, end, lines, keep=False, stopped=stopped)
+        self._start((ref, end is None), ref.cluster, "logs", fetch, urgent=urgent)
+
+    def _start(self, key: Hashable, cluster: str, kind: str, fetch: Callable[[], Outcome], urgent: bool = True) -> None:
+        if key in self._running and urgent:
+            self._lanes[cluster, kind].hurry(key)
+        if key in self._running or time.monotonic() < self._not_before.get(key, float("-inf")):
+            return
+        if (cluster, kind) not in self._lanes:
+            self._lanes[cluster, kind] = PriorityPool(f"fetch {kind} {cluster}".strip(), _WIDTHS[kind])
+        if self._lanes[cluster, kind].submit(key, partial(self._fetch, key, fetch), urgent=urgent):
+            self._running.add(key)
+
+    def _finish(self, key: Hashable, outcome: Outcome | None) -> None:
+        self._running.discard(key)
+        self._not_before[key] = time.monotonic() + (outcome() if outcome else _REFRESH)
+
+    def _file(self, found: Log) -> None:
+        ref = found.ref
+        known = self._world.space(ref.cluster, ref.namespace).logs.get(ref.key)
+        if (
+            known is None
+            or known.error
+            or not (found.error or (found.exit_code is None and known.exit_code is not None))
+        ):
+            self._world.put_log(found)
+            retention.trim_space(self._world, found)
+
+    def _tried(self, ref: LogRef, end: Run | None, *, failed: bool) -> float:
+        tries = self._failed.pop(ref, (0,))[0]
+        if not failed or end is None or tries == len(_RETRIES):
+            return _REFRESH
+        self._failed[ref] = tries + 1, time.monotonic() + _RETRIES[tries], end
+        return _RETRIES[tries] / 2
+
+    # The rest runs on the lanes' threads.
+
+    def _fetch(self, key: Hashable, fetch: Callable[[], Outcome]) -> None:
+        outcome = None
+        try:
+            outcome = fetch()
+        finally:
+            self._evidence.context.inbox.post(partial(self._finish, key, outcome))
+
+    def _log(self, ref: LogRef, end: Run | None, lines: int, *, keep: bool, stopped: bool = False) -> Outcome:
+        found, text = self._evidence.log(ref, end, lines)
+        self._deliver(replace(found, stopped=stopped), text, keep=keep)
+        return partial(self._tried, ref, end, failed=bool(found.error))
+
+    def _hook_log(self, ref: HookLogRef) -> Outcome:
+        found, text = self._evidence.log(ref)
+        self._deliver(found, text, keep=False)
+        return lambda: _SETTLED if found.exit_code and not found.error else _REFRESH
+
+    def _deliver(self, found: Log, text: str, *, keep: bool) -> None:
+        # A message waits for the excerpt, and must not wait for a slow store too.
+        self._evidence.context.inbox.post(partial(self._file, found), urgent=bool(found.exit_code))
+        if self._on_log and not found.error and (keep or found.exit_code is not None):
+            self._on_log(found, text)
+
+    def _events(self, ref: EventsRef) -> Outcome:
+        try:
+            events = self._evidence.events(ref.cluster, ref.namespace)
+        except UserError as error:
+            log.debug("events_unread", problem=str(error))
+            return lambda: _REFRESH
+        return _then_refresh(partial(self._world.put_events, ref.cluster, ref.namespace, events))
+
+    def _answer(self, ref: ProbeRef) -> Outcome:
+        return _then_refresh(partial(self._world.put_answer, ref, self._evidence.answer(ref)))
+
+    def _desired(self, ref: DesiredRef) -> Outcome:
+        try:
+            desired = self._evidence.desired(ref)
+        except RequestError as error:
+            if error.status in (0, 401, 403):  # Any other is about one app's manifests, and its conditions say so.
+                reason = error.told(self._evidence.context.redactor)
+                self.argocd_problem = f"Cannot use Argo CD's API: {reason}. Check its URL and the token's rights."
+            return lambda: _REFRESH
+        if desired is None:
+            return lambda: _REFRESH
+        self.argocd_problem = ""
+        return _then_refresh(partial(self._world.put_desired, f"{ref.app_namespace}/{ref.app}", desired))
+
+
+def _then_refresh(put: Callable[[], None]) -> Outcome:
+    def outcome() -> float:
+        put()
+        return _REFRESH
+
+    return outcome

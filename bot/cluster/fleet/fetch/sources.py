@@ -1,0 +1,79 @@
+"""Reads what is not watched, from wherever it can be had. Any thread may call."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bot.cluster.client.api import Api
+from bot.cluster.client.http import RequestError
+from bot.cluster.client.problems import explain
+from bot.cluster.fleet.fetch import probe, reader
+from bot.cluster.fleet.fetch.argocd import ArgoCDApi
+from bot.cluster.fleet.watch.watcher import WatchContext
+from bot.cluster.kinds import EVENTS
+from bot.cluster.logs import summary
+from bot.errors import LogUnavailable, UserError
+from bot.model.evidence import Desired, DesiredRef, Event, HookLogRef, Log, LogRef, ProbeRef, ProbeResult, app_space
+from bot.model.workloads import Run
+from bot.model.world import World
+
+
+@dataclass(frozen=True)
+class EvidenceReader:
+    """Nothing is read that does not belong to a watched app."""
+
+    world: World
+    context: WatchContext
+    api_of: Callable[[str, str], Api | None]  # by cluster and namespace
+    argocd: ArgoCDApi | None
+
+    def log(self, ref: LogRef | HookLogRef, end: Run | None = None, lines: int = reader.WHOLE_LOG) -> tuple[Log, str]:
+        """The log's summary, which holds the error if there is one, and its text."""
+        run = ref if isinstance(ref, LogRef) else _stand_in(ref)
+        try:
+            if isinstance(ref, HookLogRef):
+                run, end = self._argocd_for(run)[0].hook_run(ref)
+            if api := self.api_of(run.cluster, run.namespace):
+                pod = self.world.space(run.cluster, run.namespace).pods.get(run.pod)
+                text, end = reader.read_log(api, pod, run, lines, self.context.decoder, self.context.redactor)
+            else:
+                argocd, app_key = self._argocd_for(run)
+                text = argocd.read_log(app_key, run)
+        except LogUnavailable as error:
+            return summary(run, end, time.time(), error=str(error)), ""
+        return summary(run, end, time.time(), text=text), text
+
+    def events(self, cluster: str, namespace: str) -> tuple[Event, ...]:
+        """Raises UserError."""
+        if (api := self.api_of(cluster, namespace)) is None:
+            raise UserError(f"Namespace {namespace} of cluster {cluster} is not watched, so its events are not read.")
+        try:
+            return reader.read_events(api, namespace, self.context.decoder)
+        except RequestError as error:
+            raise UserError(" ".join(explain(api, EVENTS, namespace, error, self.context.redactor))) from None
+
+    def answer(self, ref: ProbeRef) -> ProbeResult:
+        api = self.api_of(ref.cluster, ref.namespace)
+        pod = self.world.space(ref.cluster, ref.namespace).pods.get(ref.pod)
+        if api is None or pod is None or pod.uid != ref.pod_uid:
+            return ProbeResult(time.time(), error="the pod is gone")
+        return probe.ask(api, ref, self.context.redactor)
+
+    def desired(self, ref: DesiredRef) -> Desired | None:
+        """Raises RequestError."""
+        app = self.world.apps.get(f"{ref.app_namespace}/{ref.app}")
+        return self.argocd.desired(app, ref.revisions) if self.argocd and app and ref.revisions else None
+
+    def _argocd_for(self, ref: LogRef) -> tuple[ArgoCDApi, str]:
+        app_key = ref.cluster.removeprefix(app_space(""))
+        if app_key not in self.world.apps:
+            raise LogUnavailable("it belongs to no watched app")
+        if self.argocd is None:
+            raise LogUnavailable("there is no access to its cluster, and no Argo CD token")
+        return self.argocd, app_key
+
+
+def _stand_in(ref: HookLogRef) -> LogRef:
+    """What a hook's log is filed under while no pod of it is known."""
+    space = app_space(f"{ref.app_namespace}/{ref.app}")
+    return LogRef(space, ref.namespace, ref.name, pod_uid="", container="", owner=ref.name)

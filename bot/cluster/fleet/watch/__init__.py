@@ -1,0 +1,1 @@
+"""Lists and watches the objects that diagnosis always needs."""

@@ -1,0 +1,49 @@
+"""One list of one kind, turned into records page by page."""
+
+import threading
+from collections.abc import Iterator, Set
+
+from bot.cluster.client.api import Api, Page
+from bot.cluster.decode import Decoder
+from bot.cluster.fleet.watch.limits import ObjectCounter
+from bot.cluster.kinds import RESOURCES
+from bot.model.base import Kind, Record
+
+_HEAD_START = 10_000
+
+
+class Listing:
+    """Its methods raise RequestError."""
+
+    def __init__(self, api: Api, decoder: Decoder, kind: Kind, namespace: str) -> None:
+        self.version = ""
+        self._decoder, self._kind = decoder, kind
+        self._keep: Set[str] | None = None
+        self._early: list[list[Record]] = []
+        self._pages = api.pages(RESOURCES[kind], namespace, self._decode)
+
+    def read_until(self, tenants_known: threading.Event, counter: ObjectCounter) -> None:
+        """Listing the Applications takes seconds, in which it is not known whose objects to keep.
+
+        So a bounded number of anyone's are held meanwhile. Past that, the list waits.
+        """
+        while sum(map(len, self._early)) < _HEAD_START and counter.has_memory_to_spare and not tenants_known.is_set():
+            if (records := next(self._pages, None)) is None:
+                break
+            self._early.append(records)
+        tenants_known.wait()
+
+    def pages(self, keep: Set[str] | None) -> Iterator[list[Record]]:
+        """The records in these namespaces; None stands for all."""
+        self._keep = keep
+        # This object is part of a cycle, and must not hold on to the records of a list that is given up.
+        early, self._early = self._early, []
+        while early:
+            yield [record for record in early.pop(0) if keep is None or record.namespace in keep]
+        yield from self._pages
+
+    def _decode(self, page: Page) -> list[Record]:
+        decoder, kind, keep = self._decoder, self._kind, self._keep
+        self.version = page.metadata.resource_version
+        read = (decoder.read(kind, item) for item in page.items or ())
+        return [decoder.record(kind, one) for one in read if keep is None or one.metadata.namespace in keep]

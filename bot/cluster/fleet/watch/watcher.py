@@ -1,0 +1,352 @@
+"""Lists one kind in one cluster, then watches it, for as long as the process lives.
+
+A cluster-wide feed keeps only the tenants' namespaces. To take up a new one it ends its watch, lists that namespace and
+resumes where it was. All of it happens on one thread, so a list and an event never race.
+"""
+
+import random
+import threading
+import time
+from collections.abc import Callable, Iterator, Set
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Protocol
+
+import msgspec
+import structlog
+
+from bot.cluster.client.api import LARGEST_OBJECT, Api
+from bot.cluster.client.http import Reply, RequestError
+from bot.cluster.client.problems import explain
+from bot.cluster.decode import Decoder, Object, Wire, parse
+from bot.cluster.fleet.inbox import Inbox
+from bot.cluster.fleet.watch.limits import LimitExceeded, ObjectCounter
+from bot.cluster.fleet.watch.listing import Listing
+from bot.cluster.kinds import RESOURCES, TENANT_KINDS
+from bot.cluster.options import FleetOptions
+from bot.model.base import Kind, Record
+from bot.model.workloads import Job, Pod
+from bot.model.world import Coverage
+from bot.text.redaction import Redactor
+
+log = structlog.get_logger()
+
+Names = dict[str, set[str]]
+"""By namespace."""
+
+_SHORT_WATCH = 1
+_LISTED_SINGLY = 20  # For more new namespaces than this, one list of the cluster is cheaper.
+_LISTS_BETWEEN_WATCHES = 0.2  # seconds. Meanwhile the other namespaces go unwatched, and count as fresh.
+_LARGE_EVENT = 100_000
+_BATCH_EVERY, _A_WAIT = 0.25, 0.002
+_FIRST_PAUSE = 0.2
+_SLOW_LIST = 30  # A quicker relist is like a watch that lags, and no reason to call thousands of tenants unseen.
+_MISSES_TO_BELIEVE = 4  # An API server that is starting does not know its CRDs yet.
+_PAUSE_WHEN_OUTGROWN = 600
+
+
+class Sink(Protocol):
+    """Called on the thread that owns the world."""
+
+    def put(self, watcher: "Watcher", records: list[Record]) -> None: ...
+
+    def remove(self, watcher: "Watcher", namespace: str, name: str) -> None: ...
+
+    def listed(self, watcher: "Watcher", namespaces: Set[str] | None, names: Names) -> None:
+        """These are all the objects of these namespaces; None stands for all that the feed reads."""
+
+    def covered(self, watcher: "Watcher", coverage: Coverage, problem: str, outgrown: bool) -> None: ...
+
+
+@dataclass(frozen=True)
+class WatchContext:
+    """What all feeds of a fleet share."""
+
+    options: FleetOptions
+    redactor: Redactor
+    decoder: Decoder
+    inbox: Inbox
+    tenants_known: threading.Event = field(default_factory=threading.Event)  # the Applications have been listed
+
+
+class _WatchEvent(msgspec.Struct, gc=False):
+    type: str
+    object: msgspec.Raw
+
+
+class _Status(Wire, frozen=True):
+    code: int = 500
+    message: str = ""
+
+
+_decode_event = msgspec.json.Decoder(_WatchEvent).decode
+
+
+def _in_batches(lines: Iterator[bytes], reply: Reply) -> Iterator[bytes]:
+    """Argo CD rewrites every app every three minutes, and waking for each costs several times the work itself.
+
+    Only a line that had to be waited for is held back, so a backlog is read at full speed.
+    """
+    began = asked = float("-inf")
+    drained = False
+    for line in lines:
+        if drained and (now := time.monotonic()) - asked > _A_WAIT:
+            time.sleep(max(0.0, began + _BATCH_EVERY - now))
+            began = time.monotonic()
+        yield line
+        drained, asked = reply.drained, time.monotonic()
+
+
+def _has_failed(record: Record) -> bool:
+    if isinstance(record, Pod):
+        return record.phase == "Failed" and record.owner_kind == Kind.JOB
+    return isinstance(record, Job) and bool(record.hook and record.failed)
+
+
+class Watcher:
+    def __init__(
+        self, context: WatchContext, sink: Sink, api: Api, kind: Kind, namespace: str = "", keep: Set[str] | None = None
+    ) -> None:
+        """`keep` is the owner's own set of namespaces, which it changes as tenants come and go."""
+        self.cluster, self.kind, self.namespace = api.cluster, kind, namespace
+        self.heard = time.monotonic()
+        self.coverage, self.problem = Coverage.UNLISTED, ""  # The sink's to write, in step with the world.
+        self._context, self._sink, self._api, self._keep = context, sink, api, keep
+        self._resource = RESOURCES[kind]
+        self._closed = threading.Event()
+        self._lock = threading.Lock()
+        self._adopted: set[str] = set()
+        self._interruptible: Reply | None = None
+        self._interrupted = False
+        self._interrupted_at = float("-inf")
+        self._undecoded: dict[tuple[str, str], list[msgspec.Raw]] = {}
+        self._version = ""
+        self._counter = ObjectCounter(context.options, api.name, self._resource.name, namespaced=bool(namespace))
+        self._failures = self._misses = 0
+        self._told = (Coverage.UNLISTED, "")
+        threading.Thread(target=self._run, name=f"watch {api.name} {kind} {namespace}".strip(), daemon=True).start()
+
+    def adopt(self, namespaces: Set[str]) -> None:
+        with self._lock:
+            self._adopted |= namespaces
+            self._interrupt()
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed.set()
+            self._interrupt()
+
+    def _interrupt(self) -> None:
+        if self._interruptible and not self._interrupted:
+            self._interrupted = True
+            self._interruptible.interrupt()
+
+    def _run(self) -> None:
+        while not self._closed.is_set():
+            try:
+                pause = self._round()
+            except Exception:
+                log.exception("watch_failed", cluster=self._api.name, kind=self.kind.value)
+                self._version, pause = "", self._longest_pause
+                self._tell(Coverage.STALE, f"Reading {self._resource.name} failed unexpectedly. See the log.")
+            self._closed.wait(pause)
+
+    @property
+    def _longest_pause(self) -> float:
+        return min(self._context.options.watch_seconds / 6, 30)
+
+    def _round(self) -> float:
+        """Returns how long to pause."""
+        try:
+            if not self._version and self._resource.custom and not self._api.serves(self._resource):
+                return self._absent()
+            self._misses = 0
+            relisted = not self._version
+            self._list(everything=relisted)
+            self._watch(doubted=not relisted and self._told[0] is not Coverage.FRESH)
+        except RequestError as error:
+            return self._failed(error)
+        except LimitExceeded as error:
+            self._version = ""
+            self._tell(Coverage.STALE, str(error), outgrown=True)
+            if self.kind in TENANT_KINDS:  # Nothing tells of their deletion now, and every try would add new ones.
+                self._drop_all()
+            return _PAUSE_WHEN_OUTGROWN
+        return 0
+
+    def _drop_all(self) -> None:
+        self._counter.clear()
+        self._post(self._sink.listed, None, {})
+
+    def _absent(self) -> float:
+        self.heard = time.monotonic()
+        self._misses += 1
+        if self._counter.count and self._misses < _MISSES_TO_BELIEVE:
+            self._tell(
+                Coverage.STALE, f"Cluster {self._api.name} no longer serves {self._resource.name}. Check the CRD."
+            )
+        else:
+            self._drop_all()
+            self._tell(Coverage.NOT_INSTALLED)
+        return self._longest_pause
+
+    def _failed(self, error: RequestError) -> float:
+        if self._closed.is_set():
+            return 0
+        self._failures += 1
+        expired = error.status == 410 or "Too large resource version" in str(error)
+        if expired or error.status == 404:
+            self._version = ""
+        if self._failures == 1 and error.dropped:
+            return 0  # Load balancers cut idle connections, and resuming loses nothing.
+        if expired:
+            if self._failures > 2:  # A cut connection and then a 410 is how a restart behind a load balancer looks.
+                self._doubt()
+        else:
+            problem = " ".join(explain(self._api, self._resource, self.namespace, error, self._context.redactor))
+            self._tell(Coverage.FORBIDDEN if error.status == 403 else Coverage.STALE, problem)
+        pause = min(_FIRST_PAUSE * 2.0 ** min(self._failures - 1, 10), self._longest_pause)
+        return max(pause * random.uniform(0.5, 1), min(error.retry_after, 60))
+
+    def _doubt(self) -> None:
+        if self._told[0] is Coverage.FRESH:
+            self._tell(Coverage.STALE)
+
+    def _list(self, *, everything: bool) -> None:
+        listing = partial(Listing, self._api, self._context.decoder, self.kind)
+        whole = listing(self.namespace)
+        if self._keep is not None:
+            whole.read_until(self._context.tenants_known, self._counter)
+        with self._lock:
+            adopted, self._adopted = frozenset(self._adopted), set()
+        try:
+            if everything:
+                self._counter.count = 0
+                self._take(whole, None if self._keep is None else frozenset(self._keep))
+                self._version = whole.version
+            elif len(adopted) > _LISTED_SINGLY:
+                self._take(whole, adopted)
+            else:
+                waiting, until = set(adopted), time.monotonic() + _LISTS_BETWEEN_WATCHES
+                while waiting:
+                    namespace = waiting.pop()
+                    self._take(listing(namespace), {namespace})
+                    if time.monotonic() >= until:
+                        self.adopt(waiting)
+                        break
+        except RequestError:
+            self.adopt(adopted)
+            raise
+
+    def _take(self, listing: Listing, keep: Set[str] | None) -> None:
+        began = time.monotonic()
+        names: Names = {}
+        for records in listing.pages(keep):
+            for record in records:
+                names.setdefault(record.namespace, set()).add(record.name)
+            self._counter.count += len(records)
+            self._counter.check()
+            self._post(self._sink.put, records, weight=len(records))
+            self.heard = time.monotonic()
+            if self._closed.is_set():
+                raise RequestError("closed")
+            if self.heard - began > _SLOW_LIST:
+                self._doubt()
+        self._post(self._sink.listed, keep, names)
+
+    def _watch(self, *, doubted: bool) -> None:
+        """After an outage the data counts as fresh only once a short watch has caught up and ended well."""
+        longest = self._context.options.watch_seconds
+        # While namespaces keep coming, short watches between their lists keep the others up to date.
+        short = doubted or bool(self._adopted) or time.monotonic() - self._interrupted_at < _SHORT_WATCH
+        seconds = _SHORT_WATCH if short else random.randint((3 * longest + 3) // 4, longest)
+        query = {"watch": "1", "allowWatchBookmarks": "true", "resourceVersion": self._version}
+        path, began, known = self._resource.path(self.namespace), time.monotonic(), self._version
+        with self._api.get(path, query | {"timeoutSeconds": str(seconds)}, wait=seconds + self._api.timeout) as reply:
+            if not doubted:
+                self.heard = time.monotonic()
+                self._tell(Coverage.FRESH)
+            try:
+                interrupted = self._follow(reply, interruptible=not short)
+            finally:
+                if lasted := time.monotonic() - began > 0.8 * _SHORT_WATCH:
+                    self._failures = 0
+        if interrupted:
+            self._interrupted_at = time.monotonic()
+        elif not lasted:
+            if self._version != known:  # In a burst the API server drops a watcher that is behind, to resume.
+                self._failures = 0
+            raise RequestError("it ends each watch at once", dropped=True)
+        else:
+            self.heard = time.monotonic()
+            self._tell(Coverage.FRESH)
+
+    def _follow(self, reply: Reply, *, interruptible: bool) -> bool:
+        """Returns whether it was interrupted."""
+        with self._lock:
+            self._interrupted = False
+            self._interruptible = reply if interruptible else None
+            if self._closed.is_set() or (interruptible and self._adopted):
+                return True
+        try:
+            lines = reply.lines(LARGEST_OBJECT)
+            for line in _in_batches(lines, reply) if self.kind is Kind.APPLICATION else lines:
+                if self._interrupted:  # What a socket gives after its shutdown is not to be trusted.
+                    break
+                if line.strip():
+                    self._event(line)
+        except RequestError:
+            if not self._interrupted:
+                raise
+        finally:
+            with self._lock:
+                self._interruptible = None
+        return self._interrupted
+
+    def _event(self, line: bytes) -> None:
+        try:
+            event = _decode_event(line)
+        except (msgspec.DecodeError, UnicodeError):
+            raise RequestError("a watch event cannot be read", 410) from None  # Only a list can tell what it was.
+        if event.type == "ERROR":
+            status = parse(event.object, _Status)
+            raise RequestError(status.message, status.code)
+        large = len(line) > _LARGE_EVENT
+        read = parse(event.object, Object) if large else self._context.decoder.read(self.kind, event.object)
+        metadata = read.metadata
+        self._version, self.heard = metadata.resource_version or self._version, time.monotonic()
+        if event.type == "BOOKMARK" or (self._keep is not None and metadata.namespace not in self._keep):
+            return
+        self._counter.count += (event.type == "ADDED") - (event.type == "DELETED")
+        if self._counter.too_many:
+            raise RequestError("the count is past the limit", 410)  # It drifts, so a list has the last word.
+        self._counter.check()
+        key = metadata.namespace, metadata.name
+        overtaken = self._undecoded.pop(key, [])
+        if event.type == "DELETED":
+            self._post(self._sink.remove, *key)
+        elif large:
+            self._undecoded[key] = slot = [event.object]
+            self._post(self._put_if_newest, slot)
+        else:
+            record = self._context.decoder.record(self.kind, read)
+            self._post(self._sink.put, [record], urgent=_has_failed(record))
+        overtaken.clear()
+
+    def _put_if_newest(self, _: "Watcher", slot: list[msgspec.Raw]) -> None:
+        """A set of 2,500 is rewritten for each of its apps. Only the version that is newest when due is decoded."""
+        decoder, documents = self._context.decoder, slot[:]
+        slot.clear()
+        self._sink.put(self, [decoder.record(self.kind, decoder.read(self.kind, document)) for document in documents])
+
+    def _tell(self, coverage: Coverage, problem: str = "", *, outgrown: bool = False) -> None:
+        if (coverage, problem) != self._told:
+            self._told = coverage, problem
+            self._post(self._sink.covered, coverage, problem, outgrown)
+
+    def _post(self, method: Callable[..., None], *arguments: object, weight: int = 1, urgent: bool = False) -> None:
+        self._context.inbox.post(partial(self._deliver, method, arguments), weight, urgent=urgent)
+
+    def _deliver(self, method: Callable[..., None], arguments: tuple[object, ...]) -> None:
+        if not self._closed.is_set():
+            method(self, *arguments)

@@ -1,0 +1,1 @@
+"""How Argo CD works: steps, operations and sync windows."""

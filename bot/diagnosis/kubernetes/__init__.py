@@ -1,0 +1,1 @@
+"""How Kubernetes works: owners, images, and which pods serve."""

@@ -1,0 +1,192 @@
+"""Which version each pod of a workload runs, and whether it takes traffic."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from bot.diagnosis.kubernetes import images, rollout_status
+from bot.diagnosis.kubernetes.owners import ROLLOUT_HASH, OwnerIndex
+from bot.model.base import Kind, Labels
+from bot.model.report import PodView, Role, Verdict, WorkloadView
+from bot.model.workloads import Pod, Service, Template, Workload
+
+_REVISION_LABELS = {Kind.STATEFUL_SET: "controller-revision-hash", Kind.DAEMON_SET: "pod-template-generation"}
+
+
+class WorkloadPods(NamedTuple):
+    """A workload with its live pods. `pods` and `view.pods` are parallel."""
+
+    workload: Workload
+    pods: list[Pod]
+    view: WorkloadView
+    exposed: bool  # behind a Service
+    choice_found: bool
+
+    @property
+    def title(self) -> str:
+        return f"{self.workload.kind}/{self.workload.name}"
+
+    @property
+    def serving(self) -> list[PodView]:
+        return [pod for pod in self.view.pods if pod.role is Role.SERVING]
+
+    @property
+    def down(self) -> bool:
+        return self.workload.replicas > 0 and not any(pod.role is Role.SERVING for pod in self.view.pods)
+
+
+def serve(owners: OwnerIndex, workload: Workload, choice: str, *, cut_off: bool = False) -> WorkloadPods:
+    """`cut_off` says that the Service that was meant for it selects nothing, so that being ready is not serving."""
+    template, labels = _declared(owners, workload)
+    members = sorted(_members(owners, workload), key=lambda member: member[0].name)
+    pods = [pod for pod, _ in members]
+    services = [s for s in owners.services(labels, *(pod.labels for pod in pods)) if _fronts(s, labels, pods)]
+    wanted = images.version_of(template, labels, template, workload.name, choice)
+    found = wanted is not None or not choice
+    wanted = wanted or images.version_of(template, labels, template, workload.name, "")
+    views = []
+    for pod, updated in members:
+        version = images.version_of(pod.spec, pod.labels, template, workload.name, choice)
+        found = found or version is not None
+        version = version or images.version_of(pod.spec, pod.labels, template, workload.name, "")
+        role = _role(owners, workload, pod, services, updated)
+        answer = owners.space.answers.get(pod.name)
+        views.append(
+            PodView(
+                pod.name,
+                Role.PREVIEW if cut_off and role is Role.SERVING else role,
+                version.name if version else "unknown",
+                _digest(pod, version) if version else "",
+                updated,
+                pod.ready_changed,
+                answer.version if answer else None,
+            )
+        )
+    serving = [view for view in views if view.role is Role.SERVING]
+    rolled_out = (
+        not rollout_status.awaited(workload)
+        and all(view.updated for view in serving)
+        and (bool(serving) or workload.replicas == 0)
+    )
+    view = WorkloadView(
+        workload.kind,
+        workload.name,
+        workload.namespace,
+        workload.replicas,
+        wanted.name if wanted else "",
+        tuple(views),
+        rolled_out,
+        rolled_out and all(view.updated for view in views),
+    )
+    return WorkloadPods(workload, pods, view, bool(services) or cut_off, found)
+
+
+def _declared(owners: OwnerIndex, workload: Workload) -> tuple[Template, Labels]:
+    """The pod template, which a Rollout may borrow from another workload."""
+    state = workload.rollout
+    lender = owners.space.workloads.get(f"{state.workload_ref_kind}/{state.workload_ref_name}") if state else None
+    source = lender or workload
+    return source.template, source.template_labels
+
+
+def selects(service: Service, labels: Labels) -> bool:
+    return bool(service.selector) and all(labels.get(key) == value for key, value in service.selector.items())
+
+
+def main_first(served: Sequence[WorkloadPods], chosen: str) -> list[WorkloadPods]:
+    """The annotated workload, else the largest behind a Service, else the first by name."""
+    return sorted(
+        served,
+        key=lambda s: (
+            not is_named(s, chosen),
+            not s.exposed,
+            -s.workload.replicas if s.exposed else s.workload.replicas == 0,
+            s.workload.name,
+            s.workload.kind is not Kind.ROLLOUT,
+        ),
+    )
+
+
+def is_named(served: WorkloadPods, name: str) -> bool:
+    return bool(name) and name.lower() in (served.workload.name, served.title.lower())
+
+
+def counts(main: WorkloadPods) -> tuple[tuple[str, int], ...]:
+    return tuple(sorted(Counter(pod.version for pod in main.serving).items(), key=lambda pair: (-pair[1], pair[0])))
+
+
+def verdict(main: WorkloadPods | None, sync_status: str) -> Verdict:
+    serving = main.serving if main else []
+    if main and main.down:
+        return Verdict.DOWN
+    if len({pod.version for pod in serving}) > 1 or len({pod.digest for pod in serving} - {""}) > 1:
+        return Verdict.MIXED
+    if sync_status == "OutOfSync" or not all(pod.updated for pod in serving):
+        return Verdict.BEHIND
+    # Where Argo CD cannot compare, nobody knows whether Git wants something else.
+    return Verdict.CURRENT if sync_status == "Synced" else Verdict.UNKNOWN
+
+
+def _members(owners: OwnerIndex, workload: Workload) -> list[tuple[Pod, bool]]:
+    """Its pods that have not ended, each with whether it is of the newest revision."""
+    if label := _REVISION_LABELS.get(workload.kind):
+        newest = workload.revision
+        members = [
+            (pod, not newest or pod.labels.get(label, newest) == newest) for pod in owners.pods(workload.kind, workload)
+        ]
+    else:
+        replica_sets = owners.replica_sets(workload)
+        highest = max((replica_set.revision for replica_set in replica_sets), default=0)
+        # A paused Deployment makes no ReplicaSet for a new template, so even its newest is old.
+        frozen = workload.paused and workload.kind is Kind.DEPLOYMENT and workload.updated == 0
+        members = []
+        for replica_set in replica_sets:
+            if workload.rollout and workload.revision:
+                updated = replica_set.pod_hash == workload.revision
+            else:
+                newer = (
+                    workload.revision.isdecimal() and len(workload.revision) < 19 and int(workload.revision) > highest
+                )
+                updated = replica_set.revision == highest and not frozen and not newer
+            members += [(pod, updated) for pod in owners.pods(Kind.REPLICA_SET, replica_set)]
+    return [member for member in members if member[0].phase not in ("Succeeded", "Failed")]
+
+
+def _fronts(service: Service, labels: Labels, pods: Sequence[Pod]) -> bool:
+    if ROLLOUT_HASH in service.selector:
+        labels = {**labels, ROLLOUT_HASH: service.selector[ROLLOUT_HASH]}
+    return selects(service, labels) or any(selects(service, pod.labels) for pod in pods)
+
+
+def _role(owners: OwnerIndex, workload: Workload, pod: Pod, services: Sequence[Service], updated: bool) -> Role:
+    if pod.deleted is not None:
+        return Role.DRAINING
+    if not pod.ready:
+        return Role.STARTING
+    aside = Role.PREVIEW if updated else Role.DRAINING
+    if state := workload.rollout:
+        pod_hash = pod.labels.get(ROLLOUT_HASH, "")
+        if state.active_hash:
+            return Role.SERVING if pod_hash == state.active_hash else aside
+        if state.traffic_routing and state.stable_hash and pod_hash != state.stable_hash:
+            return aside if not updated or state.canary_weight == 0 else Role.SERVING
+        if state.traffic_routing and not updated and state.canary_weight == 100:
+            return Role.DRAINING
+    selecting = [service for service in services if selects(service, pod.labels)]
+    if not selecting:
+        return aside if services else Role.SERVING
+    for service in selecting:
+        slices = owners.slices(service.name)
+        # Without slices (not saved, or not readable) the selector has to do.
+        if not slices or any(pod.name in endpoints.ready for endpoints in slices):
+            return Role.SERVING
+    return Role.STARTING
+
+
+def _digest(pod: Pod, version: images.Version) -> str:
+    # A pinned digest wins: runtimes differ in whether they report the index's digest or the platform's.
+    if version.pinned:
+        return version.pinned
+    if version.volume:
+        return pod.volume_digests.get(version.volume, "")
+    return next((status.digest for status in pod.statuses if status.name == version.container), "")

@@ -1,0 +1,1 @@
+"""The rules that find causes, one module for each family."""

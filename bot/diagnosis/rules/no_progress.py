@@ -1,0 +1,82 @@
+"""The last resort: an app should be moving, is not, and no other finding says why."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from bot.diagnosis.argocd import operations
+from bot.diagnosis.argocd.steps import StepPosition, StepStatus
+from bot.diagnosis.context import RuleContext
+from bot.diagnosis.evidence import quoted
+from bot.diagnosis.findings import finding
+from bot.diagnosis.kubernetes import rollout_status
+from bot.diagnosis.kubernetes.serving import WorkloadPods
+from bot.diagnosis.rules import syncs
+from bot.model.argocd import App, Operation
+from bot.model.causes import Cause
+from bot.model.durations import format_duration
+from bot.model.report import Finding, Severity
+
+
+def findings(
+    context: RuleContext, app: App, position: StepPosition, served: Sequence[WorkloadPods], *, sees: bool
+) -> list[Finding]:
+    if app.health == "Suspended":
+        return [_suspended(app)]
+    degraded = app.health == "Degraded" and context.ripe(
+        context.notice("degraded", app.health_changed), context.policy.grace
+    )
+    if not (degraded or context.overdue()):
+        return []
+    found = _unknown(context, app, served, sees=sees)
+    return [found if position.turn in (StepStatus.NOW, StepStatus.FREE) else replace(found, severity=Severity.NOTICE)]
+
+
+def _unknown(context: RuleContext, app: App, served: Sequence[WorkloadPods], *, sees: bool) -> Finding:
+    """The cause is not known: say so, and show what Argo CD and the events say."""
+    operation = app.operation or Operation()
+    repeats = operations.running(app) and operation.message.startswith("successfully synced")
+    if repeats and app.sync_status == "OutOfSync" and app.deployed_revisions == app.revisions:
+        return syncs.still_out_of_sync(app, context.silent_since, Severity.FAULT)
+    said = [f"Argo CD: {operations.message(operation)}"] if operations.running(app) and operation.message else []
+    said.append(f"Argo CD: {app.sync_status or 'no sync status'}, {app.health or 'no health'} {app.health_message}")
+    sick = [r for r in app.resources if r.health not in ("", "Healthy") and not r.hook]
+    said += [f"{r.kind}/{r.name}: {r.health} {r.health_message}" for r in sick[:3]]
+    slow = [s for s in served if not s.view.rolled_out]
+    said += [f"{s.title}: {rollout_status.awaited(s.workload) or 'old pods still serve'}" for s in slow[:3]]
+    if sees:
+        recent = (e for e in context.all_warnings(app.destination_namespace) if (e.last or 0) >= context.silent_since)
+        # What an object makes is named after it. Other tenants may share the namespace.
+        own = (*(resource.name for resource in app.resources), *(task.name for task in operation.tasks))
+        said += [f"{event.kind}/{event.name}: {event.message}" for event in recent if event.name.startswith(own)][:4]
+    subject = slow[0].title if slow else f"{sick[0].kind}/{sick[0].name}" if sick else syncs.title(app)
+    if app.health == "Degraded":
+        cause, summary = Cause.RESOURCE_UNHEALTHY, f"Argo CD says that {subject} is Degraded."
+    else:
+        time = format_duration(context.stall_after)
+        cause, summary = Cause.NO_PROGRESS, f"Nothing has moved for more than {time}, and the cause is not known."
+    return finding(
+        cause,
+        subject,
+        summary,
+        "See what Argo CD waits for",
+        command=operations.argocd(app, "get"),
+        evidence=quoted(*said),
+        since=context.silent_since,
+    )
+
+
+def _suspended(app: App) -> Finding:
+    """Argo CD waits on something that is paused, and of which nothing more is seen."""
+    paused = next((f"{r.kind}/{r.name}" for r in app.resources if r.health == "Suspended"), "")
+    said = operations.message(app.operation) if app.operation and operations.running(app) else ""
+    return finding(
+        Cause.WORKLOAD_PAUSED,
+        paused or syncs.title(app),
+        f"Argo CD says that {paused or 'one of its resources'} is paused (Suspended).",
+        "Resume or promote it when it should go on. See which",
+        command=operations.argocd(app, "get"),
+        severity=Severity.HELD,
+        evidence=quoted(said, app.health_message),
+        since=app.health_changed,
+    )

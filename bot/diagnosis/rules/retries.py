@@ -1,0 +1,168 @@
+"""A failed sync across Argo CD's retries: what failed, and whether it will be tried again."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from bot.diagnosis.argocd import operations
+from bot.diagnosis.argocd.steps import StepPosition, StepStatus
+from bot.diagnosis.context import RuleContext
+from bot.diagnosis.findings import next_step
+from bot.diagnosis.memory import AppState
+from bot.diagnosis.rules import hooks, syncs
+from bot.diagnosis.rules.hooks import Hook
+from bot.model.argocd import App, Operation
+from bot.model.causes import Cause
+from bot.model.report import Finding, Retry
+from bot.model.revisions import short_revisions
+
+_RESTART = 5.0
+"""A set that starts failed syncs again does so within a second or two. Until then nobody can tell."""
+_LATEST_RESTART = 30.0
+_LOOP = 3
+"""3.3 often starts one or two more syncs before it rests, so fewer restarts than this are no loop."""
+
+
+class Retries(NamedTuple):
+    findings: list[Finding]
+    memory: AppState  # only its fields about failures are filled
+
+
+def judge(context: RuleContext, app: App, position: StepPosition, gathered: list[Hook], *, explained: bool) -> Retries:
+    """`explained` says that another finding accounts for a failure of which Argo CD gives no detail."""
+    operation, before = app.operation, context.memory
+    if operation is None:
+        return Retries([], AppState())
+    if not _still_counts(app, operation, position):
+        return Retries([], _set_aside(context, app, operation, gathered))
+    fresh = _fresh(context, app, operation, gathered, explained)
+    if fresh and before.failure and before.failure.log and fresh[0].log == before.failure.log:
+        # A retry can put a new commit's name on the last attempt's result and run nothing. The run tells whose it is.
+        operation = replace(operation, revisions=before.failed_revisions)
+        app = replace(app, operation=operation)
+    revisions = operation.revisions or app.revisions
+    same = before.failed_revisions == revisions
+    earlier = before.failure if same else None
+    if fresh and earlier and _has_log(earlier) and _same_object(earlier, fresh[0]):
+        if not _has_log(fresh[0]):
+            fresh[0] = earlier  # This attempt's log is not in yet, or was deleted first.
+        elif earlier.definite and fresh[0].log == earlier.log:
+            fresh[0] = replace(fresh[0], summary=earlier.summary)  # It knew more while the pod was there.
+    elif not fresh and earlier and not explained and not _overcome(earlier, app, gathered):
+        fresh = [earlier]
+    gave_up = operation.finished if operations.ended_badly(operation) else None
+    again = same and before.gave_up not in (None, gave_up) and operation.username == operations.SET_CONTROLLER
+    restarts = min(before.restarts + again, _LOOP) if same else 0
+    if not fresh:
+        return Retries([], AppState())
+    # The first attempt dates the failure, however many follow.
+    since = (earlier.since if earlier else None) or fresh[0].since or operation.finished or context.now
+    fresh[0] = replace(fresh[0], since=since)
+    memory = AppState(failure=fresh[0], failed_revisions=revisions, gave_up=gave_up, restarts=restarts)
+    endless = (
+        (restarts == _LOOP or position.restarts) and app.sync_status == "OutOfSync" and position.turn is StepStatus.NOW
+    )
+    # Whatever its release is expected to do, a sync that stays failed rests.
+    endless = endless and not (gave_up is not None and context.ripe(gave_up, _LATEST_RESTART))
+    doomed = any(hook.outcome == "Failed" for hook in gathered)
+    return Retries([_with_outlook(context, app, operation, found, endless, doomed) for found in fresh], memory)
+
+
+def _set_aside(context: RuleContext, app: App, operation: Operation, gathered: list[Hook]) -> AppState:
+    """Until the newer commit has been tried, the old failure is kept, so that it is known if Argo CD shows it again."""
+    before = context.memory
+    if not (before.failure and operations.superseded(app)) or app.sync_status == "Synced":
+        return AppState()
+    # The old commit's attempts go on meanwhile, and it is the last one that would be shown.
+    latest = next(hooks.failures(context, app, gathered), None) if operations.running(app) else None
+    if latest and latest.log and latest.log != before.failure.log:
+        return AppState(failure=replace(latest, since=before.failure.since), failed_revisions=operation.revisions)
+    return AppState(failure=before.failure, failed_revisions=before.failed_revisions)
+
+
+def _still_counts(app: App, operation: Operation, position: StepPosition) -> bool:
+    """A failure of an older revision is no fault of an app that is about to try a newer one."""
+    if operations.failed_now(app):
+        return True
+    if not operations.superseded(app):
+        return operations.running(app) or app.sync_requested
+    if operations.running(app):
+        return position.turn is not StepStatus.LATER
+    # A new revision alone does not wake the set, so the step goes on standing still for the old reason.
+    return position.unwoken and operations.ended_badly(operation) and not app.sync_requested
+
+
+def _fresh(
+    context: RuleContext, app: App, operation: Operation, gathered: list[Hook], explained: bool
+) -> list[Finding]:
+    over = operations.ended_badly(operation) or operations.between_attempts(operation)
+    if (over or operation.phase == "Terminating") and (stopped := syncs.terminated(app, operation)):
+        return [stopped]
+    if operation.phase == "Succeeded":
+        return []
+    found = [*hooks.failures(context, app, gathered), *filter(None, [syncs.rejected(app, operation)])]
+    if not found and over and not explained:
+        found = [syncs.failed(app, operation)]
+    # One hiccup that the next attempt gets past is not worth a message.
+    return [f for f in found if f.definite or operations.ended_badly(operation) or operation.retry_count > 1]
+
+
+def _has_log(found: Finding) -> bool:
+    return bool(found.log and found.headline and not found.log_pending)
+
+
+def _same_object(one: Finding, other: Finding) -> bool:
+    return one.cause == other.cause and operations.stem(one.object) == operations.stem(other.object)
+
+
+def _overcome(failure: Finding, app: App, gathered: list[Hook]) -> bool:
+    if failure.cause is Cause.SYNC_TERMINATED:
+        return True  # Whoever ended it has started another.
+    subject = operations.stem(failure.object)
+    if failure.cause in (Cause.CLUSTER_UNREACHABLE, Cause.SYNC_FAILED):
+        return any(task.status == "Synced" or task.hook_phase == "Running" for task in operations.tasks(app))
+    if any(operations.stem(hook.work.subject) == subject and hook.outcome == "Succeeded" for hook in gathered):
+        return True
+    applied = (t for t in operations.tasks(app) if t.status == "Synced" and not t.hook_type)
+    return failure.cause is Cause.APPLY_FAILED and any(f"{t.kind}/{t.name}" == subject for t in applied)
+
+
+def _with_outlook(
+    context: RuleContext, app: App, operation: Operation, found: Finding, endless: bool, doomed: bool
+) -> Finding:
+    advice, command, summary = found.next_step.removesuffix("."), "", found.summary
+    attempt, limit = operation.retry_count + 1, operation.retry_limit
+    retry: Retry | None = None
+    left, under_way, sync = limit - operation.retry_count, operation.phase == "Running", operations.argocd(app, "sync")
+    if endless or (under_way and limit < 0):
+        retry, advice = Retry(attempt, None, True), f"{advice}; Argo CD keeps trying."
+    elif under_way and left > 0:
+        retry = Retry(attempt, limit + 1, True)
+        advice += f"; Argo CD will try {'once more' if left == 1 else f'{left} more times'}."
+    elif operations.running(app) or app.sync_requested or not _rests(context, operation):
+        if under_way and operation.retry_count and (operations.between_attempts(operation) or not doomed):
+            retry = Retry(attempt, attempt, True)
+        advice, command = f"{advice}. Once Argo CD has stopped trying, and unless you push a commit, run", sync
+    else:
+        retry, command = Retry(attempt, attempt, False), sync
+        advice += ". Argo CD will not try again by itself; unless you push a commit, run"
+    if operations.superseded(app):
+        summary += f" That was at {short_revisions(operation.revisions)}."
+        if under_way and operation.username != operations.SET_CONTROLLER:
+            advice = "The retries stay on the old commit. To let the new one through, end this sync"
+            command = operations.argocd(app, "terminate-op")
+        elif not under_way and app.sync_status == "OutOfSync":
+            advice, command = "If the new commit mends it and Argo CD does not start by itself, run", sync
+        advice = f"{short_revisions(app.revisions)} has not been tried. {advice}"
+    return replace(
+        found,
+        summary=summary,
+        next_step=next_step(advice, command),
+        command=command,
+        retry=retry,
+    )
+
+
+def _rests(context: RuleContext, operation: Operation) -> bool:
+    by_set = operation.username == operations.SET_CONTROLLER
+    return not by_set or operation.finished is None or context.ripe(operation.finished, _RESTART)

@@ -1,0 +1,180 @@
+"""Findings about an app's place in the steps, and about why no sync brings it the change."""
+
+from collections.abc import Iterator
+
+from bot.diagnosis.argocd import operations, steps, windows
+from bot.diagnosis.argocd.steps import StepPosition, StepStatus
+from bot.diagnosis.context import REFRESH, RuleContext
+from bot.diagnosis.evidence import quoted
+from bot.diagnosis.findings import finding, listed
+from bot.diagnosis.rules import syncs
+from bot.model.argocd import App, AppSet, Operation
+from bot.model.causes import Cause
+from bot.model.report import Finding, Severity
+from bot.model.revisions import short_revisions
+
+
+def waits(app: App, position: StepPosition) -> bool:
+    return position.turn in (StepStatus.LATER, StepStatus.SLOT) and steps.idle(app)
+
+
+def misplaced(context: RuleContext, app: App, appset: AppSet | None, position: StepPosition) -> Iterator[Finding]:
+    """The grace covers the moment between a change of the steps and that of the apps' labels."""
+    if appset is None or not (position.turn is StepStatus.NEVER or len(position.steps) > 1):
+        return
+    # A last step without expressions is the usual way to say "all the rest".
+    named = [str(number) for number in position.steps if appset.steps[number - 1].expressions]
+    since = context.notice("misplaced", app.created)
+    if not context.ripe(since, context.policy.grace / 2):
+        return
+    if position.turn is StepStatus.NEVER:
+        yield finding(
+            Cause.APP_IN_NO_STEP,
+            syncs.title(app),
+            "It matches no step, so RollingSync never syncs it.",
+            "Give it a label that a step matches, or add a step for it.",
+            severity=Severity.NOTICE,
+            since=since,
+        )
+    elif len(named) > 1:
+        yield finding(
+            Cause.APP_IN_TWO_STEPS,
+            syncs.title(app),
+            f"It matches steps {listed(named)}, and holds up each of them.",
+            "Change the steps or its labels, so that it matches one.",
+            severity=Severity.NOTICE,
+            since=since,
+        )
+
+
+def not_syncing(context: RuleContext, app: App, appset: AppSet | None, position: StepPosition) -> Finding | None:
+    """Why an app that does not simply wait its turn is not getting anywhere with Argo CD."""
+    subject, sync, grace = syncs.title(app), operations.argocd(app, "sync"), context.policy.grace
+    operation = app.operation or Operation()
+    if position.turn is StepStatus.LAGS:
+        since = context.notice("lags", operation.finished)
+        if not context.ripe(since, max(grace, context.stall_after / 2)):
+            return None
+        return finding(
+            Cause.SET_STATUS_LAGS,
+            subject,
+            "It is Synced and Healthy, yet the set does not count it as done, and holds back the rest.",
+            "The tenant is fine. Check that the ApplicationSet controller runs; another sync usually wakes it",
+            command=sync,
+            since=since,
+            evidence=quoted(f"Its entry in the set's status: {position.entry}" if position.entry else ""),
+        )
+    if app.sync_status != "OutOfSync" or position.turn is StepStatus.NEVER or waits(app, position):
+        return None
+    if position.turn is StepStatus.GATE:
+        return finding(
+            Cause.MANUAL_GATE,
+            subject,
+            f"Step {position.steps[0]} is a manual gate: its maxUpdate is 0.",
+            "When it should go, sync it",
+            command=sync,
+            severity=Severity.HELD,
+            since=context.notice("gate", context.silent_since),
+        )
+    if position.turn is StepStatus.PASSED:
+        return _left_behind(context, app, operation)
+    if position.turn is StepStatus.FREE and steps.idle(app) and (held := _unordered_hold(context, app)):
+        return held
+    if (began := _out_of_sync_since(context, app, appset)) is not None:
+        return syncs.still_out_of_sync(
+            app, began, Severity.NOTICE if position.turn is StepStatus.FREE else Severity.FAULT
+        )
+    if operations.running(app) or operations.failed_now(app):
+        return None
+    return _not_started(context, app, appset)
+
+
+def _out_of_sync_since(context: RuleContext, app: App, appset: AppSet | None) -> float | None:
+    """Since when a good sync has not made it Synced, once that has lasted."""
+    operation, noticed, grace = app.operation or Operation(), context.memory.noticed, context.policy.grace
+    finished = operation.finished or 0
+    synced = operation.phase == "Succeeded" and not operations.superseded(app)
+    # Some releases sync such an app in a loop, so the symptom lasts through the syncs in between.
+    looping = operations.running(app) and app.deployed_revisions == app.revisions
+    if (synced and context.observed - finished < grace) or ((synced or looping) and "unsynced" in noticed):
+        since = context.notice("unsynced", finished)
+    elif synced:
+        # A change of values keeps the revision, so that sync may be yesterday's. The entry dates the change.
+        entry = appset.entries.get(app.name) if appset else None
+        queued = entry.changed if entry and entry.status in ("Waiting", "Pending") else None
+        since = context.notice("differs", max(finished, queued or 0) or None)
+    else:
+        return None
+    # A busy controller compares late, and until it has, OutOfSync is from before the sync.
+    compared = app.reconciled is None or app.reconciled >= min(since, finished) or context.now > context.observed
+    if not (context.ripe(since, grace) and compared and (synced or "told unsynced" in noticed)):
+        return None
+    context.notice("told unsynced")
+    return since
+
+
+def _left_behind(context: RuleContext, app: App, operation: Operation) -> Finding | None:
+    if not steps.idle(app):
+        return None
+    since = context.notice("left behind")
+    if not context.ripe(since, context.policy.grace):
+        return None
+    differing = listed([f"{r.kind}/{r.name}" for r in app.resources if r.status == "OutOfSync" and not r.hook])
+    missed = f" It never synced {short_revisions(app.revisions)}." if operations.superseded(app) else ""
+    prune = ("--prune",) if any(r.requires_pruning for r in app.resources) else ()
+    return finding(
+        Cause.LEFT_BEHIND,
+        syncs.title(app),
+        f"The set counts it as completed, yet it is OutOfSync{f' ({differing})' if differing else ''}, "
+        f"and nothing will sync it.{missed}",
+        "Push a new commit, or sync it",
+        command=operations.argocd(app, "sync", *prune),
+        severity=Severity.NOTICE,
+        since=since,
+    )
+
+
+def _unordered_hold(context: RuleContext, app: App) -> Finding | None:
+    if not app.auto_sync:
+        return finding(
+            Cause.MANUAL_SYNC,
+            syncs.title(app),
+            "It is OutOfSync and waits for a manual sync.",
+            "When it should go, sync it",
+            command=operations.argocd(app, "sync"),
+            severity=Severity.HELD,
+            since=context.notice("manual"),
+        )
+    # Auto-sync starts no operation in a closed window, so only the project tells.
+    if windows.closed_by(context.world, app, context.observed):
+        context.judge_again(context.now + REFRESH)
+        return syncs.window_hold(context, app, context.notice("window"))
+    return None
+
+
+def _not_started(context: RuleContext, app: App, appset: AppSet | None) -> Finding | None:
+    policy = appset.applications_sync if appset and appset.steps else ""
+    patience, command = context.policy.grace, operations.argocd(app, "sync")
+    if app.skip_reconcile:
+        why, advice, command = "the annotation skip-reconcile makes Argo CD ignore it", "Remove that annotation.", ""
+    elif policy in ("create-only", "create-delete"):
+        why = f"with applicationsSync {policy} the set may not update its apps"
+        advice = "Change that policy, or sync it by hand"
+    elif app.sync_requested:
+        why = "one was requested, and the application controller has not taken it up"
+        advice, command, patience = "Check that the application controller runs.", "", context.stall_after
+    else:
+        controller = "ApplicationSet" if appset and appset.steps else "application"
+        why, patience = "it is OutOfSync and waits for no other tenant", context.stall_after
+        advice = f"Check that the {controller} controller runs, or sync it by hand"
+    since = context.notice("idle", context.silent_since)
+    if not context.ripe(since, patience):
+        return None
+    return finding(
+        Cause.SYNC_NOT_STARTED,
+        syncs.title(app),
+        f"No sync has started: {why}.",
+        advice,
+        command=command,
+        since=since,
+    )

@@ -1,0 +1,227 @@
+"""Findings about a Deployment, StatefulSet, DaemonSet or Rollout, from its status and its pods."""
+
+from bot.diagnosis.context import RuleContext
+from bot.diagnosis.evidence import quoted
+from bot.diagnosis.findings import finding, listed
+from bot.diagnosis.kubernetes import rollout_status
+from bot.diagnosis.kubernetes.serving import WorkloadPods
+from bot.diagnosis.rules import argo_rollouts, pods
+from bot.model.base import Kind, active, condition
+from bot.model.causes import Cause
+from bot.model.durations import format_duration
+from bot.model.report import Finding, Role, Severity
+
+
+def examine(context: RuleContext, served: WorkloadPods, *, failed: bool = False) -> Finding | None:
+    """The one finding that explains this workload best. `failed` says that Argo CD already gave up on it."""
+    workload = served.workload
+    late = failed or rollout_status.deadline_passed(workload)
+    if workload.min_ready_seconds and not served.view.rolled_out:
+        # A new pod counts only after it has been ready that long.
+        ready = [view.since for view in served.serving if view.updated and view.since]
+        if ready and not context.ripe(max(ready), workload.min_ready_seconds + context.policy.grace):
+            context.excused = True
+    return (
+        (argo_rollouts.stopped(context, served) if workload.rollout else None)
+        or _pods(context, served, late)
+        or _refused(context, served, late)
+        or (argo_rollouts.waiting(context, served) if workload.rollout else None)
+        or _paused(context, served)
+        or _terminating(context, served)
+        or _deadline(context, served)
+        or _manual(context, served)
+        or _nothing_serving(context, served)
+    )
+
+
+def refusal(subject: str, title: str, said: str, since: float | None, cause: Cause | None = None) -> Finding:
+    """The API server refused the pods of a workload or a Job."""
+    if "quota" in said.lower():
+        summary, advice = "the namespace's quota refuses them", "Raise the quota, or change the pod's requests."
+        cause = cause or Cause.QUOTA_EXCEEDED
+    else:
+        summary, advice = "the API server refuses them", "Clear what it objects to; the pods are then created."
+    return finding(
+        cause or Cause.PODS_REFUSED,
+        subject,
+        f"{title} cannot create its pods: {summary}.",
+        advice,
+        evidence=quoted(said),
+        since=since,
+    )
+
+
+def _pods(context: RuleContext, served: WorkloadPods, late: bool) -> Finding | None:
+    workload = served.workload
+    stateful = workload.kind is Kind.STATEFUL_SET
+    for pod, view in sorted(zip(served.pods, served.view.pods, strict=True), key=lambda pair: not pair[1].updated):
+        # Broken old pods are on their way out, except that a StatefulSet waits for them.
+        if pod.deleted is not None or not (view.updated or stateful):
+            continue
+        if pod.ready and not any(status.restarts for status in pod.statuses):
+            continue
+        trouble = pods.not_ready(context, pod)
+        context.troubled = context.troubled or trouble is not None
+        if trouble is None:
+            continue
+        if not (context.ripe(trouble.since, trouble.patience) or (not pod.ready and (late or context.overdue()))):
+            continue
+        evidence = trouble.evidence()
+        summary, advice, command = f"{served.title} {trouble.what}.", trouble.advice, ""
+        if served.down and active(workload.conditions, "Available"):
+            summary += " It says Available, yet no pod serves."
+        if evidence.missing and not evidence.excerpt:
+            summary += f" {evidence.missing}"
+        if stateful and not view.updated:
+            advice = "The spec has changed since, but a StatefulSet never replaces a broken pod. Delete it"
+            command = context.kubectl(pod.namespace, "delete", "pod", pod.name)
+        elif stateful:
+            advice += f" After a change in Git, delete pod {pod.name}: a StatefulSet never replaces a broken one."
+        return finding(
+            trouble.cause,
+            served.title,
+            summary,
+            advice,
+            command=command,
+            evidence=evidence,
+            since=trouble.since,
+            definite=trouble.definite,
+            shared=trouble.shared,
+        )
+    return None
+
+
+def _refused(context: RuleContext, served: WorkloadPods, late: bool) -> Finding | None:
+    workload = served.workload
+    if sum(view.updated for view in served.view.pods) >= workload.replicas:
+        return None
+    failure = active(workload.conditions, "ReplicaFailure")
+    said = failure.message if failure else ""
+    for replica_set in context.owners(workload.namespace).replica_sets(workload):
+        said = said or (replica_set.failure if replica_set.replicas else "")
+    # These two get no condition, only an event.
+    by_event = workload.kind in (Kind.STATEFUL_SET, Kind.DAEMON_SET) and len(served.pods) < workload.replicas
+    if not (said or (by_event and all(pod.ready for pod in served.pods))):
+        return None
+    since = context.notice(f"refused {served.title}", failure.changed if failure else context.silent_since)
+    if not said and context.ripe(since, context.policy.grace / 2):
+        events = context.warnings(workload.namespace, workload.kind, workload.name, workload.uid)
+        said = next((event.message for event in events if event.reason == "FailedCreate"), "")
+    if said and (late or context.ripe(since, context.policy.grace)):
+        return refusal(served.title, served.title, said, since)
+    return None
+
+
+def _paused(context: RuleContext, served: WorkloadPods) -> Finding | None:
+    workload = served.workload
+    if not workload.paused or workload.rollout:
+        return None
+    progressing = condition(workload.conditions, "Progressing")
+    return finding(
+        Cause.WORKLOAD_PAUSED,
+        served.title,
+        f"{served.title} is paused.",
+        "If Git pauses it, change that; otherwise resume it",
+        severity=Severity.HELD,
+        command=context.kubectl(workload.namespace, "rollout", "resume", served.title.lower()),
+        since=progressing.changed if progressing else None,
+    )
+
+
+def _terminating(context: RuleContext, served: WorkloadPods) -> Finding | None:
+    leaving = [pod for pod in served.pods if pod.deleted is not None]
+    if not leaving:
+        return None
+    # The deletion time already includes the pod's grace period.
+    stuck = [pod for pod in leaving if context.ripe(pod.deleted, context.policy.grace)]
+    starting = any(view.role is Role.STARTING for view in served.view.pods)
+    if not stuck and (starting or not _lingers(context, served)):
+        return None
+    pod = (stuck or leaving)[0]
+    owners = sorted({p.owner_name for p in stuck or leaving if p.owner_kind == Kind.REPLICA_SET})
+    where = f" ReplicaSet {listed(owners)} has let them go, so the controller is not at fault." if owners else ""
+    if pod.finalizers and stuck:
+        why, advice = f"finalizer {listed(pod.finalizers)} holds it", "Find out why its owner does not release the pod"
+    elif stuck:
+        why, advice = "its grace period is over", f"Check node {pod.node} and the pod"
+    else:
+        why, advice = "it is using its grace period", "See why the process does not stop on SIGTERM"
+    summary = f"{served.title} has pods that are slow to terminate: {pod.name} is still stopping, and {why}.{where}"
+    return finding(
+        Cause.SLOW_TERMINATION,
+        served.title,
+        summary,
+        advice,
+        command=context.kubectl(pod.namespace, "describe", "pod", pod.name),
+        severity=Severity.NOTICE if served.view.rolled_out else Severity.FAULT,
+        since=pod.deleted if stuck else context.silent_since,
+    )
+
+
+def _lingers(context: RuleContext, served: WorkloadPods) -> bool:
+    """A long grace period is the owner's choice. It is told where it holds the step, or is taken for a stuck canary."""
+    if not served.view.rolled_out:
+        return context.overdue()
+    promoted = max((view.since for view in served.serving if view.since), default=None)
+    return bool(served.workload.rollout) and context.ripe(
+        context.notice(f"drains {served.title}", promoted), context.stall_after
+    )
+
+
+def _deadline(context: RuleContext, served: WorkloadPods) -> Finding | None:
+    workload = served.workload
+    if served.view.rolled_out or not rollout_status.deadline_passed(workload):
+        return None
+    progressing = condition(workload.conditions, "Progressing")
+    limit = f" of {format_duration(workload.progress_deadline)}" if workload.progress_deadline else ""
+    names = {pod.name for pod in served.pods}
+    events = [event.message for event in context.all_warnings(workload.namespace) if event.name in names]
+    return finding(
+        Cause.PROGRESS_DEADLINE_EXCEEDED,
+        served.title,
+        f"{served.title} passed its progress deadline{limit}, and its pods show no fault.",
+        "It may still finish, and nothing is rolled back. Look at it",
+        command=context.kubectl(workload.namespace, "describe", served.title.lower()),
+        evidence=quoted(progressing.message if progressing else "", *events[:3]),
+        since=progressing.changed if progressing else None,
+    )
+
+
+def _manual(context: RuleContext, served: WorkloadPods) -> Finding | None:
+    workload = served.workload
+    old = [view.name for view in served.view.pods if not view.updated and view.role is not Role.DRAINING]
+    if not old or not (workload.strategy == "OnDelete" or workload.partition) or rollout_status.awaited(workload):
+        return None
+    if workload.strategy == "OnDelete":
+        why, advice = "its update strategy is OnDelete", "Delete them one at a time"
+        command = context.kubectl(workload.namespace, "delete", "pod", old[-1])
+    else:
+        why, advice, command = f"its partition is {workload.partition}", "Lower the partition in Git to go on.", ""
+    return finding(
+        Cause.MANUAL_POD_UPDATE,
+        served.title,
+        f"{served.title} keeps old pods ({listed(old)}), because {why}. Argo CD counts it as done.",
+        advice,
+        command=command,
+        severity=Severity.NOTICE,
+    )
+
+
+def _nothing_serving(context: RuleContext, served: WorkloadPods) -> Finding | None:
+    """A workload that says it is done. One that is still starting is left to the stall clock."""
+    if not served.down or rollout_status.awaited(served.workload):
+        return None
+    ready = [pod.ready_changed for pod in served.pods if pod.ready and pod.ready_changed]
+    since = context.notice(f"down {served.title}", max(ready, default=None))
+    if not context.ripe(since, context.policy.grace):
+        return None
+    why = "its pods are ready, but no Service sends them traffic" if ready else "none of its pods is ready"
+    advice = "Compare the Service's selector with the pods' labels" if ready else "Look at its pods"
+    return finding(
+        Cause.NOTHING_SERVING,
+        served.title,
+        f"{served.title} says it is available, yet nothing serves: {why}.",
+        advice,
+        command=context.kubectl(served.workload.namespace, "get", "pods,services", "-o", "wide"),
+        since=since,
+    )

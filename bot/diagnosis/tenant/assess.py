@@ -1,0 +1,180 @@
+"""Judges one app: puts the families of findings in order, runs its stall clock, and says where it stands."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from bot.diagnosis import annotations
+from bot.diagnosis.annotations import Overrides
+from bot.diagnosis.argocd import operations, steps
+from bot.diagnosis.argocd.steps import StepPosition, StepStatus
+from bot.diagnosis.context import RuleContext
+from bot.diagnosis.findings import rank
+from bot.diagnosis.kubernetes import serving
+from bot.diagnosis.memory import NOTHING, AppState, StallClock
+from bot.diagnosis.rules import hooks, no_progress, retries, sync_order, syncs
+from bot.diagnosis.rules.hooks import Hook
+from bot.diagnosis.tenant import inventory, severity, stall_clock
+from bot.diagnosis.tenant.inventory import Inventory
+from bot.model.argocd import App, AppSet
+from bot.model.base import NO_LABELS
+from bot.model.causes import Cause
+from bot.model.report import Finding, Progress, Severity, Verdict, Visibility
+
+# Notices that say the app will not get the change by itself.
+_STRANDED = (Cause.APP_IN_NO_STEP, Cause.LEFT_BEHIND, Cause.STILL_OUT_OF_SYNC)
+# Notices that leave a tenant's progress as it is.
+_HARMLESS = (
+    Cause.BAD_ANNOTATION,
+    Cause.APP_IN_TWO_STEPS,
+    Cause.MIXED_DIGESTS,
+    Cause.VERSION_MISMATCH,
+    Cause.SLOW_TERMINATION,
+)
+_SILENCES = (Cause.SYNC_NOT_STARTED, Cause.NO_PROGRESS)
+
+
+class Assessment(NamedTuple):
+    progress: Progress
+    verdict: Verdict
+    sight: Visibility
+    findings: list[Finding]
+    inventory: Inventory
+    hooks: list[Hook]
+    overrides: Overrides
+    memory: AppState
+
+
+def assess(
+    context: RuleContext,
+    app: App,
+    appset: AppSet | None,
+    position: StepPosition,
+    turn_came: float | None,
+    known: tuple[Finding, ...],
+) -> Assessment:
+    """`known` are its findings of last time, which stand while it cannot be seen."""
+    overrides = annotations.read(app.annotations, appset.annotations if appset else NO_LABELS)
+    context.stall_after = overrides.stall_after or context.policy.stall_after
+    sight = inventory.sight(context.world, app)
+    held = inventory.gather(context, app, overrides) if sight is Visibility.FULL else Inventory([], [])
+    gathered = hooks.gather(context, app, sees=sight is Visibility.FULL)
+    if sight is Visibility.STALE:
+        return _blind(context, app, position, gathered, overrides, known)
+    if app.deleted is not None:
+        return Assessment(Progress.MOVING, Verdict.UNKNOWN, sight, [], held, gathered, overrides, NOTHING)
+    main = held.served[0] if held.served else None
+    settled = steps.fine(app) and not held.missing and all(s.view.rolled_out for s in held.served)
+    waits = sync_order.waits(app, position)
+
+    ticking = context.memory.clock
+    if not settled and not waits:
+        aside = position.turn in (StepStatus.PASSED, StepStatus.NEVER)
+        ticking = stall_clock.wind(context, app, held.served, gathered, turn_came, aside=aside)
+        context.silent_since = ticking.counted_from
+    found, memory = _findings(context, app, appset, position, held, gathered, overrides)
+    faulted = any(f.severity is Severity.FAULT and f.cause not in _SILENCES for f in found)
+    if ticking and context.memory.faulted and not faulted:
+        # The fault has cleared, so what follows gets the whole stall time.
+        ticking = StallClock(context.now, aside=ticking.aside)
+        context.silent_since = context.now
+        found, memory = _findings(context, app, appset, position, held, gathered, overrides)
+    if not (settled or waits or _explained(app, found) or context.excused or position.turn is StepStatus.NEVER):
+        found += no_progress.findings(context, app, position, held.served, sees=sight is Visibility.FULL)
+    progress = _progress(found, settled=settled and not context.troubled, waits=waits, syncing=operations.running(app))
+    if progress is Progress.DONE:
+        ticking = None
+    elif ticking and (waits or progress is Progress.HELD):
+        ticking = ticking.pause(context.now)
+    if held.unseen and progress is Progress.DONE:
+        progress = Progress.UNKNOWN
+
+    if sight is not Visibility.FULL or (held.unseen and main is None):
+        verdict = Verdict.UNKNOWN
+    else:
+        verdict = Verdict.DOWN if main is None and held.missing else serving.verdict(main, app.sync_status)
+    if ticking or context.noticed or faulted:
+        memory = replace(memory, clock=ticking, noticed=context.noticed, faulted=faulted)
+    found.sort(key=rank)
+    return Assessment(progress, verdict, sight, found, held, gathered, overrides, memory)
+
+
+def _blind(
+    context: RuleContext,
+    app: App,
+    position: StepPosition,
+    gathered: list[Hook],
+    overrides: Overrides,
+    known: tuple[Finding, ...],
+) -> Assessment:
+    """The hub may still tell of a failed sync. Nothing is concluded from silence."""
+    memory, found = context.memory, list(known)
+    if not inventory.hub_is_stale(context.world, app):
+        tried = retries.judge(context, app, position, gathered, explained=False)
+        if tried.findings:
+            memory, found = (
+                replace(tried.memory, clock=memory.clock, noticed=memory.noticed, faulted=True),
+                tried.findings,
+            )
+    if memory.clock:
+        memory = replace(memory, clock=memory.clock.pause(context.now))
+    stuck = any(f.severity is Severity.FAULT for f in found)
+    progress = Progress.STUCK if stuck else Progress.WAITING if sync_order.waits(app, position) else Progress.UNKNOWN
+    return Assessment(
+        progress, Verdict.UNKNOWN, Visibility.STALE, found, Inventory([], []), gathered, overrides, memory
+    )
+
+
+def _findings(
+    context: RuleContext,
+    app: App,
+    appset: AppSet | None,
+    position: StepPosition,
+    held: Inventory,
+    gathered: list[Hook],
+    overrides: Overrides,
+) -> tuple[list[Finding], AppState]:
+    error = syncs.app_error(context, app) if app.conditions or app.hydration_error else None
+    running = list(severity.faults(context, app, position, held))
+    syncing: list[Finding] = []
+    memory = NOTHING
+    if app.operation and (app.operation.phase != "Succeeded" or app.sync_requested):
+        explained = error is not None or context.excused or any(f.severity is Severity.FAULT for f in running)
+        syncing, memory = retries.judge(context, app, position, gathered, explained=explained)
+        if operations.running(app) and (hold := syncs.on_hold(context, app, app.operation)):
+            syncing, memory = [hold], NOTHING
+        elif operations.running(app) and not operations.between_attempts(app.operation):
+            covered = {operations.stem(f.object) for f in syncing}
+            unfinished = (
+                f for f in hooks.unfinished(context, app, gathered) if operations.stem(f.object) not in covered
+            )
+            syncing += [syncs.held_open(app, found) for found in unfinished]
+            if app.operation.message.startswith("waiting for healthy state"):
+                running = [syncs.held_open(app, found) for found in running]
+    found = [*filter(None, [error]), *syncing, *running]
+    if not _explained(app, found) and (idle := sync_order.not_syncing(context, app, appset, position)):
+        found.append(idle)
+    found += sync_order.misplaced(context, app, appset, position)
+    found += severity.notices(context, app, held, overrides)
+    return found, memory
+
+
+def _explained(app: App, found: list[Finding]) -> bool:
+    # Pods that wait to be deleted by hand explain only an app that Argo CD counts as done.
+    causes = (*_STRANDED, Cause.MANUAL_POD_UPDATE) if steps.fine(app) else _STRANDED
+    return any(f.severity is not Severity.NOTICE or f.cause in causes for f in found)
+
+
+def _progress(found: list[Finding], *, settled: bool, waits: bool, syncing: bool) -> Progress:
+    severities = {f.severity for f in found}
+    if Severity.FAULT in severities:
+        return Progress.STUCK
+    if waits:
+        return Progress.WAITING
+    if Severity.HELD in severities:
+        return Progress.HELD
+    # What is wrong outside any step is told by its notice, and is not a rollout under way.
+    harmless = (*_HARMLESS, Cause.APP_IN_NO_STEP) if settled else _HARMLESS
+    if not syncing and any(f.cause not in harmless for f in found):
+        return Progress.STUCK
+    return Progress.DONE if settled else Progress.MOVING

@@ -1,0 +1,93 @@
+"""The findings about all that an app has deployed, each weighed by whether a rollout waits for it."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from bot.diagnosis import annotations
+from bot.diagnosis.annotations import Overrides
+from bot.diagnosis.argocd import operations, steps
+from bot.diagnosis.argocd.steps import StepPosition, StepStatus
+from bot.diagnosis.context import RuleContext
+from bot.diagnosis.findings import next_step
+from bot.diagnosis.kubernetes import serving
+from bot.diagnosis.kubernetes.serving import WorkloadPods
+from bot.diagnosis.rules import jobs, syncs, version_mismatch, workloads
+from bot.diagnosis.tenant.inventory import Inventory
+from bot.model.argocd import App
+from bot.model.causes import Cause
+from bot.model.report import Finding, Severity
+
+
+def faults(context: RuleContext, app: App, position: StepPosition, held: Inventory) -> Iterator[Finding]:
+    # Argo CD lets a crashing pod pass in the moment that it is ready. A fault does not turn minor for that.
+    changing = (
+        context.memory.faulted
+        or position.turn is StepStatus.NOW
+        or (position.turn is StepStatus.FREE and not steps.fine(app))
+    )
+    gave_up = {
+        f"{task.kind}/{task.name}"
+        for task in operations.tasks(app)
+        if task.hook_phase in ("Failed", "Error") and task.status != "SyncFailed" and not operations.superseded(app)
+    }
+    for served in held.served:
+        found = workloads.examine(context, served, failed=served.title in gave_up)
+        if found and (served.down or found.severity is not Severity.FAULT):
+            yield found
+        elif found and not _about_to_be_replaced(app, served):
+            # Trouble between rollouts holds nobody up. It is an alarm only when nothing serves.
+            holds_up = changing and not (
+                position.turn is StepStatus.FREE and _long_after_sync(context, app, served, found)
+            )
+            yield found if holds_up else replace(found, severity=Severity.NOTICE)
+    for work in held.jobs:
+        if work.failure:
+            failed = jobs.failed(context, work, "")
+            advice = "Push a fix. A Job runs only once, so delete it before the next sync"
+            command = context.kubectl(work.namespace, "delete", "job", work.name)
+            severity = Severity.FAULT if changing else Severity.NOTICE
+            yield replace(
+                failed, cause=Cause.JOB_FAILED, severity=severity, next_step=next_step(advice, command), command=command
+            )
+        elif changing and not work.succeeded and (found := jobs.unfinished(context, work)):
+            yield found
+
+
+def notices(context: RuleContext, app: App, held: Inventory, overrides: Overrides) -> Iterator[Finding]:
+    subject = syncs.title(app)
+    # A bad annotation on the set is named once, there.
+    yield from (annotations.complaint(subject, *problem) for problem in annotations.read(app.annotations).problems)
+    if not held.served:
+        return
+    main = held.served[0]
+    for served in held.served:
+        yield from (
+            annotations.complaint(served.title, *p) for p in annotations.read(served.workload.annotations).problems
+        )
+        yield from filter(None, [version_mismatch.two_digests(context, served)])
+    if overrides.main_workload and not serving.is_named(main, overrides.main_workload) and not held.missing:
+        yield annotations.complaint(subject, "main-workload", f"the app has no workload {overrides.main_workload!r}")
+    annotated = annotations.read(main.workload.annotations).version_from or overrides.version_from
+    if annotated and not main.choice_found:
+        yield annotations.complaint(subject, "version-from", f"{main.title} has no {annotated.replace(':', ' ', 1)}")
+    if overrides.probe and (mismatch := version_mismatch.ask(context, main, overrides.probe)):
+        yield mismatch
+
+
+def _about_to_be_replaced(app: App, served: WorkloadPods) -> bool:
+    """A newer commit changes this workload and has not reached it yet, so its trouble is the old version's."""
+    if not any(r.status == "OutOfSync" and f"{r.kind}/{r.name}" == served.title for r in app.resources):
+        return False
+    if not operations.running(app):
+        return steps.idle(app) and operations.superseded(app)
+    applied = any(f"{task.kind}/{task.name}" == served.title for task in operations.tasks(app))
+    return not (applied or operations.superseded(app))
+
+
+def _long_after_sync(context: RuleContext, app: App, served: WorkloadPods, found: Finding) -> bool:
+    """Without steps nothing records that a rollout ended, and scaling makes an app Progressing too."""
+    operation = app.operation
+    if operation is None or operation.phase != "Succeeded" or not all(pod.updated for pod in served.view.pods):
+        return False
+    return (found.since or 0) > (operation.finished or context.now) + context.stall_after

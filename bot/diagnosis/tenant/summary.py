@@ -1,0 +1,130 @@
+"""Turns an assessment into the report's tenant: its name, its revisions, and what it is at."""
+
+from collections import Counter
+
+from msgspec.structs import replace
+
+from bot.diagnosis.argocd import compare_links, operations
+from bot.diagnosis.argocd.steps import StepPosition, StepStatus
+from bot.diagnosis.context import RuleContext
+from bot.diagnosis.kubernetes import images, rollout_status, serving
+from bot.diagnosis.rules import hooks
+from bot.diagnosis.tenant import inventory
+from bot.diagnosis.tenant.assess import Assessment
+from bot.model.argocd import App
+from bot.model.evidence import DesiredRef
+from bot.model.report import HookView, Progress, Tenant
+
+
+def names(apps: list[App], set_name: str, label: str) -> dict[str, str]:
+    """What people call each app: its tenant label, else its name without the set's. No two get the same."""
+    chosen = {app.name: _labelled(app, label) or _trimmed(app.name, set_name) for app in apps}
+    if len(set(chosen.values())) == len(chosen):
+        return chosen
+    taken = Counter(chosen.values())
+    return {app: name if taken[name] == 1 else app for app, name in chosen.items()}
+
+
+def tenant(
+    context: RuleContext, app: App, position: StepPosition, name: str, key: str, seen: Assessment, before: Tenant | None
+) -> Tenant:
+    main = seen.inventory.served[0] if seen.inventory.served else None
+    operation = app.operation
+    synced = app.revisions if app.sync_status == "Synced" else app.deployed_revisions
+    tried = operation.revisions if operation else ()
+    by_hand = operation and not operation.automated and operation.username != operations.SET_CONTROLLER
+    wanted_version, subject, author = _wanted(context, app, seen)
+    return Tenant(
+        app.name,
+        app.namespace,
+        name,
+        key,
+        step=position.steps[0] if position.steps else None,
+        progress=seen.progress,
+        verdict=seen.verdict,
+        sight=seen.sight,
+        serving=serving.counts(main) if main else (),
+        serving_since=min((pod.since for pod in main.serving if pod.since), default=None) if main else None,
+        workloads=tuple(served.view for served in seen.inventory.served),
+        hooks=tuple(_hook(context, app, hook, before) for hook in seen.hooks),
+        findings=tuple(replace(found, app=app.name, tenant=name) for found in seen.findings),
+        activity=_activity(app, position, seen),
+        cluster=app.cluster or app.destination,
+        namespace=app.destination_namespace,
+        project=app.project,
+        labels=app.labels,
+        annotations=app.annotations,
+        sync_status=app.sync_status,
+        health=app.health,
+        auto_sync=app.auto_sync,
+        wanted_revisions=app.revisions,
+        synced_revisions=synced,
+        tried_revisions=seen.memory.failed_revisions if tried and seen.memory.failure else tried,
+        compare_url=compare_links.url(app, synced),
+        synced_by=operation.username if operation and by_hand else "",
+        sync_started=operation.started if operation else None,
+        wanted_version=wanted_version,
+        commit_subject=subject,
+        commit_author=author,
+    )
+
+
+def _hook(context: RuleContext, app: App, hook: hooks.Hook, before: Tenant | None) -> HookView:
+    """Retries and delete policies remove the Job, and `compare` still needs what it was."""
+    view = hooks.view(context, app, hook)
+    if view.template or not (before and app.operation and before.tried_revisions == app.operation.revisions):
+        return view
+    return replace(view, template=next((old.template for old in before.hooks if old.name == view.name), None))
+
+
+def _labelled(app: App, label: str) -> str:
+    if label:
+        return app.labels.get(label, "")
+    return next((value for key, value in app.labels.items() if key.rpartition("/")[2] in ("tenant", "customer")), "")
+
+
+def _trimmed(name: str, set_name: str) -> str:
+    return name.removeprefix(f"{set_name}-").removesuffix(f"-{set_name}") or name
+
+
+def _activity(app: App, position: StepPosition, seen: Assessment) -> str:
+    if seen.progress is Progress.WAITING:
+        return "waiting for a slot in its step" if position.turn is StepStatus.SLOT else "waiting for an earlier step"
+    if seen.progress is not Progress.MOVING:
+        return ""
+    if app.deleted is not None:
+        return "being deleted"
+    if app.operation and operations.between_attempts(app.operation):
+        return "waiting for Argo CD's next attempt"
+    if operations.running(app) and (hook := next((h for h in seen.hooks if h.outcome == "Running"), None)):
+        return f"running {hook.work.title}"
+    for served in seen.inventory.served:
+        if not served.view.rolled_out:
+            awaited = rollout_status.awaited(served.workload) or "its new pods do not serve yet"
+            return f"rolling out {served.title}: {awaited}"
+    if operations.running(app):
+        return "syncing"
+    return "about to sync" if app.sync_status == "OutOfSync" else f"waiting for Argo CD ({app.health or 'no status'})"
+
+
+def _wanted(context: RuleContext, app: App, seen: Assessment) -> tuple[str, str, str]:
+    """The version that Git wants, with the commit's subject and author. Nothing is guessed without Argo CD's API."""
+    if not context.policy.ask_argocd or app.sync_status != "OutOfSync" or not app.revisions:
+        return "", "", ""
+    desired = context.world.desired.get(app.key)
+    if desired is None or desired.revisions != app.revisions:
+        context.keep_fresh(DesiredRef(app.namespace, app.name, app.revisions))
+        return "", "", ""
+    main = seen.inventory.served[0].workload if seen.inventory.served else None
+    lender = (main.rollout.workload_ref_kind, main.rollout.workload_ref_name) if main and main.rollout else None
+    candidates = [
+        w
+        for w in desired.workloads
+        if w.template.containers and (main is None or (w.kind, w.name) in ((main.kind, main.name), lender))
+    ]
+    version = None
+    if len(candidates) == 1:
+        (wanted,) = candidates
+        choice = inventory.version_choice(context, main, seen.overrides)
+        version = images.version_of(wanted.template, wanted.template_labels, None, wanted.name, choice)
+    return version.name if version else "", desired.subject, desired.author

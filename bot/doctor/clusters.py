@@ -1,0 +1,219 @@
+"""What `stepwatch doctor` asks of the clusters. Rights are tried with real reads, and nothing is written."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+
+from bot.cluster.client.api import Api
+from bot.cluster.client.http import RequestError
+from bot.cluster.client.kubeconfig import Kubeconfig
+from bot.cluster.client.problems import explain, require_argocd
+from bot.cluster.decode import Decoder
+from bot.cluster.fleet.fetch.argocd import ArgoCDApi
+from bot.cluster.fleet.watch.listing import Listing
+from bot.cluster.kinds import ARGOCD_KINDS, EVENTS, RESOURCES, TENANT_KINDS, ApiResource
+from bot.cluster.options import FleetOptions
+from bot.errors import UserError
+from bot.model.argocd import App, AppSet
+from bot.model.base import HUB, Kind, Record
+from bot.text.redaction import Redactor
+
+# Rights are checked before existence, so a pod that is not there gives 403 or 404 and nothing is dialled.
+_NO_POD = "stepwatch-doctor-no-such-pod"
+
+
+@dataclass(frozen=True)
+class Check:
+    subject: str
+    ok: bool | None  # None is a warning: stepwatch runs, and sees less.
+    detail: str
+    remedy: str = ""
+
+    @classmethod
+    def failed(cls, subject: str, told: UserError | str) -> "Check":
+        """From a message that gives the cause in its first sentence, and then the remedy."""
+        cause, stop, remedy = str(told).partition(". ")
+        return cls(subject, False, cause + stop.rstrip(), remedy)
+
+
+def check_clusters(options: FleetOptions, redactor: Redactor) -> Iterator[Check]:
+    try:
+        kubeconfig = Kubeconfig(options.kubeconfig, options.context)
+    except UserError as error:
+        yield Check.failed("kubeconfig", error)
+        return
+    yield Check("kubeconfig", True, f"context {kubeconfig.hub.name} at {redactor.clean(kubeconfig.hub.server)}")
+    hub = Api(kubeconfig, HUB, options.timeout)
+    try:
+        require_argocd(hub, options.argocd_places, redactor)
+        yield from _rights("Argo CD's objects", hub, ARGOCD_KINDS, options.argocd_places, redactor)
+        sets, apps = _watched(hub, options, Decoder(redactor))
+    except UserError as error:
+        yield Check.failed("Argo CD", error)
+    except RequestError as error:
+        yield Check("Argo CD", False, *explain(hub, RESOURCES[Kind.APPLICATION], "", error, redactor))
+    else:
+        yield from _sets(sets, apps)
+        yield from _destinations(kubeconfig, options, sets, apps, redactor)
+        if options.argocd:
+            yield _argocd_api(ArgoCDApi(options.argocd, options.timeout, Decoder(redactor), redactor), apps, redactor)
+    finally:
+        hub.close()
+
+
+def _watched(hub: Api, options: FleetOptions, decoder: Decoder) -> tuple[dict[str, AppSet], list[App]]:
+    def listed(kind: Kind) -> Iterator[Record]:
+        for namespace in options.argocd_places if hub.serves(RESOURCES[kind]) else ():
+            try:
+                for records in Listing(hub, decoder, kind, namespace).pages(None):
+                    yield from records
+            except RequestError as error:
+                if error.status != 403:  # That was reported with the rights.
+                    raise
+
+    scope = options.scope
+    sets = {r.key: r for r in listed(Kind.APPLICATION_SET) if isinstance(r, AppSet) and scope.watches_set(r)}
+    apps = [record for record in listed(Kind.APPLICATION) if isinstance(record, App)]
+    return sets, [app for app in apps if (app.set_key in sets if app.set_key else scope.watches_plain(app))]
+
+
+def _sets(sets: dict[str, AppSet], apps: list[App]) -> Iterator[Check]:
+    if not sets and not apps:
+        remedy = "Check STEPWATCH_INCLUDE, STEPWATCH_EXCLUDE and STEPWATCH_ARGOCD_NAMESPACES, or opt plain apps in."
+        yield Check("scope", None, "No ApplicationSet or Application is watched.", remedy)
+        return
+    yield Check("scope", True, f"sets: {len(sets)}, apps: {len(apps)}")
+    with_apps = {app.set_key for app in apps}
+    rolling = [app_set for key, app_set in sets.items() if app_set.steps and key in with_apps]
+    idle = [app_set.name for app_set in rolling if not app_set.entries]
+    if idle and len(idle) < len(rolling):
+        detail = f"They are enabled, but Argo CD has recorded no progress for {_some(idle)} yet."
+        yield Check("progressive syncs", None, detail, "If that lasts, see `stepwatch status` for that set's errors.")
+    elif idle:
+        yield Check(
+            "progressive syncs",
+            False,
+            f"Argo CD records no progress for the RollingSync steps of {_some(idle)}.",
+            'Set applicationsetcontroller.enable.progressive.syncs: "true" in argocd-cmd-params-cm and restart the '
+            "ApplicationSet controller.",
+        )
+    elif rolling:
+        yield Check("progressive syncs", True, "enabled")
+
+
+def _destinations(
+    kubeconfig: Kubeconfig, options: FleetOptions, sets: dict[str, AppSet], apps: list[App], redactor: Redactor
+) -> Iterator[Check]:
+    by_cluster: dict[str, list[App]] = defaultdict(list)
+    unmatched: dict[str, int] = defaultdict(int)
+    for app in apps:
+        if cluster := kubeconfig.match(app.destination):
+            by_cluster[cluster].append(app)
+        else:
+            unmatched[app.destination] += 1
+
+    def check(cluster: str) -> list[Check]:
+        api, tenants = Api(kubeconfig, cluster, options.timeout), by_cluster[cluster]
+        probing = {key for key, app_set in sets.items() if "probe" in app_set.annotations}
+        probes = any("probe" in app.annotations or app.set_key in probing for app in tenants)
+        needed, subject = {name for app in tenants for name in app.namespaces}, f"cluster {api.name}"
+        places = tuple(sorted(needed.intersection(options.namespaces))) if options.namespaces else ("",)
+        parts = ("", "/log", "/proxy") if probes else ("", "/log")
+        extras = [partial(_pod_right, api, part, min(needed, default="default")) for part in parts]
+        checks = list(_rights(subject, api, TENANT_KINDS, places, redactor, extras)) if places else []
+        if options.namespaces and (outside := sorted(needed.difference(options.namespaces))):
+            detail = f"Apps deploy to {_some(outside)}, which STEPWATCH_NAMESPACES does not list."
+            checks.append(Check(subject, None, detail, "List them and grant a Role in each."))
+        api.close()
+        return checks
+
+    with ThreadPoolExecutor(8) as pool:  # A dead cluster should not make the others wait.
+        for checks in pool.map(check, by_cluster):
+            yield from checks
+    for destination, count in unmatched.items():
+        yield Check(
+            f"cluster {destination}",
+            None,
+            f"No kubeconfig context matches it, so only the hub's view is known of its apps ({count}).",
+            "Add a context with that server URL or name to the kubeconfig.",
+        )
+
+
+def _rights(
+    subject: str,
+    api: Api,
+    kinds: tuple[Kind, ...],
+    places: tuple[str, ...],
+    redactor: Redactor,
+    extras: Sequence[Callable[[str], str]] = (),
+) -> Iterator[Check]:
+    """`extras` try further rights in a namespace, and return the name of one that is missing."""
+    lacking: dict[tuple[str, ...], list[str]] = defaultdict(list)  # namespaces by what is forbidden there
+    resources = [RESOURCES[kind] for kind in kinds]
+    try:
+        absent = [resource for resource in resources if resource.custom and not api.serves(resource)]
+        for place in places:
+            missing = [_read_right(api, r, place, watch=True) for r in resources if r not in absent]
+            if extras:
+                missing += [_read_right(api, EVENTS, place, watch=False), *(extra(place) for extra in extras)]
+            if any(missing):
+                lacking[tuple(filter(None, missing))].append(place)
+    except RequestError as error:
+        yield Check(subject, False, *explain(api, resources[0], "", error, redactor))
+        return
+    for rights, where in lacking.items():
+        role = f"a Role in {_some(where)}" if where[0] else "a ClusterRole"
+        yield Check(subject, False, f"Forbidden: {', '.join(rights)}.", f"Grant these with {role}.")
+    if not lacking:
+        names = ", ".join(resource.name for resource in absent)
+        yield Check(subject, True, "all can be read" + (f"; not installed: {names}" if absent else ""))
+
+
+def _read_right(api: Api, resource: ApiResource, namespace: str, *, watch: bool) -> str:
+    verb = "list and watch" if watch else "list"
+    try:
+        version = api.can_list(resource, namespace)
+        if watch:
+            verb = "watch"
+            with api.get(resource.path(namespace), {"watch": "1", "resourceVersion": version}):
+                pass
+    except RequestError as error:
+        if error.status != 403:
+            raise
+        return f"{verb} {resource.name}"
+    return ""
+
+
+def _pod_right(api: Api, subresource: str, some_namespace: str, namespace: str) -> str:
+    try:
+        api.read(f"{RESOURCES[Kind.POD].path(namespace or some_namespace, _NO_POD)}{subresource}")
+    except RequestError as error:
+        if error.status == 403:
+            return f"get pods{subresource}"
+        if error.status in (0, 401):
+            raise
+    return ""
+
+
+def _argocd_api(argocd: ArgoCDApi, apps: list[App], redactor: Redactor) -> Check:
+    subject = "Argo CD's API"
+    try:
+        name = argocd.username()
+        if app := next((app for app in apps if app.revisions and not app.conditions), None):
+            argocd.desired(app, app.revisions)
+    except RequestError as error:
+        remedies = {
+            401: "Make a new token with `argocd account generate-token` and set STEPWATCH_ARGOCD_TOKEN.",
+            403: "Give its account `applications, get` and `logs, get` in argocd-rbac-cm.",
+        }
+        remedy = remedies.get(error.status, "Check its URL, and STEPWATCH_ARGOCD_CA_FILE for a private authority.")
+        return Check(subject, False, f"Cannot use it: {error.told(redactor)}.", remedy)
+    finally:
+        argocd.close()
+    return Check(subject, True, f"signed in as {name}")
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")

@@ -1,0 +1,43 @@
+"""`stepwatch doctor`: tries what the bot will need, and says how to mend what fails.
+
+One failure does not end the examination, and it is safe beside a running bot: it posts nothing and takes no lease.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from bot.doctor.clusters import Check, check_clusters
+from bot.doctor.slack import check_slack
+from bot.errors import UserError
+from bot.settings.model import Settings
+from bot.store.opening import check_store
+from bot.views.document import Document, Strong, remark, say
+from bot.views.phrases import counted
+from bot.views.terminal import one_line
+
+_MARKS = {True: "ok    ", None: "warn  ", False: "FAIL  "}
+
+
+def examine(settings: Settings) -> Iterator[Check]:
+    for problem in settings.problems:
+        yield Check.failed("settings", problem)
+    if not settings.problems:
+        yield Check("settings", True, "all are understood")
+    yield from check_slack(settings)
+    yield from check_clusters(settings.fleet_options(), settings.redactor())
+    try:
+        yield Check("store", True, check_store(settings.store_options()))
+    except UserError as error:
+        yield Check.failed("store", error)
+
+
+def describe(check: Check) -> Document:
+    parts = [say(_MARKS[check.ok], Strong(one_line(check.subject)), f": {one_line(check.detail)}")]
+    if check.remedy:
+        parts.append(say(f"      → {one_line(check.remedy)}"))
+    return Document(check.detail, tuple(parts))
+
+
+def conclude(checks: Sequence[Check]) -> Document:
+    failed, warned = sum(check.ok is False for check in checks), sum(check.ok is None for check in checks)
+    warnings = f", with {counted(warned, 'warning')}" if warned else ""
+    return remark(f"{counted(failed, 'check')} failed{warnings}." if failed else f"Ready to run{warnings}.")

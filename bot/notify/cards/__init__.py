@@ -1,0 +1,1 @@
+"""Turns stored records into the documents that Slack shows."""

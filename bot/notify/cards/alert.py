@@ -1,0 +1,158 @@
+"""The message of one incident."""
+
+from bot.notify import wording
+from bot.notify.incidents import recovery
+from bot.notify.records import CauseGroup, Incident, Message, MuteScope, Phase, Topic
+from bot.views import findings, phrases
+from bot.views.document import (
+    Button,
+    Buttons,
+    Code,
+    Document,
+    Mention,
+    Moment,
+    Paragraph,
+    Part,
+    Span,
+    Strong,
+    Verbatim,
+    say,
+)
+
+_TOPIC_MARKS = {Topic.FAULT: "🔴", Topic.DRIFT: "🟠", Topic.BLIND: "❔", Topic.HOLD: "✋", Topic.NOTICE: "🟡"}
+_PHASE_MARKS = {
+    Phase.MENDING: "🔄",
+    Phase.UNSEEN: "❔",
+    Phase.RESOLVED: "✅",
+    Phase.DELETED: "⚪",
+    Phase.SUPERSEDED: "⚪",
+}
+
+ACK, SNOOZE = Button("I'm on it", "ack"), Button("Snooze 2 h", "snooze 2h")
+
+
+def mark(incident: Incident) -> str:
+    if incident.phase is not Phase.ACTIVE:
+        return _PHASE_MARKS[incident.phase]
+    return "🔴" if incident.situation.down.count else _TOPIC_MARKS[incident.topic]
+
+
+def title(incident: Incident) -> str:
+    match incident.phase:
+        case Phase.ACTIVE:
+            return incident.situation.title
+        case Phase.MENDING:
+            return f"{incident.name} {'is trying again' if recovery.TRYING in incident.told else 'may be recovering'}"
+        case Phase.UNSEEN:
+            return f"{incident.name} is out of sight"
+        case Phase.RESOLVED:
+            return f"Resolved: {incident.name}"
+        case Phase.DELETED | Phase.SUPERSEDED:
+            return f"Closed: {incident.name}"
+
+
+def alert(incident: Incident, message: Message, *, logs: bool) -> Document:
+    seen = incident.situation
+    if incident.phase is Phase.ACTIVE:
+        quote = phrases.shorten(wording.quote(seen), 140) if logs else ""
+        gist = f"{seen.title}.{wording.also_down(seen)} {wording.cause_line(seen)} {quote}"
+        body = _active(incident, logs=logs)
+    else:
+        gist = f"{title(incident)}. {incident.status}"
+        body = [say(incident.status), *_earlier(incident, logs=logs)]
+        if incident.phase is Phase.MENDING and seen.strip:
+            body.insert(1, say(seen.strip, aside=True))
+    parts = (_heading(incident), *body, _footer(incident, message), _buttons(incident, logs=logs))
+    return Document(wording.gist(" ".join(f"{mark(incident)} {gist}".split())), parts)
+
+
+def _footer(incident: Incident, message: Message) -> Paragraph:
+    return say(*attention(incident, message), f"Incident {incident.id}", aside=True)
+
+
+def attention(incident: Incident, message: Message) -> list[Span]:
+    """Who was called, who took it and who silenced it, each followed by a separator."""
+    spans: list[Span] = []
+    if incident.ack:
+        spans += ["👀 ", Mention(incident.ack.user), " is on it · " if incident.open else " took it · "]
+    elif message.mentions and incident.open:
+        spans += ["Owner:", *(span for who in message.mentions for span in (" ", Mention(who))), " · "]
+    if mute := incident.mute:
+        verb = "Snoozed" if mute.scope is MuteScope.INCIDENT else "Muted"
+        spans += [f"🔕 {verb} by ", Mention(mute.user), " until ", Moment(mute.until), " · "]
+    return spans
+
+
+def began(incident: Incident) -> tuple[Span, ...]:
+    seen = incident.situation
+    words = " · since " if incident.phase is Phase.ACTIVE else " · began "
+    return words, Moment(seen.since or incident.opened), " or earlier" if seen.at_least else ""
+
+
+def _heading(incident: Incident) -> Paragraph:
+    seen = incident.situation
+    when = began(incident) if incident.closed is None else (" · ", Moment(incident.closed))
+    many = incident.phase is Phase.ACTIVE and incident.topic is Topic.FAULT and seen.at_fault.count > 1
+    return say(f"{mark(incident)} ", Strong(title(incident)), *when, f"\n{wording.scale([seen])}" if many else "")
+
+
+def _active(incident: Incident, *, logs: bool) -> list[Part]:
+    seen = incident.situation
+    parts: list[Part] = []
+    if seen.troubles:
+        lead = seen.troubles[0]
+        parts.append(say(*_who(lead), f"{lead.finding.summary} {phrases.retry_sentence(lead.finding.retry)}".strip()))
+        if logs and lead.finding.excerpt:
+            parts.append(Verbatim(lead.finding.excerpt))
+        others = [f"Also {wording.trouble_line(trouble)}" for trouble in seen.troubles[1:]]
+        if seen.unlisted:
+            others.append(f"And {phrases.counted(seen.unlisted, 'more cause')}.")
+        if spread := "\n".join(filter(None, (_likewise(lead), *others))):
+            parts.append(say(spread))
+    if lines := [*seen.facts, *(f"⚠️ {caveat}" for caveat in seen.caveats)]:
+        parts.append(say("\n".join(lines)))
+    if seen.strip:
+        parts.append(say(seen.strip, aside=True))
+    if seen.troubles and seen.troubles[0].finding.next_step:
+        parts += findings.next_step(seen.troubles[0].finding)
+    elif seen.advice:
+        parts.append(say(Strong("Next:"), " ", seen.advice))
+    return parts
+
+
+def _who(trouble: CauseGroup) -> tuple[Span, ...]:
+    if not trouble.tenants.count:
+        return ()
+    return Strong(trouble.tenants.first[0]), f" (cluster {trouble.cluster}): " if trouble.cluster else ": "
+
+
+def _likewise(trouble: CauseGroup) -> str:
+    if trouble.tenants.count < 2:
+        return ""
+    same = "The same" if trouble.alike else "The same kind of trouble"
+    return f"{same} for {wording.after_the_first(trouble.tenants)}."
+
+
+def _earlier(incident: Incident, *, logs: bool) -> list[Part]:
+    seen = incident.situation
+    quote = wording.quote(seen) if logs else ""
+    label = "Last seen" if incident.phase is Phase.UNSEEN else "Was"
+    text = f"{label}: {seen.title}. {wording.cause_line(seen)}"
+    return [say(text, " " if quote else "", Code(quote) if quote else "", aside=True)]
+
+
+def _buttons(incident: Incident, *, logs: bool) -> Buttons:
+    seen = incident.situation
+    buttons = []
+    if logs and incident.logs:
+        buttons.append(Button("Full log", "logs"))
+    if incident.open and incident.topic is not Topic.BLIND:
+        buttons.append(Button("Versions", "versions"))
+    if incident.open and not incident.calm:
+        buttons += [ACK] * (incident.ack is None)
+        buttons += [SNOOZE] * (incident.mute is None)
+    if not incident.open or not buttons:
+        buttons.append(Button("Timeline", "timeline"))
+    if incident.open and seen.url:
+        buttons.append(Button("Open in Argo CD", url=seen.url))
+    return Buttons(tuple(buttons))

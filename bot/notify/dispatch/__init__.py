@@ -1,0 +1,1 @@
+"""Decides which message shows an incident, what goes in its thread, and who is mentioned."""

@@ -1,0 +1,54 @@
+"""Copies acks and mutes, which any replica may write, into the incidents that they concern."""
+
+from msgspec.structs import replace
+
+from bot.model.durations import format_duration
+from bot.notify.pending_changes import PendingChanges
+from bot.notify.records import Incident, Mute, MuteScope, TimelineKind, Waiter, mute_key
+
+
+def follow(changes: PendingChanges) -> None:
+    mutes = {key: mute for key, mute in changes.state.mutes.items() if mute.until > changes.now}
+    for incident in list(changes.incidents.values()):
+        if not incident.open:
+            continue
+        ack = changes.state.acks.get(incident.id)
+        if ack and (incident.ack is None or ack.user != incident.ack.user):
+            incident = changes.note(
+                replace(incident, ack=ack), TimelineKind.ACKED, "took it.", user=ack.user_name or ack.user
+            )
+        mute = _silencing(incident, mutes) if mutes else None
+        if mute:
+            changes.reached(mute.until)
+        if mute and mute != incident.mute:
+            incident = changes.note(incident, TimelineKind.MUTED, _sentence(mute), user=mute.user_name or mute.user)
+        if mute != incident.mute:
+            incident = replace(incident, mute=mute, unmuted=changes.now)
+        changes.put(incident)
+
+
+def holds_back(changes: PendingChanges, waiter: Waiter) -> bool:
+    """A tenant that only waits is no part of the incident's mute, yet its own mute holds for its team."""
+    mute = changes.state.mutes.get(mute_key(MuteScope.TENANT, waiter.app))
+    return mute is not None and not changes.reached(mute.until)
+
+
+def _silencing(incident: Incident, mutes: dict[str, Mute]) -> Mute | None:
+    whole = (mutes.get(mute_key(MuteScope.INCIDENT, incident.id)), mutes.get(mute_key(MuteScope.SET, incident.rollout)))
+    if longest := max(filter(None, whole), key=lambda mute: mute.until, default=None):
+        return longest
+    # A muted tenant must not silence its neighbours, or a fault of the set.
+    if any(trouble.finding.app is None for trouble in incident.situation.troubles):
+        return None
+    each = []
+    for key in (*incident.unproven, *incident.strays):
+        if (mute := mutes.get(mute_key(MuteScope.TENANT, key))) is None:
+            return None
+        each.append(mute)
+    return min(each, key=lambda mute: mute.until, default=None)
+
+
+def _sentence(mute: Mute) -> str:
+    what = "snoozed it" if mute.scope is MuteScope.INCIDENT else f"muted {mute.called}"
+    reason = f": {mute.reason[:200]}" if mute.reason else "."
+    return f"{what} for {format_duration(mute.until - mute.at)}{reason}"

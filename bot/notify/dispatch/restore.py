@@ -1,0 +1,115 @@
+"""Rebuilds a ledger from the metadata of the bot's own messages, for a store that came back empty.
+
+Members of the workspace can read metadata, so it holds names and no text from a log.
+"""
+
+from collections.abc import Iterable, Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from bot.model.base import Value
+from bot.notify.incidents.faults import UNLISTED
+from bot.notify.records import (
+    Ack,
+    Form,
+    Incident,
+    Message,
+    Phase,
+    Recipients,
+    Situation,
+    TimelineEntry,
+    TimelineKind,
+    Topic,
+)
+from bot.notify.state import Decision
+
+_FORMAT = 1
+_LONGEST = 2500
+_APPS = 5
+_REPLIES_SINCE = 1000  # A reply leaves the marker as it was, and a new intent must not take the id of one.
+
+
+class _Trace(Value, frozen=True, array_like=True):
+    id: str
+    topic: Topic
+    rollout: str
+    opened: int
+    apps: tuple[str, ...] = ()
+    told: tuple[str, ...] = ()
+    taken_by: str = ""
+
+
+class _Marker(Value, frozen=True, array_like=True):
+    format: int
+    message: str
+    channel: str
+    form: Form
+    created: int
+    intents: int
+    shared: str
+    paged: tuple[str, ...]
+    open: int
+    traces: tuple[_Trace, ...]
+
+
+def marker(message: Message, incidents: Sequence[Incident]) -> str:
+    """The message and as many of its open incidents as fit."""
+    incidents = [incident for incident in incidents if incident.open]
+    head = _Marker(_FORMAT, message.id, message.channel, message.form, int(message.created), message.intents,
+                   message.shared[:300], message.paged[:20], len(incidents), ())  # fmt: skip
+    room = _LONGEST - len(msgspec.json.encode(head))
+    traces = []
+    for incident in incidents:
+        trace = _Trace(incident.id, incident.topic, incident.rollout, int(incident.opened))
+        if message.form is not Form.TEAM:
+            taken_by = incident.ack.user if incident.ack else ""
+            told = (*incident.told, *[UNLISTED] * (len(incident.unproven) > _APPS))
+            trace = replace(trace, apps=incident.unproven[:_APPS], told=told, taken_by=taken_by)
+        room -= len(msgspec.json.encode(trace)) + 1
+        if room < 0:
+            break
+        traces.append(trace)
+    return msgspec.json.encode(replace(head, traces=tuple(traces))).decode()
+
+
+def recall(markers: Iterable[str], now: float) -> Decision:
+    """The records that these markers stand for. The next report fills them in, and nothing is posted again."""
+    decision = Decision()
+    found = sorted(filter(None, map(_decode, markers)), key=lambda m: (m.form is Form.TEAM, -m.created))
+    subjects: dict[tuple[Topic, str], str] = {}
+    for one in found:
+        # If an edit was lost, an older message may still claim a set. The newest one wins.
+        traces = [t for t in one.traces if subjects.setdefault((t.topic, t.rollout), t.id) == t.id]
+        if one.form is Form.TEAM:
+            traces = [trace for trace in traces if trace.id in decision.incidents]
+        else:
+            decision.incidents.update({trace.id: _incident(trace, one, now) for trace in traces})
+        if traces:
+            decision.messages[one.message] = Message(
+                one.message, one.channel, one.form, one.created, tuple(trace.id for trace in traces),
+                shared=one.shared, paged=one.paged, intents=one.intents + _REPLIES_SINCE, last_reminder=now,
+                vacancies=0 if one.form is Form.TEAM else one.open - len(one.traces),
+            )  # fmt: skip
+    return decision
+
+
+def _decode(text: str) -> _Marker | None:
+    try:
+        found = msgspec.json.decode(text, type=_Marker)
+    except msgspec.DecodeError:
+        return None
+    return found if found.format == _FORMAT else None
+
+
+def _incident(trace: _Trace, found: _Marker, now: float) -> Incident:
+    name = trace.rollout.rpartition("/")[2]
+    text = "The store was lost, so this incident was recalled from its message."
+    return Incident(
+        trace.id, trace.topic, trace.rollout, name, trace.opened,
+        phase=Phase.UNSEEN, status=text, situation=Situation(title=f"{name} needed attention", since=trace.opened),
+        inherited=found.form is Form.SUMMARY, apps=trace.apps, unproven=trace.apps, told=trace.told,
+        timeline=(TimelineEntry(now, TimelineKind.SIGHT, text, trace.id, name),),
+        audiences=(Recipients(found.channel),),
+        ack=Ack(trace.id, trace.taken_by, now) if trace.taken_by else None,
+    )  # fmt: skip

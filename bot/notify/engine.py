@@ -1,0 +1,132 @@
+"""The way in: a ledger, a report and a time give a decision."""
+
+from msgspec.structs import replace
+
+from bot.model.report import Report, Rollout
+from bot.notify.cards import digest
+from bot.notify.dispatch import grouping, mutes, threads
+from bot.notify.incidents import drift, faults, notices, visibility
+from bot.notify.options import Options
+from bot.notify.pending_changes import PendingChanges, short_id
+from bot.notify.records import Action, Form, Incident, Message, OutboxEntry, Phase, Topic
+from bot.notify.releases import version_history
+from bot.notify.state import Decision, NotifyState
+
+_CATCH_UP_WITHIN = 86400
+
+
+class Engine:
+    """It keeps only a note of which rollouts had nothing to change, so a new one decides the same."""
+
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._state: NotifyState | None = None
+        self._recorded: dict[str, version_history.Recorded] = {}
+        self._settled: dict[str, tuple[Rollout, bool, list[Incident]]] = {}
+
+    def consider(self, state: NotifyState, report: Report, now: float) -> Decision:
+        """For every report, after an ack or a mute, and when the last decision is due."""
+        return self._decide(state, report, now, check=False)
+
+    def check_versions(self, state: NotifyState, report: Report, now: float) -> Decision:
+        """As `consider`, and tells of tenants that have stayed behind, mixed or down."""
+        return self._decide(state, report, now, check=True)
+
+    def digest(self, state: NotifyState, report: Report, now: float) -> Decision:
+        """As `consider`, and posts the digest."""
+        decision = self.consider(state, report, now)
+        after = NotifyState(dict(state.incidents), histories=dict(state.histories), started=state.started)
+        after.apply(decision)
+        channel = self._options.channel
+        message = Message(short_id(channel, Form.DIGEST, now), channel, Form.DIGEST, now, archived=True, intents=1)
+        decision.messages[message.id] = message
+        decision.intents.append(
+            OutboxEntry(message.id, 0, Action.POST, channel, now, digest=digest.compose(after, report, now))
+        )
+        return decision
+
+    def _decide(self, state: NotifyState, report: Report, now: float, *, check: bool) -> Decision:
+        if not (report.sets_visible or report.rollouts or report.blind_spots):
+            return Decision()
+        if state is not self._state:
+            self._state, self._recorded, self._settled = state, {}, {}
+        changes = PendingChanges(state, report, now, self._options)
+        visibility.follow(changes)
+        for rollout in report.rollouts:
+            self._follow(changes, rollout)
+        if report.sets_visible:
+            self._close_deleted(changes)
+            if state.started is None:
+                changes.decision.started = now
+            if check:
+                _check_versions(changes)
+        mutes.follow(changes)
+        _stop_following(changes)
+        grouping.place(changes)
+        threads.speak(changes)
+        _repository(changes)
+        return changes.decision
+
+    def _follow(self, changes: PendingChanges, rollout: Rollout) -> None:
+        visible, incidents = changes.report.sets_visible, changes.of(rollout.key)
+        settled = self._settled.get(rollout.key)
+        if settled and settled[0] is rollout and settled[1] == visible and settled[2] == incidents:
+            return
+        # Only what changed nothing is skipped next time, because a decision may fail to be stored.
+        self._settled.pop(rollout.key, None)
+        histories = len(changes.decision.histories)
+        self._recorded[rollout.key] = version_history.follow(changes, rollout, self._recorded.get(rollout.key))
+        if incidents and visibility.blinks(changes, rollout):
+            return
+        if incidents or rollout.findings:
+            faults.follow(changes, rollout)
+            drift.follow(changes, rollout)
+            notices.follow(changes, rollout)
+        if len(changes.decision.histories) == histories and changes.of(rollout.key) == incidents:
+            self._settled[rollout.key] = (rollout, visible, incidents)
+
+    def _close_deleted(self, changes: PendingChanges) -> None:
+        present = {rollout.key for rollout in changes.report.rollouts}
+        for key in self._recorded.keys() - present:
+            del self._recorded[key]
+            self._settled.pop(key, None)
+        for incident in list(changes.incidents.values()):
+            if incident.rollout in present or incident.topic is Topic.BLIND:
+                continue
+            if incident.open or incident.phase is Phase.SUPERSEDED:
+                text = f"{incident.name} was deleted, or is no longer watched. No recovery was seen."
+                changes.close(incident, Phase.DELETED, text)
+            elif incident.catching_up:
+                changes.put(replace(incident, catching_up=False))
+
+
+def _check_versions(changes: PendingChanges) -> None:
+    version_history.sweep(changes)
+    for rollout in changes.report.rollouts:
+        drift.check(changes, rollout)
+        if (fault := changes.current(rollout.key, Topic.FAULT)) and fault.strays:
+            faults.follow(changes, rollout)
+
+
+def _stop_following(changes: PendingChanges) -> None:
+    for incident in list(changes.incidents.values()):
+        if incident.catching_up and incident.closed and changes.reached(incident.closed + _CATCH_UP_WITHIN):
+            changes.put(replace(incident, catching_up=False))
+
+
+def _repository(changes: PendingChanges) -> None:
+    """A message and its incidents leave the ledger together, so that it can be drawn for as long as it can change."""
+    final = set()
+    for incident in list(changes.incidents.values()):
+        if incident.closed is None or incident.phase is Phase.SUPERSEDED:
+            continue
+        if not incident.catching_up and changes.reached(changes.final_at(incident)):
+            final.add(incident.id)
+    needed: set[str] = set()
+    for message in list(changes.messages.values()):
+        if message.pending or any(key in changes.incidents and key not in final for key in message.incidents):
+            needed.update(message.incidents)
+        else:
+            changes.put_message(replace(message, archived=True))
+    for key in final - needed:
+        changes.put(replace(changes.incidents[key], archived=True))

@@ -1,0 +1,1 @@
+"""Opens, updates and closes incidents."""

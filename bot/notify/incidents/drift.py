@@ -1,0 +1,157 @@
+"""Tenants that stay behind, mixed or down although nothing failed. The scheduled check finds them."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from bot.model.report import Progress, Rollout, Tenant, Verdict, Visibility
+from bot.notify import routing, wording
+from bot.notify.incidents import faults, recovery, situation
+from bot.notify.pending_changes import PendingChanges
+from bot.notify.records import History, Incident, Phase, Situation, TimelineKind, Topic
+from bot.views import phrases
+
+_LINES = 3
+_WORST_FIRST = (Verdict.DOWN, Verdict.MIXED, Verdict.BEHIND)
+
+
+def check(changes: PendingChanges, rollout: Rollout) -> None:
+    """Adds the tenants that are past the grace time to the set's open incident, or opens one."""
+    since = {t.key: at for t in rollout.tenants if situation.astray(t) and (at := _overdue_since(changes, t))}
+    if not since:
+        return
+    noticed = changes.current(rollout.key, Topic.NOTICE)
+    explained = set(noticed.unproven) if noticed and noticed.tell_at is None else set()
+    tenants = [t for t in situation.pick(rollout, list(since)) if t.key not in explained or _went_down(changes, t)]
+    if not tenants:
+        return
+    if fault := changes.current(rollout.key, Topic.FAULT):
+        at_fault = set(fault.unproven)
+        changes.put(replace(fault, strays=tuple(tenant.key for tenant in tenants if tenant.key not in at_fault)))
+        return
+    incident = changes.current(rollout.key, Topic.DRIFT) or changes.recent(rollout.key, Topic.DRIFT)
+    seen = _describe(changes, rollout, tenants, min(since[tenant.key] for tenant in tenants))
+    if incident is None:
+        inherited = seen.since is not None and seen.since <= changes.started
+        incident = changes.open(
+            Topic.DRIFT, rollout.key, rollout.name, replace(seen, at_least=inherited), inherited=inherited
+        )
+        incident = changes.note(incident, TimelineKind.OPENED, f"{seen.title}. {seen.facts[0]}")
+        changes.capture(incident, tenants)
+    elif not incident.open:
+        incident = changes.note(changes.reopen(incident), TimelineKind.REOPENED, f"It is back. {seen.facts[0]}")
+    unproven = tuple(dict.fromkeys((*incident.unproven, *(tenant.key for tenant in tenants))))
+    _update(changes, rollout, replace(incident, unproven=unproven))
+
+
+def follow(changes: PendingChanges, rollout: Rollout) -> None:
+    """Keeps an open drift incident true between checks."""
+    incident = changes.current(rollout.key, Topic.DRIFT)
+    if incident is None and changes.current(rollout.key, Topic.FAULT) is None:
+        paused = next((i for i in changes.of(rollout.key) if i.phase is Phase.SUPERSEDED), None)
+        incident = paused and replace(paused, phase=Phase.ACTIVE, status="", closed=None)
+    if incident:
+        _update(changes, rollout, incident)
+
+
+def _history(changes: PendingChanges, tenant: Tenant) -> History | None:
+    return changes.decision.histories.get(tenant.key) or changes.state.histories.get(tenant.key)
+
+
+def _went_down(changes: PendingChanges, tenant: Tenant) -> bool:
+    """A calm notice may explain a tenant that was never deployed, but not an outage."""
+    history = _history(changes, tenant)
+    return tenant.verdict is Verdict.DOWN and bool(history and history.served)
+
+
+def _overdue_since(changes: PendingChanges, tenant: Tenant) -> float | None:
+    history = _history(changes, tenant)
+    since = history.drifting_since if history else None
+    return since if since is not None and changes.now - since >= changes.options.drift_grace else None
+
+
+def _update(changes: PendingChanges, rollout: Rollout, incident: Incident) -> None:
+    tenants = situation.pick(rollout, incident.unproven)
+    left = [t for t in tenants if t.verdict is not Verdict.CURRENT or t.sight is not Visibility.FULL]
+    visible = [tenant for tenant in left if situation.astray(tenant) and tenant.sight is Visibility.FULL]
+    if not changes.report.sets_visible or (left and not visible):
+        recovery.lose_sight(changes, incident, wording.listed(wording.names(left)) or rollout.name)
+    elif not tenants:
+        gone = wording.listed(incident.situation.at_fault)
+        changes.close(incident, Phase.DELETED, f"{gone} left {rollout.name}, deleted or no longer watched.")
+    elif not left:
+        incident = replace(incident, told=())
+        others = f" {len(tenants) - 1:,} more became current too." if len(tenants) > 1 else ""
+        text = f"Over after {wording.took(incident, changes.now)}. {phrases.still_serves(tenants[0])}{others}"
+        changes.close(incident, Phase.RESOLVED, text)
+    else:
+        seen = _describe(changes, rollout, visible, incident.situation.since)
+        was_down = TimelineKind.DOWN in incident.told or incident.id not in changes.state.incidents
+        incident = replace(incident, phase=Phase.ACTIVE, status="", unproven=tuple(tenant.key for tenant in left),
+                           situation=replace(seen, at_least=incident.situation.at_least))  # fmt: skip
+        incident = faults.note_down(changes, situation.involve(incident, rollout, visible, changes.options))
+        inherited = incident.inherited and (was_down or not seen.down.count)
+        urgent_since = (incident.urgent_since or changes.now) if seen.down.count and not inherited else None
+        changes.put(replace(incident, inherited=inherited, urgent_since=urgent_since))
+
+
+def _describe(changes: PendingChanges, rollout: Rollout, tenants: Sequence[Tenant], since: float | None) -> Situation:
+    tenants = sorted(tenants, key=lambda tenant: _WORST_FIRST.index(tenant.verdict))
+    lead, counts = tenants[0], Counter(tenant.verdict for tenant in tenants)
+    if len(tenants) == 1:
+        what = f"{lead.name} {'is' if lead.verdict is Verdict.DOWN else 'stays'} {lead.verdict}"
+    elif len(counts) == 1:
+        what = f"{len(tenants):,} tenants {'are' if lead.verdict is Verdict.DOWN else 'stay'} {lead.verdict}"
+    else:
+        what = f"{len(tenants):,} tenants are not current ({', '.join(f'{n:,} {v}' for v, n in counts.items())})"
+    alike: dict[tuple[str, str], list[Tenant]] = {}
+    for tenant in tenants:
+        alike.setdefault((tenant.cluster, _state(tenant)), []).append(tenant)
+    lines = [_line(group, state) for (_, state), group in list(alike.items())[:_LINES]]
+    rest = [tenant for group in list(alike.values())[_LINES:] for tenant in group]
+    facts = (*lines, f"Also {wording.listed(wording.names(rest))}." if rest else "", _the_rest(rollout))
+    return Situation(
+        title=f"{rollout.name}: {what}",
+        since=since,
+        at_fault=wording.names(tenants),
+        down=wording.names(tenants[: counts[Verdict.DOWN]]),
+        facts=tuple(fact for fact in facts if fact),
+        caveats=tuple(routing.refusals(rollout, lead, changes.options)),
+        advice=_advice(lead),
+        url=phrases.argocd_link(changes.options.argocd_url, lead.app_namespace, lead.app),
+    )
+
+
+def _line(alike: Sequence[Tenant], state: str) -> str:
+    others = f" The same for {wording.after_the_first(wording.names(alike))}." if len(alike) > 1 else ""
+    return f"{wording.located(alike[0].name, wording.spoke(alike[0]))} {state}.{others}"
+
+
+def _state(tenant: Tenant) -> str:
+    wanted = tenant.wanted_version or (tenant.workloads[0].wanted_version if tenant.workloads else "")
+    source = "Git" if tenant.wanted_version else "its spec"
+    if wanted and [wanted] != [version for version, _ in tenant.serving]:
+        why = f"; {source} wants {wanted}"
+    elif tenant.verdict is Verdict.MIXED and len(tenant.serving) == 1:
+        why = ", but its pods do not all run the same images"
+    else:
+        why = " and is OutOfSync" if tenant.sync_status == "OutOfSync" else ""
+    return phrases.serves(tenant) + why
+
+
+def _the_rest(rollout: Rollout) -> str:
+    current = [tenant for tenant in rollout.tenants if tenant.verdict is Verdict.CURRENT]
+    if not current:
+        return ""
+    versions = {phrases.version_list(tenant.serving) for tenant in current}
+    version = f", on {versions.pop()}" if len(versions) == 1 and "" not in versions else ""
+    return f"{len(current):,} of {len(rollout.tenants):,} {'is' if len(current) == 1 else 'are'} current{version}."
+
+
+def _advice(tenant: Tenant) -> str:
+    if tenant.findings:
+        return f"{tenant.findings[0].summary} {tenant.findings[0].next_step}"
+    if tenant.progress is Progress.MOVING:
+        return f"Wait; {tenant.name} is rolling out now."
+    return "Nothing is seen to have failed. The Versions button shows what serves where."

@@ -1,0 +1,74 @@
+"""Intended waits and oddities. Each gets one calm message if it lasts, and none if it does not."""
+
+from msgspec.structs import replace
+
+from bot.model.report import Finding, Rollout, Severity, Visibility
+from bot.notify import wording
+from bot.notify.incidents import situation
+from bot.notify.pending_changes import PendingChanges
+from bot.notify.records import Incident, Phase, TimelineKind, Topic
+
+
+def follow(changes: PendingChanges, rollout: Rollout) -> None:
+    _follow(changes, rollout, Topic.HOLD, Severity.HELD, changes.options.held_after)
+    _follow(changes, rollout, Topic.NOTICE, Severity.NOTICE, changes.options.notice_after)
+
+
+def _follow(changes: PendingChanges, rollout: Rollout, topic: Topic, severity: Severity, delay: float) -> None:
+    incident = changes.current(rollout.key, topic)
+    findings = [finding for finding in rollout.findings if finding.severity is severity]
+    if findings and (incident is None or incident.tell_at is not None):
+        findings = _unexplained(changes, rollout, findings)
+    if findings:
+        _last(changes, rollout, topic, findings, incident or changes.recent(rollout.key, topic), delay)
+    elif incident and _in_sight(changes, rollout, incident):
+        words = "The wait ended" if topic is Topic.HOLD else "It no longer shows,"
+        incident = replace(incident, catching_up=bool(incident.waiters))
+        changes.close(incident, Phase.RESOLVED, f"{words} after {wording.took(incident, changes.now)}.")
+
+
+def _unexplained(changes: PendingChanges, rollout: Rollout, findings: list[Finding]) -> list[Finding]:
+    """What no open alarm covers. A fault's message mentions the oddities of its set."""
+    alarms = [incident for incident in changes.of(rollout.key) if incident.open and not incident.calm]
+    if findings[0].severity is Severity.NOTICE and any(alarm.topic is Topic.FAULT for alarm in alarms):
+        return []
+    apps = {key.partition("/")[2] for alarm in alarms for key in alarm.unproven}
+    return [finding for finding in findings if finding.app not in apps]
+
+
+def _in_sight(changes: PendingChanges, rollout: Rollout, incident: Incident) -> bool:
+    stale = any(tenant.sight is Visibility.STALE for tenant in situation.pick(rollout, incident.unproven))
+    return changes.report.sets_visible and situation.judged(rollout) and not stale
+
+
+def _last(
+    changes: PendingChanges,
+    rollout: Rollout,
+    topic: Topic,
+    findings: list[Finding],
+    known: Incident | None,
+    delay: float,
+) -> None:
+    if known and not known.open and findings[0].cause not in known.told:
+        known = None
+    seen, tenants = situation.describe(rollout, findings, known, changes.options)
+    line = wording.cause_line(seen)
+    if known is None:
+        incident = changes.open(topic, rollout.key, rollout.name, seen, inherited=changes.state.started is None)
+        incident = changes.note(incident, TimelineKind.OPENED, f"{seen.title}. {line}")
+        incident = replace(incident, tell_at=(incident.situation.since or changes.now) + delay)
+    elif not known.open:
+        incident = changes.note(
+            replace(changes.reopen(known), situation=seen), TimelineKind.REOPENED, f"It is back. {line}"
+        )
+    else:
+        incident = replace(known, situation=seen)
+        if fresh := next((t for t in seen.troubles if t.finding.cause not in known.told), None):
+            incident = changes.note(incident, TimelineKind.CAUSE, f"Also: {wording.trouble_line(fresh)}")
+    incident = replace(
+        situation.involve(incident, rollout, tenants, changes.options),
+        unproven=tuple(tenant.key for tenant in tenants),
+        told=tuple(dict.fromkeys((*incident.told, *(finding.cause for finding in findings)))),
+        waiters=situation.waiters(incident, rollout, changes.options),
+    )
+    changes.put(incident)

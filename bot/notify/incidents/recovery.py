@@ -1,0 +1,172 @@
+"""From the moment a fault's finding is gone until the tenants that waited have caught up."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from bot.model.durations import format_duration
+from bot.model.report import Progress, Rollout, Tenant, Visibility
+from bot.notify import wording
+from bot.notify.incidents import situation
+from bot.notify.pending_changes import PendingChanges
+from bot.notify.records import Incident, Phase, TimelineKind
+from bot.views import phrases
+
+TRYING = "trying"
+"""In `Incident.told` while a new commit or a sync by hand is under way, so that its failure is news."""
+
+_HAND = "hand:"
+_ATTEMPTS = {TimelineKind.SYNCED_BY_HAND, TimelineKind.COMMIT, TimelineKind.FAILED_AGAIN, TimelineKind.REOPENED}
+
+
+def step_done(rollout: Rollout, step: int) -> bool:
+    tenants = [tenant for tenant in rollout.tenants if tenant.step == step]
+    return bool(tenants) and all(map(situation.recovered, tenants))
+
+
+def await_proof(changes: PendingChanges, rollout: Rollout, incident: Incident) -> None:
+    tenants = situation.pick(rollout, incident.unproven)
+    incident = note_hand_sync(changes, incident, tenants)
+    left = [tenant for tenant in tenants if not situation.recovered(tenant)]
+    hidden = [tenant for tenant in left if tenant.progress is Progress.UNKNOWN or tenant.sight is Visibility.STALE]
+    # With no tenant left to speak for it, only a rollout that can be judged shows that the fault is gone.
+    unjudged = not tenants and not situation.judged(rollout)
+    if not changes.report.sets_visible or hidden or unjudged:
+        lose_sight(changes, incident, wording.listed(wording.names(hidden)) or rollout.name)
+    elif left:
+        _mend(changes, rollout, incident, left)
+    elif incident.unproven and not tenants:
+        gone = wording.listed(incident.situation.at_fault) or "What was at fault"
+        changes.close(
+            incident, Phase.DELETED, f"{gone} left {rollout.name}, deleted or no longer watched. No recovery was seen."
+        )
+    else:
+        _resolve(changes, rollout, incident, tenants)
+
+
+def lose_sight(changes: PendingChanges, incident: Incident, what: str) -> None:
+    text = f"{what} cannot be seen now, so this stays open."
+    if incident.phase is not Phase.UNSEEN:
+        incident = changes.note(incident, TimelineKind.SIGHT, text)
+    changes.put(replace(incident, phase=Phase.UNSEEN, status=text))
+
+
+def note_hand_sync(changes: PendingChanges, incident: Incident, tenants: Sequence[Tenant]) -> Incident:
+    last = max((float(key.removeprefix(_HAND)) for key in incident.told if key.startswith(_HAND)), default=0.0)
+    began = incident.situation.since or incident.opened
+    synced = [
+        t for t in tenants if t.synced_by and t.sync_started and t.sync_started > last and t.sync_started >= began
+    ]
+    if not synced:
+        return incident
+    people = phrases.name_list(list(dict.fromkeys(tenant.synced_by for tenant in synced)), 3)
+    text = f"{people} synced {wording.listed(wording.names(synced))} by hand."
+    newest = max(tenant.sync_started or 0.0 for tenant in synced)
+    told = (*(key for key in incident.told if not key.startswith(_HAND)), f"{_HAND}{newest}")
+    return changes.note(replace(incident, told=told), TimelineKind.SYNCED_BY_HAND, text)
+
+
+def follow_waiting(changes: PendingChanges, rollout: Rollout) -> None:
+    for incident in changes.of(rollout.key):
+        if incident.open or not (incident.catching_up or incident.waiters) or not changes.report.sets_visible:
+            continue
+        if not all(waiter.done for waiter in incident.waiters):
+            incident = replace(incident, waiters=situation.waiters(incident, rollout, changes.options))
+        first = incident.situation.step or 0
+        if incident.catching_up and all(situation.recovered(t) for t in rollout.tenants if (t.step or 0) >= first):
+            incident = _caught_up(changes, rollout, incident)
+        changes.put(incident)
+
+
+def _caught_up(changes: PendingChanges, rollout: Rollout, incident: Incident) -> Incident:
+    incident = replace(incident, catching_up=False)
+    if incident.calm or not (who := _still_there(rollout, incident)):
+        return incident
+    later = changes.now - (incident.closed or changes.now)
+    when = (
+        f" {format_duration(later)} later, {wording.took(incident, changes.now)} after it began"
+        if later >= 1
+        else " too"
+    )
+    text = f"{who} caught up{when}."
+    return changes.note(replace(incident, status=f"{incident.status}\n{text}"), TimelineKind.CAUGHT_UP, text)
+
+
+def _still_there(rollout: Rollout, incident: Incident) -> str:
+    """Those that waited, without any that were deleted meanwhile. Of many, only the first few are known by name."""
+    waited, step = incident.situation.blocked, incident.situation.step or 0
+    names = {tenant.name for tenant in rollout.tenants}
+    stayed = [name for name in waited.first if name in names]
+    if waited.count <= len(waited.first):
+        return ", ".join(stayed)
+    behind = sum((tenant.step or 0) > step for tenant in rollout.tenants)
+    if len(stayed) == len(waited.first) and behind >= waited.count:
+        return wording.listed(waited)
+    # Some were deleted, or waited within the step for a slot of maxUpdate. The count cannot tell which.
+    return f"The rest of {rollout.name}" if stayed or behind else ""
+
+
+def _mend(changes: PendingChanges, rollout: Rollout, incident: Incident, left: Sequence[Tenant]) -> None:
+    lead = next((tenant for tenant in left if tenant.key == incident.apps[0]), left[0]) if incident.apps else left[0]
+    changed = bool(incident.revisions and lead.wanted_revisions and lead.wanted_revisions != incident.revisions)
+    # In a set whose apps follow different revisions, only the tenant that was shown can be compared.
+    commit = changed and lead.key in incident.apps[:1] and lead.progress in (Progress.MOVING, Progress.WAITING)
+    by_hand = any(news.what is TimelineKind.SYNCED_BY_HAND for news in changes.news.get(incident.id, ()))
+    if commit:
+        incident = changes.note(
+            replace(incident, revisions=lead.wanted_revisions), TimelineKind.COMMIT, _commit_sentence(lead)
+        )
+    if commit or by_hand:
+        told = (key for key in incident.told if key not in (TRYING, TimelineKind.RETRIES_OUT))
+        incident = replace(incident, told=(*told, TRYING))
+    tried = (
+        news.text
+        for news in reversed(incident.timeline)
+        if news.what in (TimelineKind.COMMIT, TimelineKind.SYNCED_BY_HAND)
+    )
+    reason = next(tried, "") if TRYING in incident.told else "The failure no longer shows."
+    at = lead.findings[0].summary if lead.findings else f"{lead.activity or 'not done yet'}."
+    doing = f"{lead.name}: {at}"
+    others = f" Not done either: {wording.listed(wording.names([t for t in left if t is not lead]))}." * (len(left) > 1)
+    apart = situation.also_astray(situation.pick(rollout, incident.strays))
+    changes.put(
+        replace(
+            incident,
+            phase=Phase.MENDING,
+            status=f"{reason} {doing}{others}\n{apart}".strip(),
+            situation=replace(incident.situation, strip=phrases.step_strip(rollout)),
+            waiters=situation.waiters(incident, rollout, changes.options),
+        )
+    )
+
+
+def _commit_sentence(tenant: Tenant) -> str:
+    subject = f" “{phrases.shorten(tenant.commit_subject, 80)}”" if tenant.commit_subject else ""
+    author = f" by {phrases.shorten(tenant.commit_author, 60)}" if tenant.commit_author else ""
+    return f"A new commit is being tried: {phrases.short_revisions(tenant.wanted_revisions)}{subject}{author}."
+
+
+def _resolve(changes: PendingChanges, rollout: Rollout, incident: Incident, tenants: Sequence[Tenant]) -> None:
+    step, lasted = incident.situation.step, wording.took(incident, changes.now)
+    sentences = [
+        f"Step {step} passed after {lasted}." if step and step_done(rollout, step) else f"Over after {lasted}."
+    ]
+    if tenants:
+        sentences.append(_proof(tenants))
+    else:
+        sentences.append("The fault no longer shows.")
+    last = next((n for n in reversed(incident.timeline) if n.what in _ATTEMPTS), None)
+    if last and last.what is TimelineKind.SYNCED_BY_HAND:
+        sentences.append(last.text)
+    told = tuple(key for key in incident.told if key not in (TRYING, TimelineKind.RETRIES_OUT, TimelineKind.DOWN))
+    revisions = tenants[0].wanted_revisions if tenants else incident.revisions
+    incident = replace(incident, told=told, revisions=revisions, catching_up=incident.situation.blocked.count > 0)
+    changes.close(incident, Phase.RESOLVED, " ".join(sentences))
+
+
+def _proof(tenants: Sequence[Tenant]) -> str:
+    first = tenants[0]
+    others = f" {wording.after_the_first(wording.names(tenants))} recovered too." if len(tenants) > 1 else ""
+    if first.sight is Visibility.HUB_ONLY:
+        return f"Argo CD reports {first.name} as synced; its pods cannot be seen from here.{others}"
+    return f"{first.name} {phrases.serves(first) if first.workloads else 'is synced'}.{others}"

@@ -1,0 +1,91 @@
+"""Says so when the bot cannot see, because its silence would otherwise pass for good news."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from bot.model.base import HUB
+from bot.model.report import BlindSpot, Rollout, Severity, Visibility
+from bot.model.world import Coverage
+from bot.notify import routing, wording
+from bot.notify.incidents import situation
+from bot.notify.pending_changes import PendingChanges
+from bot.notify.records import Phase, Situation, TimelineKind, Topic
+from bot.views import phrases
+
+# Apart, so that a missing permission or a limit, which last, cannot hide an outage of the same cluster.
+_UNREACHABLE, _OUTGROWN = "Unreachable", "Outgrown"
+_FAMILIES = {Coverage.STALE: _UNREACHABLE, Coverage.UNLISTED: _UNREACHABLE, Coverage.FORBIDDEN: "Forbidden"}
+_BLINK = 30
+
+
+def follow(changes: PendingChanges) -> None:
+    places: dict[str, list[BlindSpot]] = {}
+    for spot in changes.report.blind_spots:
+        if family := _OUTGROWN if spot.outgrown else _FAMILIES.get(spot.coverage):
+            places.setdefault(f"{family}//{spot.cluster}", []).append(spot)
+    for key, spots in places.items():
+        _last(changes, key, spots)
+    if not changes.report.sets_visible:
+        return
+    # A cluster that does not answer cannot show that a permission was granted, or that a kind fits again.
+    silent = {
+        spot.cluster for spot in changes.report.blind_spots if spot.coverage is Coverage.STALE and not spot.outgrown
+    }
+    for incident in list(changes.incidents.values()):
+        if incident.topic is not Topic.BLIND or not incident.open or incident.rollout in places:
+            continue
+        if incident.rollout.partition("//")[2] not in silent:
+            lasted = wording.took(incident, changes.now)
+            changes.close(incident, Phase.RESOLVED, f"stepwatch is no longer blind to {incident.name}, after {lasted}.")
+
+
+def blinks(changes: PendingChanges, rollout: Rollout) -> bool:
+    """Sight of its incidents was lost only just now. That usually passes, so is not worth two edits of each message."""
+    known = dict.fromkeys(key for incident in changes.of(rollout.key) if incident.open for key in incident.unproven)
+    tenants = situation.pick(rollout, list(known))
+    if not tenants or (changes.report.sets_visible and all(tenant.sight is not Visibility.STALE for tenant in tenants)):
+        return False
+    apps = {tenant.app for tenant in tenants}
+    if any(finding.severity is Severity.FAULT and finding.app not in apps for finding in rollout.findings):
+        return False
+    clusters = {HUB, *(tenant.cluster for tenant in tenants)}
+    lost = (changes.current(f"{_UNREACHABLE}//{cluster}", Topic.BLIND) for cluster in clusters)
+    return any(incident and not changes.reached(incident.opened + _BLINK) for incident in lost)
+
+
+def _last(changes: PendingChanges, key: str, spots: Sequence[BlindSpot]) -> None:
+    name = "the hub cluster" if spots[0].cluster == HUB else f"cluster {spots[0].cluster}"
+    seen = _describe(name, spots, whole=spots[0].cluster == HUB and not changes.report.sets_visible)
+    lost = any(spot.coverage is Coverage.STALE for spot in spots)
+    incident = changes.current(key, Topic.BLIND) or changes.recent(key, Topic.BLIND)
+    if incident is None:
+        incident = changes.open(Topic.BLIND, key, name, seen, inherited=False)
+        incident = changes.note(incident, TimelineKind.OPENED, f"{seen.title}. {seen.facts[0]}")
+        tell_at = changes.now + changes.options.blind_after
+        audiences = (routing.default_audience(changes.options),)
+        incident = replace(incident, tell_at=tell_at, audiences=audiences)
+    elif not incident.open:
+        incident = changes.note(changes.reopen(incident), TimelineKind.REOPENED, f"It is back. {seen.facts[0]}")
+        incident = replace(incident, urgent_since=None)
+    # What was never seen may be out of reach on purpose, so only what was lost is worth reminders.
+    urgent_since = incident.urgent_since or (changes.now if lost or not changes.report.sets_visible else None)
+    changes.put(replace(incident, situation=replace(seen, since=incident.situation.since), urgent_since=urgent_since))
+
+
+def _describe(name: str, spots: Sequence[BlindSpot], *, whole: bool) -> Situation:
+    kinds = phrases.name_list([f"{kind}s" for kind in sorted({spot.kind for spot in spots})], 4)
+    namespaces = sorted({spot.namespace for spot in spots})
+    where = "" if "" in namespaces else f" in {phrases.name_list(namespaces, 3)}"
+    if spots[0].coverage is Coverage.FORBIDDEN:
+        title, fact = f"stepwatch may not see all of {name}", f"It is forbidden to read {kinds}{where}."
+        advice = "Run stepwatch doctor, which names the missing permissions."
+    elif spots[0].outgrown:
+        title, fact = f"stepwatch cannot hold all of {name}", f"It gets no fresh data on {kinds}{where}."
+        advice = "Raise the limit that its log names, or split the fleet across installs."
+    else:
+        title, fact = f"stepwatch is blind to {name}", f"It gets no fresh data on {kinds}{where}."
+        advice = "Check that the API server answers and the credentials are valid; stepwatch doctor tests both."
+    reach = "No rollout can be judged" if whole else "A failure there may be missed or told without its cause"
+    facts = (fact, f"{reach}, and nothing resolves on stale data.")
+    return Situation(title=title, facts=facts, advice=advice)

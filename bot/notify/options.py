@@ -1,0 +1,70 @@
+"""Who is told, and how soon."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from bot.errors import UserError
+from bot.notify.channel_rules import ChannelRule, same_name
+
+
+@dataclass(frozen=True, kw_only=True)
+class Route:
+    """Sends what matches to a channel. Every condition given must hold; names and values may be globs."""
+
+    channel: str = ""  # empty keeps the default channel
+    owner: str = ""  # a Slack user or group id, or `here`
+    escalate_to: str = ""
+    sets: tuple[str, ...] = ()
+    projects: tuple[str, ...] = ()
+    labels: Mapping[str, str] = field(default_factory=dict)  # of the Application, else of its set
+    tenant_team: bool = False  # the channel only hears that its own tenants wait
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    channel: str
+    """Where messages go when no route matches. Channels are kept as configured: a name or an id."""
+    owner: str = ""
+    """Mentioned when retries run out or a tenant is down."""
+    escalate_to: str = ""
+    """Mentioned when nobody takes an incident. Empty falls back on the owner."""
+    routes: tuple[Route, ...] = ()
+    """The first that matches wins."""
+    channels: tuple[str, ...] = ()
+    """What `stepwatch.io/channel` may choose, besides the default channel and those of the routes."""
+    tenant_channels: tuple[str, ...] = ()
+    """What `stepwatch.io/tenant-channel` may choose, besides the channels of tenant teams' routes."""
+    owners: Mapping[str, str] = field(default_factory=dict)
+    """What `stepwatch.io/owner` may choose, besides the owners above: a name, and its Slack id."""
+    log_channels: tuple[str, ...] | None = None
+    """The channels whose messages may quote logs. None is all."""
+    rules: tuple[ChannelRule, ...] = ()
+    """An incident that its channel may not see in full goes to the default channel."""
+    argocd_url: str = ""
+    command: str = "/rollout"
+    remind_after: float = 1800
+    """The first reminder. Each gap is twice the last, up to a day. Zero turns reminders off."""
+    escalate_after: float = 3600
+    """Zero turns escalation off."""
+    reopen_within: float = 900
+    """Trouble that returns this soon goes on in the same message."""
+    drift_grace: float = 900
+    """Longer than the stall time, so that a stall is told with its cause rather than as drift."""
+    notice_after: float = 300
+    """How long something odd lasts before its one calm message."""
+    held_after: float = 4 * 3600
+    """How long an intended wait lasts before its one calm message."""
+    blind_after: float = 300
+    """Long enough for an API server to restart."""
+    tenant_notice_after: float = 900
+    """How long a tenant waits behind an incident before its team hears of it."""
+
+    def __post_init__(self) -> None:
+        if any(rule.sets or rule.tenants or rule.versions_only for rule in self.rules_of(self.channel)):
+            raise UserError(
+                f"STEPWATCH_CHANNEL_RULES limits {self.channel}, which as STEPWATCH_SLACK_CHANNEL gets the digest and "
+                "every incident that has no other place. Remove that rule, or choose another channel."
+            )
+
+    def rules_of(self, channel: str) -> list[ChannelRule]:
+        return [rule for rule in self.rules if same_name(rule.channel, channel)]

@@ -1,0 +1,106 @@
+"""One decision while it is being made: the ledger as it will be, and the news so far."""
+
+from base64 import b32encode
+from collections.abc import Sequence
+from hashlib import blake2b
+
+from msgspec.structs import replace
+
+from bot.model.report import Report, Tenant
+from bot.notify.options import Options
+from bot.notify.records import Incident, Message, Phase, Situation, TimelineEntry, TimelineKind, Topic
+from bot.notify.state import Decision, NotifyState
+
+_CAPTURED_APPS = 10
+_TIMELINE_HEAD = 15
+TIMELINE_TAIL = 45
+_NOTICE_RETURNS_WITHIN = 86400  # Some oddities come back with every rollout.
+
+
+def short_id(*parts: object) -> str:
+    """Eight characters that can be typed on a phone. A decision that is made again gets the same ones."""
+    return b32encode(blake2b(repr(parts).encode(), digest_size=5).digest()).decode().lower()
+
+
+class PendingChanges:
+    def __init__(self, state: NotifyState, report: Report, now: float, options: Options) -> None:
+        self.state = state
+        self.report = report
+        self.now = now
+        self.options = options
+        self.decision = Decision()
+        self.incidents = dict(state.incidents)
+        self.messages = dict(state.messages)
+        self.news: dict[str, list[TimelineEntry]] = {}
+        self.started = now if state.started is None else state.started
+        self._by_rollout: dict[str, list[str]] = {}
+        for incident in self.incidents.values():
+            self._by_rollout.setdefault(incident.rollout, []).append(incident.id)
+
+    def of(self, rollout: str) -> list[Incident]:
+        return [self.incidents[key] for key in self._by_rollout.get(rollout, ())]
+
+    def current(self, rollout: str, topic: Topic) -> Incident | None:
+        return next((i for i in self.of(rollout) if i.topic is topic and i.open), None)
+
+    def recent(self, rollout: str, topic: Topic) -> Incident | None:
+        """The last one to close, if it may still reopen."""
+        closed = [i for i in self.of(rollout) if i.topic is topic and not i.open and self.now < self.final_at(i)]
+        return max(closed, key=self.final_at, default=None)
+
+    def final_at(self, incident: Incident) -> float:
+        """When a closed incident can no longer reopen."""
+        window = _NOTICE_RETURNS_WITHIN if incident.topic is Topic.NOTICE else self.options.reopen_within
+        return (incident.closed or self.now) + window
+
+    def members(self, message: Message) -> list[Incident]:
+        return [self.incidents[key] for key in message.incidents if key in self.incidents]
+
+    def open(self, topic: Topic, rollout: str, name: str, situation: Situation, *, inherited: bool) -> Incident:
+        key = short_id(topic, rollout, self.now, len(self.of(rollout)))
+        began = self.now if situation.since is None else min(situation.since, self.now)
+        return Incident(key, topic, rollout, name, self.now, situation=replace(situation, since=began),
+                        inherited=inherited)  # fmt: skip
+
+    def capture(self, incident: Incident, tenants: Sequence[Tenant]) -> None:
+        self.decision.captures[incident.id] = tuple(tenant.key for tenant in tenants[:_CAPTURED_APPS])
+
+    def reopen(self, incident: Incident) -> Incident:
+        return replace(incident, phase=Phase.ACTIVE, status="", closed=None, catching_up=False, inherited=False,
+                       reopenings=incident.reopenings + 1)  # fmt: skip
+
+    def close(self, incident: Incident, phase: Phase, text: str) -> None:
+        if incident.tell_at is not None:
+            del self.incidents[incident.id]
+            self._by_rollout[incident.rollout].remove(incident.id)
+            self.decision.incidents[incident.id] = None
+            return
+        incident = self.note(incident, TimelineKind.RESOLVED if phase is Phase.RESOLVED else TimelineKind.CLOSED, text)
+        self.put(replace(incident, phase=phase, status=text, closed=self.now, unproven=(), strays=(), mute=None))
+
+    def note(self, incident: Incident, what: TimelineKind, text: str, *, quote: str = "", user: str = "") -> Incident:
+        """The incident with one more line in its timeline. Its threads decide later whether to repeat the line."""
+        news = TimelineEntry(self.now, what, text, incident.id, incident.name, quote, user)
+        self.news.setdefault(incident.id, []).append(news)
+        timeline = (*incident.timeline, news)
+        if len(timeline) <= _TIMELINE_HEAD + TIMELINE_TAIL:
+            return replace(incident, timeline=timeline)
+        kept = timeline[:_TIMELINE_HEAD] + timeline[-TIMELINE_TAIL:]
+        return replace(incident, timeline=kept, omitted=incident.omitted + 1)
+
+    def put(self, incident: Incident) -> None:
+        known = self.incidents.get(incident.id)
+        if known is None:
+            self._by_rollout.setdefault(incident.rollout, []).append(incident.id)
+        if known != incident:
+            self.incidents[incident.id] = self.decision.incidents[incident.id] = incident
+
+    def put_message(self, message: Message) -> None:
+        if self.messages.get(message.id) != message:
+            self.messages[message.id] = self.decision.messages[message.id] = message
+
+    def reached(self, at: float) -> bool:
+        """Whether the time has come. If not, the engine asks to be called again by then."""
+        if at > self.now and (self.decision.due is None or at < self.decision.due):
+            self.decision.due = at
+        return at <= self.now

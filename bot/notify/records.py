@@ -1,0 +1,275 @@
+"""What is stored: incidents, the messages that show them, and what is yet to be sent.
+
+New fields need a default, so that records of an earlier release still decode.
+"""
+
+from enum import StrEnum
+
+from bot.model.base import Value
+from bot.model.evidence import LogRef
+from bot.model.report import Finding, Visibility
+
+
+class Topic(StrEnum):
+    FAULT = "fault"
+    DRIFT = "drift"  # tenants stay behind, mixed or down, and no fault explains it
+    BLIND = "blind"  # a cluster cannot be seen
+    HOLD = "hold"  # an intended wait
+    NOTICE = "notice"  # odd, but nothing failed
+
+
+class Phase(StrEnum):
+    ACTIVE = "active"
+    MENDING = "mending"  # the failure is gone, but nothing proves recovery yet
+    UNSEEN = "unseen"  # what is shown is the last that was known
+    RESOLVED = "resolved"
+    DELETED = "deleted"  # the set, or every tenant at fault, is gone
+    SUPERSEDED = "superseded"  # drift that a fault took over
+
+
+class TimelineKind(StrEnum):
+    OPENED = "opened"
+    CAUSE = "cause"
+    SPREAD = "spread"
+    COMMIT = "commit"
+    FAILED_AGAIN = "failed_again"
+    RETRIES_OUT = "retries_out"
+    DOWN = "down"
+    SYNCED_BY_HAND = "synced_by_hand"
+    STEP_PASSED = "step_passed"
+    RESOLVED = "resolved"
+    CAUGHT_UP = "caught_up"
+    CLOSED = "closed"
+    REOPENED = "reopened"
+    JOINED = "joined"
+    SIGHT = "sight"
+    ACKED = "acked"
+    MUTED = "muted"
+    REMINDER = "reminder"
+    ESCALATED = "escalated"
+
+
+class TimelineEntry(Value, frozen=True):
+    """A line of an incident's timeline, and perhaps of a reply."""
+
+    at: float
+    what: TimelineKind
+    text: str
+    incident: str = ""
+    name: str = ""  # of the set
+    quote: str = ""  # a line of a log, kept apart because not every reader may see logs
+    user: str = ""  # the Slack user whom `text` follows
+
+
+class Ack(Value, frozen=True):
+    incident: str
+    user: str
+    at: float
+    user_name: str = ""  # for timelines, which are read outside Slack
+
+
+class MuteScope(StrEnum):
+    SET = "set"  # the target is Rollout.key
+    TENANT = "tenant"  # Tenant.key
+    INCIDENT = "incident"  # Incident.id; this is a snooze
+
+
+class Mute(Value, frozen=True):
+    scope: MuteScope
+    target: str
+    until: float
+    user: str
+    at: float
+    reason: str = ""
+    name: str = ""  # what people call the target
+    user_name: str = ""
+
+    @property
+    def key(self) -> str:
+        return mute_key(self.scope, self.target)
+
+    @property
+    def called(self) -> str:
+        return self.name or self.target.rpartition("/")[2]
+
+
+def mute_key(scope: MuteScope, target: str) -> str:
+    return f"{scope}:{target}"
+
+
+class Names(Value, frozen=True):
+    """The first few of many."""
+
+    first: tuple[str, ...] = ()
+    count: int = 0
+
+
+class CauseGroup(Value, frozen=True):
+    """The tenants that share one cause, with the finding of the first."""
+
+    finding: Finding
+    tenants: Names = Names()
+    cluster: str = ""  # of the first, unless it is the hub
+    sight: Visibility = Visibility.FULL  # of the first
+    alike: bool = True  # the others' summaries and log lines are the same too
+
+
+class Recipients(Value, frozen=True):
+    channel: str
+    owners: tuple[str, ...] = ()
+    escalate_to: tuple[str, ...] = ()
+
+
+class Situation(Value, frozen=True):
+    """What a message shows of a rollout. Its size does not grow with the tenants."""
+
+    title: str = ""  # "sites is stuck at step 2 of 4"
+    step: int | None = None  # the step that is held up, if one is
+    since: float | None = None
+    at_least: bool = False
+    troubles: tuple[CauseGroup, ...] = ()
+    unlisted: int = 0  # causes beyond `troubles`
+    at_fault: Names = Names()
+    down: Names = Names()
+    blocked: Names = Names()
+    facts: tuple[str, ...] = ()  # lines of whole sentences: what is served, who waits
+    caveats: tuple[str, ...] = ()  # what limits the view
+    advice: str = ""  # the next step, where no finding gives one
+    strip: str = ""
+    url: str = ""
+
+    @property
+    def shared(self) -> str:
+        """The outside cause, if it is the one that matters most."""
+        return self.troubles[0].finding.shared if self.troubles else ""
+
+
+class Waiter(Value, frozen=True):
+    """A waiting tenant whose team has a channel."""
+
+    app: str  # Tenant.key
+    name: str
+    channel: str
+    serves: str = ""
+    done: bool = False
+
+
+class Incident(Value, frozen=True):
+    id: str
+    topic: Topic
+    rollout: str  # Rollout.key; for blindness, a key of the same form for the cluster
+    name: str
+    opened: float
+    phase: Phase = Phase.ACTIVE
+    situation: Situation = Situation()  # the last in which something was wrong
+    status: str = ""  # sentences on what has happened since, when the phase is not ACTIVE
+    closed: float | None = None
+    archived: bool = False  # the engine is done with it: it may expire from the store
+    inherited: bool = False  # it was there at the first start and has not changed
+    tell_at: float | None = None  # set while it is too young to be told
+    apps: tuple[str, ...] = ()  # Tenant.key of the first few tenants at fault, the one that the message shows first
+    unproven: tuple[str, ...] = ()  # Tenant.key of all that were at fault and have not recovered
+    strays: tuple[str, ...] = ()  # Tenant.key of others that the version check found meanwhile
+    logs: tuple[LogRef, ...] = ()  # the runs that were quoted, oldest first
+    revisions: tuple[str, ...] = ()  # what the first tenant at fault was last asked to sync
+    told: tuple[str, ...] = ()  # what is no longer news
+    timeline: tuple[TimelineEntry, ...] = ()
+    omitted: int = 0  # lines dropped from the middle of the timeline
+    audiences: tuple[Recipients, ...] = ()
+    waiters: tuple[Waiter, ...] = ()
+    catching_up: bool = False  # resolved, and the tenants that waited are still on their way
+    ack: Ack | None = None
+    mute: Mute | None = None  # the one that silences it now
+    unmuted: float = 0  # when `mute` last changed
+    urgent_since: float | None = None  # reminders and escalation count from here
+    reopenings: int = 0
+
+    @property
+    def open(self) -> bool:
+        return self.closed is None
+
+    @property
+    def calm(self) -> bool:
+        """A notice rather than an alarm. A set has at most one open alarm, and may have notices beside it."""
+        return self.topic in (Topic.HOLD, Topic.NOTICE)
+
+    @property
+    def log_pending(self) -> bool:
+        return any(trouble.finding.log_pending for trouble in self.situation.troubles[:1])
+
+
+class Form(StrEnum):
+    ALERT = "alert"  # one incident, or several with one outside cause
+    BURST = "burst"  # more incidents at once than a channel should get messages
+    SUMMARY = "summary"  # what was there at the first start
+    TEAM = "team"  # for a tenant's team, which may learn nothing of the incident but that its tenant waits
+    DIGEST = "digest"
+
+
+class Message(Value, frozen=True):
+    """One message in one channel, and its thread."""
+
+    id: str
+    channel: str
+    form: Form
+    created: float
+    incidents: tuple[str, ...] = ()
+    archived: bool = False  # as for an incident
+    shared: str = ""  # the outside cause that lets other incidents join
+    mentions: tuple[str, ...] = ()
+    paged: tuple[str, ...] = ()  # who was already mentioned, and for what
+    shown: str = ""  # a fingerprint of what was last drawn
+    intents: int = 0  # how many were made, which numbers the next
+    pending: tuple[TimelineEntry, ...] = ()  # held back to keep the thread quiet
+    routine_replies: int = 0
+    last_reply: float = 0
+    reminders: int = 0
+    last_reminder: float = 0
+    escalated: bool = False
+    vacancies: int = 0  # incidents that it showed before the store was lost, and that could not be recalled
+
+
+class Action(StrEnum):
+    POST = "post"
+    EDIT = "edit"  # a later one makes earlier ones needless
+    REPLY = "reply"
+
+
+class Digest(Value, frozen=True):
+    headline: str
+    sections: tuple[tuple[str, tuple[str, ...]], ...] = ()  # a heading and its lines
+
+
+class OutboxEntry(Value, frozen=True):
+    """Something to send. Those of one message go out in the order of `number`."""
+
+    message: str
+    number: int
+    action: Action
+    channel: str
+    at: float
+    news: tuple[TimelineEntry, ...] = ()  # of a reply
+    mentions: tuple[str, ...] = ()  # of a reply
+    broadcast: bool = False  # a reply that the channel sees too
+    digest: Digest | None = None
+
+    @property
+    def id(self) -> str:
+        return f"{self.message}.{self.number:06d}"
+
+
+class VersionPeriod(Value, frozen=True):
+    version: str
+    since: float
+    at_least: bool = False  # its start was not seen
+
+
+class History(Value, frozen=True):
+    """What one tenant has served. The version check writes it again every 14 days, so that it does not expire."""
+
+    app: str  # Tenant.key
+    written: float
+    served: tuple[VersionPeriod, ...] = ()  # oldest first
+    serving: tuple[str, ...] = ()  # the versions that were last seen to serve
+    lagging_since: float | None = None  # not current, for whatever reason
+    drifting_since: float | None = None  # not current, and no moving or held rollout explains it

@@ -1,0 +1,1 @@
+"""Records which version each tenant served, and when."""

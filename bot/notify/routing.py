@@ -1,0 +1,126 @@
+"""Who hears of what. Anyone who can edit an app can annotate it, so an annotation only chooses among settings."""
+
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+
+from bot.model.base import ANNOTATION_PREFIX
+from bot.model.report import Rollout, Tenant
+from bot.notify.channel_rules import same_name
+from bot.notify.options import Options, Route
+from bot.notify.records import Recipients
+from bot.views.phrases import shorten
+
+_NO_ROUTE = Route()
+
+
+def may_hear(channel: str, rollout: str, options: Options) -> bool:
+    """An incident's message may name any tenant of its set, so it needs a channel that is shown them all."""
+    return all(r.shows_set(rollout) and not (r.tenants or r.versions_only) for r in options.rules_of(channel))
+
+
+def may_hear_of_wait(channel: str, tenant: Tenant, options: Options) -> bool:
+    return all(rule.shows_set(tenant.rollout) and rule.shown_of((tenant,)) for rule in options.rules_of(channel))
+
+
+def audiences(rollout: Rollout, tenants: Sequence[Tenant], options: Options) -> tuple[Recipients, ...]:
+    """One for each channel that a tenant at fault is routed to. With no tenant, the set's own."""
+    found = []
+    for tenant in _or_the_set(rollout, tenants):
+        route, channel = _routed(rollout, tenant, options)
+        if not may_hear(channel, rollout.key, options):
+            channel = options.channel
+        owner = _owner(_annotation("owner", rollout, tenant), options) or route.owner or options.owner
+        found.append(_audience(channel, owner, route.escalate_to or options.escalate_to))
+    return merged(dict.fromkeys(found))
+
+
+def merged(several: Iterable[Recipients]) -> tuple[Recipients, ...]:
+    """One for each channel, in order of first appearance."""
+    channels: dict[str, Recipients] = {}
+    for audience in several:
+        key = audience.channel.lstrip("#").lower()
+        known = channels.get(key, audience)
+        owners, above = known.owners + audience.owners, known.escalate_to + audience.escalate_to
+        channels[key] = Recipients(known.channel, tuple(dict.fromkeys(owners)), tuple(dict.fromkeys(above)))
+    return tuple(channels.values())
+
+
+def default_audience(options: Options) -> Recipients:
+    return _audience(options.channel, options.owner, options.escalate_to)
+
+
+def team_channel(rollout: Rollout, tenant: Tenant, options: Options) -> str:
+    """Where the tenant's own team listens, or nothing."""
+    chosen = _team_channel(_annotation("tenant-channel", rollout, tenant), options)
+    return chosen or next((r.channel for r in options.routes if r.tenant_team and _matches(r, rollout, tenant)), "")
+
+
+def refusals(rollout: Rollout, tenant: Tenant | None, options: Options) -> list[str]:
+    """A sentence for each annotation that names something which is not configured, and for a channel passed over."""
+    sentences = []
+    for name, choose in (("channel", _channel), ("owner", _owner), ("tenant-channel", _team_channel)):
+        value = _annotation(name, rollout, tenant)
+        if value and not choose(value, options):
+            sentences.append(f"Ignored {ANNOTATION_PREFIX}{name}: “{shorten(value, 60)}” is not in the settings.")
+    _, channel = _routed(rollout, tenant or _or_the_set(rollout, ())[0], options)
+    if not may_hear(channel, rollout.key, options):
+        sentences.append(f"Not sent to {channel}: its channel rule does not show all of {rollout.name}.")
+    return sentences
+
+
+def _audience(channel: str, owner: str, escalate_to: str) -> Recipients:
+    above = escalate_to or owner
+    return Recipients(channel, (owner,) if owner else (), (above,) if above else ())
+
+
+def _routed(rollout: Rollout, tenant: Tenant | None, options: Options) -> tuple[Route, str]:
+    route = next((r for r in options.routes if not r.tenant_team and _matches(r, rollout, tenant)), _NO_ROUTE)
+    return route, _channel(_annotation("channel", rollout, tenant), options) or route.channel or options.channel
+
+
+def _or_the_set(rollout: Rollout, tenants: Sequence[Tenant]) -> Sequence[Tenant | None]:
+    if tenants:
+        return tenants
+    # A set has no project of its own, but a route by project should still get a fault of the whole set.
+    projects = {tenant.project for tenant in rollout.tenants}
+    return [Tenant("", "", "", rollout.key, project=projects.pop()) if len(projects) == 1 else None]
+
+
+def _matches(route: Route, rollout: Rollout, tenant: Tenant | None) -> bool:
+    names = (rollout.name, f"{rollout.namespace}/{rollout.name}")
+    if route.sets and not any(fnmatchcase(name, glob) for glob in route.sets for name in names):
+        return False
+    if route.projects and not (tenant and any(fnmatchcase(tenant.project, glob) for glob in route.projects)):
+        return False
+    for key, glob in route.labels.items():
+        value = tenant.labels[key] if tenant and key in tenant.labels else rollout.labels.get(key)
+        if value is None or not fnmatchcase(value, glob):
+            return False
+    return True
+
+
+def _annotation(name: str, rollout: Rollout, tenant: Tenant | None) -> str:
+    key = ANNOTATION_PREFIX + name
+    return (tenant.annotations.get(key) if tenant else None) or rollout.annotations.get(key, "")
+
+
+def _among(value: str, configured: Iterable[str]) -> str:
+    return next((name for name in configured if name and same_name(name, value)), "")
+
+
+def _channel(value: str, options: Options) -> str:
+    routed = (route.channel for route in options.routes if not route.tenant_team)
+    return value and _among(value, (options.channel, *routed, *options.channels))
+
+
+def _team_channel(value: str, options: Options) -> str:
+    routed = (route.channel for route in options.routes if route.tenant_team)
+    return value and _among(value, (*routed, *options.tenant_channels))
+
+
+def _owner(value: str, options: Options) -> str:
+    if not value:
+        return ""
+    if name := _among(value, options.owners):
+        return options.owners[name]
+    return _among(value, (options.owner, *(route.owner for route in options.routes), *options.owners.values()))

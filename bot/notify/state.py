@@ -1,0 +1,52 @@
+"""The engine's input and output. The engine reads a ledger and never changes it."""
+
+from dataclasses import dataclass, field
+
+from bot.notify.records import Ack, History, Incident, Message, Mute, OutboxEntry
+
+
+@dataclass(slots=True)
+class Decision:
+    """What to store, in one write. It is false when there is nothing."""
+
+    incidents: dict[str, Incident | None] = field(default_factory=dict)  # None deletes one that was never told
+    messages: dict[str, Message] = field(default_factory=dict)
+    intents: list[OutboxEntry] = field(default_factory=list)
+    histories: dict[str, History | None] = field(default_factory=dict)  # need not be in the same write
+    started: float | None = None  # set once, at the first start
+    captures: dict[str, tuple[str, ...]] = field(default_factory=dict)  # new incident → the apps to snapshot
+    due: float | None = None  # decide again by then, even with no new report
+
+    def __bool__(self) -> bool:
+        return bool(self.incidents or self.messages or self.intents or self.histories or self.started is not None)
+
+
+@dataclass(slots=True, eq=False)
+class NotifyState:
+    """All that is stored and not archived. Whoever owns it keeps `acks` and `mutes` up to date."""
+
+    incidents: dict[str, Incident] = field(default_factory=dict)
+    messages: dict[str, Message] = field(default_factory=dict)
+    histories: dict[str, History] = field(default_factory=dict)
+    acks: dict[str, Ack] = field(default_factory=dict)  # by incident
+    mutes: dict[str, Mute] = field(default_factory=dict)  # by Mute.key; expired ones are ignored
+    started: float | None = None
+
+    def apply(self, decision: Decision) -> None:
+        for key, incident in decision.incidents.items():
+            if incident is None or incident.archived:
+                self.incidents.pop(key, None)
+            else:
+                self.incidents[key] = incident
+        for key, message in decision.messages.items():
+            if message.archived:
+                self.messages.pop(key, None)
+            else:
+                self.messages[key] = message
+        for key, history in decision.histories.items():
+            if history is None:
+                self.histories.pop(key, None)
+            else:
+                self.histories[key] = history
+        if decision.started is not None:
+            self.started = decision.started

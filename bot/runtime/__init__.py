@@ -1,1 +1,0 @@
-"""The running service: its loop, schedule and probes."""

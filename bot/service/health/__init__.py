@@ -1,0 +1,1 @@
+"""How the running bot reports on itself: probes, metrics and the heartbeat."""

@@ -1,0 +1,139 @@
+"""The engine's ledger for one term of leadership, and how its decisions become stored records."""
+
+from collections.abc import Mapping
+
+import msgspec
+import structlog
+from msgspec.structs import replace
+
+from bot.diagnosis.memory import AppState
+from bot.notify.dispatch.restore import recall
+from bot.notify.records import Action, Form, Incident, OutboxEntry
+from bot.notify.state import Decision, NotifyState
+from bot.slack.delivery import Recovered
+from bot.store import keys
+from bot.store.base import DAY
+from bot.store.blobs import CLOSED, LOGS, SNAPSHOTS, THREADS, Bucket, Priority
+from bot.store.outbox import LeaseLost, Outbox
+from bot.store.replication.cache import Change, drop, put
+from bot.store.repository import Repository, log_key
+
+_FILE_EVERY = 5.0
+_STARTED = "at"
+
+log = structlog.get_logger()
+
+
+class StateWriter:
+    def __init__(self, repository: Repository, outbox: Outbox) -> None:
+        self.outbox = outbox
+        self._replica = replica = repository.replica
+        self._blobs = repository.blobs
+        self._file_at = 0.0
+        self._filed: set[tuple[Bucket, str]] = set()
+        self.state = NotifyState(
+            incidents={key: one for key, one in replica.all(keys.INCIDENTS).items() if not one.archived},
+            messages={key: one for key, one in replica.all(keys.MESSAGES).items() if not one.archived},
+            histories=replica.all(keys.HISTORIES),
+            started=replica.get(keys.STARTED, _STARTED),
+        )
+
+    def write(self, decision: Decision, *more: Change) -> None:
+        """An incident and the intents that tell of it are one write."""
+        changes = [
+            *(put(keys.INCIDENTS, key, incident) for key, incident in decision.incidents.items()),
+            *(put(keys.MESSAGES, key, message) for key, message in decision.messages.items()),
+            *(put(keys.HISTORIES, key, history) for key, history in decision.histories.items()),
+            *self._queue(decision.intents),
+            *more,
+        ]
+        if decision.started is not None:
+            changes.append(put(keys.STARTED, _STARTED, decision.started))
+        self._commit(changes)
+        for incident in filter(None, decision.incidents.values()):
+            before = self.state.incidents.get(incident.id)
+            told = incident.tell_at is None and not incident.archived
+            if told and (before is None or before.tell_at is not None or before.phase is not incident.phase):
+                log.info("incident", id=incident.id, set=incident.name, topic=incident.topic, phase=incident.phase)
+        self.state.apply(decision)
+
+    def remember(self, memories: Mapping[str, AppState | None]) -> None:
+        encoded = {key: None if one is None else msgspec.Raw(msgspec.json.encode(one)) for key, one in memories.items()}
+        changed = {key: raw for key, raw in encoded.items() if raw != self._replica.get(keys.MEMORIES, key)}
+        if changed:
+            self._commit([put(keys.MEMORIES, key, raw) for key, raw in changed.items()])
+
+    def recover(self, found: list[Recovered], now: float) -> None:
+        """Takes up open messages that the store did not know. A set keeps the one open incident that it has."""
+        places = {one.message: one.posted for one in reversed(found)}  # Of two copies, the first.
+        recalled = recall([one.marker for one in found], now)
+        ours = {(one.rollout, one.topic): one.id for one in self.state.incidents.values() if one.open}
+        theirs = filter(None, recalled.incidents.values())
+        same = {one.id: ours[one.rollout, one.topic] for one in theirs if (one.rollout, one.topic) in ours}
+        shown = {(key, m.channel, m.form is Form.TEAM) for m in self.state.messages.values() for key in m.incidents}
+        known = {*self._replica.all(keys.MESSAGES), *self._replica.all(keys.INCIDENTS)}
+        for key, message in recalled.messages.items():
+            members = tuple(same.get(member, member) for member in message.incidents)
+            # Where the engine was quicker, delivery finds the two to be duplicates.
+            if key in known or any((member, message.channel, message.form is Form.TEAM) in shown for member in members):
+                continue
+            new = {member: recalled.incidents[member] for member in members if member not in known}
+            self.write(Decision(new, {key: replace(message, incidents=members)}), put(keys.POSTED, key, places[key]))
+            log.info("message_recovered", message=key, channel=places[key].channel, ts=places[key].ts)
+
+    def file_away(self, now: float) -> None:
+        """Moves what the engine is done with to the cabinet, once all is sent, and keeps the rest's evidence alive."""
+        if now < self._file_at:
+            return
+        self._file_at = now + _FILE_EVERY
+        messages, places = self._replica.all(keys.MESSAGES), self._replica.all(keys.POSTED)
+        lanes = self.outbox.lanes()
+        changes = [drop(keys.POSTED, key) for key in places if key not in messages]
+        needed: set[str] = set()
+        for key, message in messages.items():
+            lane = lanes.get(key, [])
+            if not message.archived or (lane and now - max(one.at for one in lane) < self.outbox.retention):
+                needed.update(message.incidents)
+                continue
+            posted = places.get(key)
+            threads = [f"{posted.channel}/{ts}" for ts in (posted.ts, *posted.former) if ts] if posted else []
+            if self._file(THREADS, threads, message):
+                changes += [drop(keys.MESSAGES, key), drop(keys.POSTED, key)]
+                changes += [drop(keys.OUTBOX, intent.id) for intent in lane]
+        for key, incident in self._replica.all(keys.INCIDENTS).items():
+            done = incident.archived and key not in needed
+            self._keep_evidence(incident, older_than=4 * _FILE_EVERY if done else DAY)
+            if done and self._file(CLOSED, [key], incident, incident.name):
+                changes += [drop(keys.INCIDENTS, key), drop(keys.ACKS, key)]
+        if changes:
+            self._commit(changes)
+
+    def _file(self, bucket: Bucket, names: list[str], record: object, group: str = "") -> bool:
+        """True once the cabinet has stored it. Until then the record stays live, so that a crash loses nothing."""
+        for key in names:
+            if (bucket, key) not in self._filed or not self._blobs.card(bucket, key):
+                self._filed.add((bucket, key))
+                self._blobs.save(bucket, key, msgspec.json.encode(record), Priority.USUAL, group)
+        if stored := all(self._blobs.is_stored(bucket, key) for key in names):
+            self._filed -= {(bucket, key) for key in names}
+        return stored
+
+    def _keep_evidence(self, incident: Incident, *, older_than: float) -> None:
+        self._blobs.renew(SNAPSHOTS, incident.id, older_than=older_than)
+        for ref in incident.logs:
+            self._blobs.renew(LOGS, log_key(ref), older_than=older_than)
+
+    def _queue(self, intents: list[OutboxEntry]) -> list[Change]:
+        """A new edit takes the place of one that waits, so the outbox stays small however long Slack is away."""
+        changes, lanes = [], self.outbox.lanes() if intents else {}
+        for intent in intents:
+            if intent.action is Action.EDIT:
+                waiting = [other for other in lanes.get(intent.message, []) if other.action is Action.EDIT]
+                changes += [drop(keys.OUTBOX, other.id) for other in waiting]
+                intent = replace(intent, at=min(one.at for one in (intent, *waiting)))
+            changes.append(put(keys.OUTBOX, intent.id, intent))
+        return changes
+
+    def _commit(self, changes: list[Change]) -> None:
+        if not self._replica.commit(self.outbox.term, changes):
+            raise LeaseLost

@@ -1,0 +1,180 @@
+"""From a request to its answer: who may ask, who will read it, and what goes into the audit log."""
+
+import threading
+import time
+from _thread import LockType
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
+
+import structlog
+
+from bot.errors import UserError
+from bot.model.report import Report
+from bot.notify.records import Form, Incident
+from bot.slack.commands import evidence, help, mutes, status
+from bot.slack.commands.access import Access, Denied, Permissions, Visible, narrow
+from bot.slack.commands.context import CommandContext, Sources
+from bot.slack.commands.parsing import CHANGING, Question, Verb, bare, parse
+from bot.slack.commands.request import Request, Trigger
+from bot.slack.options import ChatOptions
+from bot.store.base import StoreUnavailable
+from bot.views.document import Button, Buttons, Document, Mention, Part, remark, say
+from bot.views.names import UnclearName
+
+log = structlog.get_logger()
+
+_ANSWERS: dict[Verb | None, Callable[[CommandContext], Document]] = {
+    Verb.STATUS: status.status,
+    Verb.WHY: status.why,
+    Verb.BLOCKED: status.blocked,
+    Verb.VERSIONS: status.versions,
+    Verb.HISTORY: status.history,
+    Verb.INCIDENTS: status.incidents,
+    Verb.TIMELINE: status.timeline,
+    Verb.LOGS: evidence.logs,
+    Verb.EVENTS: evidence.events,
+    Verb.COMPARE: evidence.compare,
+    Verb.SNAPSHOT: evidence.snapshot,
+    Verb.ACK: mutes.ack,
+    Verb.SNOOZE: mutes.snooze,
+    Verb.MUTE: mutes.mute,
+    Verb.UNMUTE: mutes.unmute,
+    Verb.MUTES: mutes.mutes,
+    Verb.HELP: help.help_,
+    None: help.not_understood,
+}
+_NEED_NO_REPORT = {Verb.INCIDENTS, Verb.TIMELINE, Verb.SNAPSHOT, Verb.ACK, Verb.SNOOZE, Verb.MUTES, Verb.HELP, None}
+_OF_THE_REPORT = {Verb.STATUS, Verb.WHY, Verb.BLOCKED, Verb.VERSIONS}
+_KEPT_ANSWERS = 16  # for one report and audience
+_Kept = tuple[LockType, list[Document]]
+_AUDITED = {*CHANGING, Verb.LOGS, Verb.COMPARE, Verb.SNAPSHOT}
+_PARTIAL = say("This covers only what this channel is shown.", aside=True)
+_NO_REPORT = Report(0, sets_visible=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    document: Document
+    public: bool = False
+
+
+class Router:
+    def __init__(self, options: ChatOptions, access: Access, sources: Sources) -> None:
+        self._options = options
+        self._access = access
+        self._sources = sources
+        self._narrowed: dict[Permissions, Visible] = {}
+        self._answered: WeakKeyDictionary[Visible, dict[object, _Kept]] = WeakKeyDictionary()
+        self._narrowing = threading.Lock()
+
+    def answer(self, request: Request) -> Reply:
+        """Mistakes and refusals are told privately, so that they make no noise."""
+        question = Question(None)
+        try:
+            channel, person = self._access.audiences(request)
+            question = parse(request.text)
+            if question.verb is None and not question.words and not question.sentence:
+                question = Question(Verb.HELP)
+            answer = self._answer(request, question, channel, person)
+        except Denied as denial:
+            _audit(request, question, "denied", str(denial))
+            return Reply(remark(str(denial)))
+        except (UserError, StoreUnavailable) as problem:
+            if question.verb in _AUDITED:
+                _audit(request, question, "failed", str(problem))
+            return Reply(_explained(problem, question))
+        if question.verb in _AUDITED:
+            _audit(request, question, "public" if answer.public else "private", answer.document.gist)
+        return answer
+
+    def _answer(self, request: Request, question: Question, channel: Permissions, person: Permissions) -> Reply:
+        verb = question.verb
+        if refusal := verb and (channel if question.share else person).refusal(verb):
+            raise Denied(refusal)
+        # What only this person may see is still answered, privately. A click that acks or snoozes shows in the
+        # message that was clicked, and needs no reply for everyone.
+        for_all = verb is not None and verb is not Verb.HELP and not channel.refusal(verb)
+        quiet = request.way is Trigger.BUTTON and verb in CHANGING
+        public = question.share or (request.in_public and for_all and not quiet)
+        report = self._sources.report()
+        if report is None and verb not in _NEED_NO_REPORT:
+            raise UserError("I have just started and have not read the cluster yet. Ask again in a moment.")
+        visible = self._visible(report or _NO_REPORT, channel if public else person)
+        thread = tuple(visible.incidents(self._thread(request)))
+        context = CommandContext(request, question, visible, thread, self._sources, self._options, time.time())
+        document = self._once(context) if verb in _OF_THE_REPORT else _ANSWERS[verb](context)
+        share = Button("Share with channel", f"share {request.text}")
+        offered = [share] if for_all and not public and not request.parent and verb not in CHANGING else []
+        # Or "nobody is waiting" would pass for the whole truth.
+        partial = verb in _OF_THE_REPORT and not visible.audience.whole_fleet
+        parts = _with_buttons((*document.parts, *[_PARTIAL] * partial), visible.audience, offered)
+        if public and request.way is not Trigger.MENTION and verb not in CHANGING:
+            # A click's answer lands in a thread that may be closed, and the mention leads there. A share needs none.
+            who = (
+                (request.user_name or request.user, " shared:")
+                if question.share
+                else (Mention(request.user), " asked:")
+            )
+            parts = (say(*who, aside=True), *parts)
+        return Reply(replace(document, parts=parts), public)
+
+    def _once(self, context: CommandContext) -> Document:
+        """When an alert goes off, many ask the same at once, and over 2,500 tenants that is worth working out once."""
+        key = context.question, tuple(incident.id for incident in context.thread)
+        with self._narrowing:
+            known = self._answered.setdefault(context.visible, {})
+            lock, kept = known.setdefault(key, (threading.Lock(), []))
+            if len(known) > _KEPT_ANSWERS:
+                del known[next(iter(known))]
+        with lock:
+            if not kept:
+                kept.append(_ANSWERS[context.question.verb](context))
+        return kept[0]
+
+    def _visible(self, report: Report, audience: Permissions) -> Visible:
+        # Under a lock, or a burst of questions would narrow the same report once each.
+        with self._narrowing:
+            visible = self._narrowed[audience] = narrow(report, audience, self._narrowed.get(audience))
+            # An audience that stopped asking must not keep an old report alive.
+            for idle in [known for known, kept in self._narrowed.items() if kept.whole.at < report.at - 60]:
+                del self._narrowed[idle]
+        return visible
+
+    def _thread(self, request: Request) -> tuple[Incident, ...]:
+        thread = self._sources.archive.thread(request.channel, request.parent) if request.parent else None
+        # A tenant's team is told that it waits, and nothing of the incident.
+        return thread.incidents if thread and thread.message.form is not Form.TEAM else ()
+
+
+def _with_buttons(parts: tuple[Part, ...], audience: Permissions, more: list[Button]) -> tuple[Part, ...]:
+    """One row at the end, with no button that would only be refused."""
+    buttons = [button for part in parts if isinstance(part, Buttons) for button in part.buttons]
+    kept = [b for b in buttons if not ((verb := parse(b.words).verb) and audience.refusal(verb))]
+    return (*(part for part in parts if not isinstance(part, Buttons)), Buttons((*kept, *more)))
+
+
+def _explained(problem: Exception, question: Question) -> Document:
+    if isinstance(problem, StoreUnavailable):
+        return remark(f"That is in the store, which does not answer now ({problem}). Ask again later.")
+    if not isinstance(problem, UnclearName):
+        return remark(str(problem))
+    # Each choice asks the same again, with the name that the message quotes replaced.
+    words = question.rest if question.verb in CHANGING else question.words
+    others = " ".join(word for word in words if f"'{bare(word)}'" not in str(problem))
+    return problem.document(f"{'share ' * question.share}{question.verb}", others)
+
+
+def _audit(request: Request, question: Question, outcome: str, detail: str) -> None:
+    log.info(
+        "audit",
+        verb=question.verb,
+        asked=" ".join(question.words)[:200],
+        outcome=outcome,
+        detail=detail,
+        user=request.user,
+        user_name=request.user_name,
+        workspace=request.team,
+        channel=request.channel,
+        way=request.way,
+    )

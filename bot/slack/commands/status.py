@@ -1,0 +1,66 @@
+"""Answers that need only the report and the records: how things stand, and what happened."""
+
+from collections.abc import Iterable
+
+from bot.model.report import Tenant
+from bot.notify.cards import listings
+from bot.slack.commands.context import CommandContext, concerns, which_incident
+from bot.views import history as history_view
+from bot.views import names
+from bot.views import status as status_view
+from bot.views import versions as versions_view
+from bot.views.document import Document
+from bot.views.names import TenantApps
+
+_AS_A_FILE = ("csv", "file", "full", "table")
+_NAMED = 5  # a longer list of names is a wall of text on a phone, and the CSV is a tap away
+_CLOSED = ("closed", "resolved", "past", "old")
+
+
+def status(context: CommandContext) -> Document:
+    return status_view.status(context.report, context.target(), argocd_url=context.options.argocd_url)
+
+
+def why(context: CommandContext) -> Document:
+    return status_view.why(context.report, context.target(), argocd_url=context.options.argocd_url)
+
+
+def blocked(context: CommandContext) -> Document:
+    return status_view.blocked(context.report, context.target(), limit=_NAMED)
+
+
+def versions(context: CommandContext) -> Document:
+    target = context.without(*_AS_A_FILE).target()
+    histories = _histories(context, target.apps if isinstance(target, TenantApps) else ())
+    return versions_view.versions(context.report, target, csv=context.has(*_AS_A_FILE), histories=histories)
+
+
+def history(context: CommandContext) -> Document:
+    name = context.name()
+    customer = names.find(context.report, name) if name else None
+    if not isinstance(customer, TenantApps):
+        tenant = context.tenant()
+        customer = TenantApps(tenant.name, (tenant,))
+    return history_view.history(customer, _histories(context, customer.apps))
+
+
+def incidents(context: CommandContext) -> Document:
+    closed = context.has(*_CLOSED)
+    name = context.without("open", *_CLOSED).name()
+    shown = context.visible.incidents(context.archive.closed_incidents(name) if closed else context.archive.incidents())
+    if name:
+        called = [incident for incident in shown if incident.name.lower() == name]
+        target = None if called else names.find(context.report, name)
+        shown = called if target is None else [incident for incident in shown if concerns(incident, target)]
+    return listings.incident_list(shown, context.now, closed=closed)
+
+
+def timeline(context: CommandContext) -> Document:
+    first, *others = found = context.incidents(closed_too=True)
+    if others:
+        raise which_incident(found)
+    return listings.timeline(first, logs=context.visible.audience.logs)
+
+
+def _histories(context: CommandContext, apps: Iterable[Tenant]) -> history_view.Histories:
+    return {app.key: kept.served for app in apps if (kept := context.archive.history(app.key))}

@@ -1,0 +1,1 @@
+"""The stores that the state can live in: SQLite and Redis."""

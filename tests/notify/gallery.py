@@ -1,0 +1,111 @@
+"""Draws every kind of message on the stand-in's page, as wide as a phone: python -m tests.notify.gallery DIR"""
+
+import sys
+from pathlib import Path
+
+from bot.model.base import Kind
+from bot.model.causes import Cause
+from bot.model.report import BlindSpot, Visibility
+from bot.model.world import Coverage
+from bot.notify.cards.listings import incident_list, timeline
+from bot.notify.options import Route
+from bot.slack.blocks import render
+from tests.lab.slack import ONCALL, SlackStandIn, screenshot
+from tests.notify.recorded import show
+from tests.notify.reports import FIX, done, down, fault, held, hook_failure, mixed, moving, odd, rollout, stuck, waiting
+from tests.notify.stage import HOUR, MINUTE, Stage
+
+TIMEOUT = "dial tcp: i/o timeout"
+GIT = fault(Cause.REPOSITORY_UNREACHABLE, "Argo CD cannot reach its repository.", shared="repository git.example.org",
+            next_step="Check the Git host.", excerpt=TIMEOUT, headline=TIMEOUT)  # fmt: skip
+
+
+def fleet(size, *second, rest=None, name="sites"):
+    """Four steps, of which the second is made of these tenants in turn."""
+    each = size // 4
+    behind = [rest or waiting(labels={"team": "acme"})] * each
+    return rollout([done()] * each, [second[n % len(second)] for n in range(each)], behind, behind, name=name)
+
+
+def incident():
+    """The recorded incident, as docs/incident.png shows it."""
+    stage = Stage(owner=ONCALL, argocd_url="https://argocd.example.org")
+    show(stage, "hook-failed-2-retrying")
+    show(stage, "hook-failed-3-failed")
+    return stage
+
+
+def story(size):
+    stage = Stage(owner=ONCALL)
+    stage.see(fleet(size, stuck()))
+    stage.see(fleet(size, stuck(hook_failure(6))), after=5 * MINUTE)
+    stage.see(fleet(size, moving(FIX)), after=HOUR)
+    stage.see(fleet(size, stuck(wanted_revisions=(FIX,))), after=MINUTE)
+    stage.see(fleet(size, done()), after=10 * MINUTE)
+    stage.see(fleet(size, done(), rest=done()), after=4 * MINUTE)
+    return stage
+
+
+def alarms(size):
+    stage = Stage(owner=ONCALL)
+    remote = fleet(size, stuck(cluster="prod-eu", sight=Visibility.HUB_ONLY), name="remote")
+    several = fleet(size, stuck(), down(), stuck(fault(Cause.CRASH_LOOP, "It crashes.")), stuck(GIT), moving())
+    stage.see(several, remote, fleet(size, stuck(), name="shops"))
+    stage.see(several, remote, fleet(size, moving(FIX), name="shops"), after=MINUTE)
+    return stage
+
+
+def calm(size):
+    stage = Stage(
+        remind_after=0, escalate_after=0, routes=(Route(channel="#acme", labels={"team": "*"}, tenant_team=True),)
+    )
+    states = fleet(size, held()), fleet(size, odd(), rest=done(), name="a"), fleet(size, mixed(), rest=done(), name="b")
+    stage.see(*states, blind_spots=(BlindSpot("prod-eu", Kind.POD, Coverage.STALE),))
+    stage.check(after=5 * HOUR)
+    stage.digest()
+    return stage
+
+
+def many(size):
+    stage = Stage(first_start=True, owner=ONCALL)
+    kinds = [stuck(), down(), stuck(fault(Cause.CRASH_LOOP, "It crashes.")), stuck(hook_failure(6))]
+    old = [fleet(4, kinds[n % 4], name=f"old-{n}") for n in range(size)]
+    git = [fleet(4, stuck(GIT), name=f"shop-{n}") for n in range(size)]
+    burst = [fleet(4, kinds[n % 4], name=f"blog-{n}") for n in range(size + 1)]
+    stage.see(*old)
+    stage.see(*old, *git, *burst, after=HOUR)
+    stage.see(*old, fleet(4, done(), name="shop-0"), *git[1:], *burst, after=20 * MINUTE)
+    stage.wait(11 * MINUTE)
+    return stage
+
+
+def draw(path, threads, scale=1):
+    with SlackStandIn() as slack:
+        client = slack.client()
+        for first, *replies in threads:
+            parent = client.chat_postMessage(channel=slack.channel_id, **render(first))
+            for reply in replies:
+                client.chat_postMessage(channel=slack.channel_id, thread_ts=parent["ts"], **render(reply))
+        print(screenshot(slack, path, scale=scale))
+
+
+def threads_of(stage):
+    return [[said.document for said in (post, *post.replies)] for post in stage.posts]
+
+
+def main(folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    draw(folder / "incident.png", threads_of(incident()), scale=2)
+    for size in (4, 500):
+        for play in (story, alarms, calm, many):
+            stage = play(size)
+            threads = threads_of(stage)
+            if play is story:
+                threads.append([timeline(stage.incident, logs=True)])
+            if play is alarms:
+                threads.append([incident_list(stage.incidents.values(), stage.now)])
+            draw(folder / f"{play.__name__}-{size}.png", threads)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

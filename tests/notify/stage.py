@@ -1,0 +1,143 @@
+"""Runs the engine on an injected clock, and keeps what a channel would show."""
+
+from dataclasses import dataclass, field
+
+import msgspec
+
+from bot.model.report import Report
+from bot.notify.cards.render import draw
+from bot.notify.engine import Engine
+from bot.notify.options import Options
+from bot.notify.records import Ack, Action, Incident, Mute, MuteScope
+from bot.notify.state import NotifyState
+from bot.views.document import Buttons, Document, Mention, Paragraph
+from bot.views.terminal import render
+from tests.notify.reports import START
+
+MINUTE, HOUR, DAY = 60, 3600, 86400
+
+
+@dataclass
+class Said:
+    document: Document
+    at: float
+    channel: str
+    broadcast: bool = False
+    replies: list = field(default_factory=list)
+    edits: int = 0
+
+    @property
+    def text(self):
+        return render(self.document)
+
+    @property
+    def mentions(self):
+        paragraphs = (part for part in self.document.parts if isinstance(part, Paragraph))
+        return [span.id for paragraph in paragraphs for span in paragraph.spans if isinstance(span, Mention)]
+
+    @property
+    def buttons(self):
+        rows = (part for part in self.document.parts if isinstance(part, Buttons))
+        return [button.words or button.url for row in rows for button in row.buttons]
+
+    @property
+    def thread(self):
+        return [reply.text for reply in self.replies]
+
+
+class Stage:
+    def __init__(self, *, first_start=False, on_send=None, **options):
+        self.options = Options(**{"channel": "#rollouts"} | options)
+        self.engine = Engine(self.options)
+        self.state = NotifyState(started=None if first_start else START - DAY)
+        self.now = START
+        self.report = Report(START)
+        self.due = None
+        self.said = {}
+        self.incidents = {}  # as the store has them, archived ones too
+        self.decisions = []
+        self._sent = set()
+        self._on_send = on_send
+
+    @property
+    def posts(self):
+        return list(self.said.values())
+
+    @property
+    def post(self):
+        (only,) = self.posts
+        return only
+
+    @property
+    def incident(self) -> Incident:
+        (only,) = self.incidents.values()
+        return only
+
+    def see(self, *rollouts, after=0, **report):
+        self.wait(after)
+        self.report = Report(self.now, rollouts, **report)
+        return self.consider()
+
+    def consider(self):
+        return self.carry_out(self.engine.consider(self.state, self.report, self.now))
+
+    def check(self, after=0):
+        self.wait(after)
+        return self.carry_out(self.engine.check_versions(self.state, self.report, self.now))
+
+    def digest(self):
+        self.carry_out(self.engine.digest(self.state, self.report, self.now))
+        return self.posts[-1]
+
+    def wait(self, seconds):
+        """Calls the engine only when it asked to be called, so a deadline that it forgets fails the test."""
+        end = self.now + seconds
+        while self.due is not None and self.due <= end:
+            assert self.due > self.now
+            self.now = self.due
+            self.consider()
+        self.now = end
+
+    def restart(self):
+        self.state = msgspec.json.decode(msgspec.json.encode(self.state), type=NotifyState)
+        self.engine = Engine(self.options)
+        return self.consider()
+
+    def ack(self):
+        for key in self.state.incidents:
+            self.state.acks[key] = Ack(key, "U0ALICE", self.now, "alice")
+        self.consider()
+
+    def mute(self, scope, target, seconds, reason=""):
+        mute = Mute(scope, target, self.now + seconds, "U0BOB", self.now, reason, user_name="bob")
+        self.state.mutes[mute.key] = mute
+        self.consider()
+
+    def snooze(self, seconds):
+        self.mute(MuteScope.INCIDENT, self.incident.id, seconds)
+
+    def carry_out(self, decision):
+        self.state.apply(decision)
+        self.due = decision.due
+        self.decisions.append(decision)
+        self.incidents = {key: one for key, one in (self.incidents | decision.incidents).items() if one}
+        for intent in decision.intents:
+            assert intent.id not in self._sent
+            self._sent.add(intent.id)
+            message = decision.messages[intent.message]
+            document = draw(intent, message, [self.incidents[key] for key in message.incidents], self.options)
+            self._show(intent, Said(document, self.now, intent.channel, intent.broadcast))
+            if self._on_send:
+                self._on_send(intent, document)
+        return decision
+
+    def _show(self, intent, said):
+        if intent.action is Action.POST:
+            assert intent.message not in self.said
+            self.said[intent.message] = said
+        elif intent.action is Action.REPLY:
+            self.said[intent.message].replies.append(said)
+        else:
+            parent = self.said[intent.message]
+            assert parent.document != said.document, "an edit that changes nothing"
+            parent.document, parent.edits = said.document, parent.edits + 1

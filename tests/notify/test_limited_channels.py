@@ -1,0 +1,64 @@
+"""Channel rules hold for what the bot posts by itself."""
+
+import pytest
+
+from bot.errors import UserError
+from bot.notify.channel_rules import ChannelRule
+from bot.notify.options import Options, Route
+from tests.notify.reports import done, down, healthy, held, mixed, odd, rollout, sites, stuck, waiting
+from tests.notify.stage import DAY, HOUR, Stage
+
+ROUTES = (Route(channel="#team", owner="S0TEAM"),)
+HIDING = [
+    ChannelRule("team", sets=("shops",)),
+    ChannelRule("#Team", tenants=("tenant-b",)),
+    ChannelRule("#team", versions_only=True),
+]
+
+
+@pytest.mark.parametrize("rule", HIDING)
+@pytest.mark.parametrize("second", [stuck(), down(), held(), odd(), mixed()])
+@pytest.mark.parametrize("first_start", [False, True])
+def test_what_a_channel_may_not_see_in_full_goes_to_the_default_channel(rule, second, first_start):
+    stage = Stage(routes=ROUTES, rules=(rule,), first_start=first_start)
+    stage.see(rollout(done(), second))
+    stage.check(after=DAY)
+    assert stage.post.channel == "#rollouts"
+    assert "Not sent to #team" in stage.post.text
+
+
+def test_a_burst_in_a_limited_channel_holds_only_its_sets():
+    stage = Stage(routes=ROUTES, rules=(ChannelRule("#team", sets=("shops-*",)),))
+    stage.see(*(sites(stuck(), name=f"{kind}-{n}") for kind in ("shops", "blogs") for n in range(9)))
+    stage.wait(DAY)
+    (team,) = (post for post in stage.posts if post.channel == "#team")
+    assert "9 sets" in team.text
+    assert "blogs" not in repr(team)
+
+
+def test_an_annotation_gets_past_no_rule():
+    stage = Stage(channels=("#team",), tenant_channels=("#acme",),
+                  rules=(HIDING[0], ChannelRule("#acme", tenants=("tenant-c",))))  # fmt: skip
+    marks = {"stepwatch.io/channel": "team", "stepwatch.io/tenant-channel": "acme"}
+    stage.see(rollout(done(), stuck(), waiting(), waiting(), annotations=marks))
+    stage.wait(HOUR)
+    assert [post.channel for post in stage.posts] == ["#rollouts", "#acme"]
+    assert "tenant-c" in stage.posts[1].text
+    assert "tenant-d" not in stage.posts[1].text
+
+
+def test_a_rule_that_is_newer_than_a_message_takes_the_incident_away_from_it():
+    stage = Stage(routes=ROUTES)
+    stage.see(sites(stuck()))
+    stage.options = Options(channel="#rollouts", routes=ROUTES, rules=(HIDING[0],))
+    stage.restart()
+    stage.see(healthy(), after=HOUR)
+    old, new = stage.posts
+    assert (old.text, old.replies) == ("This incident is no longer followed here.", [])
+    assert (new.channel, new.text[0]) == ("#rollouts", "✅")
+
+
+@pytest.mark.parametrize("rule", HIDING)
+def test_the_default_channel_cannot_be_limited(rule):
+    with pytest.raises(UserError, match="Remove that rule"):
+        Options(channel="#team", rules=(rule,))
