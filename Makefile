@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint test-matrix faults bench pins
+.PHONY: setup demo quick test-io test-lab test lint test-matrix faults bench pins
 
 setup: .venv/.ready
 
@@ -14,6 +14,15 @@ setup: .venv/.ready
 
 demo: setup
 	@$(BIN)/python -m tests.demo
+
+quick: setup
+	$(BIN)/pytest -q -m "not io and not lab"
+
+test-io: setup
+	$(BIN)/pytest -m "io and not lab"
+
+test-lab: setup
+	$(BIN)/pytest -m lab
 
 test: setup
 	$(BIN)/pytest

@@ -1,6 +1,8 @@
-"""What every test shares: the lab, its skip rule, and a clean environment."""
+"""What every test shares: the tiers, the lab and its skip rule, and a clean environment."""
 
 import os
+import socket
+import subprocess
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -13,18 +15,37 @@ settings.register_profile(
 )
 settings.load_profile("repeatable")
 
+# These run only when `-m` names them alone.
+OUTSIDE_CI = ("matrix",)
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    if "matrix" not in config.option.markexpr:
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("matrix")])
-        items[:] = [item for item in items if not item.get_closest_marker("matrix")]
+    for marker in OUTSIDE_CI:
+        if config.option.markexpr != marker:
+            config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker(marker)])
+            items[:] = [item for item in items if not item.get_closest_marker(marker)]
     reason = unavailable_reason()
     for item in items:
-        if "lab" in item.fixturenames or item.get_closest_marker("matrix"):
+        if "lab" in item.fixturenames or any(map(item.get_closest_marker, OUTSIDE_CI)):
             item.add_marker(pytest.mark.lab)
         if reason and item.get_closest_marker("lab"):
             item.add_marker(pytest.mark.skip(reason=reason))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Keeps `make quick` quick: a test in no slower tier fails if it, or a fixture of it, does such I/O."""
+
+    def refuse(*_, **__):
+        pytest.fail("A quick test opened a socket or started a process. Add `pytestmark = pytest.mark.io`.")
+
+    with pytest.MonkeyPatch.context() as patch:
+        if not (item.get_closest_marker("io") or item.get_closest_marker("lab")):
+            patch.setattr(socket.socket, "bind", refuse)
+            patch.setattr(socket.socket, "connect", refuse)
+            patch.setattr(subprocess.Popen, "__init__", refuse)
+        return (yield)
 
 
 @pytest.fixture(scope="session", autouse=True)

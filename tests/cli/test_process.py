@@ -6,7 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.cli.conftest import INCIDENT
+
+pytestmark = pytest.mark.io
 
 STEPWATCH = [sys.executable, "-m", "bot"]
 STATUS = ["status", "--snapshot", str(INCIDENT)]

@@ -24,6 +24,8 @@ from bot.model.base import HUB
 from tests.cluster.support import MockServer, write_config
 from tests.lab.waiting import wait_until
 
+pytestmark = pytest.mark.io
+
 SERVERS = {"hub": "https://hub.example.org", "eu": "https://EU.example.org:443/", "us": "https://gate.example.org/us"}
 
 

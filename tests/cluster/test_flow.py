@@ -14,6 +14,8 @@ from bot.model.world import Coverage, World
 from tests.cluster.support import MockServer, pod, quiet_cluster, running, until
 from tests.lab.waiting import wait_until
 
+pytestmark = pytest.mark.io
+
 
 def test_a_full_inbox_holds_the_reader_back_and_loses_nothing():
     inbox, applied = Inbox(), []

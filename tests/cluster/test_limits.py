@@ -14,6 +14,8 @@ from bot.model.report import BlindSpot
 from bot.model.world import Coverage
 from tests.cluster.support import MockServer, pod, quiet_cluster, running, until
 
+pytestmark = pytest.mark.io
+
 GIB = 2**30
 PODS = [pod(f"web-{number}", namespace="shop") for number in range(60)]
 

@@ -18,6 +18,8 @@ from tests.lab.node.script import Script
 from tests.lab.platform import unique
 from tests.lab.waiting import wait_until
 
+pytestmark = pytest.mark.io
+
 
 @pytest.fixture
 def shop(lab):

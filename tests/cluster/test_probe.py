@@ -7,6 +7,8 @@ from bot.model.base import HUB
 from bot.model.evidence import Probe, ProbeRef
 from tests.cluster.support import MockServer, pod, quiet_cluster, running, until
 
+pytestmark = pytest.mark.io
+
 WEB = pod("web", namespace="shop", uid="u1")
 
 

@@ -16,6 +16,8 @@ from tests.lab.api import write_kubeconfig
 from tests.lab.processes import free_port
 from tests.lab.waiting import wait_until
 
+pytestmark = pytest.mark.io
+
 RBAC = "rbac.authorization.k8s.io"
 real = pytest.mark.lab
 

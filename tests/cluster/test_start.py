@@ -12,6 +12,8 @@ from bot.model.world import Coverage
 from bot.text.redaction import Redactor
 from tests.cluster.support import MockServer, pod, quiet_cluster, until, watched_app, write_config
 
+pytestmark = pytest.mark.io
+
 NAMESPACES = ("alien", "early", "late", "other")
 
 

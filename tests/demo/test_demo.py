@@ -10,6 +10,8 @@ import urllib3
 from tests.lab.cluster import CHECKOUT
 from tests.lab.lab import ATTACH
 
+pytestmark = pytest.mark.io
+
 DEMO = [sys.executable, "-m", "tests.demo"]
 ON_A_MAC = """
 import platform, runpy

@@ -19,6 +19,8 @@ from bot.model.workloads import ContainerStatus, EndpointSlice, Job, Pod, Replic
 from bot.model.world import Coverage, World
 from tests.diagnosis.scenes import START, Scene, hook_task, template
 
+pytestmark = pytest.mark.io
+
 NAMES = [f"t{number}" for number in range(12)]
 
 

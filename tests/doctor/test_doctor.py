@@ -19,6 +19,8 @@ from tests.lab.processes import LOOPBACK, free_port
 from tests.lab.redis_server import RedisServer
 from tests.lab.slack import SlackStandIn
 
+pytestmark = pytest.mark.io
+
 SCOPES = NEEDED_SCOPES | OPTIONAL_SCOPES
 
 

@@ -7,6 +7,8 @@ from tests.lab.platform import unique
 from tests.lab.slack import SlackStandIn
 from tests.lab.stepwatch import stepwatch
 
+pytestmark = pytest.mark.io
+
 
 def refusal(kubeconfig, **settings):
     with SlackStandIn() as slack:

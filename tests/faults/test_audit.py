@@ -10,6 +10,8 @@ from tests.faults.campaign import deal
 from tests.faults.catalogue import KINDS
 from tests.lab.slack import SlackStandIn
 
+pytestmark = pytest.mark.io
+
 KILLED = next(kind for kind in KINDS if kind.name == "kill -9 after a send")
 FROZEN = next(kind for kind in KINDS if kind.name == "leader frozen during a send")
 

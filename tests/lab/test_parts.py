@@ -11,6 +11,8 @@ from tests.lab.platform import unique
 from tests.lab.processes import free_port, listens
 from tests.lab.waiting import wait_until
 
+pytestmark = pytest.mark.io
+
 PARENT = """
 import sys, time
 from pathlib import Path

@@ -18,6 +18,8 @@ from tests.lab.slack.blocks import block_problems
 from tests.notify.reports import START, done, rollout, tenant
 from tests.notify.stage import DAY, HOUR, MINUTE, Stage
 
+pytestmark = pytest.mark.io
+
 TEXTS = [
     "",
     "plain",

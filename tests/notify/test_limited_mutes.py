@@ -1,10 +1,14 @@
 """A channel that is limited to some tenants cannot change what the on-call channel hears."""
 
+import pytest
+
 from bot.notify.channel_rules import ChannelRule
 from bot.slack.options import ChatOptions
 from tests.lab.slack import SlackStandIn
 from tests.slack.commands import fleet
 from tests.slack.commands.bench import Bench
+
+pytestmark = pytest.mark.io
 
 OPTIONS = ChatOptions(("#rollouts",), rules=(ChannelRule("#customer", tenants=("tenant-b",)),))
 

@@ -15,6 +15,8 @@ from bot.service.health.server import ProbeServer
 from tests.lab.processes import LOOPBACK, free_port
 from tests.service.scraping import heartbeat_receiver, samples, serving, values, well
 
+pytestmark = pytest.mark.io
+
 
 def scrape(components):
     return generate_latest(metrics.registry(components)).decode()

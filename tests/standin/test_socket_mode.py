@@ -6,6 +6,8 @@ from slack_bolt.adapter.socket_mode import SocketModeHandler
 
 from tests.lab.slack import ONCALL, find_browser, open_page
 
+pytestmark = pytest.mark.io
+
 BUTTON = {"type": "button", "action_id": "go", "text": {"type": "plain_text", "text": "Go"}}
 
 

@@ -7,6 +7,8 @@ from slack_sdk.errors import SlackApiError
 
 from tests.lab.slack import ONCALL, Fault, SlackStandIn
 
+pytestmark = pytest.mark.io
+
 
 def section(text, **more):
     return {"type": "section", "text": {"type": "mrkdwn", "text": text, **more}}

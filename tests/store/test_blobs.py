@@ -19,6 +19,8 @@ from tests.lab.proxy import Mode, Proxy
 from tests.lab.waiting import wait_until
 from tests.store.test_replicas import Clock
 
+pytestmark = pytest.mark.io
+
 
 def run(number, namespace="tenant-b", exit_code=1):
     ref = LogRef("in-cluster", namespace, f"setup-{number}", f"uid-{number}", "main", 0, "setup")

@@ -13,6 +13,8 @@ from tests.lab.programs import OLDEST_REDIS
 from tests.lab.redis_server import RedisServer
 from tests.lab.waiting import wait_until
 
+pytestmark = pytest.mark.io
+
 SERVERS = {"redis": ("redis-server",), "redis-7.0": ("redis-server", OLDEST_REDIS), "valkey": ("valkey-server",)}
 
 

@@ -20,6 +20,8 @@ from bot.store.opening import open_store
 from bot.store.outbox import Outbox
 from bot.store.repository import Repository
 
+pytestmark = pytest.mark.io
+
 SAMPLE = Path(__file__).parents[1] / "fixtures" / "format-1"
 SLACK = json.loads((SAMPLE / "slack.json").read_text())
 CLOSED, REPLY, OPEN = SLACK["messages"]

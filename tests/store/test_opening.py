@@ -14,6 +14,8 @@ from bot.store.opening import check_store, open_store
 from tests.lab.processes import LOOPBACK, free_port
 from tests.lab.redis_server import RedisServer
 
+pytestmark = pytest.mark.io
+
 PASSWORD = "s3cr/et@#pw"
 
 

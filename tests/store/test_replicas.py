@@ -19,6 +19,8 @@ from tests.lab.redis_server import RedisServer
 from tests.lab.waiting import wait_until
 from tests.store.conftest import QUICK
 
+pytestmark = pytest.mark.io
+
 
 def soon(condition):
     return wait_until(condition, timeout=20, every=0.01)

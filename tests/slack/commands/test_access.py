@@ -25,6 +25,8 @@ from tests.lab.slack import GUEST_TEAM, ONCALL, OUTSIDER, SUPPORT, SlackStandIn
 from tests.slack.commands import fleet
 from tests.slack.commands.bench import Bench
 
+pytestmark = pytest.mark.io
+
 OPTIONS = ChatOptions(
     ("#rollouts", "#no-logs"),
     rules=(

@@ -18,6 +18,8 @@ from tests.lab.slack import ONCALL, SUPPORT, Fault, SlackStandIn
 from tests.slack.commands import fleet
 from tests.slack.commands.bench import Bench
 
+pytestmark = pytest.mark.io
+
 
 def ask(bench, text, **how):
     return bench.slack.command(text, **how).answer()

@@ -13,6 +13,8 @@ from tests.slack.commands import fleet
 from tests.slack.commands.bench import Bench
 from tests.slack.commands.web_proxy import WebProxy
 
+pytestmark = pytest.mark.io
+
 
 @pytest.fixture
 def hanging_cluster(bench):

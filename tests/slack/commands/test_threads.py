@@ -6,6 +6,8 @@ from bot.notify.records import MuteScope
 from tests.lab.slack import ONCALL, OTHER_BOT, SUPPORT
 from tests.slack.commands import fleet
 
+pytestmark = pytest.mark.io
+
 
 @pytest.mark.parametrize(
     ("text", "said"),

@@ -7,6 +7,8 @@ from bot.slack.client import Client, SlackOptions, SlackUnreachable, build_clien
 from tests.lab.processes import LOOPBACK, free_port
 from tests.lab.slack import Fault
 
+pytestmark = pytest.mark.io
+
 
 def client(slack, token=None):
     return build_client(SlackOptions(token or slack.bot_token, slack.app_token, slack.api_url))

@@ -15,6 +15,8 @@ from tests.lab.slack import Fault
 from tests.slack.commands.fleet import CAUSE, SHOPS, rollout
 from tests.slack.delivery.conftest import HEALTHY, STUCK, soon, told_once
 
+pytestmark = pytest.mark.io
+
 
 @pytest.fixture
 def pair(on_redis, redis_server, replica):

@@ -22,6 +22,8 @@ from tests.lab.slack import ONCALL
 from tests.slack.commands.fleet import CAUSE, run
 from tests.slack.delivery.conftest import HEALTHY, STUCK, soon, told_once
 
+pytestmark = pytest.mark.io
+
 
 def with_finding(**changes):
     return replace(STUCK, findings=(replace(STUCK.findings[0], **changes),))

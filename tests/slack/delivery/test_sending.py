@@ -9,6 +9,8 @@ from tests.lab.slack import Fault
 from tests.slack.commands.fleet import CAUSE, SHOPS, rollout
 from tests.slack.delivery.conftest import HEALTHY, STUCK, soon, told_once
 
+pytestmark = pytest.mark.io
+
 TO_PAYMENTS = (Route(channel="payments", sets=("sites",)),)
 
 

@@ -13,6 +13,8 @@ from bot.slack.listener import Sources
 from bot.slack.options import ChatOptions
 from bot.slack.startup import ListenerStarter
 
+pytestmark = pytest.mark.io
+
 
 @pytest.fixture
 def begin(slack, start, on_sqlite):
