@@ -11,14 +11,12 @@ from enum import Enum
 
 from bot.diagnosis import annotations
 from bot.errors import UserError
-from bot.model.causes import Cause
+from bot.model.causes import Trait
 from bot.model.report import Finding, Progress, Report, Role, Rollout, Tenant, Verdict, Visibility, WorkloadView
 from bot.views import findings, phrases
 from bot.views.names import Target, TenantApps
 
 _HASH_LENGTH = 40
-_DOUBTS = frozenset({Cause.MIXED_DIGESTS, Cause.VERSION_MISMATCH, Cause.CANNOT_SEE, Cause.CONTROLLER_STALLED,
-                     Cause.GENERATOR_ERROR})  # fmt: skip
 
 
 class Outcome(Enum):
@@ -80,7 +78,7 @@ def decide(report: Report, first: Report, target: Target, wanted: Wanted) -> Gat
         count = f"{len(tenants) - len(lacking):,} of {len(tenants):,} served. " if len(tenants) > 1 else ""
         earlier = " That failure may be of an earlier change." if any(f.definite for f in tenant.findings) else ""
         return GateResult(Outcome.WAITING, f"{count}{tenant.name}: {lack}{earlier}", known)
-    if doubt := next((finding for finding in known if finding.cause in _DOUBTS), None):
+    if doubt := next((finding for finding in known if Trait.SHUTS_GATE in finding.cause.traits), None):
         return GateResult(Outcome.WAITING, findings.in_brief(doubt), known)
     if wanted.version and not any(tenant.workloads for tenant in tenants):
         return GateResult(Outcome.WAITING, f"{target.name} has no workload that could serve {wanted.version}.")

@@ -1,9 +1,30 @@
 """The stable codes of findings. docs/causes.md says what each means and what to do."""
 
-from enum import StrEnum
+from enum import Flag, StrEnum, auto
+from typing import Self
+
+
+class Trait(Flag):
+    """How the rest of the program treats the findings of a cause."""
+
+    NONE = 0
+    STRANDED = auto()  # Even as a notice, it explains why the app does not get the change.
+    HARMLESS = auto()  # As a notice, it leaves the tenant's progress as it is.
+    TIME_ONLY = auto()  # It says only that time has passed, so the stall clock does not restart when it clears.
+    BEFORE_SYNC = auto()  # It arises before any sync, so it is never left over from an older commit's sync.
+    SHUTS_GATE = auto()  # `stepwatch wait` does not pass while it stands, even if every tenant looks served.
 
 
 class Cause(StrEnum):
+    """The table of causes. Each row is a stable code, followed by its traits if it has any."""
+
+    traits: Trait
+
+    def __new__(cls, code: str, traits: Trait = Trait.NONE) -> Self:
+        cause = str.__new__(cls, code)
+        cause._value_, cause.traits = code, traits
+        return cause
+
     # Hooks
     HOOK_FAILED = "hook_failed"
     HOOK_OUT_OF_MEMORY = "hook_out_of_memory"
@@ -31,11 +52,11 @@ class Cause(StrEnum):
     WORKLOAD_PAUSED = "workload_paused"
     MANUAL_POD_UPDATE = "manual_pod_update"
     NOTHING_SERVING = "nothing_serving"
-    SLOW_TERMINATION = "slow_termination"
+    SLOW_TERMINATION = "slow_termination", Trait.HARMLESS
     JOB_FAILED = "job_failed"
     # Versions
-    MIXED_DIGESTS = "mixed_digests"
-    VERSION_MISMATCH = "version_mismatch"
+    MIXED_DIGESTS = "mixed_digests", Trait.HARMLESS | Trait.SHUTS_GATE
+    VERSION_MISMATCH = "version_mismatch", Trait.HARMLESS | Trait.SHUTS_GATE
     # Argo Rollouts
     ROLLOUT_PAUSED = "rollout_paused"
     ROLLOUT_ABORTED = "rollout_aborted"
@@ -45,31 +66,31 @@ class Cause(StrEnum):
     OLD_REPLICAS_LINGER = "old_replicas_linger"
     SCALE_DOWN_DELAY = "scale_down_delay"
     # Argo CD: one app
-    MANIFEST_ERROR = "manifest_error"
-    REPOSITORY_UNREACHABLE = "repository_unreachable"
-    CLUSTER_UNREACHABLE = "cluster_unreachable"
-    APP_INVALID = "app_invalid"
+    MANIFEST_ERROR = "manifest_error", Trait.BEFORE_SYNC
+    REPOSITORY_UNREACHABLE = "repository_unreachable", Trait.BEFORE_SYNC
+    CLUSTER_UNREACHABLE = "cluster_unreachable", Trait.BEFORE_SYNC
+    APP_INVALID = "app_invalid", Trait.BEFORE_SYNC
     APPLY_FAILED = "apply_failed"
     SYNC_FAILED = "sync_failed"
     SYNC_TIMED_OUT = "sync_timed_out"
     SYNC_TERMINATED = "sync_terminated"
-    SYNC_NOT_STARTED = "sync_not_started"
-    STILL_OUT_OF_SYNC = "still_out_of_sync"
+    SYNC_NOT_STARTED = "sync_not_started", Trait.TIME_ONLY
+    STILL_OUT_OF_SYNC = "still_out_of_sync", Trait.STRANDED
     SYNC_WINDOW = "sync_window"
     PRUNE_CONFIRMATION = "prune_confirmation"
     MANUAL_SYNC = "manual_sync"
     RESOURCE_UNHEALTHY = "resource_unhealthy"
     # Argo CD: the set
     MANUAL_GATE = "manual_gate"
-    APP_IN_NO_STEP = "app_in_no_step"
-    APP_IN_TWO_STEPS = "app_in_two_steps"
-    GENERATOR_ERROR = "generator_error"
+    APP_IN_NO_STEP = "app_in_no_step", Trait.STRANDED
+    APP_IN_TWO_STEPS = "app_in_two_steps", Trait.HARMLESS
+    GENERATOR_ERROR = "generator_error", Trait.SHUTS_GATE
     PROGRESSIVE_SYNCS_OFF = "progressive_syncs_off"
     STEP_OUT_OF_ORDER = "step_out_of_order"
     SET_STATUS_LAGS = "set_status_lags"
-    LEFT_BEHIND = "left_behind"
-    CONTROLLER_STALLED = "controller_stalled"
+    LEFT_BEHIND = "left_behind", Trait.STRANDED
+    CONTROLLER_STALLED = "controller_stalled", Trait.SHUTS_GATE
     # Neither
-    NO_PROGRESS = "no_progress"
-    CANNOT_SEE = "cannot_see"
-    BAD_ANNOTATION = "bad_annotation"
+    NO_PROGRESS = "no_progress", Trait.TIME_ONLY
+    CANNOT_SEE = "cannot_see", Trait.SHUTS_GATE
+    BAD_ANNOTATION = "bad_annotation", Trait.HARMLESS

@@ -18,20 +18,8 @@ from bot.diagnosis.tenant import inventory, severity, stall_clock
 from bot.diagnosis.tenant.inventory import Inventory
 from bot.model.argocd import App, AppSet
 from bot.model.base import NO_LABELS
-from bot.model.causes import Cause
+from bot.model.causes import Cause, Trait
 from bot.model.report import Finding, Progress, Severity, Verdict, Visibility
-
-# Notices that say the app will not get the change by itself.
-_STRANDED = (Cause.APP_IN_NO_STEP, Cause.LEFT_BEHIND, Cause.STILL_OUT_OF_SYNC)
-# Notices that leave a tenant's progress as it is.
-_HARMLESS = (
-    Cause.BAD_ANNOTATION,
-    Cause.APP_IN_TWO_STEPS,
-    Cause.MIXED_DIGESTS,
-    Cause.VERSION_MISMATCH,
-    Cause.SLOW_TERMINATION,
-)
-_SILENCES = (Cause.SYNC_NOT_STARTED, Cause.NO_PROGRESS)
 
 
 class Assessment(NamedTuple):
@@ -73,7 +61,7 @@ def assess(
         ticking = stall_clock.wind(context, app, held.served, gathered, turn_came, aside=aside)
         context.silent_since = ticking.counted_from
     found, memory = _findings(context, app, appset, position, held, gathered, overrides)
-    faulted = any(f.severity is Severity.FAULT and f.cause not in _SILENCES for f in found)
+    faulted = any(f.severity is Severity.FAULT and Trait.TIME_ONLY not in f.cause.traits for f in found)
     if ticking and context.memory.faulted and not faulted:
         # The fault has cleared, so what follows gets the whole stall time.
         ticking = StallClock(context.now, aside=ticking.aside)
@@ -161,8 +149,9 @@ def _findings(
 
 def _explained(app: App, found: list[Finding]) -> bool:
     # Pods that wait to be deleted by hand explain only an app that Argo CD counts as done.
-    causes = (*_STRANDED, Cause.MANUAL_POD_UPDATE) if steps.fine(app) else _STRANDED
-    return any(f.severity is not Severity.NOTICE or f.cause in causes for f in found)
+    if steps.fine(app) and any(f.cause is Cause.MANUAL_POD_UPDATE for f in found):
+        return True
+    return any(f.severity is not Severity.NOTICE or Trait.STRANDED in f.cause.traits for f in found)
 
 
 def _progress(found: list[Finding], *, settled: bool, waits: bool, syncing: bool) -> Progress:
@@ -174,7 +163,7 @@ def _progress(found: list[Finding], *, settled: bool, waits: bool, syncing: bool
     if Severity.HELD in severities:
         return Progress.HELD
     # What is wrong outside any step is told by its notice, and is not a rollout under way.
-    harmless = (*_HARMLESS, Cause.APP_IN_NO_STEP) if settled else _HARMLESS
-    if not syncing and any(f.cause not in harmless for f in found):
+    causes = [f.cause for f in found if not (settled and f.cause is Cause.APP_IN_NO_STEP)]
+    if not syncing and any(Trait.HARMLESS not in cause.traits for cause in causes):
         return Progress.STUCK
     return Progress.DONE if settled else Progress.MOVING

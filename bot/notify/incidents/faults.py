@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from bot.model.causes import Cause
+from bot.model.causes import Trait
 from bot.model.report import Finding, Rollout, Severity, Tenant
 from bot.notify import wording
 from bot.notify.incidents import recovery, situation
@@ -25,7 +25,6 @@ _CHANGES = {
     TimelineKind.RETRIES_OUT,
     TimelineKind.DOWN,
 }
-_BEFORE_ANY_SYNC = {Cause.MANIFEST_ERROR, Cause.REPOSITORY_UNREACHABLE, Cause.CLUSTER_UNREACHABLE, Cause.APP_INVALID}
 
 
 def follow(changes: PendingChanges, rollout: Rollout) -> None:
@@ -140,7 +139,7 @@ def _change(
 def _of_an_older_commit(finding: Finding, tenant: Tenant, incident: Incident) -> bool:
     """A sync that failed for the commit before the fix says nothing of the fix."""
     current = ((), tenant.wanted_revisions, incident.revisions)
-    return finding.cause not in _BEFORE_ANY_SYNC and tenant.tried_revisions not in current
+    return Trait.BEFORE_SYNC not in finding.cause.traits and tenant.tried_revisions not in current
 
 
 def _note_retries(changes: PendingChanges, incident: Incident, findings: Sequence[Finding]) -> Incident:
