@@ -1,6 +1,6 @@
 """What is stored: incidents, the messages that show them, and what is yet to be sent.
 
-New fields need a default, so that records of an earlier release still decode.
+A new field needs a default, so that older records decode. A new enum value needs a line in `codec.FALLBACKS`.
 """
 
 from enum import StrEnum

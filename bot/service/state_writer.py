@@ -7,6 +7,7 @@ import structlog
 from msgspec.structs import replace
 
 from bot.diagnosis.memory import AppState
+from bot.notify import codec
 from bot.notify.dispatch.restore import recall
 from bot.notify.records import Action, Form, Incident, OutboxEntry
 from bot.notify.state import Decision, NotifyState
@@ -58,7 +59,7 @@ class StateWriter:
         self.state.apply(decision)
 
     def remember(self, memories: Mapping[str, AppState | None]) -> None:
-        encoded = {key: None if one is None else msgspec.Raw(msgspec.json.encode(one)) for key, one in memories.items()}
+        encoded = {key: None if one is None else msgspec.Raw(codec.encode(one)) for key, one in memories.items()}
         changed = {key: raw for key, raw in encoded.items() if raw != self._replica.get(keys.MEMORIES, key)}
         if changed:
             self._commit([put(keys.MEMORIES, key, raw) for key, raw in changed.items()])
@@ -113,7 +114,7 @@ class StateWriter:
         for key in names:
             if (bucket, key) not in self._filed or not self._blobs.card(bucket, key):
                 self._filed.add((bucket, key))
-                self._blobs.save(bucket, key, msgspec.json.encode(record), Priority.USUAL, group)
+                self._blobs.save(bucket, key, codec.encode(record), Priority.USUAL, group)
         if stored := all(self._blobs.is_stored(bucket, key) for key in names):
             self._filed -= {(bucket, key) for key in names}
         return stored

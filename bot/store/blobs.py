@@ -20,6 +20,7 @@ import structlog
 
 from bot.model.base import Value
 from bot.model.evidence import Log
+from bot.notify import codec
 from bot.store.base import DAY, Conflict, Put, Store, StoreUnavailable
 from bot.store.keys import decode
 from bot.store.opening import FORMAT, FORMAT_KEY
@@ -191,7 +192,7 @@ class BlobStore:
         changes: dict[str, Put | None] = {}
         for name, (card, item) in batch.items():
             if item := item or self._store.get(_ITEMS + name)[0]:
-                changes[_CARDS + name] = Put(msgspec.json.encode(card), self._retention)
+                changes[_CARDS + name] = Put(codec.encode(card), self._retention)
                 changes[_ITEMS + name] = Put(item, self._retention)
         self._write(changes)
         with self._lock:

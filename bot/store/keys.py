@@ -7,6 +7,7 @@ import msgspec
 import structlog
 
 from bot.model.base import Value
+from bot.notify import codec
 from bot.notify.records import Ack, History, Incident, Message, Mute, OutboxEntry
 from bot.store.base import DAY
 
@@ -50,7 +51,7 @@ class Collection(Generic[T]):
 def decode(key: str, value: bytes, type_: type[T]) -> T | None:
     """One broken record must not hide the others."""
     try:
-        return msgspec.json.decode(value, type=type_)
+        return codec.decode(value, type_)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         log.warning("stored_record_unreadable", key=key, error=str(error))
         return None

@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from bot.model.base import Value
+from bot.notify import codec
 from bot.notify.incidents.faults import UNLISTED
 from bot.notify.records import (
     Ack,
@@ -58,7 +59,7 @@ def marker(message: Message, incidents: Sequence[Incident]) -> str:
     incidents = [incident for incident in incidents if incident.open]
     head = _Marker(_FORMAT, message.id, message.channel, message.form, int(message.created), message.intents,
                    message.shared[:300], message.paged[:20], len(incidents), ())  # fmt: skip
-    room = _LONGEST - len(msgspec.json.encode(head))
+    room = _LONGEST - len(codec.encode(head))
     traces = []
     for incident in incidents:
         trace = _Trace(incident.id, incident.topic, incident.rollout, int(incident.opened))
@@ -66,11 +67,11 @@ def marker(message: Message, incidents: Sequence[Incident]) -> str:
             taken_by = incident.ack.user if incident.ack else ""
             told = (*incident.told, *[UNLISTED] * (len(incident.unproven) > _APPS))
             trace = replace(trace, apps=incident.unproven[:_APPS], told=told, taken_by=taken_by)
-        room -= len(msgspec.json.encode(trace)) + 1
+        room -= len(codec.encode(trace)) + 1
         if room < 0:
             break
         traces.append(trace)
-    return msgspec.json.encode(replace(head, traces=tuple(traces))).decode()
+    return codec.encode(replace(head, traces=tuple(traces))).decode()
 
 
 def recall(markers: Iterable[str], now: float) -> Decision:
@@ -96,7 +97,7 @@ def recall(markers: Iterable[str], now: float) -> Decision:
 
 def _decode(text: str) -> _Marker | None:
     try:
-        found = msgspec.json.decode(text, type=_Marker)
+        found = codec.decode(text.encode(), _Marker)
     except msgspec.DecodeError:
         return None
     return found if found.format == _FORMAT else None

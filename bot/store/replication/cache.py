@@ -4,8 +4,7 @@ import threading
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
-import msgspec
-
+from bot.notify import codec
 from bot.store.base import Put
 from bot.store.keys import Collection
 
@@ -109,6 +108,6 @@ class WriteBehindCache:
 
 def encode(changes: Unwritten) -> dict[str, Put | None]:
     return {
-        key: None if record is None else Put(msgspec.json.encode(record), lifetime or collection.lifetime)
+        key: None if record is None else Put(codec.encode(record), lifetime or collection.lifetime)
         for key, (collection, _, record, lifetime) in changes.items()
     }
