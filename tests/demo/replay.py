@@ -1,4 +1,4 @@
-"""Serves recorded snapshots as a Kubernetes API, for machines that cannot run the lab.
+"""Serves recorded snapshots as a Kubernetes API, for quick tests and for machines that cannot run the lab.
 
 It answers what the bot asks: lists, watches and logs. Showing another snapshot sends the differences as watch events.
 """
@@ -18,6 +18,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from bot.cluster.kinds import EVENTS, RESOURCES
 from bot.model.base import Kind
+from tests.demo.recording import Recording
 from tests.lab.processes import LOOPBACK
 
 _NOT_INSTALLED = (Kind.ROLLOUT, Kind.ANALYSIS_RUN)
@@ -28,7 +29,6 @@ _PATH = re.compile(
     r"(?:/(?P<pod>[\w.-]+)/log)?"
 )
 _TIMESTAMP = re.compile(r'(?<=")\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?Z(?=")')
-_GAP = 0.4
 
 
 class _Showing(NamedTuple):
@@ -37,7 +37,11 @@ class _Showing(NamedTuple):
 
 
 class Replay:
-    def __init__(self, first: Path) -> None:
+    """`gap` is the pause between the groups of changes that lead from one recording to the next."""
+
+    def __init__(self, first: Recording, gap: float = 0.4) -> None:
+        self.requests: list[str] = []  # the path and query of each
+        self._gap = gap
         self._changed = threading.Condition()
         self._objects: dict[str, dict] = {}  # by UID
         self._history: list[tuple[str, dict]] = []  # an event's place in it, from 1, is its resourceVersion
@@ -73,13 +77,12 @@ class Replay:
         self._server.server_close()
         self._scratch.cleanup()
 
-    def show(self, snapshot: Path) -> None:
-        taken = datetime.fromisoformat((snapshot / "taken-at").read_text().strip()).timestamp()
-        self._showings.append(_Showing(taken, time.time()))
-        text = _TIMESTAMP.sub(self._today, (snapshot / "objects.json").read_text())
-        objects = {obj["metadata"]["uid"]: obj for obj in json.loads(text)["items"]}
-        for log in snapshot.glob("logs/*/*/*.log"):
-            self._logs[log.relative_to(snapshot / "logs").as_posix()] = log.read_bytes()
+    def show(self, recording: Recording) -> None:
+        """Changes the cluster to this recording, which may be the last one with edits."""
+        self._showings.append(_Showing(recording.taken, time.time()))
+        text = _TIMESTAMP.sub(self._today, json.dumps(recording.objects))
+        objects = {obj["metadata"]["uid"]: obj for obj in json.loads(text)}
+        self._logs |= recording.logs
         changes = [("DELETED", obj) for uid, obj in self._objects.items() if uid not in objects]
         for uid, obj in objects.items():
             if obj != self._objects.get(uid):
@@ -90,7 +93,7 @@ class Replay:
                     self._record(change, obj)
                 self._changed.notify_all()
             if len(self._showings) > 1:
-                time.sleep(_GAP)
+                time.sleep(self._gap)
 
     def listing(self, kind: str, namespace: str | None) -> dict:
         with self._changed:
@@ -153,6 +156,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         replay, url = self.server.replay, urlsplit(self.path)
+        replay.requests.append(self.path)
         query, route = dict(parse_qsl(url.query)), _PATH.fullmatch(url.path)
         if url.path == RESOURCES[Kind.APPLICATION].root:
             self._answer(200, json.dumps({"resources": [{"name": plural} for plural in _KINDS]}).encode())

@@ -3,8 +3,8 @@
 import contextlib
 import os
 from collections.abc import Callable
-from pathlib import Path
 
+from tests.demo.recording import Recording
 from tests.demo.replay import Replay
 from tests.lab.lab import ATTACH, open_lab
 from tests.lab.manifests import SETUP_FAILS, site
@@ -15,7 +15,6 @@ from tests.lab.waiting import wait_until
 Progress = Callable[[str], contextlib.AbstractContextManager[object]]
 
 TENANTS = ("tenant-a", "tenant-b", "tenant-c", "tenant-d")
-RECORDINGS = Path(__file__).parents[1] / "fixtures" / "snapshots"
 
 
 class LiveScene(contextlib.ExitStack):
@@ -59,11 +58,11 @@ class RecordedScene(contextlib.ExitStack):
 
     def set_up(self, progress: Progress) -> None:
         with progress("Loading the recording: four tenants serve 1.0.0, one step each"):
-            self._replay = self.enter_context(Replay(RECORDINGS / "hook-failed-1-before"))
+            self._replay = self.enter_context(Replay(Recording("hook-failed-1-before")))
         self.kubeconfig = self._replay.kubeconfig
 
     def push_bad_release(self) -> None:
-        self._replay.show(RECORDINGS / "hook-failed-2-retrying")
+        self._replay.show(Recording("hook-failed-2-retrying"))
 
     def push_fix(self) -> None:
-        self._replay.show(RECORDINGS / "hook-failed-4-recovered")
+        self._replay.show(Recording("hook-failed-4-recovered"))

@@ -1,0 +1,60 @@
+"""A recorded cluster in memory, which a test may edit before `Replay` serves it."""
+
+import copy
+import json
+import uuid
+from datetime import datetime
+from pathlib import Path
+from typing import Self
+
+from bot.model.base import ANNOTATION_PREFIX
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+class Recording:
+    """`snapshot` is a folder, or the name of one in tests/fixtures/snapshots or tests/fixtures/faults."""
+
+    def __init__(self, snapshot: str | Path) -> None:
+        folder = snapshot if isinstance(snapshot, Path) else next(FIXTURES.glob(f"*/{snapshot}/objects.json")).parent
+        self.taken = datetime.fromisoformat((folder / "taken-at").read_text().strip()).timestamp()
+        self.objects: list[dict] = json.loads((folder / "objects.json").read_text())["items"]
+        # The keys are namespace/pod/container.log and namespace/pod/container.previous.log.
+        self.logs = {log.relative_to(folder / "logs").as_posix(): log.read_bytes() for log in folder.glob("logs/*/*/*")}
+
+    def all(self, kind: str, name: str = "", namespace: str = "") -> list[dict]:
+        """The objects themselves, so a change to one is a change to the recording."""
+        return [
+            obj
+            for obj in self.objects
+            if obj["kind"] == kind
+            and name in ("", obj["metadata"]["name"])
+            and namespace in ("", obj["metadata"].get("namespace"))
+        ]
+
+    def one(self, kind: str, name: str = "", namespace: str = "") -> dict:
+        (found,) = self.all(kind, name, namespace)
+        return found
+
+    def annotate(self, kind: str, name: str = "", namespace: str = "", **annotations: str) -> Self:
+        """`tenant_channel="#b"` sets stepwatch.io/tenant-channel."""
+        own = {ANNOTATION_PREFIX + key.replace("_", "-"): value for key, value in annotations.items()}
+        self.one(kind, name, namespace)["metadata"].setdefault("annotations", {}).update(own)
+        return self
+
+    def add_copy(self, obj: dict, **metadata: object) -> dict:
+        """Adds a copy with a UID of its own, and returns it."""
+        added = copy.deepcopy(obj)
+        added["metadata"] |= {"uid": str(uuid.uuid4()), **metadata}
+        self.objects.append(added)
+        return added
+
+    def remove(self, kind: str, name: str = "", namespace: str = "") -> Self:
+        unwanted = self.all(kind, name, namespace)
+        self.objects = [obj for obj in self.objects if obj not in unwanted]
+        return self
+
+    def aged(self, seconds: float) -> Self:
+        """Makes everything in it that much older when it is first shown. Argo CD's last look ages too."""
+        self.taken += seconds
+        return self
