@@ -100,8 +100,7 @@ def _matches(route: Route, rollout: Rollout, tenant: Tenant | None) -> bool:
 
 
 def _annotation(name: str, rollout: Rollout, tenant: Tenant | None) -> str:
-    key = ANNOTATION_PREFIX + name
-    return (tenant.annotations.get(key) if tenant else None) or rollout.annotations.get(key, "")
+    return (tenant.annotations.get(name) if tenant else None) or rollout.annotations.get(name, "")
 
 
 def _among(value: str, configured: Iterable[str]) -> str:

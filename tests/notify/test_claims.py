@@ -28,7 +28,7 @@ from tests.notify.reports import (
 from tests.notify.stage import DAY, HOUR, MINUTE, Stage
 
 LOST = (BlindSpot(HUB, Kind.POD, Coverage.STALE),)
-ACME = {"annotations": {"stepwatch.io/tenant-channel": "#acme"}}
+ACME = {"annotations": {"tenant-channel": "#acme"}}
 
 
 def plain(state, name):

@@ -39,7 +39,7 @@ def test_a_burst_in_a_limited_channel_holds_only_its_sets():
 def test_an_annotation_gets_past_no_rule():
     stage = Stage(channels=("#team",), tenant_channels=("#acme",),
                   rules=(HIDING[0], ChannelRule("#acme", tenants=("tenant-c",))))  # fmt: skip
-    marks = {"stepwatch.io/channel": "team", "stepwatch.io/tenant-channel": "acme"}
+    marks = {"channel": "team", "tenant-channel": "acme"}
     stage.see(rollout(done(), stuck(), waiting(), waiting(), annotations=marks))
     stage.wait(HOUR)
     assert [post.channel for post in stage.posts] == ["#rollouts", "#acme"]

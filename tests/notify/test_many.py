@@ -123,7 +123,7 @@ def test_a_burst_has_one_reminder_and_one_mention_for_all():
 def test_another_owner_is_mentioned_when_its_set_in_a_burst_goes_down():
     stage = Stage(owner="S0ONCALL", owners={"web": "S0WEB"})
     stage.see(*several(9, down()))
-    stage.see(*several(9, down()), sites(down(), annotations={"stepwatch.io/owner": "web"}), after=10)
+    stage.see(*several(9, down()), sites(down(), annotations={"owner": "web"}), after=10)
     assert stage.post.mentions == ["S0ONCALL"]
     assert [reply.mentions for reply in stage.post.replies] == [["S0WEB"]]
 

@@ -48,8 +48,8 @@ def minutes(post):
         (sites(stuck(labels={"tier": "tin"}), labels={"tier": "gold"}), ["#rollouts"]),
         (rollout([stuck(project="pay"), stuck(), stuck()]), ["#payments", "#rollouts"]),
         (rollout(done(project="pay"), findings=(fault(Cause.GENERATOR_ERROR),)), ["#payments"]),
-        (sites(stuck(), annotations={"stepwatch.io/channel": "Shops"}), ["#shops"]),
-        (sites(stuck(annotations={"stepwatch.io/channel": "#extra"}), name="shop-eu"), ["#extra"]),
+        (sites(stuck(), annotations={"channel": "Shops"}), ["#shops"]),
+        (sites(stuck(annotations={"channel": "#extra"}), name="shop-eu"), ["#extra"]),
     ],
 )
 def test_an_incident_goes_where_its_tenants_are_routed(state, channels):
@@ -62,7 +62,7 @@ def test_an_incident_goes_where_its_tenants_are_routed(state, channels):
 
 def test_an_annotation_chooses_only_among_the_settings_and_a_refusal_is_shown():
     stage = Stage(owner="S0ONCALL", tenant_channels=("#acme",))
-    stage.see(sites(down(), annotations={"stepwatch.io/channel": "#acme", "stepwatch.io/owner": "here"}))
+    stage.see(sites(down(), annotations={"channel": "#acme", "owner": "here"}))
     assert (stage.post.channel, stage.post.mentions) == ("#rollouts", ["S0ONCALL"])
     assert "Ignored stepwatch.io/channel: “#acme”" in stage.post.text
     assert "Ignored stepwatch.io/owner: “here”" in stage.post.text
@@ -70,7 +70,7 @@ def test_an_annotation_chooses_only_among_the_settings_and_a_refusal_is_shown():
 
 def test_an_annotation_names_a_configured_owner():
     stage = Stage(owner="S0ONCALL", owners={"web": "S0WEB"})
-    stage.see(sites(down(), annotations={"stepwatch.io/owner": "@Web"}))
+    stage.see(sites(down(), annotations={"owner": "@Web"}))
     assert stage.post.mentions == ["S0WEB"]
 
 
@@ -217,7 +217,7 @@ def test_a_muted_tenant_does_not_silence_its_neighbour():
 
 
 def behind(second, third=None):
-    return rollout(done(), second, (third or waiting)(annotations={"stepwatch.io/tenant-channel": "acme"}), waiting())
+    return rollout(done(), second, (third or waiting)(annotations={"tenant-channel": "acme"}), waiting())
 
 
 def test_a_tenants_team_hears_that_it_waits_and_nothing_of_the_failure():
