@@ -122,6 +122,12 @@ class App(Record, frozen=True):
         return frozenset(named | {self.destination_namespace}) - {""}
 
     @property
+    def instance(self) -> str:
+        """Its name in tracking ids, which has the namespace in front outside Argo CD's own."""
+        elsewhere = self.controller_namespace and self.namespace != self.controller_namespace
+        return f"{self.namespace}_{self.name}" if elsewhere else self.name
+
+    @property
     def set_key(self) -> str | None:
         return f"{self.namespace}/{self.owner_name}" if self.owner_kind == "ApplicationSet" else None
 

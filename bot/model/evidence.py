@@ -33,6 +33,7 @@ class Log(Value, frozen=True):
     reason: str = ""
     finished: float | None = None
     stopped: bool = False  # it ended while its pod was being deleted, so exit code 0 says only that it obeyed
+    app: str | None = None  # the key of the app whose hook this is; empty without proof, and None in a log of 0.1.0
 
     @property
     def passed(self) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from enum import StrEnum
 from functools import cached_property
 
+from bot.model.argocd import Resource
 from bot.model.base import NO_LABELS, Kind, Labels, Value
 from bot.model.causes import Cause
 from bot.model.evidence import LogRef
@@ -71,6 +72,15 @@ class Retry(Value, frozen=True):
     will_retry: bool = False
 
 
+class OtherApp(Value, frozen=True):
+    """Marks the words of a finding that tell of another app, so that a channel which may not see it is spared them."""
+
+    text: str  # exactly as it stands in the summary, next step or excerpt; a command that holds it is dropped
+    app: str  # the other app's name
+    rollout: str  # the key of its rollout; empty if it is not watched
+    instead: str = ""  # what such a channel reads in its place
+
+
 class Finding(Value, frozen=True):
     cause: Cause
     severity: Severity
@@ -88,6 +98,7 @@ class Finding(Value, frozen=True):
     shared: str = ""  # what findings with one outside cause have in common, such as "registry quay.io"
     log: LogRef | None = None  # where the excerpt came from
     log_pending: bool = False  # the log has been asked for and is not here yet
+    other_apps: tuple[OtherApp, ...] = ()
 
 
 class PodView(Value, frozen=True):
@@ -109,6 +120,7 @@ class WorkloadView(Value, frozen=True):
     pods: tuple[PodView, ...] = ()
     rolled_out: bool = False  # by the rules of `kubectl rollout status`, and every pod that serves is new
     settled: bool = False  # rolled out, and no old pod is left, not even a draining one
+    replica_sets: tuple[str, ...] = ()
 
 
 class HookView(Value, frozen=True):
@@ -119,6 +131,8 @@ class HookView(Value, frozen=True):
     outcome: str  # Running, Succeeded or Failed
     template: Template | None = None  # None when the object was never seen
     logs: tuple[LogRef, ...] = ()  # runs still in the cluster, the most telling one last
+    uid: str = ""  # empty when the object is gone, or is another app's
+    pods: tuple[str, ...] = ()
 
 
 class Tenant(Value, frozen=True):
@@ -156,6 +170,10 @@ class Tenant(Value, frozen=True):
     wanted_version: str = ""
     commit_subject: str = ""
     commit_author: str = ""
+    # With or without it.
+    hook_version: str = ""  # what a hook of the last sync ran of the main workload's image
+    syncing: bool = False  # an operation runs, or waits for its next attempt
+    resources: tuple[Resource, ...] = ()  # the app's own tuple, so it takes no more memory
 
     @property
     def key(self) -> str:
@@ -184,6 +202,17 @@ class Rollout(Value, frozen=True, dict=True, gc=True):
     def tenant_names(self) -> str:
         """All that its tenants go by, in lower case and a name to a line, for a quick search."""
         return "\n".join([f"{t.app}\n{t.name.lower()}\n{t.namespace}" for t in self.tenants])
+
+
+class ReleaseSummary(Value, frozen=True):
+    """The change that a tenant is to get. What is not known is empty."""
+
+    old_version: str = ""
+    new_version: str = ""
+    revisions: tuple[str, ...] = ()
+    subject: str = ""
+    author: str = ""
+    old_revisions: tuple[str, ...] = ()
 
 
 class BlindSpot(Value, frozen=True):

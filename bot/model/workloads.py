@@ -71,6 +71,8 @@ class Pod(Record, frozen=True):
     volume_digests: Labels = NO_LABELS  # by image volume, where the kubelet reports them
     finalizers: tuple[str, ...] = ()
     deadline_seconds: int | None = None
+    tracked_by: str = ""  # on a hook, as for a Job
+    claims: tuple[str, ...] = ()  # its PersistentVolumeClaims, while it is Pending
 
 
 class Job(Record, frozen=True):
@@ -86,6 +88,7 @@ class Job(Record, frozen=True):
     failed: int = 0
     succeeded: int = 0
     conditions: tuple[Condition, ...] = ()
+    tracked_by: str = ""  # the app in Argo CD's tracking id, else in its instance label
 
 
 class ReplicaSet(Record, frozen=True):

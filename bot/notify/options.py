@@ -18,6 +18,7 @@ class Route:
     projects: tuple[str, ...] = ()
     labels: Mapping[str, str] = field(default_factory=dict)  # of the Application, else of its set
     tenant_team: bool = False  # the channel only hears that its own tenants wait
+    runbook_url: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +59,10 @@ class Options:
     """Long enough for an API server to restart."""
     tenant_notice_after: float = 900
     """How long a tenant waits behind an incident before its team hears of it."""
+    runbook_url: str = ""
+    """The runbook of an incident for which no route or annotation gives one."""
+    runbooks: Mapping[str, str] = field(default_factory=dict)
+    """What `stepwatch.io/runbook` may choose, besides the URLs above: a name, and its URL."""
 
     def __post_init__(self) -> None:
         if any(rule.sets or rule.tenants or rule.versions_only for rule in self.rules_of(self.channel)):

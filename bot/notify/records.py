@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from bot.model.base import Value
 from bot.model.evidence import LogRef
-from bot.model.report import Finding, Visibility
+from bot.model.report import Finding, ReleaseSummary, Visibility
 
 
 class Topic(StrEnum):
@@ -112,6 +112,7 @@ class CauseGroup(Value, frozen=True):
     cluster: str = ""  # of the first, unless it is the hub
     sight: Visibility = Visibility.FULL  # of the first
     alike: bool = True  # the others' summaries and log lines are the same too
+    passed_for: Names = Names()  # where the same hook passed for the same revision
 
 
 class Recipients(Value, frozen=True):
@@ -136,7 +137,11 @@ class Situation(Value, frozen=True):
     caveats: tuple[str, ...] = ()  # what limits the view
     advice: str = ""  # the next step, where no finding gives one
     strip: str = ""
-    url: str = ""
+    url: str = ""  # the app in Argo CD; a card shows `links` in its place where there are any
+    impact: str = ""  # "Nobody is down. tenant-b still serves 1.0.0 on 2 of 2 pods."
+    short_impact: str = ""  # for a notification: "nobody is down: tenant-b still serves 1.0.0"
+    release: ReleaseSummary | None = None
+    links: tuple[tuple[str, str], ...] = ()  # the label and URL of each link button
 
     @property
     def shared(self) -> str:

@@ -99,7 +99,20 @@ def pod(read: PodObject, pool: Pool) -> Pod:
         volume_digests=pool.labels(digests),
         finalizers=pool.share(metadata.finalizers),
         deadline_seconds=read.spec.active_deadline_seconds,
+        tracked_by=_tracked_by(metadata) if hook else "",
+        claims=_claims(read.spec) if status.phase == "Pending" else (),
     )
+
+
+def _claims(spec: PodSpec) -> tuple[str, ...]:
+    return tuple(claim.claim_name for volume in spec.volumes if (claim := volume.persistent_volume_claim))
+
+
+def _tracked_by(metadata: Metadata) -> str:
+    """Argo CD 3 tracks by an annotation. Argo CD 2 uses a label, which its Helm chart renames."""
+    labels = metadata.labels
+    app = metadata.annotations.get("argocd.argoproj.io/tracking-id", "").partition(":")[0]
+    return intern(app or labels.get("argocd.argoproj.io/instance") or labels.get("app.kubernetes.io/instance", ""))
 
 
 def _container_status(read: _ContainerStatus, pool: Pool) -> ContainerStatus:
@@ -171,4 +184,5 @@ def job(read: JobObject, pool: Pool) -> Job:
         failed=status.failed,
         succeeded=status.succeeded,
         conditions=pool.conditions(status.conditions),
+        tracked_by=_tracked_by(read.metadata),
     )

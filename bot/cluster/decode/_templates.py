@@ -48,9 +48,14 @@ class _Image(Wire, frozen=True):
     reference: str = ""
 
 
+class _Claim(Wire, frozen=True):
+    claim_name: str = ""
+
+
 class _Volume(Wire, frozen=True):
     name: str = ""
     image: _Image | None = None
+    persistent_volume_claim: _Claim | None = None
 
 
 class PodSpec(Wire, frozen=True):

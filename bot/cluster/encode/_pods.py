@@ -40,7 +40,9 @@ def _mount(mount: str) -> Fields:
 
 def pod(record: Pod) -> Fields:
     described = template(record.spec, record.labels)
-    annotations = described["metadata"].get("annotations", {}) | _hook(record.hook)
+    annotations = described["metadata"].get("annotations", {}) | _hook(record.hook, record.tracked_by)
+    if claims := [{"name": name, "persistentVolumeClaim": {"claimName": name}} for name in record.claims]:
+        described["spec"]["volumes"] = [*described["spec"].get("volumes", ()), *claims]
     ready = compact(type="Ready", status=str(record.ready), lastTransitionTime=timestamp(record.ready_changed))
     scheduled = compact(message=record.unschedulable, lastTransitionTime=timestamp(record.scheduled))
     scheduling = [{"type": "PodScheduled", "status": str(not record.unschedulable), **scheduled}] if scheduled else []
@@ -90,15 +92,16 @@ def _run(run: Run | None) -> Fields:
     )
 
 
-def _hook(hook: str, delete_policy: str = "") -> Fields:
+def _hook(hook: str, tracked_by: str, delete_policy: str = "") -> Fields:
     named = compact(**{"hook": hook, "hook-delete-policy": delete_policy})
     # Argo CD spells its values with capitals, and Helm does not.
-    return {f"{'helm.sh' if value.islower() else 'argocd.argoproj.io'}/{name}": value for name, value in named.items()}
+    marks = {f"{'helm.sh' if value.islower() else 'argocd.argoproj.io'}/{name}": value for name, value in named.items()}
+    return marks | compact(**{"argocd.argoproj.io/tracking-id": tracked_by})
 
 
 def job(record: Job) -> Fields:
     return {
-        "metadata": compact(annotations=_hook(record.hook, record.delete_policy)),
+        "metadata": compact(annotations=_hook(record.hook, record.tracked_by, record.delete_policy)),
         "spec": compact(
             template=template(record.template),
             backoffLimit=record.backoff_limit,

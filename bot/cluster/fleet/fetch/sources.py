@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from bot.cluster.client.api import Api
 from bot.cluster.client.http import RequestError
 from bot.cluster.client.problems import explain
@@ -14,6 +16,7 @@ from bot.cluster.kinds import EVENTS
 from bot.cluster.logs import summary
 from bot.errors import LogUnavailable, UserError
 from bot.model.evidence import Desired, DesiredRef, Event, HookLogRef, Log, LogRef, ProbeRef, ProbeResult, app_space
+from bot.model.tracking import app_of_hook
 from bot.model.workloads import Run
 from bot.model.world import World
 
@@ -30,6 +33,8 @@ class EvidenceReader:
     def log(self, ref: LogRef | HookLogRef, end: Run | None = None, lines: int = reader.WHOLE_LOG) -> tuple[Log, str]:
         """The log's summary, which holds the error if there is one, and its text."""
         run = ref if isinstance(ref, LogRef) else _stand_in(ref)
+        # The Job may be deleted while its log is read, or may arrive only then, so the proof is sought twice.
+        app = app_of_hook(self.world, run)
         try:
             if isinstance(ref, HookLogRef):
                 run, end = self._argocd_for(run)[0].hook_run(ref)
@@ -41,7 +46,7 @@ class EvidenceReader:
                 text = argocd.read_log(app_key, run)
         except LogUnavailable as error:
             return summary(run, end, time.time(), error=str(error)), ""
-        return summary(run, end, time.time(), text=text), text
+        return replace(summary(run, end, time.time(), text=text), app=app or app_of_hook(self.world, run)), text
 
     def events(self, cluster: str, namespace: str) -> tuple[Event, ...]:
         """Raises UserError."""

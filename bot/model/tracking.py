@@ -1,0 +1,30 @@
+"""Which app a hook belongs to. Tenants may share a namespace and a hook's name, so neither of those is proof."""
+
+from bot.model.argocd import App
+from bot.model.evidence import LogRef
+from bot.model.world import World
+
+
+def tracked_by_another(world: World, app: App, tracked_by: str) -> bool:
+    """Whether a tracking id names another watched app. Helm writes its release's name into the same label."""
+    namespace, _, name = tracked_by.rpartition("_")
+    key = f"{namespace or app.controller_namespace or app.namespace}/{name}"
+    return key != app.key and key in world.apps
+
+
+def app_of_hook(world: World, ref: LogRef) -> str:
+    """The key of the app whose hook made this run, or nothing without proof. Any thread may call."""
+    space = world.space(ref.cluster, ref.namespace)
+    hook = space.pods.get(ref.pod) if ref.owner == ref.pod else space.jobs.get(ref.owner)
+    tracked_by = hook.tracked_by if hook and hook.uid == ref.owner_uid else ""
+    apps, name = list(world.apps.values()), tracked_by.rpartition("_")[2]
+    found = [app for app in apps if app.name == name and app.instance == tracked_by and app.cluster == ref.cluster]
+    found = found or [app for app in apps if app.cluster == ref.cluster and _lists_hook(app, ref)]
+    return found[0].key if len(found) == 1 else ""
+
+
+def _lists_hook(app: App, ref: LogRef) -> bool:
+    return any(
+        task.name == ref.owner and task.hook_type and (task.namespace or app.destination_namespace) == ref.namespace
+        for task in (app.operation.tasks if app.operation else ())
+    )
