@@ -1,4 +1,4 @@
-# Apply this to each cluster that holds tenants, other than the one that stepwatch runs in. docs/install.md shows how
+# Apply this to each cluster that holds tenants, other than the one that stepwatch runs in. docs/clusters.md shows how
 # to put the token into a kubeconfig. With a cloud identity, keep only the ClusterRole and bind it to that identity.
 apiVersion: v1
 kind: Namespace

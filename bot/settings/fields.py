@@ -1,4 +1,4 @@
-"""Every setting, by topic. `.env.example` and the tables of docs/configuration.md are written from these classes.
+"""Every setting, by topic. `.env.example` and the tables of docs/reference.md are written from these classes.
 
 Defaults are those of the options that each package defines, so that they are stated once.
 """

@@ -36,6 +36,6 @@ def misspellings(given: Iterable[str]) -> list[str]:
         meant = get_close_matches(name[:60], [*NAMES, ENV_FILE], 1)
         if meant and meant[0] in _PROTECTIVE and get_close_matches(name[:60], meant, 1, _SURELY_MEANT):
             raise UserError(f"{shown} is not a setting. Rename it to {variable(meant[0])}, or remove it.")
-        hint = f"Did you mean {variable(meant[0])}?" if meant else "docs/configuration.md lists them all."
+        hint = f"Did you mean {variable(meant[0])}?" if meant else "docs/reference.md lists them all."
         problems.append(f"{shown} is not a setting, and is ignored. {hint}")
     return problems

@@ -1,4 +1,4 @@
-"""The stored format: which record lies under which key, and for how long. docs/reliability.md lists the same."""
+"""The stored format: which record lies under which key, and for how long. docs/reference.md lists the same."""
 
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar

@@ -12,7 +12,7 @@ imagePullSecrets: []
 # STEPWATCH_SLACK_PROXY and STEPWATCH_HEARTBEAT_URL.
 existingSecret: stepwatch
 
-# The settings of docs/configuration.md, in lower case and without the prefix. Lists and objects are plain YAML.
+# The settings of docs/reference.md, in lower case and without the prefix. Lists and objects are plain YAML.
 settings:
   # Required. Quote it, or YAML takes #rollouts for a comment.
   slack_channel: ""

@@ -1,1 +1,1 @@
-"""The benchmark behind `make bench`. docs/performance.md gives its method and its figures."""
+"""The benchmark behind `make bench`. docs/development.md gives its method and its figures."""

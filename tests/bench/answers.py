@@ -27,6 +27,10 @@ _QUESTIONS = (
 
 
 def commands(stage: Stage) -> Iterator[Result]:
+    """Asks status, why, versions, blocked, history and incidents with ten sets stuck, at rest and under load.
+
+    Each answer is followed by the next question at once.
+    """
     count, chance = max(len(stage.sets) // 10, 1), random.Random(0)
     stuck = stage.sets[:count]
     with SlackStandIn() as slack, stage.bot(slack) as bot:

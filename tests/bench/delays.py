@@ -24,6 +24,10 @@ _APART = 2.0
 
 
 def failures(stage: Stage) -> Iterator[Result]:
+    """From before the hook pod's failure is written until the stand-in has the message, with Slack's rate limits on.
+
+    In one channel, failures past the fourth are edits of one shared message.
+    """
     count = len(stage.sets) // 5
     routed, crowded, rolling = stage.sets[:count], stage.sets[count : 2 * count], stage.sets[2 * count :]
     with _slack(routed) as slack, stage.bot(slack, routes=_routes(routed)):

@@ -24,6 +24,10 @@ _LONG_LOG = 2500  # lines, or 200 KB
 
 
 def churn(stage: Stage) -> Iterator[Result]:
+    """100 changes a second, while ten sets fail again and again and reset their entries as Argo CD 3.4.3 does.
+
+    Memory has levelled off if the last fifth is at most 3% above the one before.
+    """
     count = max(len(stage.sets) // 10, 1)
     flapping, rolling = stage.sets[:count], stage.sets[count:]
     with SlackStandIn(rate_limits=True) as slack, stage.bot(slack) as bot:

@@ -58,7 +58,11 @@ def start(stage: Stage) -> Start:
 
 
 def starts(stage: Stage, tenants: int) -> Iterator[Result]:
-    """Fills an empty stage."""
+    """Fills an empty stage.
+
+    Compares the start with a client that fetches the same pages, all kinds at once, and parses nothing. Each figure is
+    a median of three.
+    """
     stage.grow(tenants // 10)
     small = Start(*_medians(lambda: start(stage)))
     stage.grow(tenants)
@@ -135,6 +139,7 @@ def relist(stage: Stage) -> Iterator[Result]:
 
 
 def strangers(stage: Stage) -> Iterator[Result]:
+    """The peak over a start, without and with pods in 200 other namespaces, which are listed first."""
     count, without = _STRANGERS_PER_TENANT * stage.tenants, start(stage).peak
     pods = [stage.sets[0].tenants[0].stranger(number) for number in range(count)]
     stage.etcd.fill(pods)
@@ -171,6 +176,10 @@ def _own_peak(bot: Bot) -> float:
 
 
 def cpu(stage: Stage) -> Iterator[Result]:
+    """User and system time over 30 s of rewrites, then over 60 s of releases, in which every watch is renewed.
+
+    List calls come from the API server's audit log, and a row fails if the load stays 3% under its rate.
+    """
     where = f", one set of {stage.tenants:,}" if len(stage.sets) == 1 else ""
     loads = (
         ("every Application rewritten each 180 s", load.reconciling(stage.sets), 30, 0.03),
@@ -192,6 +201,7 @@ def cpu(stage: Stage) -> Iterator[Result]:
 
 
 def snapshot() -> Iterator[Result]:
+    """The installed command, from launch to exit."""
     command = [Path(sys.executable).with_name("stepwatch"), "status", "--snapshot", SNAPSHOTS / "hook-failed-3-failed"]
     seconds = []
     for _ in range(21):

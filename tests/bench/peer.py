@@ -64,6 +64,10 @@ def without_controllers(stage: Stage) -> Installation:
 
 
 def incident() -> Iterator[Result]:
+    """All controllers run, and both delays count from the Job's failure.
+
+    Argo CD Notifications has its catalog's condition for a failed sync, which waits for the last retry.
+    """
     with (
         open_lab() as lab,
         SlackStandIn(("rollouts", CHANNEL), rate_limits=True) as slack,

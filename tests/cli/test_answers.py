@@ -50,7 +50,7 @@ def _keys(value):
 
 @pytest.mark.parametrize("command", ["status", "versions"])
 def test_every_field_is_documented(cli, command):
-    manual = (Path(__file__).parents[2] / "docs" / "cli.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "reference.md").read_text()
     fields = _keys(json.loads(cli(command, "--snapshot", INCIDENT, "--json").out))
     assert [field for field in fields if f"`{field}`" not in manual] == []
 

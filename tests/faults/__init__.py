@@ -1,1 +1,1 @@
-"""Real `stepwatch run` processes under seeded faults: `python -m tests.faults`. docs/reliability.md has the method."""
+"""Real `stepwatch run` processes under seeded faults: `python -m tests.faults`. docs/development.md has the method."""

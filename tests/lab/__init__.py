@@ -1,1 +1,1 @@
-"""A cluster lab of real programs on loopback, for the tests, the benchmark and the demo. See docs/testing.md."""
+"""A cluster lab of real programs on loopback, for the tests, the benchmark and the demo. See docs/development.md."""

@@ -1,4 +1,4 @@
-"""`python -m tests.settings.reference` writes `.env.example` and the tables of docs/configuration.md."""
+"""`python -m tests.settings.reference` writes `.env.example` and the tables of docs/reference.md."""
 
 import re
 import textwrap
@@ -12,7 +12,7 @@ from bot.settings.model import Settings
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / ".env.example"
-MANUAL = ROOT / "docs" / "configuration.md"
+MANUAL = ROOT / "docs" / "reference.md"
 
 _TOPICS = [base for base in Settings.__bases__ if base is not BaseSettings]
 _NEEDED = ("slack_bot_token", "slack_app_token", "slack_channel")
@@ -22,7 +22,7 @@ _TABLES = re.compile(r"(<!-- Written by [^\n]* -->\n).*(<!-- End of the settings
 def example():
     lines = [
         "# Copy this file to .env and fill in the first three settings. The rest show their defaults.",
-        "# The terminal commands and `stepwatch run --dry-run` need none. See docs/configuration.md.",
+        "# The terminal commands and `stepwatch run --dry-run` need none. See docs/reference.md.",
     ]
     for topic in _TOPICS:
         lines += "", f"### {topic.__doc__}"

@@ -1,4 +1,4 @@
-"""Sends the outbox, at least once. docs/reliability.md states the promise.
+"""Sends the outbox, at least once. docs/operations.md states the promise.
 
 Slack has no idempotency key and cannot check a fence. So each message carries a label in its metadata, the sender looks
 for that label before it sends again, and it goes over the channel afterwards to remove what still came twice.
