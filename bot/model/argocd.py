@@ -26,11 +26,13 @@ class Entry(Value, frozen=True):
 
     @property
     def holds_slot(self) -> bool:
-        """It counts against its step's maxUpdate."""
+        """Whether the app counts against its step's maxUpdate."""
         return self.status in ("Pending", "Progressing")
 
 
 class AppSet(Record, frozen=True):
+    """An ApplicationSet."""
+
     labels: Labels = NO_LABELS
     annotations: Labels = NO_LABELS  # only stepwatch's own, without their prefix
     steps: tuple[Step, ...] = ()  # empty unless the strategy is RollingSync
@@ -89,6 +91,8 @@ class Source(Value, frozen=True):
 
 
 class App(Record, frozen=True):
+    """An Application."""
+
     labels: Labels = NO_LABELS
     annotations: Labels = NO_LABELS  # only stepwatch's own, without their prefix
     project: str = ""

@@ -38,7 +38,7 @@ WORKLOAD_KINDS = frozenset({Kind.DEPLOYMENT, Kind.STATEFUL_SET, Kind.DAEMON_SET,
 
 
 class Value(Struct, frozen=True, gc=False):
-    """Frozen values form no cycles, so the garbage collector need not walk the 100,000 of a large fleet."""
+    """A frozen record. Such records form no cycles, so the garbage collector need not track them."""
 
 
 class Condition(Value, frozen=True):

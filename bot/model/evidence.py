@@ -1,4 +1,4 @@
-"""What is fetched on demand and not watched: logs, events, a pod's own answer, and what Git wants."""
+"""What is fetched on demand and not watched: logs, events, version probes, and what Git wants."""
 
 from bot.model.base import Value
 from bot.model.workloads import Pod, Run, Template
@@ -32,7 +32,7 @@ class Log(Value, frozen=True):
     exit_code: int | None = None  # None while the run had not ended
     reason: str = ""
     finished: float | None = None
-    stopped: bool = False  # it ended while its pod was being deleted, so exit code 0 says only that it obeyed
+    stopped: bool = False  # it ended while its pod was being deleted, so exit code 0 does not mean success
     app: str | None = None  # the key of the app whose hook this is; empty without proof, and None in a log of 0.1.0
 
     @property
@@ -108,7 +108,7 @@ class Desired(Value, frozen=True):
 class HookLogRef(Value, frozen=True):
     """A hook's log in a cluster without access, asked through Argo CD's API.
 
-    It is filed in the space (`app_space(app)`, namespace), with the hook's name as its owner.
+    It is kept under the cluster name `app_space(app)`, with the hook's name as its owner.
     """
 
     app_namespace: str
@@ -121,7 +121,7 @@ class HookLogRef(Value, frozen=True):
 
 
 def app_space(app_key: str) -> str:
-    """Stands in for the cluster's name where an app's cluster cannot be reached."""
+    """The cluster name under which logs are kept when they come through Argo CD's API."""
     return f"argocd:{app_key}"
 
 

@@ -60,7 +60,7 @@ class Role(StrEnum):
 
 class Visibility(StrEnum):
     FULL = "full"
-    HUB_ONLY = "hub_only"  # no access to the tenant's cluster or pods: only Argo CD's word
+    HUB_ONLY = "hub_only"  # no access to the tenant's cluster or pods: only Argo CD's status is known
     STALE = "stale"
 
 
@@ -82,6 +82,8 @@ class OtherApp(Value, frozen=True):
 
 
 class Finding(Value, frozen=True):
+    """One thing that is wrong or held, with its evidence and the next step."""
+
     cause: Cause
     severity: Severity
     object: str  # "Job/setup"
@@ -93,7 +95,7 @@ class Finding(Value, frozen=True):
     headline: str = ""  # the one line of the excerpt that best states the cause
     command: str = ""  # safe to paste into a shell
     since: float | None = None
-    definite: bool = False  # a failure that waiting does not mend; only these fail `stepwatch wait`
+    definite: bool = False  # a failure that waiting does not fix; only these fail `stepwatch wait`
     retry: Retry | None = None  # `summary` leaves this out, so that it stays the same between attempts
     shared: str = ""  # what findings with one outside cause have in common, such as "registry quay.io"
     log: LogRef | None = None  # where the excerpt came from
@@ -130,7 +132,7 @@ class HookView(Value, frozen=True):
     namespace: str
     outcome: str  # Running, Succeeded or Failed
     template: Template | None = None  # None when the object was never seen
-    logs: tuple[LogRef, ...] = ()  # runs still in the cluster, the most telling one last
+    logs: tuple[LogRef, ...] = ()  # runs still in the cluster, the most relevant one last
     uid: str = ""  # empty when the object is gone, or is another app's
     pods: tuple[str, ...] = ()
 
@@ -151,7 +153,7 @@ class Tenant(Value, frozen=True):
     workloads: tuple[WorkloadView, ...] = ()  # the main one first
     hooks: tuple[HookView, ...] = ()  # of the last sync
     findings: tuple[Finding, ...] = ()
-    activity: str = ""  # what a moving or waiting tenant is at: "running PreSync hook Job/setup"
+    activity: str = ""  # what a moving or waiting tenant is doing: "running PreSync hook Job/setup"
     cluster: str = ""  # its name, or the destination where there is no access
     namespace: str = ""
     project: str = ""
@@ -200,7 +202,7 @@ class Rollout(Value, frozen=True, dict=True, gc=True):
 
     @cached_property
     def tenant_names(self) -> str:
-        """All that its tenants go by, in lower case and a name to a line, for a quick search."""
+        """Every name of its tenants, in lower case and one to a line, for a quick search."""
         return "\n".join([f"{t.app}\n{t.name.lower()}\n{t.namespace}" for t in self.tenants])
 
 
@@ -220,7 +222,7 @@ class BlindSpot(Value, frozen=True):
     kind: Kind
     coverage: Coverage
     namespace: str = ""
-    outgrown: bool = False  # it was given up, because there is more of it than the limits allow
+    outgrown: bool = False  # the kind is no longer watched, because it exceeds a limit
 
 
 class Report(Value, frozen=True):

@@ -1,6 +1,6 @@
 """Everything that is known about the watched clusters, indexed for diagnosis.
 
-One thread owns a World. It notes what changed, so that only those apps are judged again.
+One thread owns a World. The World records what changed, so that only the affected apps are diagnosed again.
 """
 
 from dataclasses import dataclass, field
@@ -45,7 +45,7 @@ class NamespaceObjects:
         self.events: tuple[Event, ...] = ()
 
 
-_SHELVES = {
+_COLLECTIONS = {
     Kind.REPLICA_SET: "replica_sets",
     Kind.JOB: "jobs",
     Kind.POD: "pods",
@@ -53,15 +53,17 @@ _SHELVES = {
     Kind.ENDPOINT_SLICE: "slices",
     Kind.ANALYSIS_RUN: "analysis_runs",
 }
-_NOWHERE = NamespaceObjects()
+_EMPTY = NamespaceObjects()
 
 
 @dataclass
 class Changes:
+    """What has changed since the last diagnosis."""
+
     sets: set[str] = field(default_factory=set)
     apps: set[str] = field(default_factory=set)
     places: set[Place] = field(default_factory=set)
-    clusters: set[str] = field(default_factory=set)  # whose tenants are seen better or worse
+    clusters: set[str] = field(default_factory=set)  # clusters whose coverage changed
     everything: bool = False
 
     def __bool__(self) -> bool:
@@ -69,7 +71,7 @@ class Changes:
 
 
 class World:
-    """Holds only watched sets and apps: whoever fills it applies the selectors."""
+    """The records of all clusters, and how well each kind is seen. Its source has already applied the selectors."""
 
     def __init__(self) -> None:
         self.sets: dict[str, AppSet] = {}  # by "namespace/name", as are the next three
@@ -78,20 +80,20 @@ class World:
         self.desired: dict[str, Desired] = {}
         self.spaces: dict[Place, NamespaceObjects] = {}
         self.coverages: dict[tuple[str, Kind, str], Coverage] = {}
-        self.outgrown: dict[tuple[str, Kind, str], bool] = {}  # stale because there is too much of it
+        self.outgrown: dict[tuple[str, Kind, str], bool] = {}  # true if a kind is stale because it exceeds a limit
         self.unsaved: dict[str, list[str]] = {}  # by set's key: the apps that a snapshot leaves out
         self.taken_at: float | None = None  # set for a snapshot
         self.changes = Changes()
 
     def space(self, cluster: str, namespace: str) -> NamespaceObjects:
-        """For reading; an unknown namespace is empty."""
-        return self.spaces.get((cluster, namespace), _NOWHERE)
+        """The objects of one namespace, which the caller must not change. An unknown namespace is empty."""
+        return self.spaces.get((cluster, namespace), _EMPTY)
 
     def records(self, cluster: str, kind: Kind, namespace: str) -> list[Record]:
         """The records of one kind that runs in tenants' namespaces."""
         space = self.space(cluster, namespace)
-        if kind in _SHELVES:
-            return list(getattr(space, _SHELVES[kind]).values())
+        if kind in _COLLECTIONS:
+            return list(getattr(space, _COLLECTIONS[kind]).values())
         return [workload for workload in list(space.workloads.values()) if workload.kind is kind]
 
     def coverage(self, cluster: str, kind: Kind, namespace: str = "") -> Coverage:
@@ -99,7 +101,7 @@ class World:
         return known.get((cluster, kind, namespace)) or known.get((cluster, kind, ""), Coverage.UNLISTED)
 
     def cover(self, cluster: str, kind: Kind, coverage: Coverage | None, namespace: str = "") -> None:
-        """Sets the coverage of a whole cluster, or of one namespace, which wins. None takes it back."""
+        """Sets the coverage of a whole cluster, or of one namespace, which wins. None removes the entry."""
         key = (cluster, kind, namespace)
         if self.coverages.get(key) == coverage:
             return
@@ -118,12 +120,12 @@ class World:
         collection, key = self._collection(cluster, kind, record.namespace, record.name)
         if collection.get(key) != record:
             collection[key] = record
-            self._touch(cluster, kind, record.namespace, key)
+            self._mark_changed(cluster, kind, record.namespace, key)
 
     def remove(self, cluster: str, kind: Kind, namespace: str, name: str) -> None:
         collection, key = self._collection(cluster, kind, namespace, name)
         if collection.pop(key, None) is not None:
-            self._touch(cluster, kind, namespace, key)
+            self._mark_changed(cluster, kind, namespace, key)
         if kind is Kind.POD:
             self.space(cluster, namespace).answers.pop(name, None)
         elif kind is Kind.APPLICATION:
@@ -134,19 +136,19 @@ class World:
             self.changes.places.add((cluster, namespace))
 
     def remove_log(self, log: Log) -> None:
-        self._changing(log.ref.cluster, log.ref.namespace).logs.pop(log.ref.key, None)
+        self._changed_space(log.ref.cluster, log.ref.namespace).logs.pop(log.ref.key, None)
 
     def put_log(self, log: Log) -> None:
-        self._changing(log.ref.cluster, log.ref.namespace).logs[log.ref.key] = log
+        self._changed_space(log.ref.cluster, log.ref.namespace).logs[log.ref.key] = log
 
     def put_events(self, cluster: str, namespace: str, events: tuple[Event, ...]) -> None:
         if self.space(cluster, namespace).events != events:
-            self._changing(cluster, namespace).events = events
+            self._changed_space(cluster, namespace).events = events
 
     def put_answer(self, ref: ProbeRef, answer: ProbeResult) -> None:
         pod = self.space(ref.cluster, ref.namespace).pods.get(ref.pod)
         if pod and pod.uid == ref.pod_uid:  # A StatefulSet reuses names.
-            self._changing(ref.cluster, ref.namespace).answers[ref.pod] = answer
+            self._changed_space(ref.cluster, ref.namespace).answers[ref.pod] = answer
 
     def put_desired(self, app_key: str, desired: Desired) -> None:
         if app_key in self.apps:
@@ -157,14 +159,14 @@ class World:
         changes, self.changes = self.changes, Changes()
         return changes
 
-    def _open(self, cluster: str, namespace: str) -> NamespaceObjects:
+    def _space_or_new(self, cluster: str, namespace: str) -> NamespaceObjects:
         if (space := self.spaces.get((cluster, namespace))) is None:
             space = self.spaces[cluster, namespace] = NamespaceObjects()
         return space
 
-    def _changing(self, cluster: str, namespace: str) -> NamespaceObjects:
+    def _changed_space(self, cluster: str, namespace: str) -> NamespaceObjects:
         self.changes.places.add((cluster, namespace))
-        return self._open(cluster, namespace)
+        return self._space_or_new(cluster, namespace)
 
     def _collection(self, cluster: str, kind: Kind, namespace: str, name: str) -> tuple[dict[str, Any], str]:
         if kind is Kind.APPLICATION:
@@ -173,12 +175,12 @@ class World:
             return self.sets, f"{namespace}/{name}"
         if kind is Kind.APP_PROJECT:
             return self.projects, f"{namespace}/{name}"
-        space = self._open(cluster, namespace)
-        if kind in _SHELVES:
-            return getattr(space, _SHELVES[kind]), name
+        space = self._space_or_new(cluster, namespace)
+        if kind in _COLLECTIONS:
+            return getattr(space, _COLLECTIONS[kind]), name
         return space.workloads, f"{kind}/{name}"
 
-    def _touch(self, cluster: str, kind: Kind, namespace: str, key: str) -> None:
+    def _mark_changed(self, cluster: str, kind: Kind, namespace: str, key: str) -> None:
         if kind is Kind.APPLICATION:
             self.changes.apps.add(key)
         elif kind is Kind.APPLICATION_SET:
