@@ -3,7 +3,7 @@
 from typing import NamedTuple
 from urllib.parse import quote
 
-from bot.model.base import Kind
+from bot.model.base import Kind, group_of
 
 
 class ApiResource(NamedTuple):
@@ -13,7 +13,7 @@ class ApiResource(NamedTuple):
 
     @property
     def group(self) -> str:
-        return self.api_version.rpartition("/")[0]
+        return group_of(self.api_version)
 
     @property
     def custom(self) -> bool:
@@ -60,7 +60,7 @@ TENANT_KINDS = tuple(kind for kind in RESOURCES if kind not in ARGOCD_KINDS)
 def kind_of(api_version: str, name: str) -> Kind | None:
     """None for a kind that is not read, and for a namesake of another group, such as Knative's Service."""
     kind = _BY_NAME.get(name)
-    if kind is None or (api_version and api_version.rpartition("/")[0] != RESOURCES[kind].group):
+    if kind is None or (api_version and group_of(api_version) != RESOURCES[kind].group):
         return None
     return kind
 

@@ -2,7 +2,7 @@
 
 from msgspec import field
 
-from bot.model.base import HUB, NO_LABELS, Condition, Labels, Record, Value
+from bot.model.base import HUB, NO_LABELS, Condition, Labels, ObjectRef, Record, Value
 
 
 class Expression(Value, frozen=True):
@@ -54,6 +54,10 @@ class Resource(Value, frozen=True):
     health: str = ""  # absent by default from Argo CD 3.0
     health_message: str = ""
 
+    @property
+    def ref(self) -> ObjectRef:
+        return ObjectRef(self.group, self.kind, self.namespace, self.name)
+
 
 class Task(Value, frozen=True):
     """An item of an operation's `syncResult.resources`. Only hooks have a `hook_type`."""
@@ -67,6 +71,11 @@ class Task(Value, frozen=True):
     hook_type: str = ""
     hook_phase: str = ""
     sync_phase: str = ""
+    images: tuple[str, ...] = ()  # of the manifest that was applied, from Argo CD 3.1
+
+    @property
+    def ref(self) -> ObjectRef:
+        return ObjectRef(self.group, self.kind, self.namespace, self.name)
 
 
 class Operation(Value, frozen=True):
@@ -117,6 +126,9 @@ class App(Record, frozen=True):
     deployed_revisions: tuple[str, ...] = ()  # of the newest item of status.history
     deployed: float | None = None
     hydration_error: str = ""  # the message of a failed sourceHydrator.currentOperation
+    images: tuple[str, ...] = ()  # status.summary.images: those of all pods that Argo CD traces to the app
+    ignored_images: tuple[ObjectRef, ...] = ()  # ignoreDifferences that cover an image; an empty part matches any
+    first_deployed: float | None = None  # when the last sync began, or the sync which it merely repeated
 
     @property
     def namespaces(self) -> frozenset[str]:

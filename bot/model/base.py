@@ -6,6 +6,7 @@ Every field has a default, because real objects arrive half filled.
 
 from collections.abc import Mapping
 from enum import StrEnum
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -48,9 +49,42 @@ class Condition(Value, frozen=True):
     message: str = ""
     changed: float | None = None
     updated: float | None = None
+    observed_generation: int = 0
 
 
-class Record(Value, frozen=True):
+class ObjectRef(NamedTuple):
+    """Names an object within a cluster. The core group is empty, and so is the namespace of an object without one."""
+
+    group: str
+    kind: str
+    namespace: str
+    name: str
+
+    @property
+    def title(self) -> str:
+        """The object as messages name it, such as "Job/setup"."""
+        return f"{self.kind}/{self.name}"
+
+
+class Owner(NamedTuple):
+    """An owner reference. The group is None in a snapshot of format 1, which left it out."""
+
+    group: str | None
+    kind: str
+    name: str
+    uid: str
+
+
+class _Owned(Value, frozen=True, kw_only=True):
+    """Keyword-only fields come last, so the positional arguments of released records stay as they were."""
+
+    owner_group: str | None = None
+    other_owners: tuple[Owner, ...] = ()
+
+
+class Record(_Owned, frozen=True):
+    """An object's metadata."""
+
     name: str = ""
     namespace: str = ""
     uid: str = ""
@@ -63,6 +97,16 @@ class Record(Value, frozen=True):
     @property
     def key(self) -> str:
         return f"{self.namespace}/{self.name}"
+
+    @property
+    def owners(self) -> tuple[Owner, ...]:
+        """All of its owners, the controlling one first."""
+        first = Owner(self.owner_group, self.owner_kind, self.owner_name, self.owner_uid)
+        return (first, *self.other_owners) if self.owner_name else ()
+
+
+def group_of(api_version: str) -> str:
+    return api_version.rpartition("/")[0]
 
 
 def active(conditions: tuple[Condition, ...], *types: str) -> Condition | None:

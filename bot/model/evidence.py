@@ -1,6 +1,7 @@
 """What is fetched on demand and not watched: logs, events, version probes, and what Git wants."""
 
 from bot.model.base import Value
+from bot.model.objects import ObjectRequest
 from bot.model.workloads import Pod, Run, Template
 
 
@@ -125,7 +126,7 @@ def app_space(app_key: str) -> str:
     return f"argocd:{app_key}"
 
 
-FetchRequest = LogRef | EventsRef | ProbeRef | DesiredRef | HookLogRef
+FetchRequest = LogRef | EventsRef | ProbeRef | DesiredRef | HookLogRef | ObjectRequest
 
 
 def runs(cluster: str, pod: Pod) -> list[tuple[LogRef, Run | None]]:

@@ -97,6 +97,7 @@ class ReplicaSet(Record, frozen=True):
     replicas: int = 0  # spec
     scale_down_deadline: float | None = None
     failure: str = ""  # the message of a true ReplicaFailure condition
+    images: tuple[str, ...] = ()  # of its template's containers and image volumes
 
 
 class Pause(Value, frozen=True):

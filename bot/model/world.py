@@ -8,8 +8,9 @@ from enum import StrEnum
 from typing import Any
 
 from bot.model.argocd import App, AppSet, Project
-from bot.model.base import Kind, Record
+from bot.model.base import Kind, ObjectRef, Record
 from bot.model.evidence import Desired, Event, Log, ProbeRef, ProbeResult
+from bot.model.objects import Lookup, Presence
 from bot.model.workloads import AnalysisRun, EndpointSlice, Job, Pod, ReplicaSet, Service, Workload
 
 Place = tuple[str, str]
@@ -29,8 +30,8 @@ class Coverage(StrEnum):
 class NamespaceObjects:
     """One namespace of one cluster. Records are keyed by name, workloads by "Kind/name"."""
 
-    __slots__ = ("analysis_runs", "answers", "events", "jobs", "logs", "pods", "replica_sets", "services", "slices",
-                 "workloads")  # fmt: skip
+    __slots__ = ("analysis_runs", "answers", "events", "jobs", "logs", "objects", "pods", "replica_sets", "services",
+                 "slices", "workloads")  # fmt: skip
 
     def __init__(self) -> None:
         self.workloads: dict[str, Workload] = {}
@@ -40,6 +41,7 @@ class NamespaceObjects:
         self.services: dict[str, Service] = {}
         self.slices: dict[str, EndpointSlice] = {}
         self.analysis_runs: dict[str, AnalysisRun] = {}
+        self.objects: dict[ObjectRef, Lookup] = {}  # fetched on demand
         self.logs: dict[str, Log] = {}  # by LogRef.key; they outlive their pods
         self.answers: dict[str, ProbeResult] = {}  # by pod name
         self.events: tuple[Event, ...] = ()
@@ -54,6 +56,8 @@ _COLLECTIONS = {
     Kind.ANALYSIS_RUN: "analysis_runs",
 }
 _EMPTY = NamespaceObjects()
+_PENDING = Lookup()
+_NOT_SAVED = Lookup(Presence.UNREADABLE, problem="the snapshot does not hold it")
 
 
 @dataclass
@@ -95,6 +99,13 @@ class World:
         if kind in _COLLECTIONS:
             return list(getattr(space, _COLLECTIONS[kind]).values())
         return [workload for workload in list(space.workloads.values()) if workload.kind is kind]
+
+    def lookup(self, cluster: str, ref: ObjectRef) -> Lookup:
+        """What is known of an object that is fetched on demand."""
+        # An owner reference does not say whether the owner has a namespace.
+        known = self.space(cluster, ref.namespace).objects.get(ref)
+        known = known or self.space(cluster, "").objects.get(ref._replace(namespace=""))
+        return known or (_PENDING if self.taken_at is None else _NOT_SAVED)
 
     def coverage(self, cluster: str, kind: Kind, namespace: str = "") -> Coverage:
         known = self.coverages
@@ -140,6 +151,15 @@ class World:
 
     def put_log(self, log: Log) -> None:
         self._changed_space(log.ref.cluster, log.ref.namespace).logs[log.ref.key] = log
+
+    def put_lookup(self, cluster: str, ref: ObjectRef, lookup: Lookup | None) -> None:
+        """None forgets the object."""
+        if self.space(cluster, ref.namespace).objects.get(ref) != lookup:
+            objects = self._changed_space(cluster, ref.namespace).objects
+            if lookup is None:
+                del objects[ref]
+            else:
+                objects[ref] = lookup
 
     def put_events(self, cluster: str, namespace: str, events: tuple[Event, ...]) -> None:
         if self.space(cluster, namespace).events != events:

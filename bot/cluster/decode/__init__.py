@@ -9,12 +9,13 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from bot.cluster.decode import _argocd, _events, _pods, _rollouts, _workloads
+from bot.cluster.decode import _argocd, _events, _objects, _pods, _rollouts, _workloads
 from bot.cluster.decode._lenient import mend
 from bot.cluster.decode._wire import Object, Pool, Wire
 from bot.cluster.kinds import kind_of
 from bot.model.base import Kind, Record
 from bot.model.evidence import Event
+from bot.model.objects import ApiObject
 from bot.text.redaction import Redactor
 
 __all__ = ["Decoder", "Document", "Header", "Object", "Wire", "parse"]
@@ -77,6 +78,11 @@ class Decoder:
 
     def record(self, kind: Kind, read: Object) -> Record:
         return _KINDS[kind][1](read, self._pool)
+
+    def api_object(self, document: Document) -> ApiObject:
+        """An object of any kind, also of one that has a record of its own."""
+        read, contents = parse(document, _objects.TypedObject), parse(document, _objects.Contents)
+        return _objects.api_object(read, contents, self._pool)
 
     def event(self, document: Document) -> tuple[str, Event]:
         """An event of either API group, and its namespace."""

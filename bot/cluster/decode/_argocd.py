@@ -1,5 +1,7 @@
 """ApplicationSets, Applications and AppProjects."""
 
+import re
+from itertools import pairwise
 from sys import intern
 
 from msgspec import field
@@ -18,6 +20,11 @@ from bot.model.argocd import (
     SyncWindow,
     Task,
 )
+from bot.model.base import ObjectRef
+
+# A pointer or jq path to an image, or to anything that holds one.
+_COVERS_IMAGE = re.compile(r"(?:image|spec|template|[cC]ontainers(?:/\d+|\[\d*\]\??)?|select\(.*\))\W*$")
+_REPEATED_WITHIN = 300  # RollingSync often syncs an app twice in a row.
 
 
 class _Expression(Wire, frozen=True):
@@ -71,7 +78,7 @@ def app_set(read: SetObject, pool: Pool) -> AppSet:
     strategy = read.spec.strategy
     steps = strategy.rolling_sync.steps if strategy.type == "RollingSync" else ()
     return AppSet(
-        *identity(read.metadata),
+        **identity(read.metadata),
         labels=pool.labels(read.metadata.labels),
         annotations=pool.own_annotations(read.metadata),
         steps=tuple(_step(step) for step in steps),
@@ -122,7 +129,17 @@ class _AppPolicy(Wire, frozen=True):
     automated: _Automated | None = None
 
 
+class _Ignored(Wire, frozen=True):
+    group: str = ""
+    kind: str = ""
+    namespace: str = ""
+    name: str = ""
+    json_pointers: tuple[str, ...] = ()
+    jq_path_expressions: tuple[str, ...] = ()
+
+
 class _AppSpec(Wire, frozen=True):
+    ignore_differences: tuple[_Ignored, ...] = ()
     project: str = ""
     source: _Source | None = None
     sources: tuple[_Source, ...] = ()
@@ -142,6 +159,7 @@ class _Sync(_Revised, frozen=True):
 
 class _Deployed(_Revised, frozen=True):
     deployed_at: Time = None
+    deploy_started_at: Time = None
 
 
 class _Health(Wire, frozen=True):
@@ -169,6 +187,7 @@ class _Task(_Item, frozen=True):
     hook_type: str = ""
     hook_phase: str = ""
     sync_phase: str = ""
+    images: tuple[str, ...] = ()
 
 
 class _SyncResult(_Revised, frozen=True):
@@ -206,7 +225,12 @@ class _Hydration(Wire, frozen=True):
     current_operation: _Phased = _Phased()
 
 
+class _Summary(Wire, frozen=True):
+    images: tuple[str, ...] = ()
+
+
 class _AppStatus(Wire, frozen=True):
+    summary: _Summary = _Summary()
     controller_namespace: str = ""
     sync: _Sync = _Sync()
     health: _Health = _Health()
@@ -230,7 +254,7 @@ def app(read: AppObject, pool: Pool) -> App:
     deployed = status.history[-1] if status.history else _Deployed()
     hydration = status.source_hydrator.current_operation
     return App(
-        *identity(metadata),
+        **identity(metadata),
         labels=pool.labels(metadata.labels),
         annotations=pool.own_annotations(metadata),
         project=intern(spec.project),
@@ -257,7 +281,29 @@ def app(read: AppObject, pool: Pool) -> App:
         deployed_revisions=_revisions(deployed, pool),
         deployed=seconds(deployed.deployed_at),
         hydration_error=(pool.text(hydration.message) or "Failed") if hydration.phase == "Failed" else "",
+        images=pool.share(status.summary.images),
+        ignored_images=pool.share(tuple(map(_ignored, filter(_covers_image, spec.ignore_differences)))),
+        first_deployed=_first_deployed(status.history),
     )
+
+
+def _covers_image(ignored: _Ignored) -> bool:
+    paths = ignored.json_pointers + ignored.jq_path_expressions
+    return any(_COVERS_IMAGE.search(path[-200:]) and not re.search("env|olume|annotations", path) for path in paths)
+
+
+def _ignored(ignored: _Ignored) -> ObjectRef:
+    return ObjectRef(ignored.group.strip("*"), ignored.kind.strip("*"), ignored.namespace, ignored.name)
+
+
+def _first_deployed(history: tuple[_Deployed, ...]) -> float | None:
+    began = seconds(history[-1].deploy_started_at) if history else None
+    for later, earlier in pairwise(reversed(history)):
+        same = (later.revision, later.revisions) == (earlier.revision, earlier.revisions)
+        if not same or (began or 0) - (seconds(earlier.deployed_at) or 0) > _REPEATED_WITHIN:
+            break
+        began = seconds(earlier.deploy_started_at)
+    return began
 
 
 def _sources(spec: _AppSpec, pool: Pool) -> tuple[Source, ...]:
@@ -285,6 +331,11 @@ def _item(item: _Item) -> tuple[str, str, str, str, str]:
     return intern(item.kind), intern(item.name), intern(item.namespace), intern(item.group), intern(item.status)
 
 
+def _task(task: _Task, pool: Pool) -> Task:
+    phases = intern(task.hook_type), intern(task.hook_phase), intern(task.sync_phase)
+    return Task(*_item(task), pool.text(task.message), *phases, images=pool.share(task.images))
+
+
 def _operation(state: _OperationState, pool: Pool) -> Operation:
     return Operation(
         phase=intern(state.phase),
@@ -294,10 +345,7 @@ def _operation(state: _OperationState, pool: Pool) -> Operation:
         retry_count=state.retry_count,
         retry_limit=state.operation.retry.limit,
         revisions=_revisions(state.sync_result, pool),
-        tasks=tuple(
-            Task(*_item(t), pool.text(t.message), intern(t.hook_type), intern(t.hook_phase), intern(t.sync_phase))
-            for t in state.sync_result.resources
-        ),
+        tasks=tuple(_task(task, pool) for task in state.sync_result.resources),
         username=pool.text(state.operation.initiated_by.username),
         automated=state.operation.initiated_by.automated,
     )
@@ -329,4 +377,4 @@ def project(read: ProjectObject, _: Pool) -> Project:
         )
         for w in read.spec.sync_windows
     )
-    return Project(*identity(read.metadata), windows=tuple(windows))
+    return Project(**identity(read.metadata), windows=tuple(windows))

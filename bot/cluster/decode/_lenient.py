@@ -29,6 +29,8 @@ def _fit(value: Any, wanted: inspect.Type) -> Any:
     if value is None:
         return _MISFIT
     match wanted:
+        case inspect.AnyType():
+            return value
         case inspect.StructType() if isinstance(value, dict):
             parts = ((f.name, _fit(value.get(f.encode_name), f.type)) for f in wanted.fields)
             return wanted.cls(**{name: part for name, part in parts if part is not _MISFIT})

@@ -83,7 +83,7 @@ def pod(read: PodObject, pool: Pool) -> Pod:
     mounts = (mount for container in statuses for mount in container.volume_mounts)
     digests = {m.name: d for m in mounts if m.volume_status and (d := _digest(m.volume_status.image.image_ref))}
     return Pod(
-        *identity(metadata),
+        **identity(metadata),
         labels=pool.labels(metadata.labels),
         spec=template(read.spec, metadata.annotations, pool, hook=of_job or bool(hook)),
         hook=hook,
@@ -171,7 +171,7 @@ class JobObject(Object, frozen=True):
 def job(read: JobObject, pool: Pool) -> Job:
     spec, status = read.spec, read.status
     return Job(
-        *identity(read.metadata),
+        **identity(read.metadata),
         template=template(spec.template.spec, spec.template.metadata.annotations, pool, hook=True),
         hook=_annotation(read.metadata, "hook"),
         delete_policy=_annotation(read.metadata, "hook-delete-policy"),

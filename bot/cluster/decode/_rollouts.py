@@ -181,7 +181,7 @@ class AnalysisRunObject(Object, frozen=True):
 def analysis_run(read: AnalysisRunObject, pool: Pool) -> AnalysisRun:
     specs = {metric.name: metric for metric in read.spec.metrics}
     return AnalysisRun(
-        *identity(read.metadata),
+        **identity(read.metadata),
         pod_hash=intern(read.metadata.labels.get(ROLLOUT_HASH, "")),
         phase=intern(read.status.phase),
         message=pool.text(read.status.message),

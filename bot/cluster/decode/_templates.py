@@ -52,7 +52,7 @@ class _Claim(Wire, frozen=True):
     claim_name: str = ""
 
 
-class _Volume(Wire, frozen=True):
+class Volume(Wire, frozen=True):
     name: str = ""
     image: _Image | None = None
     persistent_volume_claim: _Claim | None = None
@@ -61,7 +61,7 @@ class _Volume(Wire, frozen=True):
 class PodSpec(Wire, frozen=True):
     init_containers: tuple[_Container, ...] = ()
     containers: tuple[_Container, ...] = ()
-    volumes: tuple[_Volume, ...] = ()
+    volumes: tuple[Volume, ...] = ()
     restart_policy: str = "Always"
     node_name: str = ""
     active_deadline_seconds: int | None = None

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 
 from msgspec import Struct, field
 
-from bot.model.base import ANNOTATION_PREFIX, NO_LABELS, Condition, Labels
+from bot.model.base import ANNOTATION_PREFIX, NO_LABELS, Condition, Labels, Owner, group_of
 from bot.text.redaction import Redactor
 
 Time = datetime | None
@@ -30,6 +30,7 @@ class Named(Wire, frozen=True):
 
 
 class _Owner(Wire, frozen=True):
+    api_version: str = ""
     kind: str = ""
     name: str = ""
     uid: str = ""
@@ -61,27 +62,35 @@ class WireCondition(Wire, frozen=True):
     message: str = ""
     last_transition_time: Time = None
     last_update_time: Time = None
+    observed_generation: int = 0
 
 
-_NO_OWNER = _Owner()
+_NO_OWNER = Owner(None, "", "", "")
 
 
-def identity(metadata: Metadata) -> tuple[str, str, str, float | None, float | None, str, str, str]:
-    """The fields of Record, in order."""
-    owners = metadata.owner_references
-    owner = owners[0] if owners else _NO_OWNER
-    if not owner.controller and owners:
-        owner = next((other for other in owners if other.controller), owner)
-    return (
-        intern(metadata.name),
-        intern(metadata.namespace),
-        metadata.uid,
-        seconds(metadata.creation_timestamp),
-        seconds(metadata.deletion_timestamp),
-        intern(owner.kind),
-        intern(owner.name),
-        intern(owner.uid),
-    )
+def identity(metadata: Metadata) -> dict[str, Any]:
+    """The fields of Record."""
+    references = metadata.owner_references
+    if len(references) > 1:
+        references = tuple(sorted(references, key=lambda reference: not reference.controller))
+    owner, *others = map(_owner, references) if references else (_NO_OWNER,)
+    return {
+        "name": intern(metadata.name),
+        "namespace": intern(metadata.namespace),
+        "uid": metadata.uid,
+        "created": seconds(metadata.creation_timestamp),
+        "deleted": seconds(metadata.deletion_timestamp),
+        "owner_group": owner.group,
+        "owner_kind": owner.kind,
+        "owner_name": owner.name,
+        "owner_uid": owner.uid,
+        "other_owners": tuple(others),
+    }
+
+
+def _owner(read: _Owner) -> Owner:
+    group = intern(group_of(read.api_version)) if read.api_version else None
+    return Owner(group, intern(read.kind), intern(read.name), intern(read.uid))
 
 
 def seconds(time: Time) -> float | None:
@@ -139,6 +148,7 @@ class Pool:
                 self.text(c.message),
                 seconds(c.last_transition_time),
                 seconds(c.last_update_time),
+                c.observed_generation,
             )
             for c in conditions
         )

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import field
 
-from bot.cluster.decode._templates import PodTemplate, template
+from bot.cluster.decode._templates import PodTemplate, Volume, template
 from bot.cluster.decode._wire import Metadata, Object, Pool, Wire, WireCondition, identity, parse_time, whole
 from bot.model.base import Kind
 from bot.model.workloads import EndpointSlice, ReplicaSet, Service, Workload
@@ -78,7 +78,7 @@ def workload(metadata: Metadata, spec: Spec, status: Status, pool: Pool, **own: 
         "available": status.available_replicas,
         "conditions": pool.conditions(status.conditions),
     }
-    return Workload(*identity(metadata), **(shared | own))
+    return Workload(**identity(metadata), **(shared | own))
 
 
 def deployment(read: WorkloadObject, pool: Pool) -> Workload:
@@ -129,8 +129,24 @@ def daemon_set(read: WorkloadObject, pool: Pool) -> Workload:
     )
 
 
+class _ContainerImage(Wire, frozen=True):
+    image: str = ""
+
+
+class _Images(Wire, frozen=True):
+    containers: tuple[_ContainerImage, ...] = ()
+    volumes: tuple[Volume, ...] = ()
+
+
+class _ImagesTemplate(Wire, frozen=True):
+    """Old ReplicaSets outnumber all other objects, so only the images of their templates are decoded."""
+
+    spec: _Images = _Images()
+
+
 class _ReplicaSetSpec(Wire, frozen=True):
     replicas: int = 1
+    template: _ImagesTemplate = _ImagesTemplate()
 
 
 class _ReplicaSetStatus(Wire, frozen=True):
@@ -145,13 +161,16 @@ class ReplicaSetObject(Object, frozen=True):
 def replica_set(read: ReplicaSetObject, pool: Pool) -> ReplicaSet:
     labels, annotations = read.metadata.labels, read.metadata.annotations
     failures = [c for c in read.status.conditions if c.type == "ReplicaFailure" and c.status == "True"]
+    spec = read.spec.template.spec
+    images = [c.image for c in spec.containers] + [volume.image.reference for volume in spec.volumes if volume.image]
     return ReplicaSet(
-        *identity(read.metadata),
+        **identity(read.metadata),
         revision=whole(annotations.get("rollout.argoproj.io/revision") or annotations.get(_REVISION, "")),
         pod_hash=intern(labels.get(ROLLOUT_HASH) or labels.get("pod-template-hash", "")),
         replicas=read.spec.replicas,
         scale_down_deadline=parse_time(annotations.get("scale-down-deadline", "")),
         failure=pool.text(failures[0].message or failures[0].reason) if failures else "",
+        images=pool.share(tuple(images)),
     )
 
 
@@ -164,7 +183,7 @@ class ServiceObject(Object, frozen=True):
 
 
 def service(read: ServiceObject, pool: Pool) -> Service:
-    return Service(*identity(read.metadata), selector=pool.labels(read.spec.selector))
+    return Service(**identity(read.metadata), selector=pool.labels(read.spec.selector))
 
 
 class _Target(Wire, frozen=True):
@@ -188,7 +207,7 @@ class SliceObject(Object, frozen=True):
 def endpoint_slice(read: SliceObject, _: Pool) -> EndpointSlice:
     pods = [e for e in read.endpoints or () if e.target_ref.kind == "Pod" and e.target_ref.name]
     return EndpointSlice(
-        *identity(read.metadata),
+        **identity(read.metadata),
         service=intern(read.metadata.labels.get("kubernetes.io/service-name", "")),
         ready=tuple(intern(e.target_ref.name) for e in pods if e.conditions.ready),
         unready=tuple(intern(e.target_ref.name) for e in pods if not e.conditions.ready),

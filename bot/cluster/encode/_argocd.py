@@ -35,8 +35,10 @@ def app(record: App) -> Fields:
         project=record.project,
         destination=compact(**where, namespace=record.destination_namespace),
         syncPolicy={"automated": {"enabled": record.auto_sync, "selfHeal": record.self_heal}},
+        ignoreDifferences=[compact(**ref._asdict(), jqPathExpressions=["..|.image?"]) for ref in record.ignored_images],
     )
     deployed = compact(**_revisions(record.deployed_revisions), deployedAt=timestamp(record.deployed))
+    deployed |= compact(deployStartedAt=timestamp(record.first_deployed))
     hydration = {"currentOperation": {"phase": "Failed", "message": record.hydration_error}}
     status = compact(
         controllerNamespace=record.controller_namespace,
@@ -48,6 +50,7 @@ def app(record: App) -> Fields:
         conditions=conditions(record.conditions),
         resources=[_resource(resource) for resource in record.resources],
         operationState=record.operation and _operation(record.operation),
+        summary=compact(images=record.images),
         history=deployed and [deployed],
         sourceHydrator=record.hydration_error and hydration,
     )
@@ -75,7 +78,9 @@ def _resource(resource: Resource) -> Fields:
 
 def _operation(operation: Operation) -> Fields:
     tasks = [
-        _item(t) | compact(message=t.message, hookType=t.hook_type, hookPhase=t.hook_phase, syncPhase=t.sync_phase)
+        _item(t)
+        | compact(message=t.message, hookType=t.hook_type, hookPhase=t.hook_phase, syncPhase=t.sync_phase)
+        | compact(images=t.images)
         for t in operation.tasks
     ]
     return compact(

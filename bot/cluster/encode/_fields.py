@@ -26,6 +26,7 @@ def conditions(found: tuple[Condition, ...]) -> list[Fields]:
             message=c.message,
             lastTransitionTime=timestamp(c.changed),
             lastUpdateTime=timestamp(c.updated),
+            observedGeneration=c.observed_generation or None,
         )
         for c in found
     ]

@@ -117,7 +117,7 @@ def replica_set(record: ReplicaSet) -> Fields:
     failure = [{"type": "ReplicaFailure", "status": "True", "message": record.failure}]
     return compact(
         metadata=compact(labels=compact(**labels), annotations=compact(**annotations)),
-        spec={"replicas": record.replicas},
+        spec={"replicas": record.replicas, "template": {"spec": {"containers": [{"image": i} for i in record.images]}}},
         status=record.failure and {"conditions": failure},
     )
 

@@ -4,8 +4,9 @@ from urllib.parse import quote
 
 from msgspec import Struct, field
 
-from bot.model.base import HUB, Kind
+from bot.model.base import HUB, Kind, ObjectRef
 from bot.model.evidence import Desired, Log, LogRef, ProbeResult
+from bot.model.objects import Lookup
 from bot.model.world import Coverage
 
 FORMAT = 1
@@ -30,6 +31,7 @@ class Manifest(Versioned):
     answers: list[tuple[str, str, str, ProbeResult]] = field(default_factory=list)  # cluster, namespace, pod
     desired: dict[str, Desired] = field(default_factory=dict)
     unsaved: dict[str, int] = field(default_factory=dict)  # by set's key: how many apps there was no room for
+    unread: list[tuple[str, ObjectRef, Lookup]] = field(default_factory=list)  # by cluster: absent, forbidden or failed
 
 
 def file_name(name: str) -> str:

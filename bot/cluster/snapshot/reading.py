@@ -24,6 +24,7 @@ from bot.cluster.snapshot.inference import apps_left_out, infer_coverage, latest
 from bot.errors import LogUnavailable, UserError
 from bot.model.base import HUB, Kind
 from bot.model.evidence import Event, FetchRequest, HookLogRef, LogRef
+from bot.model.objects import Lookup, Presence
 from bot.model.world import Coverage, World
 from bot.text.redaction import Redactor
 
@@ -167,6 +168,9 @@ class Snapshot:
                 if record.name:
                     self.world.put(cluster, kind, record)
                     present.add(kind)
+            elif not kind and (other := self._decoder.api_object(document)).name:
+                other = replace(other, api_version=header.api_version, kind=header.kind)
+                self.world.put_lookup(cluster, other.ref, Lookup(Presence.FOUND, other))
         for namespace, found in events.items():
             self.world.put_events(cluster, namespace, tuple(sorted(found, key=lambda event: event.last or 0)))
         return present
@@ -207,6 +211,8 @@ class Snapshot:
             for key, count in manifest.unsaved.items()
             if key in world.sets
         ]
+        for cluster, ref, lookup in manifest.unread:
+            world.put_lookup(cluster, ref, replace(lookup, object=None, problem=clean(lookup.problem)))
         for log in manifest.logs:
             world.put_log(
                 replace(log, excerpt=clean(log.excerpt), headline=clean(log.headline), error=clean(log.error))

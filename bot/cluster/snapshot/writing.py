@@ -11,7 +11,7 @@ import msgspec
 
 from bot.cluster import encode
 from bot.cluster.destinations import canonical
-from bot.cluster.kinds import TENANT_KINDS
+from bot.cluster.kinds import TENANT_KINDS, kind_of
 from bot.cluster.logs import locate
 from bot.cluster.snapshot import layout
 from bot.errors import UserError
@@ -47,6 +47,11 @@ def snapshot_files(world: World, texts: Mapping[LogRef, str], redactor: Redactor
         for kind in TENANT_KINDS:
             for record in world.records(cluster, kind, namespace):
                 add(cluster, encode.document(kind, record, redactor))
+        for named, lookup in space.objects.items():
+            if lookup.object is None:
+                manifest.unread.append((cluster, named, lookup))
+            elif not kind_of(lookup.object.api_version, named.kind):  # A watched kind is already written.
+                add(cluster, encode.api_object(lookup.object, redactor))
         for number, event in enumerate(space.events):
             add(cluster, encode.event(namespace, number, event))
         manifest.logs += space.logs.values()
