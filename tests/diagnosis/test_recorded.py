@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from bot.cli import schema
 from bot.cli.reports import inquire
 from bot.cluster.scope import Scope
 from bot.cluster.snapshot import Snapshot
@@ -18,9 +19,16 @@ from bot.text.redaction import Redactor
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 EXPECTED = {
     f"{folder}/{name}": answers
-    for folder in ("snapshots", "faults")
+    for folder in ("snapshots", "faults", "platforms", "reported")
     for name, answers in json.loads((FIXTURES / folder / "expected.json").read_text()).items()
 }
+NOT_YET = (Path(__file__).parent / "not_yet.txt").read_text().splitlines()
+
+
+def cases(check):
+    fails = pytest.mark.xfail(strict=True)
+    names = [name for name, answers in EXPECTED.items() if check in answers]
+    return [pytest.param(name, marks=[fails] if f"{check} {name}" in NOT_YET else []) for name in names]
 
 
 def report(folder, after="0"):
@@ -29,22 +37,37 @@ def report(folder, after="0"):
     return inquire(source, Policy(), after=parse_duration(after))
 
 
-@pytest.mark.parametrize("name", EXPECTED)
+def text_of(value):
+    if isinstance(value, dict | list | tuple):
+        return " ".join(map(text_of, value.values() if isinstance(value, dict) else value))
+    return str(value)
+
+
+@pytest.mark.parametrize("name", cases("status"))
 def test_status(name):
+    """A list under `state`, or inside `says`, gives alternatives. `may_name` lists apps that may be named too."""
     for want in EXPECTED[name]["status"]:
-        (rollout,) = report(FIXTURES / name, want.get("after", "0")).rollouts
-        assert rollout.state in want["state"]
-        assert rollout.step == want.get("step", rollout.step)
-        assert sorted(rollout.blocked) == sorted(want.get("blocked", rollout.blocked))
+        made = report(FIXTURES / name, want.get("after", "0"))
+        (got,) = schema.status(made, made.rollouts)["rollouts"]
+        findings = got["findings"]
+        assert got["state"] in want["state"]
+        assert got["step"] == want.get("step", got["step"])
+        assert sorted(got["blocked"]) == sorted(want.get("blocked", got["blocked"]))
         if "says" in want:
-            assert {found.app for found in rollout.findings} - {None} == set(want["says"])
+            assert {found["app"] for found in findings} - {None, *want.get("may_name", [])} == set(want["says"])
         for app, facts in want.get("says", {}).items():
-            said = " ".join(f"{f.cause} {f.summary} {f.excerpt}" for f in rollout.findings if f.app == app).lower()
+            own = [found for found in findings if found["app"] == app]
+            # The answers of the first two folders are about the cause alone, not about the advice.
+            if name.startswith(("snapshots/", "faults/")):
+                own = [[found["cause"], found["summary"], found["excerpt"]] for found in own]
+            said = text_of(own).lower()
             for fact in facts:
-                assert any(option.lower() in said for option in ([fact] if isinstance(fact, str) else fact))
+                assert any(option.lower() in said for option in ([fact] if isinstance(fact, str) else fact)), said
+        assert [fact for fact in want.get("mentions", []) if fact not in text_of(findings)] == []
+        assert [words for words in want.get("never", []) if words in text_of(got)] == []
 
 
-@pytest.mark.parametrize("name", [name for name, answers in EXPECTED.items() if "versions" in answers])
+@pytest.mark.parametrize("name", cases("versions"))
 def test_versions(name):
     tenants = {tenant.app: tenant for tenant in report(FIXTURES / name).tenants()}
     for app, (verdict, serving) in EXPECTED[name]["versions"].items():
@@ -66,6 +89,7 @@ def test_missing_fields_neither_raise_nor_hide_an_app(name, tmp_path):
     folder = shutil.copytree(FIXTURES / name, tmp_path / name)
     items = [item for item in json.loads((folder / "objects.json").read_text())["items"] if item["kind"] != "Event"]
     apps = {item["metadata"]["name"] for item in items if item["kind"] == "Application"}
+    apps -= {"marinas-tenant-a-web", "marinas-tenant-b-web"}  # These are nested in others.
     for seed, share in enumerate((0.02, 0.05, 0.1, 0.2, 0.5)):
         dice = random.Random(f"{name} {seed}")
         broken = [
