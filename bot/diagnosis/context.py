@@ -1,13 +1,16 @@
 """One judging of an app or a set: its surroundings, the time, and what the judging asks for."""
 
 import shlex
+from collections.abc import Iterable
 
 from bot.diagnosis.evidence import Evidence, quoted, saved
+from bot.diagnosis.findings import Result, Wait
 from bot.diagnosis.kubernetes.owners import OwnerIndex, OwnerIndexes
 from bot.diagnosis.memory import NOTHING, AppState
 from bot.diagnosis.policy import Policy
 from bot.model.base import HUB
 from bot.model.evidence import Event, EventsRef, FetchRequest, LogRef
+from bot.model.report import Finding
 from bot.model.workloads import Run
 
 REFRESH = 60.0
@@ -38,8 +41,6 @@ class RuleContext:
         self.due: float | None = None
         self.noticed: dict[str, float] = {}
         self.silent_since = now
-        self.excused = False  # a wait with a deadline of its own is under way, so silence is no stall
-        self.troubled = False  # a pod is in trouble, though perhaps not yet for long enough to say so
         self._owner_indexes = owner_indexes
 
     def owners(self, namespace: str) -> OwnerIndex:
@@ -54,6 +55,19 @@ class RuleContext:
         at = (self.silent_since if since is None else since) + patience
         self.judge_again(at)
         return self.now >= at
+
+    def wait(self, since: float | None, patience: float) -> Wait | None:
+        """Returns a Wait until `patience` has run out, and nothing after that."""
+        at = (self.silent_since if since is None else since) + patience
+        return Wait(at) if self.now < at else None
+
+    def split(self, results: Iterable[Result]) -> tuple[list[Finding], list[Wait]]:
+        """Separates the results of rules, and schedules another diagnosis for the end of each wait."""
+        results = list(results)
+        waits = [result for result in results if isinstance(result, Wait)]
+        for wait in waits:
+            self.judge_again(wait.until)
+        return [result for result in results if isinstance(result, Finding)], waits
 
     def overdue(self) -> bool:
         return self.ripe(self.silent_since, self.stall_after)

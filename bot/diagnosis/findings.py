@@ -1,6 +1,7 @@
-"""The wording that findings share."""
+"""What a rule returns: a finding, a wait, or nothing."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from bot.diagnosis.evidence import NO_EVIDENCE, Evidence
 from bot.model.causes import Cause
@@ -9,6 +10,17 @@ from bot.model.report import Finding, Severity
 FIX = "Push a fix, or clear the cause."
 
 _ORDER = (Severity.FAULT, Severity.HELD, Severity.NOTICE, Severity.UNKNOWN)
+
+
+class Wait(NamedTuple):
+    """Something with a deadline of its own is under way. Until then, a lack of progress is not reported as a stall."""
+
+    until: float
+    # A pod is failing, but not yet for long enough to report. The app is not done, and it can still be found stalled.
+    pod_failing: bool = False
+
+
+Result = Finding | Wait | None
 
 
 def finding(

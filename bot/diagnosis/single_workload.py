@@ -22,5 +22,5 @@ def judge_workload(
         return None, (), []
     choice = annotations.read(workload.annotations).version_from or policy.version_from
     served = serving.serve(owners, workload, choice)
-    found = (workloads.examine(context, served), version_mismatch.two_digests(context, served))
-    return served.view, tuple(filter(None, found)), context.wants
+    found, _ = context.split((*workloads.examine(context, served), version_mismatch.two_digests(context, served)))
+    return served.view, tuple(found), context.wants

@@ -1,8 +1,8 @@
 """Findings that only an Argo Rollout has: pauses, aborts, analysis, and old replicas that linger."""
 
-from bot.diagnosis.context import RuleContext
+from bot.diagnosis.context import REFRESH, RuleContext
 from bot.diagnosis.evidence import Evidence, quoted
-from bot.diagnosis.findings import finding, listed
+from bot.diagnosis.findings import Result, Wait, finding, listed
 from bot.diagnosis.kubernetes import rollout_status
 from bot.diagnosis.kubernetes.serving import WorkloadPods
 from bot.model.base import Kind, active, condition
@@ -64,12 +64,16 @@ def waiting(context: RuleContext, served: WorkloadPods) -> Finding | None:
     workload, state = served.workload, _state(served.workload)
     if workload.paused or state.pauses or (state.phase == "Paused" and rollout_status.observed(workload)):
         return _pause(context, served)
-    if not served.view.rolled_out and _analysis(context, workload, "Running", "Pending")[0]:
-        # Analysis takes as long as its metrics say, as long as the pods that it measures are up.
-        context.excused = context.excused or all(pod.ready for pod in served.pods)
     promoted = workload.revision and workload.revision == (state.stable_hash or state.active_hash)
     new_ready = sum(pod.ready for pod, view in zip(served.pods, served.view.pods, strict=True) if view.updated)
     return _old_replicas(context, served) if promoted and new_ready >= workload.replicas else None
+
+
+def analysing(context: RuleContext, served: WorkloadPods) -> Result:
+    """An analysis may take as long as its metrics say, provided that the pods which it measures are ready."""
+    if served.view.rolled_out or not all(pod.ready for pod in served.pods):
+        return None
+    return Wait(context.now + REFRESH) if _analysis(context, served.workload, "Running", "Pending")[0] else None
 
 
 def _state(workload: Workload) -> RolloutState:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from bot.diagnosis.argocd import operations
 from bot.diagnosis.context import RuleContext
 from bot.diagnosis.evidence import quoted, saved
-from bot.diagnosis.findings import FIX, finding
+from bot.diagnosis.findings import FIX, Result, finding
 from bot.diagnosis.rules import jobs
 from bot.diagnosis.rules.jobs import JobRun
 from bot.model.argocd import App, Operation, Task
@@ -70,16 +70,15 @@ def failures(context: RuleContext, app: App, hooks: list[Hook]) -> Iterator[Find
             yield _failed_unseen(context, app, task, work)
 
 
-def unfinished(context: RuleContext, app: App, hooks: list[Hook]) -> Iterator[Finding]:
+def unfinished(context: RuleContext, app: App, hooks: list[Hook]) -> Iterator[Result]:
     operation = app.operation or Operation()
     for task, work, visible in [hook for hook in hooks if hook.outcome == "Running"][:10]:
-        found: Finding | None
         if visible and (work.gone or work.succeeded):
-            found = _overlooked(context, app, work)
+            yield _overlooked(context, app, work)
         elif visible:
-            found = jobs.unfinished(context, work)
+            yield jobs.unfinished(context, work)
         elif context.overdue():
-            found = finding(
+            yield finding(
                 Cause.HOOK_RUNNING_LONG,
                 work.subject,
                 f"{work.title} has not finished after more than {format_duration(context.stall_after)}. "
@@ -89,10 +88,6 @@ def unfinished(context: RuleContext, app: App, hooks: list[Hook]) -> Iterator[Fi
                 since=context.silent_since,
                 evidence=quoted(operations.message(operation), task.message),
             )
-        else:
-            found = None
-        if found:
-            yield found
 
 
 def _hook(context: RuleContext, app: App, operation: Operation, task: Task, sees: bool) -> Hook:
@@ -164,13 +159,12 @@ def _relayed(context: RuleContext, app: App, work: JobRun) -> list[Log]:
     return sorted(ours, key=lambda log: log.fetched)
 
 
-def _overlooked(context: RuleContext, app: App, work: JobRun) -> Finding | None:
+def _overlooked(context: RuleContext, app: App, work: JobRun) -> Result:
     """Argo CD waits for a hook that has ended or is not there. For a moment that is normal."""
     ended = [c.changed for c in work.job.conditions if c.changed] if work.job else []
     since = context.notice(f"overlooked {work.subject}", max(ended, default=context.silent_since))
-    if not context.ripe(since, context.policy.grace):
-        context.excused = True
-        return None
+    if wait := context.wait(since, context.policy.grace):
+        return wait
     said = quoted(operations.message(app.operation or Operation()))
     command = operations.argocd(app, "terminate-op")
     if work.succeeded:

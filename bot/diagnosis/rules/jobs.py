@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from bot.diagnosis.context import RuleContext
 from bot.diagnosis.evidence import Evidence, quoted, saved
-from bot.diagnosis.findings import FIX, finding, listed
+from bot.diagnosis.findings import FIX, Result, finding, listed
 from bot.diagnosis.kubernetes import images
 from bot.diagnosis.rules import pods, workloads
 from bot.model.base import Condition, active
@@ -101,8 +101,8 @@ def failed(context: RuleContext, work: JobRun, said: str) -> Finding:
     return finding(cause, work.subject, summary, advice, evidence=evidence, since=since, definite=True)
 
 
-def unfinished(context: RuleContext, work: JobRun) -> Finding | None:
-    """The finding, if any, for work that is still under way."""
+def unfinished(context: RuleContext, work: JobRun) -> Result:
+    """Examines a Job or Pod that has not ended."""
     if work.job and work.job.suspended:
         return finding(
             Cause.HOOK_SUSPENDED,
@@ -278,7 +278,7 @@ def _sidecar(context: RuleContext, work: JobRun, live: list[Pod]) -> Finding | N
     return None
 
 
-def _long(context: RuleContext, work: JobRun, live: list[Pod]) -> Finding | None:
+def _long(context: RuleContext, work: JobRun, live: list[Pod]) -> Result:
     def evidence() -> Evidence:
         for pod in live[-1:]:
             specs = {container.name: container for container in pod.spec.containers}
@@ -288,15 +288,13 @@ def _long(context: RuleContext, work: JobRun, live: list[Pod]) -> Finding | None
                 return pods.log_of(context, pod, name, ended=False)
         return quoted(*_pod_warnings(context, work))
 
-    if work.deadline and not context.ripe(work.started, work.deadline + context.policy.grace):
-        context.excused = True
+    if work.deadline and (wait := context.wait(work.started, work.deadline + context.policy.grace)):
         # The deadline will delete the pod, so its log is read while there is one.
         if context.ripe(work.started, max(work.deadline - 70, work.deadline / 2)):
             evidence()
-        return None
-    if not context.ripe(work.started, context.stall_after):
-        context.excused = True  # Its own start is the better clock.
-        return None
+        return wait
+    if wait := context.wait(work.started, context.stall_after):
+        return wait
     begun = any(status.running_since is not None for pod in live for status in pod.statuses)
     state = "is still running" if begun else "has not started"
     return finding(

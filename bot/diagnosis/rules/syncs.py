@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from bot.diagnosis.argocd import operations, windows
 from bot.diagnosis.context import RuleContext
 from bot.diagnosis.evidence import quoted
-from bot.diagnosis.findings import FIX, finding, listed, next_step
+from bot.diagnosis.findings import FIX, Result, finding, listed, next_step
 from bot.model.argocd import App, Operation
 from bot.model.base import active
 from bot.model.causes import Cause
@@ -31,7 +31,7 @@ _WRAPPERS = re.compile(
 )
 
 
-def app_error(context: RuleContext, app: App) -> Finding | None:
+def app_error(context: RuleContext, app: App) -> Result:
     """An error that keeps Argo CD from knowing what to sync, or where."""
     subject = title(app)
     if app.hydration_error:
@@ -49,7 +49,7 @@ def app_error(context: RuleContext, app: App) -> Finding | None:
     said, shared = _WRAPPERS.sub("", error.message), ""
     if _CLUSTER.search(said) and _NETWORK.search(said):
         since = context.notice(Cause.CLUSTER_UNREACHABLE, error.changed)
-        return _cluster_away(app, said, since) if _has_lasted(context, since) else None
+        return context.wait(since, context.policy.grace) or _cluster_away(app, said, since)
     if _NETWORK.search(said) and not _MISTAKE.search(said):
         host = _host(app, said)
         cause, summary = Cause.REPOSITORY_UNREACHABLE, f"Argo CD cannot fetch its manifests from {host}."
@@ -71,8 +71,8 @@ def app_error(context: RuleContext, app: App) -> Finding | None:
         cause, summary = Cause.APP_INVALID, "Argo CD cannot compare it with Git."
         advice = "Clear what Argo CD reports; it then looks again."
     since = context.notice(cause, error.changed)
-    if not _has_lasted(context, since):
-        return None
+    if wait := context.wait(since, context.policy.grace):
+        return wait
     return finding(cause, subject, summary, advice, evidence=quoted(said), since=since, shared=shared)
 
 
@@ -204,12 +204,6 @@ def still_out_of_sync(app: App, since: float | None, severity: Severity) -> Find
 
 def title(app: App) -> str:
     return f"Application/{app.name}"
-
-
-def _has_lasted(context: RuleContext, since: float) -> bool:
-    lasted = context.ripe(since, context.policy.grace)
-    context.excused = context.excused or not lasted
-    return lasted
 
 
 def _cluster_away(app: App, said: str, since: float | None) -> Finding:

@@ -1,8 +1,10 @@
 """Findings about a Deployment, StatefulSet, DaemonSet or Rollout, from its status and its pods."""
 
+from collections.abc import Iterator
+
 from bot.diagnosis.context import RuleContext
 from bot.diagnosis.evidence import quoted
-from bot.diagnosis.findings import finding, listed
+from bot.diagnosis.findings import Result, Wait, finding, listed
 from bot.diagnosis.kubernetes import rollout_status
 from bot.diagnosis.kubernetes.serving import WorkloadPods
 from bot.diagnosis.rules import argo_rollouts, pods
@@ -12,26 +14,37 @@ from bot.model.durations import format_duration
 from bot.model.report import Finding, Role, Severity
 
 
-def examine(context: RuleContext, served: WorkloadPods, *, failed: bool = False) -> Finding | None:
-    """The one finding that explains this workload best. `failed` says that Argo CD already gave up on it."""
-    workload = served.workload
-    late = failed or rollout_status.deadline_passed(workload)
-    if workload.min_ready_seconds and not served.view.rolled_out:
-        # A new pod counts only after it has been ready that long.
-        ready = [view.since for view in served.serving if view.updated and view.since]
-        if ready and not context.ripe(max(ready), workload.min_ready_seconds + context.policy.grace):
-            context.excused = True
-    return (
-        (argo_rollouts.stopped(context, served) if workload.rollout else None)
-        or _pods(context, served, late)
-        or _refused(context, served, late)
-        or (argo_rollouts.waiting(context, served) if workload.rollout else None)
-        or _paused(context, served)
-        or _terminating(context, served)
-        or _deadline(context, served)
-        or _manual(context, served)
-        or _nothing_serving(context, served)
-    )
+def examine(context: RuleContext, served: WorkloadPods, *, failed: bool = False) -> Iterator[Finding | Wait]:
+    """Yields any waits, then the one finding that explains the workload best. `failed` says Argo CD gave up on it."""
+    late = failed or rollout_status.deadline_passed(served.workload)
+    for result in _results(context, served, late):
+        if result:
+            yield result
+        if isinstance(result, Finding):
+            return
+
+
+def _results(context: RuleContext, served: WorkloadPods, late: bool) -> Iterator[Result]:
+    """Runs the rules one at a time, the most specific first."""
+    yield _min_ready(context, served)
+    if served.workload.rollout:
+        yield argo_rollouts.stopped(context, served)
+    yield from _pods(context, served, late)
+    yield _refused(context, served, late)
+    if served.workload.rollout:
+        yield argo_rollouts.analysing(context, served)
+        yield argo_rollouts.waiting(context, served)
+    for rule in (_paused, _terminating, _deadline, _manual, _nothing_serving):
+        yield rule(context, served)
+
+
+def _min_ready(context: RuleContext, served: WorkloadPods) -> Wait | None:
+    """A new pod counts as available only after it has been ready for minReadySeconds."""
+    seconds = served.workload.min_ready_seconds
+    if not seconds or served.view.rolled_out:
+        return None
+    ready = [view.since for view in served.serving if view.updated and view.since]
+    return context.wait(max(ready), seconds + context.policy.grace) if ready else None
 
 
 def refusal(subject: str, title: str, said: str, since: float | None, cause: Cause | None = None) -> Finding:
@@ -51,7 +64,7 @@ def refusal(subject: str, title: str, said: str, since: float | None, cause: Cau
     )
 
 
-def _pods(context: RuleContext, served: WorkloadPods, late: bool) -> Finding | None:
+def _pods(context: RuleContext, served: WorkloadPods, late: bool) -> Iterator[Result]:
     workload = served.workload
     stateful = workload.kind is Kind.STATEFUL_SET
     for pod, view in sorted(zip(served.pods, served.view.pods, strict=True), key=lambda pair: not pair[1].updated):
@@ -61,10 +74,11 @@ def _pods(context: RuleContext, served: WorkloadPods, late: bool) -> Finding | N
         if pod.ready and not any(status.restarts for status in pod.statuses):
             continue
         trouble = pods.not_ready(context, pod)
-        context.troubled = context.troubled or trouble is not None
         if trouble is None:
             continue
-        if not (context.ripe(trouble.since, trouble.patience) or (not pod.ready and (late or context.overdue()))):
+        wait = context.wait(trouble.since, trouble.patience)
+        if wait and (pod.ready or not (late or context.overdue())):
+            yield wait._replace(pod_failing=True)
             continue
         evidence = trouble.evidence()
         summary, advice, command = f"{served.title} {trouble.what}.", trouble.advice, ""
@@ -77,7 +91,7 @@ def _pods(context: RuleContext, served: WorkloadPods, late: bool) -> Finding | N
             command = context.kubectl(pod.namespace, "delete", "pod", pod.name)
         elif stateful:
             advice += f" After a change in Git, delete pod {pod.name}: a StatefulSet never replaces a broken one."
-        return finding(
+        yield finding(
             trouble.cause,
             served.title,
             summary,
@@ -88,7 +102,6 @@ def _pods(context: RuleContext, served: WorkloadPods, late: bool) -> Finding | N
             definite=trouble.definite,
             shared=trouble.shared,
         )
-    return None
 
 
 def _refused(context: RuleContext, served: WorkloadPods, late: bool) -> Finding | None:

@@ -9,7 +9,7 @@ from bot.diagnosis.annotations import Overrides
 from bot.diagnosis.argocd import operations, steps
 from bot.diagnosis.argocd.steps import StepPosition, StepStatus
 from bot.diagnosis.context import RuleContext
-from bot.diagnosis.findings import rank
+from bot.diagnosis.findings import Wait, rank
 from bot.diagnosis.kubernetes import serving
 from bot.diagnosis.memory import NOTHING, AppState, StallClock
 from bot.diagnosis.rules import hooks, no_progress, retries, sync_order, syncs
@@ -60,16 +60,16 @@ def assess(
         aside = position.turn in (StepStatus.PASSED, StepStatus.NEVER)
         ticking = stall_clock.wind(context, app, held.served, gathered, turn_came, aside=aside)
         context.silent_since = ticking.counted_from
-    found, memory = _findings(context, app, appset, position, held, gathered, overrides)
+    found, pending, memory = _run_rules(context, app, appset, position, held, gathered, overrides)
     faulted = any(f.severity is Severity.FAULT and Trait.TIME_ONLY not in f.cause.traits for f in found)
     if ticking and context.memory.faulted and not faulted:
         # The fault has cleared, so what follows gets the whole stall time.
         ticking = StallClock(context.now, aside=ticking.aside)
         context.silent_since = context.now
-        found, memory = _findings(context, app, appset, position, held, gathered, overrides)
-    if not (settled or waits or _explained(app, found) or context.excused or position.turn is StepStatus.NEVER):
+    if not (settled or waits or _explained(app, found) or _has_deadline(pending) or position.turn is StepStatus.NEVER):
         found += no_progress.findings(context, app, position, held.served, sees=sight is Visibility.FULL)
-    progress = _progress(found, settled=settled and not context.troubled, waits=waits, syncing=operations.running(app))
+    settled = settled and not any(wait.pod_failing for wait in pending)
+    progress = _progress(found, settled=settled, waits=waits, syncing=operations.running(app))
     if progress is Progress.DONE:
         ticking = None
     elif ticking and (waits or progress is Progress.HELD):
@@ -113,7 +113,7 @@ def _blind(
     )
 
 
-def _findings(
+def _run_rules(
     context: RuleContext,
     app: App,
     appset: AppSet | None,
@@ -121,30 +121,34 @@ def _findings(
     held: Inventory,
     gathered: list[Hook],
     overrides: Overrides,
-) -> tuple[list[Finding], AppState]:
-    error = syncs.app_error(context, app) if app.conditions or app.hydration_error else None
-    running = list(severity.faults(context, app, position, held))
+) -> tuple[list[Finding], list[Wait], AppState]:
+    errors, pending = context.split([syncs.app_error(context, app)])
+    running, workload_waits = context.split(severity.faults(context, app, position, held))
+    pending += workload_waits
     syncing: list[Finding] = []
     memory = NOTHING
     if app.operation and (app.operation.phase != "Succeeded" or app.sync_requested):
-        explained = error is not None or context.excused or any(f.severity is Severity.FAULT for f in running)
+        explained = bool(errors) or _has_deadline(pending) or any(f.severity is Severity.FAULT for f in running)
         syncing, memory = retries.judge(context, app, position, gathered, explained=explained)
         if operations.running(app) and (hold := syncs.on_hold(context, app, app.operation)):
             syncing, memory = [hold], NOTHING
         elif operations.running(app) and not operations.between_attempts(app.operation):
             covered = {operations.stem(f.object) for f in syncing}
-            unfinished = (
-                f for f in hooks.unfinished(context, app, gathered) if operations.stem(f.object) not in covered
-            )
-            syncing += [syncs.held_open(app, found) for found in unfinished]
+            unfinished, hook_waits = context.split(hooks.unfinished(context, app, gathered))
+            pending += hook_waits
+            syncing += [syncs.held_open(app, f) for f in unfinished if operations.stem(f.object) not in covered]
             if app.operation.message.startswith("waiting for healthy state"):
                 running = [syncs.held_open(app, found) for found in running]
-    found = [*filter(None, [error]), *syncing, *running]
+    found = [*errors, *syncing, *running]
     if not _explained(app, found) and (idle := sync_order.not_syncing(context, app, appset, position)):
         found.append(idle)
     found += sync_order.misplaced(context, app, appset, position)
     found += severity.notices(context, app, held, overrides)
-    return found, memory
+    return found, pending, memory
+
+
+def _has_deadline(pending: list[Wait]) -> bool:
+    return any(not wait.pod_failing for wait in pending)
 
 
 def _explained(app: App, found: list[Finding]) -> bool:

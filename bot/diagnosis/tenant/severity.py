@@ -9,7 +9,7 @@ from bot.diagnosis.annotations import Overrides
 from bot.diagnosis.argocd import operations, steps
 from bot.diagnosis.argocd.steps import StepPosition, StepStatus
 from bot.diagnosis.context import RuleContext
-from bot.diagnosis.findings import next_step
+from bot.diagnosis.findings import Result, Wait, next_step
 from bot.diagnosis.kubernetes import serving
 from bot.diagnosis.kubernetes.serving import WorkloadPods
 from bot.diagnosis.rules import jobs, syncs, version_mismatch, workloads
@@ -19,7 +19,7 @@ from bot.model.causes import Cause
 from bot.model.report import Finding, Severity
 
 
-def faults(context: RuleContext, app: App, position: StepPosition, held: Inventory) -> Iterator[Finding]:
+def faults(context: RuleContext, app: App, position: StepPosition, held: Inventory) -> Iterator[Result]:
     # Argo CD lets a crashing pod pass in the moment that it is ready. A fault does not turn minor for that.
     changing = (
         context.memory.faulted
@@ -32,15 +32,13 @@ def faults(context: RuleContext, app: App, position: StepPosition, held: Invento
         if task.hook_phase in ("Failed", "Error") and task.status != "SyncFailed" and not operations.superseded(app)
     }
     for served in held.served:
-        found = workloads.examine(context, served, failed=served.title in gave_up)
-        if found and (served.down or found.severity is not Severity.FAULT):
-            yield found
-        elif found and not _about_to_be_replaced(app, served):
-            # Trouble between rollouts holds nobody up. It is an alarm only when nothing serves.
-            holds_up = changing and not (
-                position.turn is StepStatus.FREE and _long_after_sync(context, app, served, found)
-            )
-            yield found if holds_up else replace(found, severity=Severity.NOTICE)
+        for found in workloads.examine(context, served, failed=served.title in gave_up):
+            if isinstance(found, Wait) or served.down or found.severity is not Severity.FAULT:
+                yield found
+            elif not _about_to_be_replaced(app, served):
+                # A problem between rollouts holds nobody up, so it is a fault only when nothing serves.
+                unrelated = position.turn is StepStatus.FREE and _long_after_sync(context, app, served, found)
+                yield found if changing and not unrelated else replace(found, severity=Severity.NOTICE)
     for work in held.jobs:
         if work.failure:
             failed = jobs.failed(context, work, "")
@@ -50,8 +48,8 @@ def faults(context: RuleContext, app: App, position: StepPosition, held: Invento
             yield replace(
                 failed, cause=Cause.JOB_FAILED, severity=severity, next_step=next_step(advice, command), command=command
             )
-        elif changing and not work.succeeded and (found := jobs.unfinished(context, work)):
-            yield found
+        elif changing and not work.succeeded:
+            yield jobs.unfinished(context, work)
 
 
 def notices(context: RuleContext, app: App, held: Inventory, overrides: Overrides) -> Iterator[Finding]:
