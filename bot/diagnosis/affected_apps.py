@@ -1,6 +1,6 @@
-"""Which of the many apps in one namespace a change there concerns.
+"""Finds the apps that a change in a shared namespace affects.
 
-The world notes only that a namespace changed. Where each tenant has its own, that says enough.
+The world notes only that a namespace changed. That is enough where each tenant has its own.
 """
 
 from collections.abc import Iterator, Mapping
@@ -10,24 +10,26 @@ from bot.model.argocd import App
 from bot.model.base import Kind, Record
 from bot.model.world import NamespaceObjects, Place, World
 
-CROWD = 8
-"""Fewer apps than this are cheaper to judge than to tell apart."""
+MANY_APPS = 8
+"""With fewer apps than this, diagnosing all of them is cheaper than finding the affected ones."""
 
 _OWNED = ("workloads", "replica_sets", "jobs", "pods")
-_SHELVES = (*_OWNED, "slices", "logs", "answers", "services", "analysis_runs")
+_COLLECTIONS = (*_OWNED, "slices", "logs", "answers", "services", "analysis_runs")
 
 
 class AffectedApps:
+    """Compares one namespace with its copy from the last call."""
+
     def __init__(self) -> None:
-        self._shelves: dict[str, dict[str, Any]] = {collection: {} for collection in _SHELVES}
+        self._copies: dict[str, dict[str, Any]] = {collection: {} for collection in _COLLECTIONS}
         self._common: object = None
 
     def changed(self, world: World, place: Place) -> set[str] | None:
         """The names of what changed since the last call, and of all that owns it. None if any app may be concerned."""
         space, (cluster, namespace) = world.space(*place), place
-        before, self._shelves = (
-            self._shelves,
-            {collection: getattr(space, collection).copy() for collection in _SHELVES},
+        before, self._copies = (
+            self._copies,
+            {collection: getattr(space, collection).copy() for collection in _COLLECTIONS},
         )
         common, self._common = self._common, (space.events, [world.coverage(cluster, k, namespace) for k in Kind])
         if (
@@ -38,7 +40,7 @@ class AffectedApps:
         ):
             return None
         records = [
-            record for collection in _OWNED for record in _differing(before[collection], self._shelves[collection])
+            record for collection in _OWNED for record in _differing(before[collection], self._copies[collection])
         ]
         logs = [log.ref for log in _differing(before["logs"], space.logs)]
         pods = {ref.pod for ref in logs} | {name for name, _ in before["answers"].items() ^ space.answers.items()}
@@ -46,9 +48,9 @@ class AffectedApps:
         records += [space.pods[name] for name in pods if name in space.pods]
         names = {ref.owner for ref in logs}
         for record in records:
-            names.update(_lineage(space, record))
+            names.update(_owner_names(space, record))
         borrowers = [w for w in space.workloads.values() if w.rollout and w.rollout.workload_ref_name in names]
-        return names.union(*(_lineage(space, borrower) for borrower in borrowers)) - {""}
+        return names.union(*(_owner_names(space, borrower) for borrower in borrowers)) - {""}
 
 
 def concerns(app: App, names: set[str]) -> bool:
@@ -57,7 +59,7 @@ def concerns(app: App, names: set[str]) -> bool:
 
 
 def _differing(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[Any]:
-    """Both versions of each, since an owner can change too."""
+    """Returns the old and the new version of each changed record, since an owner can change too."""
     if old == new:
         return []
     return [
@@ -65,7 +67,7 @@ def _differing(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[Any]:
     ]
 
 
-def _lineage(space: NamespaceObjects, record: Record | None) -> Iterator[str]:
+def _owner_names(space: NamespaceObjects, record: Record | None) -> Iterator[str]:
     # From a pod to its ReplicaSet, its workload, and the resource that an operator made that for.
     for _ in range(3):
         if record is None:

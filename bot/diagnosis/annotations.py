@@ -30,7 +30,7 @@ def read(annotations: Labels, inherited: Labels = NO_LABELS) -> Overrides:
     return _read((*inherited.items(), *annotations.items())) if annotations or inherited else _NONE
 
 
-def complaint(subject: str, name: str, problem: str) -> Finding:
+def invalid(subject: str, name: str, problem: str) -> Finding:
     return finding(
         Cause.BAD_ANNOTATION,
         subject,

@@ -1,4 +1,4 @@
-"""One judging of an app or a set: its surroundings, the time, and what the judging asks for."""
+"""What every rule is given."""
 
 import shlex
 from collections.abc import Iterable
@@ -14,10 +14,15 @@ from bot.model.report import Finding
 from bot.model.workloads import Run
 
 REFRESH = 60.0
-"""How often events, a running container's log and what Git wants are asked for again while they matter."""
+"""How often events, a running container's log and the wanted manifests are fetched again while a rule needs them."""
 
 
 class RuleContext:
+    """The cluster's objects and the time, for one diagnosis of one app or set.
+
+    It also collects what the rules ask for: evidence to fetch, and the time of the next diagnosis.
+    """
+
     def __init__(
         self,
         owner_indexes: OwnerIndexes,
@@ -26,39 +31,39 @@ class RuleContext:
         now: float,
         memory: AppState = NOTHING,
         *,
-        first_sight: bool = True,
+        first_diagnosis: bool = True,
     ) -> None:
         self.world = owner_indexes.world
         self.cluster = cluster
         self.policy = policy
         self.stall_after = policy.stall_after
         self.now = now
-        # `--after` moves `now` on, while what the objects say of the recent past stays as it was observed.
+        # `--after` moves `now` forward. Rules that compare with recent timestamps need the time of observation.
         self.observed = now if self.world.taken_at is None else self.world.taken_at
         self.memory = memory
-        self.first_sight = first_sight
+        self.first_diagnosis = first_diagnosis
         self.wants: list[FetchRequest] = []
         self.due: float | None = None
         self.noticed: dict[str, float] = {}
-        self.silent_since = now
+        self.last_progress = now
         self._owner_indexes = owner_indexes
 
     def owners(self, namespace: str) -> OwnerIndex:
         return self._owner_indexes.of(self.cluster, namespace)
 
-    def judge_again(self, at: float) -> None:
+    def recheck_at(self, at: float) -> None:
         if at > self.now and (self.due is None or at < self.due):
             self.due = at
 
-    def ripe(self, since: float | None, patience: float) -> bool:
-        """Whether `patience` has run out. If not, the app is judged again when it does."""
-        at = (self.silent_since if since is None else since) + patience
-        self.judge_again(at)
+    def has_lasted(self, since: float | None, patience: float) -> bool:
+        """Whether `patience` has run out. If not, the app is diagnosed again when it does."""
+        at = (self.last_progress if since is None else since) + patience
+        self.recheck_at(at)
         return self.now >= at
 
     def wait(self, since: float | None, patience: float) -> Wait | None:
         """Returns a Wait until `patience` has run out, and nothing after that."""
-        at = (self.silent_since if since is None else since) + patience
+        at = (self.last_progress if since is None else since) + patience
         return Wait(at) if self.now < at else None
 
     def split(self, results: Iterable[Result]) -> tuple[list[Finding], list[Wait]]:
@@ -66,15 +71,15 @@ class RuleContext:
         results = list(results)
         waits = [result for result in results if isinstance(result, Wait)]
         for wait in waits:
-            self.judge_again(wait.until)
+            self.recheck_at(wait.until)
         return [result for result in results if isinstance(result, Finding)], waits
 
     def overdue(self) -> bool:
-        return self.ripe(self.silent_since, self.stall_after)
+        return self.has_lasted(self.last_progress, self.stall_after)
 
-    def notice(self, symptom: str, began: float | None = None) -> float:
-        """When a symptom without a timestamp of its own began. `began` is a guess, used if nobody was watching."""
-        guess = min(began, self.now) if began is not None and self.first_sight else self.now
+    def first_seen(self, symptom: str, began: float | None = None) -> float:
+        """Returns when a symptom was first seen. `began` is a guess, used if stepwatch was not watching then."""
+        guess = min(began, self.now) if began is not None and self.first_diagnosis else self.now
         return self.noticed.setdefault(symptom, self.memory.noticed.get(symptom, guess))
 
     def warnings(self, namespace: str, kind: str, name: str, uid: str = "") -> list[Event]:
@@ -96,10 +101,10 @@ class RuleContext:
 
     def keep_fresh(self, want: FetchRequest, every: float = REFRESH) -> None:
         self.wants.append(want)
-        self.judge_again(self.now + every)
+        self.recheck_at(self.now + every)
 
     def evidence(self, ref: LogRef, end: Run | None) -> Evidence:
-        """The excerpt of one run's log, which is asked for if it is not here."""
+        """Returns the excerpt of one run's log, and requests the log if it has not been fetched."""
         log = self.world.space(ref.cluster, ref.namespace).logs.get(ref.key)
         if end is None:
             self.keep_fresh(ref)

@@ -10,14 +10,14 @@ _MOST_MARKS = 200
 
 
 class StallClock(Value, frozen=True):
-    """Measures the silence since an app last made progress."""
+    """Measures the time since an app last made progress."""
 
     since: float
     at_least: bool = False  # its start was not seen
-    uncounted: float = 0.0  # blind time, and time spent waiting on purpose
+    uncounted: float = 0.0  # time when the app could not be seen, or waited on purpose
     paused: float | None = None
     aside: bool = False  # it ran while no step waited for the app, so it says nothing of the next rollout
-    # The furthest that each measure of progress has come, so that a retry which gets as far again is no news.
+    # The highest value of each measure of progress. A retry that only gets as far again is not progress.
     marks: dict[str, int] = field(default_factory=dict)
 
     @property
@@ -38,6 +38,8 @@ class StallClock(Value, frozen=True):
 
 
 class AppState(Value, frozen=True):
+    """What one diagnosis of an app passes to the next. It is stored, so its fields keep their names."""
+
     clock: StallClock | None = None
     noticed: dict[str, float] = field(default_factory=dict)  # symptoms that last, and when each began
     faulted: bool = False  # a fault with a known cause was found last time

@@ -1,4 +1,4 @@
-"""Judges a set from its tenants: its own faults, its state, and who waits."""
+"""Diagnoses a set from its tenants: its own faults, its state, and who waits."""
 
 from collections.abc import Iterator, Sequence
 
@@ -32,12 +32,13 @@ def rollout(
     tenants: tuple[Tenant, ...],
     guessed: set[str],
 ) -> Rollout:
-    """`guessed` names the apps whose trouble began before anyone watched."""
+    """`guessed` names the apps whose problem began before stepwatch watched."""
     appset = owner if isinstance(owner, AppSet) else None
     subject = f"{Kind.APPLICATION_SET if appset else Kind.APPLICATION}/{owner.name}"
-    done, waiting, full = Progress.DONE, Progress.WAITING, Visibility.FULL  # Looking one up costs more than the test.
+    # Looking up an enum member costs more than comparing it, and a set can have thousands of tenants.
+    done, waiting, full = Progress.DONE, Progress.WAITING, Visibility.FULL
     unsettled = [t for t in tenants if t.progress is not done or t.findings or t.sight is not full]
-    # One that waits may have a fault of its own as well.
+    # A tenant that waits may have a fault of its own as well.
     faulty = {t.app for t in unsettled if t.findings}
     queued = (
         {app.name for app in apps if app.name in faulty and sync_order.waits(app, order.positions[app.name])}
@@ -48,12 +49,12 @@ def rollout(
     pending = bool(blocked) or order.holding is not None
     own = list(_of_set(context, subject, appset, order, pending)) if appset else []
     if apps and not inventory.hub_is_stale(context.world, apps[0]):
-        own += _stopped(context, subject, apps)
-    troubled = [t for t in unsettled if t.findings]
-    holding = [f for t in troubled if order.positions[t.app].turn in _IN_THE_WAY for f in t.findings]
+        own += _controller_stopped(context, subject, apps)
+    with_findings = [t for t in unsettled if t.findings]
+    holding = [f for t in with_findings if order.positions[t.app].status in _IN_THE_WAY for f in t.findings]
     decisive = [f for f in own if pending or f.severity is not Severity.FAULT] + holding
-    rest = [f for t in troubled if order.positions[t.app].turn not in _IN_THE_WAY for f in t.findings]
-    rest += _overtaken(context, subject, apps, order, tenants, decisive)
+    rest = [f for t in with_findings if order.positions[t.app].status not in _IN_THE_WAY for f in t.findings]
+    rest += _out_of_order(context, subject, apps, order, tenants, decisive)
     rest += _unseen(subject, [t for t in unsettled if t.progress is not waiting or t.sight is not full])
     state = _state(decisive, [*own, *holding, *rest], unsettled, order)
     if not apps and state is State.COMPLETE:
@@ -87,26 +88,26 @@ def rollout(
 
 def _state(decisive: list[Finding], findings: list[Finding], unsettled: list[Tenant], order: Order) -> State:
     severities = {f.severity for f in decisive}
-    standings = {tenant.progress for tenant in unsettled}
+    progresses = {tenant.progress for tenant in unsettled}
     if Severity.FAULT in severities:
         return State.STALLED
-    if Progress.UNKNOWN in standings or any(f.cause is Cause.CONTROLLER_STALLED and not f.app for f in findings):
+    if Progress.UNKNOWN in progresses or any(f.cause is Cause.CONTROLLER_STALLED and not f.app for f in findings):
         return State.UNKNOWN
     if Severity.HELD in severities:
         return State.HELD
-    if order.holding is not None or standings & {Progress.MOVING, Progress.WAITING}:
+    if order.holding is not None or progresses & {Progress.MOVING, Progress.WAITING}:
         return State.PROGRESSING
     if any(f.severity is not Severity.UNKNOWN for f in findings):
         return State.ATTENTION
-    # Argo CD's word is enough to follow a rollout, and not enough to say that the pods serve it.
+    # Argo CD's status is enough to follow a rollout, but not to prove that the pods serve it.
     return State.UNKNOWN if findings else State.COMPLETE
 
 
 def _of_set(context: RuleContext, subject: str, appset: AppSet, order: Order, pending: bool) -> Iterator[Finding]:
     grace = context.policy.grace
     if error := active(appset.conditions, "ErrorOccurred"):
-        since = context.notice("error", error.changed)
-        if context.ripe(since, grace / 2):
+        since = context.first_seen("error", error.changed)
+        if context.has_lasted(since, grace / 2):
             invalid = "Validation" in error.reason
             what = "An app that it generates is invalid" if invalid else "Its generator or template fails"
             yield finding(
@@ -117,7 +118,7 @@ def _of_set(context: RuleContext, subject: str, appset: AppSet, order: Order, pe
                 evidence=quoted(error.message or error.reason),
                 since=since,
             )
-    if order.switched_off and context.ripe(since := context.notice("off", appset.created), grace / 2):
+    if order.switched_off and context.has_lasted(since := context.first_seen("off", appset.created), grace / 2):
         effect = "nothing syncs its apps" if pending else "its apps do not go in order"
         yield finding(
             Cause.PROGRESSIVE_SYNCS_OFF,
@@ -129,18 +130,18 @@ def _of_set(context: RuleContext, subject: str, appset: AppSet, order: Order, pe
             severity=Severity.FAULT if pending else Severity.NOTICE,
             since=since,
         )
-    yield from (annotations.complaint(subject, *problem) for problem in annotations.read(appset.annotations).problems)
+    yield from (annotations.invalid(subject, *problem) for problem in annotations.read(appset.annotations).problems)
 
 
-def _stopped(context: RuleContext, subject: str, apps: Sequence[App]) -> Iterator[Finding]:
-    """One stale app can have many reasons. All of them, with no error, point at the controller."""
+def _controller_stopped(context: RuleContext, subject: str, apps: Sequence[App]) -> Iterator[Finding]:
+    """One app can be stale for many reasons. If all are stale and none has an error, the controller has stopped."""
     within = context.policy.reconcile_within
     times = [app.reconciled for app in apps if app.reconciled and not app.conditions and not app.skip_reconcile]
     if not within or len(times) < 2:
         return
     last = max(times)
     if context.observed < last + within:
-        context.judge_again(last + within)
+        context.recheck_at(last + within)
     else:
         yield finding(
             Cause.CONTROLLER_STALLED,
@@ -154,7 +155,7 @@ def _stopped(context: RuleContext, subject: str, apps: Sequence[App]) -> Iterato
         )
 
 
-def _overtaken(
+def _out_of_order(
     context: RuleContext,
     subject: str,
     apps: Sequence[App],
@@ -162,12 +163,12 @@ def _overtaken(
     tenants: Sequence[Tenant],
     decisive: list[Finding],
 ) -> Iterator[Finding]:
-    """A later step that saw the commit first went first. It is told once it has lasted, or the earlier one is stuck."""
+    """Reports a later step that synced a commit first, once that has lasted or the earlier step is stuck."""
     skipped = [
         app
         for app in apps
         if app.deployed_revisions and app.deployed_revisions != app.revisions and app.sync_status == "OutOfSync"
-        if order.positions[app.name].turn in _REACHED
+        if order.positions[app.name].status in _REACHED
     ]
     if not skipped:
         return
@@ -188,7 +189,7 @@ def _overtaken(
     if not ahead:
         return
     since = min(filter(None, ahead.values()), default=None)
-    if any(f.severity is not Severity.NOTICE for f in decisive) or context.ripe(since, context.policy.grace):
+    if any(f.severity is not Severity.NOTICE for f in decisive) or context.has_lasted(since, context.policy.grace):
         names = listed([tenant.name for tenant in tenants if tenant.app in ahead])
         change = short_revisions(first.revisions)
         yield finding(

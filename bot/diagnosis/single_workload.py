@@ -1,4 +1,4 @@
-"""Judges one workload where there is no Argo CD."""
+"""Diagnoses one workload where there is no Argo CD."""
 
 from bot.diagnosis import annotations
 from bot.diagnosis.context import RuleContext
@@ -21,6 +21,6 @@ def judge_workload(
     if workload is None:
         return None, (), []
     choice = annotations.read(workload.annotations).version_from or policy.version_from
-    served = serving.serve(owners, workload, choice)
+    served = serving.workload_pods(owners, workload, choice)
     found, _ = context.split((*workloads.examine(context, served), version_mismatch.two_digests(context, served)))
     return served.view, tuple(found), context.wants

@@ -42,7 +42,7 @@ def test_a_kind_that_grows_past_the_memory_is_given_up_and_the_others_stay(limit
         running(server.kubeconfig(tmp_path), standalone="shop", memory_limit=limit) as fleet,
     ):
         until(fleet, lambda: fleet.problems() or len(fleet.world.space(HUB, "shop").pods) == len(PODS))
-        spots = Diagnoser(Policy()).judge(fleet.world, 0).report.blind_spots
+        spots = Diagnoser(Policy()).diagnose(fleet.world, 0).report.blind_spots
         assert spots == (() if fits else (BlindSpot(HUB, Kind.POD, Coverage.STALE, "shop", outgrown=True),))
         assert fits or "more pods to watch than fit into 10 MiB" in fleet.problems()[0]
         until(fleet, lambda: len(fleet.world.space(HUB, "shop").pods) == fits * len(PODS))

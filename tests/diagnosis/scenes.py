@@ -44,7 +44,7 @@ class Scene:
 
     def __init__(self, tenants="abc", steps=None, **policy):
         self.world, self.now, self.policy = World(), START, Policy(**policy)
-        self.judge, self.stored, self.wants = Diagnoser(self.policy), {}, []
+        self.diagnoser, self.stored, self.wants = Diagnoser(self.policy), {}, []
         self.reconciles = True
         for kind in Kind:
             self.world.cover(HUB, kind, Coverage.FRESH)
@@ -182,17 +182,17 @@ class Scene:
         self.world.remove(HUB, Kind.POD, name, f"{hook}-pod")
 
     def restart(self):
-        self.judge = Diagnoser(self.policy, self.stored)
+        self.diagnoser = Diagnoser(self.policy, self.stored)
 
     def look(self, after=0):
-        """The rollout now; or judged now, and again that many seconds later."""
+        """The rollout now; or diagnosed now, and again that many seconds later."""
         if after:
             self.look()
             self.now += after
         if self.reconciles:
             for app in list(self.world.apps.values()):
                 self.app(app.name, reconciled=self.now)
-        diagnosis = self.judge.judge(self.world, self.now)
+        diagnosis = self.diagnoser.diagnose(self.world, self.now)
         self.stored = {key: memory for key, memory in (self.stored | diagnosis.remember).items() if memory}
         self.wants = diagnosis.wants
         (rollout,) = diagnosis.report.rollouts
@@ -202,6 +202,6 @@ class Scene:
         return next(tenant for tenant in self.look(after).tenants if tenant.app == name)
 
 
-def told(rollout):
+def outline(rollout):
     """State, step, who waits, and each finding's app and cause."""
     return rollout.state, rollout.step, "".join(rollout.blocked), [(f.app, f.cause) for f in rollout.findings]

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from bot.model.argocd import Resource
 from bot.model.base import HUB, Kind
 from bot.model.workloads import AnalysisRun, Metric, Pause
-from tests.diagnosis.scenes import START, Scene, told
+from tests.diagnosis.scenes import START, Scene, outline
 
 PROMOTED = {"stable_hash": "1.1.0", "message": "old replicas are pending termination"}
 
@@ -34,7 +34,7 @@ def test_failed_analysis_names_the_metric_and_skips_a_dry_run(scene):
         AnalysisRun("web-2", "b", owner_name="web", pod_hash="1.1.0", phase="Failed", metrics=metrics),
     )
     rollout = scene.look()
-    assert told(rollout) == ("stalled", 2, "c", [("b", "analysis_failed")])
+    assert outline(rollout) == ("stalled", 2, "c", [("b", "analysis_failed")])
     assert "metric error-rate." in rollout.findings[0].summary
     assert "measured 0.31" in rollout.findings[0].excerpt
     assert (rollout.tenants[1].verdict, rollout.tenants[1].serving) == ("behind", (("1.0.0", 1),))
@@ -69,7 +69,7 @@ def test_each_state_after_half_an_hour(scene, state, expected):
 
 def test_a_status_that_lags_the_spec_is_not_believed(scene):
     scene.rollout("b", phase="Degraded", aborted=True, observed_generation="0")
-    assert told(scene.look()) == ("progressing", 2, "c", [])
+    assert outline(scene.look()) == ("progressing", 2, "c", [])
 
 
 def test_old_replicas_above_zero_mean_a_stuck_controller(scene):
@@ -82,8 +82,8 @@ def test_old_replicas_above_zero_mean_a_stuck_controller(scene):
 def test_old_replicas_before_their_deadline_are_a_planned_delay(scene):
     scene.rollout("b", **PROMOTED)
     change(scene, Kind.REPLICA_SET, "web-1.0.0", scale_down_deadline=START + 3600)
-    assert told(scene.look(3000)) == ("held", 2, "c", [("b", "scale_down_delay")])
-    assert told(scene.look(900)) == ("stalled", 2, "c", [("b", "old_replicas_linger")])
+    assert outline(scene.look(3000)) == ("held", 2, "c", [("b", "scale_down_delay")])
+    assert outline(scene.look(900)) == ("stalled", 2, "c", [("b", "old_replicas_linger")])
 
 
 @pytest.mark.parametrize(("grace", "why"), [(30, "grace period is over"), (7200, "using its grace period")])
@@ -127,4 +127,4 @@ def test_old_pods_that_drain_for_long_after_a_healthy_promotion_are_a_notice(sce
     change(scene, Kind.REPLICA_SET, "web-1.0.0", replicas=0)
     change(scene, Kind.POD, "web-1.0.0-0", deleted=START + 7200)
     assert scene.look(300).state == "complete"
-    assert told(scene.look(300)) == ("attention", None, "", [("b", "slow_termination")])
+    assert outline(scene.look(300)) == ("attention", None, "", [("b", "slow_termination")])

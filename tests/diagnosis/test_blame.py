@@ -8,7 +8,7 @@ from bot.model.base import HUB, Condition, Kind
 from bot.model.evidence import Event
 from bot.model.workloads import ContainerStatus, Pod, Run, Service, Workload
 from bot.model.world import Coverage
-from tests.diagnosis.scenes import FIX, NEW, OLD, RETRYING, Scene, hook_task, step, told
+from tests.diagnosis.scenes import FIX, NEW, OLD, RETRYING, Scene, hook_task, outline, step
 
 DAY = 86400
 CHANGED = (Resource("Deployment", "web", "b", "apps", "OutOfSync"),)
@@ -36,7 +36,7 @@ def test_a_commit_that_does_not_wake_the_set_leaves_the_failure_standing():
     for name in "abc":
         scene.app(name, revisions=FIX)
     rollout = scene.look(DAY)
-    assert told(rollout) == ("stalled", 2, "c", [("b", "hook_failed")])
+    assert outline(rollout) == ("stalled", 2, "c", [("b", "hook_failed")])
     assert "3333333 has not been tried" in rollout.findings[0].next_step
     assert rollout.findings[0].command == "argocd app sync b"
 
@@ -49,14 +49,14 @@ def test_a_fix_is_not_blamed_for_the_pods_that_it_will_replace():
     scene.finish("a", FIX)
     scene.job("b")
     scene.sync("b", "Running", hook_task())
-    assert told(scene.look(60)) == ("progressing", 2, "c", [])
+    assert outline(scene.look(60)) == ("progressing", 2, "c", [])
 
 
 def test_old_drift_does_not_start_the_next_rollout_overdue():
     scene = Scene()
     scene.app("b", sync_status="OutOfSync")
     assert scene.look(DAY).state == "attention"
-    assert told(scene.at_b().look(60)) == ("progressing", 2, "c", [])
+    assert outline(scene.at_b().look(60)) == ("progressing", 2, "c", [])
 
 
 @pytest.mark.parametrize(("gate", "expected"), [(None, "sync_not_started"), (0, "manual_gate")])
@@ -73,13 +73,13 @@ def test_a_change_of_values_at_the_same_revision_is_a_rollout_like_any_other():
     scene = Scene()
     scene.now += DAY
     scene.commit(OLD)
-    assert told(scene.look()) == ("progressing", 1, "bc", [])
+    assert outline(scene.look()) == ("progressing", 1, "bc", [])
     scene.job("a")
     scene.sync("a", "Running", hook_task())
     scene.look(200)
     scene.sync("a", "Succeeded", hook_task("Succeeded"))
     assert scene.look().findings == ()
-    assert told(scene.look(120)) == ("stalled", 1, "bc", [("a", "still_out_of_sync")])
+    assert outline(scene.look(120)) == ("stalled", 1, "bc", [("a", "still_out_of_sync")])
 
 
 def test_a_slow_crash_loop_does_not_recover_on_each_try():
@@ -162,14 +162,14 @@ def test_scaling_trouble_between_rollouts_stalls_no_set():
     scene.workload("b", "1.0.0", replicas=2, total=2, updated=2)
     scene.app("b", health="Progressing")
     scene.pod("b", "1.0.0", 1, phase="Pending", unschedulable="Insufficient cpu", status=ContainerStatus("web"))
-    assert told(scene.look(180)) == ("attention", None, "", [("b", "unschedulable")])
+    assert outline(scene.look(180)) == ("attention", None, "", [("b", "unschedulable")])
 
 
 def test_a_waiting_tenant_with_a_fault_of_its_own_still_waits():
     scene = Scene().at_b()
     scene.workload("c", "1.0.0", available=0)
     crashing(scene, "c", "1.0.0")
-    assert told(scene.look()) == ("progressing", 2, "c", [("c", "crash_loop")])
+    assert outline(scene.look()) == ("progressing", 2, "c", [("c", "crash_loop")])
 
 
 def test_a_working_cache_does_not_hide_a_service_that_selects_nothing():

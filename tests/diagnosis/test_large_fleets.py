@@ -24,7 +24,7 @@ pytestmark = pytest.mark.io
 NAMES = [f"t{number}" for number in range(12)]
 
 
-def crowded_world():
+def shared_namespace():
     """All tenants share a namespace. Every other one has its Deployment made by an operator."""
     world = World()
     for kind in Kind:
@@ -88,28 +88,31 @@ def calls(monkeypatch, module, name):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_in_a_shared_namespace_no_change_is_missed(seed):
-    def facts(world, judge):
-        return [(t.workloads, t.hooks, t.verdict, t.sight) for t in judge.judge(world, START).report.tenants()]
+    def facts(world, diagnoser):
+        return [(t.workloads, t.hooks, t.verdict, t.sight) for t in diagnoser.diagnose(world, START).report.tenants()]
 
-    def excerpts(world, judge):
-        return {finding.excerpt for finding in judge.judge(world, START).report.rollouts[0].findings}
+    def excerpts(world, diagnoser):
+        return {finding.excerpt for finding in diagnoser.diagnose(world, START).report.rollouts[0].findings}
 
-    (world, twin), (judge, thorough) = (crowded_world(), crowded_world()), (Diagnoser(Policy()), Diagnoser(Policy()))
+    (world, twin), (diagnoser, thorough) = (
+        (shared_namespace(), shared_namespace()),
+        (Diagnoser(Policy()), Diagnoser(Policy())),
+    )
     for turn in range(200):
         for each in (world, twin):
             change(each, random.Random(seed * 1000 + turn))
         twin.changes.everything = True
-        assert facts(world, judge) == facts(twin, thorough), turn
-        assert excerpts(world, judge) == excerpts(twin, thorough), turn
+        assert facts(world, diagnoser) == facts(twin, thorough), turn
+        assert excerpts(world, diagnoser) == excerpts(twin, thorough), turn
 
 
-def test_in_a_shared_namespace_only_the_owner_of_a_pod_is_judged_again(monkeypatch):
-    world, judge = crowded_world(), Diagnoser(Policy())
-    judge.judge(world, START)
-    judged = calls(monkeypatch, assess, "assess")
+def test_in_a_shared_namespace_only_the_owner_of_a_pod_is_diagnosed_again(monkeypatch):
+    world, diagnoser = shared_namespace(), Diagnoser(Policy())
+    diagnoser.diagnose(world, START)
+    diagnosed = calls(monkeypatch, assess, "assess")
     world.remove(HUB, Kind.POD, "all", "t3-pod")
-    judge.judge(world, START)
-    assert [app.name for _, app, *_ in judged] == ["t3"]
+    diagnoser.diagnose(world, START)
+    assert [app.name for _, app, *_ in diagnosed] == ["t3"]
 
 
 def test_services_are_found_by_their_selectors():
@@ -117,9 +120,9 @@ def test_services_are_found_by_their_selectors():
     selectors = {"one": {"app": "a"}, "two": {"app": "a", "tier": "db"}, "canary": {"app": "b", ROLLOUT_HASH: "x"}}
     for name, selector in selectors.items():
         world.put(HUB, Kind.SERVICE, Service(name, "all", selector=selector))
-    family = OwnerIndex(world.space(HUB, "all"))
-    assert [service.name for service in family.services({"app": "a", "tier": "web"}, {"app": "a"})] == ["one"]
-    assert {service.name for service in family.services({"app": "a", "tier": "db"}, {"app": "b"})} == set(selectors)
+    owners = OwnerIndex(world.space(HUB, "all"))
+    assert [service.name for service in owners.services({"app": "a", "tier": "web"}, {"app": "a"})] == ["one"]
+    assert {service.name for service in owners.services({"app": "a", "tier": "db"}, {"app": "b"})} == set(selectors)
 
 
 def test_a_reconcile_that_changes_nothing_costs_no_pass_over_the_set(monkeypatch):
@@ -147,11 +150,11 @@ def test_a_cluster_that_fails_costs_one_look_at_its_own_tenants(monkeypatch):
         scene.world.cover("spoke", kind, Coverage.FRESH)
     scene.app("c", cluster="spoke")
     scene.look()
-    judged = calls(monkeypatch, assess, "assess")
+    diagnosed = calls(monkeypatch, assess, "assess")
     for kind in (Kind.POD, Kind.JOB, Kind.REPLICA_SET):
         scene.world.cover("spoke", kind, Coverage.STALE)
         assert scene.tenant("c").sight is Visibility.STALE
-    assert [app.name for _, app, *_ in judged] == ["c"]
+    assert [app.name for _, app, *_ in diagnosed] == ["c"]
     for kind in (Kind.POD, Kind.JOB, Kind.REPLICA_SET):
         scene.world.cover("spoke", kind, Coverage.FRESH)
     assert scene.tenant("c").sight is Visibility.FULL

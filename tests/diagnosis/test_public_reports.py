@@ -5,7 +5,7 @@ import pytest
 from bot.model.argocd import Resource, Task
 from bot.model.report import Progress
 from bot.model.workloads import Pause
-from tests.diagnosis.scenes import FAILED, FIX, NEW, OLD, RETRYING, Scene, hook_task, told
+from tests.diagnosis.scenes import FAILED, FIX, NEW, OLD, RETRYING, Scene, hook_task, outline
 
 UP_TO_3_2 = "Application has pending changes, setting status to Waiting."
 FLAPPING = "Application has pending changes (spec differs), setting status to Waiting"
@@ -19,9 +19,9 @@ WINDOW = "Sync operation blocked by sync window"
 def test_a_healthy_pilot_that_the_set_does_not_count_is_a_disagreement(status, revisions):
     scene = Scene().at_b()
     scene.entry("a", status, revisions)
-    assert told(scene.look()) == ("progressing", 1, "bc", [])
+    assert outline(scene.look()) == ("progressing", 1, "bc", [])
     rollout = scene.look(600)
-    assert told(rollout) == ("stalled", 1, "bc", [("a", "set_status_lags")])
+    assert outline(rollout) == ("stalled", 1, "bc", [("a", "set_status_lags")])
     assert "The tenant is fine" in rollout.findings[0].next_step
 
 
@@ -50,7 +50,7 @@ def test_a_loop_on_an_early_wave_is_a_stall_although_every_time_is_fresh():
         scene.sync("b", "Running", Task("ConfigMap", "early", status="Synced"), message="waiting for ConfigMap/early")
         rollout = scene.look()
         scene.now += 10
-    assert told(rollout) == ("stalled", 2, "c", [("b", "no_progress")])
+    assert outline(rollout) == ("stalled", 2, "c", [("b", "no_progress")])
     assert "ConfigMap/early" in rollout.findings[0].excerpt
 
 
@@ -59,7 +59,7 @@ def test_a_closed_window_is_a_hold_and_nobody_is_told_to_terminate(phase):
     scene = Scene().at_b()
     scene.sync("b", phase, hook_task("Failed"), revisions=(), message=WINDOW)
     rollout = scene.look(7200)
-    assert told(rollout) == ("held", 2, "c", [("b", "sync_window")])
+    assert outline(rollout) == ("held", 2, "c", [("b", "sync_window")])
     assert not rollout.findings[0].command
 
 
@@ -69,7 +69,7 @@ def test_a_completed_set_with_a_tenant_out_of_sync_needs_attention(revisions):
     scene.app("b", sync_status="OutOfSync", revisions=revisions)
     scene.entry("b", "Healthy", revisions)
     rollout = scene.look(600)
-    assert told(rollout) == ("attention", None, "", [("b", "left_behind")])
+    assert outline(rollout) == ("attention", None, "", [("b", "left_behind")])
     assert rollout.findings[0].command == "argocd app sync b"
 
 
@@ -80,8 +80,8 @@ def test_two_steps_at_once_are_told_only_when_it_lasts():
         scene.entry(name, "Progressing")
         scene.job(name)
         scene.sync(name, "Running", hook_task())
-    assert told(scene.look()) == ("progressing", 1, "c", [])
-    assert told(scene.look(180)) == ("progressing", 1, "c", [(None, "step_out_of_order")])
+    assert outline(scene.look()) == ("progressing", 1, "c", [])
+    assert outline(scene.look(180)) == ("progressing", 1, "c", [(None, "step_out_of_order")])
 
 
 def test_healthy_counts_only_together_with_its_revision():
@@ -89,7 +89,7 @@ def test_healthy_counts_only_together_with_its_revision():
     scene.commit()
     scene.entry("a", "Healthy", OLD)
     scene.entry("b", "Pending")
-    assert told(scene.look()) == ("progressing", 1, "bc", [])
+    assert outline(scene.look()) == ("progressing", 1, "bc", [])
 
 
 def test_tenants_that_bypassed_the_pilot_are_not_said_to_wait():
@@ -99,7 +99,7 @@ def test_tenants_that_bypassed_the_pilot_are_not_said_to_wait():
     scene.finish("b")
     scene.finish("c")
     rollout = scene.look(600)
-    assert told(rollout) == ("attention", None, "", [("a", "left_behind"), (None, "step_out_of_order")])
+    assert outline(rollout) == ("attention", None, "", [("a", "left_behind"), (None, "step_out_of_order")])
     assert [tenant.progress for tenant in rollout.tenants[1:]] == [Progress.DONE] * 2
 
 
@@ -108,7 +108,7 @@ def test_a_hook_that_its_ttl_removed_has_no_known_outcome():
     scene.sync("b", "Running", hook_task(), message="waiting for completion of hook batch/Job/setup")
     assert scene.look().state == "progressing"
     rollout = scene.look(180)
-    assert told(rollout) == ("stalled", 2, "c", [("b", "hook_vanished")])
+    assert outline(rollout) == ("stalled", 2, "c", [("b", "hook_vanished")])
     assert rollout.findings[0].command == "argocd app terminate-op b"
 
 
@@ -127,7 +127,7 @@ def test_a_hook_that_is_no_job_can_be_waited_for_in_vain():
     scene = Scene().at_b()
     scene.sync("b", "Running", hook_task(kind="SealedSecret", name="db", message="sealedsecret/db created"))
     rollout = scene.look(18 * 3600)
-    assert told(rollout) == ("stalled", 2, "c", [("b", "hook_running_long")])
+    assert outline(rollout) == ("stalled", 2, "c", [("b", "hook_running_long")])
     assert (rollout.findings[0].object, rollout.findings[0].log) == ("SealedSecret/db", None)
 
 
@@ -140,7 +140,7 @@ def test_a_paused_canary_holds_the_sync_open_on_purpose(seen):
     if not seen:
         scene.app("b", cluster=None, resources=(Resource("Rollout", "web", health="Suspended"),))
     rollout = scene.look(7200)
-    assert told(rollout)[:3] == ("held", 2, "c")
+    assert outline(rollout)[:3] == ("held", 2, "c")
     assert rollout.findings[0].object == "Rollout/web"
     assert rollout.tenants[1].verdict == ("mixed" if seen else "unknown")
 

@@ -7,7 +7,7 @@ from bot.model.base import HUB, Kind
 from bot.model.evidence import HookLogRef, LogRef
 from bot.model.report import Progress, Retry
 from bot.model.world import Coverage
-from tests.diagnosis.scenes import FAILED, FIX, NEW, RETRYING, Scene, hook_task, template, told
+from tests.diagnosis.scenes import FAILED, FIX, NEW, RETRYING, Scene, hook_task, outline, template
 
 STALLED = ("stalled", 2, "c", [("b", "hook_failed")])
 
@@ -17,7 +17,7 @@ def scene():
     scene = Scene().at_b()
     scene.job("b")
     scene.sync("b", "Running", hook_task())
-    assert told(scene.look()) == ("progressing", 2, "c", [])
+    assert outline(scene.look()) == ("progressing", 2, "c", [])
     scene.job("b", "Failed", log="not writable")
     return scene
 
@@ -31,7 +31,7 @@ def next_attempt(scene, **fields):
 
 def test_the_job_is_believed_before_argo_cd_has_noticed(scene):
     rollout = scene.look()
-    assert told(rollout) == STALLED
+    assert outline(rollout) == STALLED
     assert rollout.findings[0].retry == Retry(1, 6, True)
 
 
@@ -133,9 +133,9 @@ def test_a_new_commit_gets_a_clean_slate_and_the_whole_stall_time(scene):
     scene.sync("b", "Failed", hook_task("Failed"))
     scene.look(7200)
     scene.commit(FIX, "b")
-    assert told(scene.look()) == ("progressing", 2, "c", [])
+    assert outline(scene.look()) == ("progressing", 2, "c", [])
     scene.sync("b", "Running", hook_task())  # The failed Job still stands there.
-    assert told(scene.look(60)) == ("progressing", 2, "c", [])
+    assert outline(scene.look(60)) == ("progressing", 2, "c", [])
 
 
 def test_a_hook_that_passes_on_a_retry_is_no_longer_blamed(scene):
@@ -190,7 +190,7 @@ def test_a_cluster_that_is_away_is_not_a_broken_manifest():
     scene.sync("b", "Running", away, retry_count=1, message=RETRYING)
     assert scene.look().findings == ()
     scene.sync("b", "Running", away, retry_count=2, message=RETRYING)
-    assert told(scene.look()) == ("stalled", 2, "c", [("b", "cluster_unreachable")])
+    assert outline(scene.look()) == ("stalled", 2, "c", [("b", "cluster_unreachable")])
 
 
 def test_a_failed_postsync_hook_stands_until_something_is_synced():
@@ -199,7 +199,7 @@ def test_a_failed_postsync_hook_stands_until_something_is_synced():
     scene.sync("b", "Failed", hook_task("Failed", "smoke", "PostSync"))
     scene.app("b", revisions=NEW)
     rollout = scene.look()
-    assert told(rollout) == ("attention", None, "", [("b", "hook_failed")])
+    assert outline(rollout) == ("attention", None, "", [("b", "hook_failed")])
     assert "That was at 1111111" in rollout.findings[0].summary
 
 
@@ -224,7 +224,7 @@ def test_without_access_the_hub_tells_of_the_failure_and_is_asked_for_the_log():
     scene.app("b", cluster=None, destination="spoke")
     scene.sync("b", "Failed", hook_task("Failed", message="Job has reached the specified backoff limit"))
     rollout = scene.look()
-    assert told(rollout) == ("stalled", 2, "c", [("b", "hook_failed"), (None, "cannot_see")])
+    assert outline(rollout) == ("stalled", 2, "c", [("b", "hook_failed"), (None, "cannot_see")])
     assert rollout.tenants[1].verdict == "unknown"
     assert any(isinstance(want, HookLogRef) for want in scene.wants)
 
@@ -232,4 +232,4 @@ def test_without_access_the_hub_tells_of_the_failure_and_is_asked_for_the_log():
 def test_a_set_whose_pods_cannot_be_seen_is_never_complete():
     scene = Scene()
     scene.app("b", cluster=None, destination="spoke")
-    assert told(scene.look()) == ("unknown", None, "", [(None, "cannot_see")])
+    assert outline(scene.look()) == ("unknown", None, "", [(None, "cannot_see")])

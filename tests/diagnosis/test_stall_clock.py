@@ -3,7 +3,7 @@ import pytest
 from bot.model.argocd import Project, SyncWindow
 from bot.model.base import HUB, Condition, Kind
 from bot.model.world import Coverage
-from tests.diagnosis.scenes import FIX, START, Scene, hook_task, step, told
+from tests.diagnosis.scenes import FIX, START, Scene, hook_task, outline, step
 
 
 def slow():
@@ -18,7 +18,7 @@ def test_silence_is_a_stall_after_the_stall_time_and_not_before():
     scene = slow()
     assert scene.look(599).state == "progressing"
     rollout = scene.look(1)
-    assert told(rollout) == ("stalled", 2, "c", [("b", "no_progress")])
+    assert outline(rollout) == ("stalled", 2, "c", [("b", "no_progress")])
     assert (rollout.since, rollout.at_least) == (START, True)
 
 
@@ -53,8 +53,8 @@ def test_waiting_for_ones_turn_does_not_count():
     scene = slow()
     scene.look(7200)
     scene.finish("b")
-    assert told(scene.look(599)) == ("progressing", 3, "", [])
-    assert told(scene.look(1)) == ("stalled", 3, "", [("c", "sync_not_started")])
+    assert outline(scene.look(599)) == ("progressing", 3, "", [])
+    assert outline(scene.look(1)) == ("stalled", 3, "", [("c", "sync_not_started")])
 
 
 def test_an_apps_annotation_wins_over_its_sets():
@@ -69,7 +69,7 @@ def test_an_apps_bad_annotation_leaves_its_sets_in_force():
     scene = slow()
     scene.set(annotations={"stall-after": "1h"})
     scene.app("b", annotations={"stall-after": "soon"})
-    assert told(scene.look(1800)) == ("progressing", 2, "c", [("b", "bad_annotation")])
+    assert outline(scene.look(1800)) == ("progressing", 2, "c", [("b", "bad_annotation")])
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ def test_a_bad_annotation_is_named_and_stops_nothing(annotation):
     scene = slow()
     scene.set(annotations=annotation)
     rollout = scene.look(600)
-    assert told(rollout) == ("stalled", 2, "c", [("b", "no_progress"), (None, "bad_annotation")])
+    assert outline(rollout) == ("stalled", 2, "c", [("b", "no_progress"), (None, "bad_annotation")])
     assert f"stepwatch.io/{next(iter(annotation))}" in rollout.findings[1].summary
 
 
@@ -96,7 +96,7 @@ def test_a_migration_inside_its_own_deadline_is_no_alarm():
     scene = Scene().at_b()
     scene.job("b", deadline_seconds=7200, log="row 5 of 9")
     scene.sync("b", "Running", hook_task())
-    assert told(scene.look(7000)) == ("progressing", 2, "c", [])
+    assert outline(scene.look(7000)) == ("progressing", 2, "c", [])
     assert scene.look(400).findings[0].excerpt == "row 5 of 9"
 
 
@@ -119,19 +119,19 @@ def test_apps_that_wait_for_a_slot_are_blocked_and_not_blamed():
     scene.entry("a", "Progressing")
     scene.job("a")
     scene.sync("a", "Running", hook_task())
-    assert told(scene.look(3600)) == ("stalled", 1, "bcd", [("a", "hook_running_long")])
+    assert outline(scene.look(3600)) == ("stalled", 1, "bcd", [("a", "hook_running_long")])
 
 
 @pytest.mark.parametrize("gate", [0, "0%"])
 def test_a_manual_gate_is_held_for_ever(gate):
     scene = Scene(steps=[step("a"), step("b", max_update=gate), step("c")]).at_b()
-    assert told(scene.look(86400)) == ("held", 2, "c", [("b", "manual_gate")])
+    assert outline(scene.look(86400)) == ("held", 2, "c", [("b", "manual_gate")])
 
 
 def test_a_generator_error_is_the_sets_fault_and_not_that_of_those_who_wait():
     scene = Scene().at_b()
     scene.set(conditions=(Condition("ErrorOccurred", message="repository not found"),))
-    assert told(scene.look(3600)) == ("stalled", 2, "bc", [(None, "generator_error")])
+    assert outline(scene.look(3600)) == ("stalled", 2, "bc", [(None, "generator_error")])
 
 
 def test_a_stopped_controller_is_noticed_with_no_event_at_all():
@@ -139,7 +139,7 @@ def test_a_stopped_controller_is_noticed_with_no_event_at_all():
     scene.look()
     scene.reconciles = False
     assert scene.look(1199).state == "complete"
-    assert told(scene.look(1)) == ("unknown", None, "", [(None, "controller_stalled")])
+    assert outline(scene.look(1)) == ("unknown", None, "", [(None, "controller_stalled")])
 
 
 @pytest.mark.parametrize(

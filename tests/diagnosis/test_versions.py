@@ -6,7 +6,7 @@ from bot.model.base import HUB, Kind
 from bot.model.evidence import Desired, DesiredRef, DesiredWorkload, Probe, ProbeRef, ProbeResult
 from bot.model.workloads import Container, ContainerStatus, EndpointSlice, ImageVolume, Run, Service, Template
 from bot.model.world import Coverage
-from tests.diagnosis.scenes import NEW, OLD, START, Scene, template, told
+from tests.diagnosis.scenes import NEW, OLD, START, Scene, outline, template
 
 DIGEST = "sha256:" + "ab" * 32
 SITE, MESH = Container("site", "site:2"), Container("mesh", "mesh:9")
@@ -72,7 +72,7 @@ def test_a_service_that_selects_nothing_means_down_whatever_is_ready():
     scene = Scene()
     scene.put(Kind.SERVICE, Service("web", "a", selector={"app": "wbe"}))
     assert scene.tenant("a").verdict == "down"
-    assert told(scene.look(180)) == ("attention", None, "", [("a", "nothing_serving")])
+    assert outline(scene.look(180)) == ("attention", None, "", [("a", "nothing_serving")])
 
 
 @pytest.mark.parametrize("kind", [Kind.SERVICE, Kind.ENDPOINT_SLICE, Kind.JOB, Kind.STATEFUL_SET])

@@ -42,9 +42,9 @@ def failed_now(app: App) -> bool:
     if operation is None or not ended_badly(operation):
         return False
     if not operation.revisions:
-        # It failed before it read Git. A later comparison that finds nothing to do makes that history.
+        # It failed before it read Git. A later comparison that finds nothing to do makes the failure obsolete.
         return app.sync_status != "Synced" or any(_failed(task) for task in tasks(app))
-    # A PostSync hook tests what was applied. While nothing newer needs applying, its verdict stands.
+    # A PostSync hook tests what was applied. While nothing newer needs applying, its result still holds.
     return not superseded(app) or (
         app.sync_status == "Synced" and any(task.hook_type == "PostSync" and _failed(task) for task in operation.tasks)
     )
@@ -63,7 +63,7 @@ def blocked_by_window(operation: Operation) -> bool:
 
 
 def message(operation: Operation) -> str:
-    """Without the note on retries, which changes with each and which 3.1 wrongly blames on a timeout."""
+    """Strips the note on retries, which changes with each attempt and which 3.1 wrongly blames on a timeout."""
     return _RETRY_NOTE.sub("", operation.message)
 
 

@@ -1,6 +1,6 @@
 """RollingSync's order: which step each app is in, which step holds the rollout, and whose turn it is.
 
-A set's own entries cannot be taken at their word: one that merely waits can read Pending, a failing one can stay
+A set's own entries are not reliable: an app that merely waits can read Pending, a failing one can stay
 Pending, and some releases flap them on every pass. So steps come from labels, and turns mostly from the apps.
 """
 
@@ -14,6 +14,8 @@ from bot.model.base import Labels, active
 
 
 class StepStatus(Enum):
+    """Where an app stands in its set's rollout."""
+
     NOW = auto()  # in the step that holds the rollout
     SLOT = auto()  # in that step, and its maxUpdate slots are taken
     GATE = auto()  # in that step, which has no slots
@@ -25,10 +27,10 @@ class StepStatus(Enum):
 
 
 class StepPosition(NamedTuple):
-    turn: StepStatus = StepStatus.FREE
+    status: StepStatus = StepStatus.FREE
     steps: tuple[int, ...] = ()  # every step that matches; the first is its own
     restarts: bool = False  # this release of the controller starts failed syncs again without end
-    unwoken: bool = False  # it is its turn, and its entry is still that of an older revision
+    entry_outdated: bool = False  # it is its turn, and its entry is still that of an older revision
     entry: str = ""  # the entry's status, only where it is the reason
 
 
@@ -54,14 +56,14 @@ def _slots(step: Step, size: int) -> int | None:
 
 
 def idle(app: App) -> bool:
-    """It needs the change, and no sync is at work on it or has failed at it."""
+    """Whether the app needs the change, and no sync of it is running or has failed."""
     if app.sync_status != "OutOfSync":
         return False
     return not (app.sync_requested or operations.running(app) or operations.failed_now(app))
 
 
-def fine(app: App) -> bool:
-    """By Argo CD's own account nothing is left to do."""
+def argocd_done(app: App) -> bool:
+    """Whether Argo CD reports that nothing is left to do."""
     if app.sync_status != "Synced" or app.health != "Healthy":
         return False
     return (
@@ -78,14 +80,14 @@ def order(
     if appset is None or not appset.steps:
         return Order(dict.fromkeys((app.name for app in apps), StepPosition()))
     entries = appset.entries
-    frozen = active(appset.conditions, "ErrorOccurred") is not None
+    set_failed = active(appset.conditions, "ErrorOccurred") is not None
     # A controller that follows the steps writes entries, and switches every app's auto-sync off.
-    if apps and not frozen and (not entries or all(app.auto_sync for app in apps)):
-        turns = {
+    if apps and not set_failed and (not entries or all(app.auto_sync for app in apps)):
+        statuses = {
             app.name: StepPosition(StepStatus.FREE if app.auto_sync else StepStatus.LATER, matches[app.name])
             for app in apps
         }
-        return Order(turns, switched_off=True)
+        return Order(statuses, switched_off=True)
     # Up to 3.2 these messages end in a full stop.
     old = next((entry.message for entry in entries.values() if entry.message), "").endswith(".")
     restarts = old or any("spec differ" in message for message in {entry.message for entry in entries.values()})
@@ -94,7 +96,7 @@ def order(
         if (steps := matches[app.name]) and not _cleared(app, entries.get(app.name)):
             open_.setdefault(steps[0], []).append(app)
     holding = min(open_, default=None)
-    turns_now: dict[str, StepPosition] = {}
+    current: dict[str, StepPosition] = {}
     if holding is not None and all(_untouched(app, entries.get(app.name)) for app in open_[holding]):
         earlier = [app for app in apps if matches[app.name] and matches[app.name][0] < holding]
         previous = max((matches[app.name][0] for app in earlier), default=0)
@@ -102,15 +104,15 @@ def order(
             holding = min(matches[app.name][0] for app in lagging)
             for app in lagging:
                 status = entries.get(app.name, Entry()).status
-                turns_now[app.name] = StepPosition(
-                    StepStatus.LAGS if fine(app) else StepStatus.NOW, matches[app.name], restarts, entry=status
+                current[app.name] = StepPosition(
+                    StepStatus.LAGS if argocd_done(app) else StepStatus.NOW, matches[app.name], restarts, entry=status
                 )
     if holding in open_:
         members = [app for app in apps if holding in matches[app.name]]
-        unwoken = {app.name for app in open_[holding] if _unwoken(app, entries.get(app.name))}
-        for name, turn in _share_slots(appset.steps[holding - 1], members, open_[holding], entries).items():
-            turns_now[name] = StepPosition(turn, matches[name], restarts, name in unwoken)
-    # In a large set nearly all have passed or wait, and those of one step share their seat.
+        entry_outdated = {app.name for app in open_[holding] if _entry_outdated(app, entries.get(app.name))}
+        for name, status in _share_slots(appset.steps[holding - 1], members, open_[holding], entries).items():
+            current[name] = StepPosition(status, matches[name], restarts, name in entry_outdated)
+    # In a large set nearly all have passed or wait, and those of one step share one StepPosition.
     passed = {
         steps: StepPosition(StepStatus.PASSED if steps else StepStatus.NEVER, steps) for steps in set(matches.values())
     }
@@ -118,9 +120,9 @@ def order(
     positions = {name: passed[steps] for name, steps in matches.items()}
     positions |= {app.name: later[matches[app.name]] for waiting in open_.values() for app in waiting}
     partial = any(entries[name].status != "Healthy" for name in unsaved)
-    idlers = {app.name for app in apps if idle(app)} if frozen or partial else ()
-    positions |= {name: position for name, position in turns_now.items() if name not in idlers}
-    return Order(positions, None if partial and all(name in idlers for name in turns_now) else holding)
+    idlers = {app.name for app in apps if idle(app)} if set_failed or partial else ()
+    positions |= {name: position for name, position in current.items() if name not in idlers}
+    return Order(positions, None if partial and all(name in idlers for name in current) else holding)
 
 
 def _matches(step: Step, labels: Labels) -> bool:
@@ -141,12 +143,12 @@ def _cleared(app: App, entry: Entry | None) -> bool:
     if app.deleted is not None:
         return True
     if entry is None or entry.status != "Healthy":
-        return fine(app)
+        return argocd_done(app)
     # Healthy at an older revision only means that the set has not looked yet.
     return app.sync_status != "OutOfSync" or not entry.revisions or entry.revisions == app.revisions
 
 
-def _unwoken(app: App, entry: Entry | None) -> bool:
+def _entry_outdated(app: App, entry: Entry | None) -> bool:
     return entry is not None and entry.status == "Progressing" and entry.revisions not in ((), app.revisions)
 
 
@@ -158,7 +160,7 @@ def _lags(app: App, entry: Entry | None, old: bool) -> bool:
     if app.deleted is not None:
         return False
     # Up to 3.2 the gate looks at the previous step's live apps again, so one that degrades after it passed closes it.
-    return entry is None or entry.status != "Healthy" or (old and not fine(app) and app.sync_status != "Unknown")
+    return entry is None or entry.status != "Healthy" or (old and not argocd_done(app) and app.sync_status != "Unknown")
 
 
 def _share_slots(
@@ -169,15 +171,15 @@ def _share_slots(
 
     limit = _slots(step, len(members))
     queue = {app.name for app in open_ if idle(app) and not (limit and in_slot(app))}
-    turns = dict.fromkeys((app.name for app in open_), StepStatus.NOW)
+    statuses = dict.fromkeys((app.name for app in open_), StepStatus.NOW)
     if limit == 0:
-        return turns | dict.fromkeys(queue, StepStatus.GATE)
-    busy = [app for app in members if app.name not in queue and (app.name in turns or in_slot(app))]
+        return statuses | dict.fromkeys(queue, StepStatus.GATE)
+    busy = [app for app in members if app.name not in queue and (app.name in statuses or in_slot(app))]
     if limit is None or len(busy) < limit:
-        return turns
+        return statuses
     # An app that is done and still holds its slot is why the others wait.
     return (
-        turns
+        statuses
         | dict.fromkeys(queue, StepStatus.SLOT)
-        | {app.name: StepStatus.LAGS for app in busy if queue and fine(app)}
+        | {app.name: StepStatus.LAGS for app in busy if queue and argocd_done(app)}
     )

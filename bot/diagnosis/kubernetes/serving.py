@@ -35,8 +35,8 @@ class WorkloadPods(NamedTuple):
         return self.workload.replicas > 0 and not any(pod.role is Role.SERVING for pod in self.view.pods)
 
 
-def serve(owners: OwnerIndex, workload: Workload, choice: str, *, cut_off: bool = False) -> WorkloadPods:
-    """`cut_off` says that the Service that was meant for it selects nothing, so that being ready is not serving."""
+def workload_pods(owners: OwnerIndex, workload: Workload, choice: str, *, cut_off: bool = False) -> WorkloadPods:
+    """`cut_off` says that the Service that was meant for it selects nothing, so that its ready pods do not serve."""
     template, labels = _declared(owners, workload)
     members = sorted(_members(owners, workload), key=lambda member: member[0].name)
     pods = [pod for pod, _ in members]

@@ -141,7 +141,7 @@ def _pause(context: RuleContext, served: WorkloadPods) -> Finding:
             severity=Severity.HELD,
             since=since,
         )
-    # Measured by what was observed: with `--after`, a pause that would have ended by then is no fault.
+    # This uses the time of observation: with `--after`, a pause that would have ended by then is no fault.
     if since is not None and context.observed >= since + seconds + context.stall_after:
         return finding(
             Cause.CONTROLLER_STALLED,
@@ -151,7 +151,7 @@ def _pause(context: RuleContext, served: WorkloadPods) -> Finding:
             since=since + seconds,
         )
     if since is not None:
-        context.judge_again(since + seconds + context.stall_after)
+        context.recheck_at(since + seconds + context.stall_after)
     return finding(
         Cause.ROLLOUT_PAUSED,
         title,
@@ -178,11 +178,11 @@ def _old_replicas(context: RuleContext, served: WorkloadPods) -> Finding | None:
         if old.pod_hash == workload.revision or not (old.replicas or undeleted):
             continue
         deadline = old.scale_down_deadline
-        if old.replicas and deadline is not None and not context.ripe(deadline, context.policy.grace):
+        if old.replicas and deadline is not None and not context.has_lasted(deadline, context.policy.grace):
             planned = old
             continue
-        since = deadline or context.notice(f"lingers {old.name}", context.silent_since)
-        if not context.ripe(since, context.policy.grace):
+        since = deadline or context.first_seen(f"lingers {old.name}", context.last_progress)
+        if not context.has_lasted(since, context.policy.grace):
             continue
         if old.replicas:
             summary = (

@@ -22,8 +22,10 @@ _SKEW = 5.0
 
 
 class Hook(NamedTuple):
+    """A hook as Argo CD lists it in the sync's result, with its Job or Pod."""
+
     task: Task
-    work: JobRun
+    job_run: JobRun
     visible: bool  # a Job or Pod in a cluster that is seen now, so its absence means something
 
     @property
@@ -32,7 +34,7 @@ class Hook(NamedTuple):
             return "Failed"
         if self.task.hook_phase == "Succeeded":
             return "Succeeded"
-        return "Failed" if self.work.failure else "Running"
+        return "Failed" if self.job_run.failure else "Running"
 
 
 def gather(context: RuleContext, app: App, *, sees: bool) -> list[Hook]:
@@ -41,51 +43,51 @@ def gather(context: RuleContext, app: App, *, sees: bool) -> list[Hook]:
 
 
 def view(context: RuleContext, app: App, hook: Hook) -> HookView:
-    task, work = hook.task, hook.work
-    template = work.job.template if work.job else next((pod.spec for pod in work.pods), None)
+    task, job_run = hook.task, hook.job_run
+    template = job_run.job.template if job_run.job else next((pod.spec for pod in job_run.pods), None)
     logs = (
-        jobs.logs(context, work)
+        jobs.logs(context, job_run)
         if hook.visible
-        else tuple(log.ref for log in _relayed(context, app, work) if log.excerpt)
+        else tuple(log.ref for log in _relayed(context, app, job_run) if log.excerpt)
     )
-    return HookView(task.hook_type, task.kind, task.name, work.namespace, hook.outcome, template, logs)
+    return HookView(task.hook_type, task.kind, task.name, job_run.namespace, hook.outcome, template, logs)
 
 
 def failures(context: RuleContext, app: App, hooks: list[Hook]) -> Iterator[Finding]:
     failed = [hook for hook in hooks if hook.outcome == "Failed"]
-    # A SyncFail hook runs because something else failed, and that is the news.
-    for task, work, visible in [hook for hook in failed if hook.task.hook_type != "SyncFail"][:3]:
+    # A SyncFail hook runs because something else failed, and that failure is the one to report.
+    for task, job_run, visible in [hook for hook in failed if hook.task.hook_type != "SyncFail"][:3]:
         if task.status == "SyncFailed":
             yield finding(
                 Cause.HOOK_NOT_CREATED,
-                work.subject,
-                f"{work.title} was refused, so it never ran.",
+                job_run.subject,
+                f"{job_run.title} was refused, so it never ran.",
                 "Correct the hook in Git, or clear what refuses it.",
                 evidence=quoted(task.message),
                 definite=True,
             )
         elif visible:
-            yield jobs.failed(context, work, task.message)
+            yield jobs.failed(context, job_run, task.message)
         else:
-            yield _failed_unseen(context, app, task, work)
+            yield _failed_unseen(context, app, task, job_run)
 
 
 def unfinished(context: RuleContext, app: App, hooks: list[Hook]) -> Iterator[Result]:
     operation = app.operation or Operation()
-    for task, work, visible in [hook for hook in hooks if hook.outcome == "Running"][:10]:
-        if visible and (work.gone or work.succeeded):
-            yield _overlooked(context, app, work)
+    for task, job_run, visible in [hook for hook in hooks if hook.outcome == "Running"][:10]:
+        if visible and (job_run.gone or job_run.succeeded):
+            yield _result_unread(context, app, job_run)
         elif visible:
-            yield jobs.unfinished(context, work)
+            yield jobs.unfinished(context, job_run)
         elif context.overdue():
             yield finding(
                 Cause.HOOK_RUNNING_LONG,
-                work.subject,
-                f"{work.title} has not finished after more than {format_duration(context.stall_after)}. "
+                job_run.subject,
+                f"{job_run.title} has not finished after more than {format_duration(context.stall_after)}. "
                 "Only Argo CD's word on it is known, and it may no longer exist.",
                 "Look at it in Argo CD. To start over, end this sync",
                 command=operations.argocd(app, "terminate-op"),
-                since=context.silent_since,
+                since=context.last_progress,
                 evidence=quoted(operations.message(operation), task.message),
             )
 
@@ -94,38 +96,38 @@ def _hook(context: RuleContext, app: App, operation: Operation, task: Task, sees
     namespace = task.namespace or app.destination_namespace
     not_before = operation.started - _SKEW if operation.started else None
     title = f"{task.hook_type} hook {task.kind}/{task.name}"
-    work = JobRun(title, task.kind, task.name, namespace, None, [], not_before)
+    job_run = JobRun(title, task.kind, task.name, namespace, None, [], not_before)
     is_job = task.kind == Kind.JOB and task.group in ("batch", "")
     if not (sees and (is_job or task.kind == Kind.POD)):
-        return Hook(task, work, False)
+        return Hook(task, job_run, False)
     if context.world.coverage(context.cluster, Kind(task.kind), namespace) is not Coverage.FRESH:
-        return Hook(task, work, False)
+        return Hook(task, job_run, False)
     owners = context.owners(namespace)
     if job := owners.space.jobs.get(task.name) if is_job else None:
-        found = work._replace(job=job, pods=owners.job_pods(job))
+        found = job_run._replace(job=job, pods=owners.job_pods(job))
         another = _left_over(job, found, task) or _successor(job, found, task, operation)
-        return Hook(task, work if another else found, True)
+        return Hook(task, job_run if another else found, True)
     if pod := None if is_job else owners.space.pods.get(task.name):
-        found = work._replace(pods=[pod])
-        return Hook(task, work if _left_over(pod, found, task) else found, True)
-    return Hook(task, work, True)
+        found = job_run._replace(pods=[pod])
+        return Hook(task, job_run if _left_over(pod, found, task) else found, True)
+    return Hook(task, job_run, True)
 
 
-def _left_over(record: Record, work: JobRun, task: Task) -> bool:
-    """Hooks keep their name, so the one that an earlier sync left can stand there while the next is announced."""
-    if task.hook_phase in ("Failed", "Error", "Succeeded") or not (work.failure or work.succeeded):
+def _left_over(record: Record, job_run: JobRun, task: Task) -> bool:
+    """Hooks keep their name, so an earlier sync's Job can still exist when Argo CD lists the next."""
+    if task.hook_phase in ("Failed", "Error", "Succeeded") or not (job_run.failure or job_run.succeeded):
         return False
-    return record.created is not None and work.not_before is not None and record.created < work.not_before
+    return record.created is not None and job_run.not_before is not None and record.created < job_run.not_before
 
 
-def _successor(job: Record, work: JobRun, task: Task, operation: Operation) -> bool:
+def _successor(job: Record, job_run: JobRun, task: Task, operation: Operation) -> bool:
     """The next attempt's Job is there a moment before Argo CD stops listing the last one as failed."""
-    if task.hook_phase != "Failed" or operation.phase != "Running" or work.failure:
+    if task.hook_phase != "Failed" or operation.phase != "Running" or job_run.failure:
         return False
     return operation.finished is None or (job.created or 0) > operation.finished
 
 
-def _failed_unseen(context: RuleContext, app: App, task: Task, work: JobRun) -> Finding:
+def _failed_unseen(context: RuleContext, app: App, task: Task, job_run: JobRun) -> Finding:
     operation = app.operation or Operation()
     evidence, note = quoted(task.message), ""
     if task.kind in (Kind.JOB, Kind.POD):
@@ -133,9 +135,9 @@ def _failed_unseen(context: RuleContext, app: App, task: Task, work: JobRun) -> 
     if context.policy.ask_argocd:
         attempt = f"{operation.started}/{operation.retry_count}"
         context.wants.append(
-            HookLogRef(app.namespace, app.name, task.group, task.kind, work.namespace, task.name, attempt)
+            HookLogRef(app.namespace, app.name, task.group, task.kind, job_run.namespace, task.name, attempt)
         )
-        ours = _relayed(context, app, work)
+        ours = _relayed(context, app, job_run)
         if readable := [log for log in ours if log.excerpt]:
             evidence, note = saved(readable[-1]), ""
         elif not ours:
@@ -143,8 +145,8 @@ def _failed_unseen(context: RuleContext, app: App, task: Task, work: JobRun) -> 
     cause = Cause.HOOK_DEADLINE_EXCEEDED if "specified deadline" in task.message else Cause.HOOK_FAILED
     return finding(
         cause,
-        work.subject,
-        f"{work.title} failed.{note}",
+        job_run.subject,
+        f"{job_run.title} failed.{note}",
         FIX,
         evidence=evidence,
         since=operation.finished,
@@ -152,26 +154,26 @@ def _failed_unseen(context: RuleContext, app: App, task: Task, work: JobRun) -> 
     )
 
 
-def _relayed(context: RuleContext, app: App, work: JobRun) -> list[Log]:
+def _relayed(context: RuleContext, app: App, job_run: JobRun) -> list[Log]:
     """What Argo CD's API gave of this attempt, oldest first."""
-    logs = context.world.space(app_space(app.key), work.namespace).logs.values()
-    ours = (log for log in logs if log.ref.owner == work.name and log.fetched >= (work.not_before or 0))
+    logs = context.world.space(app_space(app.key), job_run.namespace).logs.values()
+    ours = (log for log in logs if log.ref.owner == job_run.name and log.fetched >= (job_run.not_before or 0))
     return sorted(ours, key=lambda log: log.fetched)
 
 
-def _overlooked(context: RuleContext, app: App, work: JobRun) -> Result:
+def _result_unread(context: RuleContext, app: App, job_run: JobRun) -> Result:
     """Argo CD waits for a hook that has ended or is not there. For a moment that is normal."""
-    ended = [c.changed for c in work.job.conditions if c.changed] if work.job else []
-    since = context.notice(f"overlooked {work.subject}", max(ended, default=context.silent_since))
+    ended = [c.changed for c in job_run.job.conditions if c.changed] if job_run.job else []
+    since = context.first_seen(f"overlooked {job_run.subject}", max(ended, default=context.last_progress))
     if wait := context.wait(since, context.policy.grace):
         return wait
     said = quoted(operations.message(app.operation or Operation()))
     command = operations.argocd(app, "terminate-op")
-    if work.succeeded:
+    if job_run.succeeded:
         return finding(
             Cause.HOOK_RESULT_UNSEEN,
-            work.subject,
-            f"{work.title} has finished and passed, yet Argo CD still waits for it.",
+            job_run.subject,
+            f"{job_run.title} has finished and passed, yet Argo CD still waits for it.",
             "Check that the application controller runs. Then end this sync and start another",
             command=command,
             evidence=said,
@@ -179,8 +181,8 @@ def _overlooked(context: RuleContext, app: App, work: JobRun) -> Result:
         )
     return finding(
         Cause.HOOK_VANISHED,
-        work.subject,
-        f"Argo CD waits for {work.title}, which is gone: it was deleted before its result was read, or never created.",
+        job_run.subject,
+        f"Argo CD waits for {job_run.title}, which is gone: it was deleted before its result was read, or never created.",
         "Raise its ttlSecondsAfterFinished if it has one. Then end this sync and start another",
         command=command,
         evidence=said,

@@ -16,7 +16,7 @@ from bot.model.workloads import Container, ContainerStatus, Job, Pod, Run
 
 
 class JobRun(NamedTuple):
-    """A Job with its pods, or a bare Pod. Either may be gone."""
+    """A Job with its pods, or a bare Pod. Either may have been deleted."""
 
     title: str  # "PreSync hook Job/setup"
     kind: str
@@ -65,83 +65,83 @@ class _Crash(NamedTuple):
     end: Run
 
 
-def failed(context: RuleContext, work: JobRun, said: str) -> Finding:
-    """The finding for work that has failed. `said` is Argo CD's word on it."""
-    failure = work.failure
-    crash = _crash(work)
-    log = None if crash else _saved_log(context, work)
+def failed(context: RuleContext, job_run: JobRun, said: str) -> Finding:
+    """Explains a Job or Pod that has failed. `said` is Argo CD's message about it."""
+    failure = job_run.failure
+    crash = _crash(job_run)
+    log = None if crash else _saved_log(context, job_run)
     if crash:
         end, evidence = crash.end, pods.log_of(context, crash.pod, crash.container.name, ended=True)
     else:
         end = Run(log.exit_code, log.reason) if log and log.exit_code is not None else Run()
         evidence = saved(log) if log else Evidence()
     words = f"{failure.reason} {failure.message}" if failure else said
-    cause, advice, where = Cause.HOOK_FAILED, FIX, _where(work, crash, log)
+    cause, advice, where = Cause.HOOK_FAILED, FIX, _where(job_run, crash, log)
     if "DeadlineExceeded" in words or "specified deadline" in words:
-        limit = f" of {format_duration(work.deadline)}" if work.deadline else ""
-        cause, summary = Cause.HOOK_DEADLINE_EXCEEDED, f"{work.title} was stopped at its deadline{limit}."
+        limit = f" of {format_duration(job_run.deadline)}" if job_run.deadline else ""
+        cause, summary = Cause.HOOK_DEADLINE_EXCEEDED, f"{job_run.title} was stopped at its deadline{limit}."
         advice = "Clear what it waited for, or raise its activeDeadlineSeconds."
     elif end.reason == "OOMKilled":
         limit = f" at its limit of {crash.container.memory_limit}" if crash and crash.container.memory_limit else ""
-        cause, summary = Cause.HOOK_OUT_OF_MEMORY, f"{work.title} ran out of memory{where}: OOMKilled{limit}."
+        cause, summary = Cause.HOOK_OUT_OF_MEMORY, f"{job_run.title} ran out of memory{where}: OOMKilled{limit}."
         advice = "Raise its memory limit in Git."
     elif end.reason in pods.NEVER_RAN:
-        cause, summary = Cause.HOOK_CANNOT_START, f"{work.title} could not start its command{where}."
+        cause, summary = Cause.HOOK_CANNOT_START, f"{job_run.title} could not start its command{where}."
         advice, evidence = "Correct its command or image in Git.", quoted(end.message) if end.message else evidence
-    elif ousted := next((pod for pod in work.pods[-1:] if pod.phase == "Failed" and pod.reason), None):
-        summary = f"{work.title} failed: its pod was stopped by its node ({ousted.reason})."
-        evidence = quoted(ousted.message, evidence.excerpt)._replace(log=evidence.log)
+    elif evicted := next((pod for pod in job_run.pods[-1:] if pod.phase == "Failed" and pod.reason), None):
+        summary = f"{job_run.title} failed: its pod was stopped by its node ({evicted.reason})."
+        evidence = quoted(evicted.message, evidence.excerpt)._replace(log=evidence.log)
     else:
-        summary = f"{work.title} failed{where}{f' (exit {end.exit_code})' if end.exit_code else ''}."
+        summary = f"{job_run.title} failed{where}{f' (exit {end.exit_code})' if end.exit_code else ''}."
     if not evidence.excerpt and not evidence.pending:
-        summary += _no_log(work, evidence)
-        told = failure.message if failure and failure.message else said
-        evidence = quoted(*_pod_warnings(context, work), told)
+        summary += _no_log(job_run, evidence)
+        message = failure.message if failure and failure.message else said
+        evidence = quoted(*_pod_warnings(context, job_run), message)
     since = end.finished or (failure.changed if failure else None)
-    return finding(cause, work.subject, summary, advice, evidence=evidence, since=since, definite=True)
+    return finding(cause, job_run.subject, summary, advice, evidence=evidence, since=since, definite=True)
 
 
-def unfinished(context: RuleContext, work: JobRun) -> Result:
+def unfinished(context: RuleContext, job_run: JobRun) -> Result:
     """Examines a Job or Pod that has not ended."""
-    if work.job and work.job.suspended:
+    if job_run.job and job_run.job.suspended:
         return finding(
             Cause.HOOK_SUSPENDED,
-            work.subject,
-            f"{work.title} is suspended.",
+            job_run.subject,
+            f"{job_run.title} is suspended.",
             "Resume it, or wait for the queue that admits it.",
             severity=Severity.HELD,
-            since=work.job.created,
+            since=job_run.job.created,
         )
-    live = [pod for pod in work.pods if pod.phase not in ("Succeeded", "Failed") and pod.deleted is None]
+    live = [pod for pod in job_run.pods if pod.phase not in ("Succeeded", "Failed") and pod.deleted is None]
     return (
-        _blocked(context, work, live)
-        or _failing(context, work)
-        or _sidecar(context, work, live)
-        or _long(context, work, live)
+        _blocked(context, job_run, live)
+        or _failing(context, job_run)
+        or _sidecar(context, job_run, live)
+        or _long(context, job_run, live)
     )
 
 
-def logs(context: RuleContext, work: JobRun) -> tuple[LogRef, ...]:
-    """Every run that is still in the cluster, the most telling one last."""
-    crash = _crash(work)
+def logs(context: RuleContext, job_run: JobRun) -> tuple[LogRef, ...]:
+    """Returns the logs that are still in the cluster, the most relevant one last."""
+    crash = _crash(job_run)
     ranked = []
-    for pod in work.pods:
-        main = _main(work, pod)
+    for pod in job_run.pods:
+        main = _main(job_run, pod)
         for ref, end in runs(context.cluster, pod):
-            guilty = bool(crash and pod is crash.pod and ref.container == crash.container.name and end)
-            ranked.append(((guilty and not work.succeeded, pod.created or 0, ref.container == main), ref))
+            is_crash = bool(crash and pod is crash.pod and ref.container == crash.container.name and end)
+            ranked.append(((is_crash and not job_run.succeeded, pod.created or 0, ref.container == main), ref))
     return tuple(ref for _, ref in sorted(ranked, key=lambda pair: pair[0]))
 
 
-def _main(work: JobRun, pod: Pod) -> str:
-    main = images.main_container(pod.spec, work.job.template if work.job else None, work.name, pod.labels)
+def _main(job_run: JobRun, pod: Pod) -> str:
+    main = images.main_container(pod.spec, job_run.job.template if job_run.job else None, job_run.name, pod.labels)
     return main.name if main else ""
 
 
-def _crash(work: JobRun) -> _Crash | None:
-    """The container that failed first in the newest pod that has one. Sidecars are killed after the fact."""
-    declared = work.job.template if work.job else None
-    for pod in reversed(work.pods):
+def _crash(job_run: JobRun) -> _Crash | None:
+    """The container that failed first in the newest pod that has one. Sidecars are killed afterwards."""
+    declared = job_run.job.template if job_run.job else None
+    for pod in reversed(job_run.pods):
         specs = {container.name: container for container in pod.spec.containers}
         crashes = [
             _Crash(pod, status, specs.get(status.name, Container(status.name)), end)
@@ -155,122 +155,128 @@ def _crash(work: JobRun) -> _Crash | None:
     return None
 
 
-def _where(work: JobRun, crash: _Crash | None, log: Log | None) -> str:
+def _where(job_run: JobRun, crash: _Crash | None, log: Log | None) -> str:
     """The container's name, where there is more than one."""
     name = crash.container.name if crash else log.ref.container if log else ""
-    containers = crash.pod.spec.containers if crash else work.job.template.containers if work.job else ()
-    if not name or len(containers) == 1 or (not containers and work.name.startswith(name)):
+    containers = crash.pod.spec.containers if crash else job_run.job.template.containers if job_run.job else ()
+    if not name or len(containers) == 1 or (not containers and job_run.name.startswith(name)):
         return ""
     return f" in {'init ' if any(c.init and c.name == name for c in containers) else ''}container {name}"
 
 
-def _saved_log(context: RuleContext, work: JobRun) -> Log | None:
+def _saved_log(context: RuleContext, job_run: JobRun) -> Log | None:
     """What was saved of this attempt before its pods were deleted."""
-    uid = work.job.uid if work.job else ""
-    space = context.owners(work.namespace).space
-    namesake = None if work.job else space.jobs.get(work.name)  # of another attempt
+    uid = job_run.job.uid if job_run.job else ""
+    space = context.owners(job_run.namespace).space
+    namesake = None if job_run.job else space.jobs.get(job_run.name)  # of another attempt
     ours = [
         log
         for log in space.logs.values()
-        if log.ref.owner == work.name
+        if log.ref.owner == job_run.name
         and not (namesake and namesake.uid and log.ref.owner_uid == namesake.uid)
-        and (log.ref.owner_uid == uid if uid else (log.finished or log.fetched) >= (work.not_before or 0))
+        and (log.ref.owner_uid == uid if uid else (log.finished or log.fetched) >= (job_run.not_before or 0))
     ]
     return max(
         ours,
         key=lambda log: (
             bool(log.excerpt),
             log.exit_code != 0,
-            not images.is_sidecar(Container(log.ref.container), work.job.template if work.job else None),
+            not images.is_sidecar(Container(log.ref.container), job_run.job.template if job_run.job else None),
             log.finished or log.fetched,
         ),
         default=None,
     )
 
 
-def _no_log(work: JobRun, evidence: Evidence) -> str:
-    if work.gone:
-        return f" The {work.kind} was deleted, and its log is gone with it."
-    if not work.pods:
+def _no_log(job_run: JobRun, evidence: Evidence) -> str:
+    if job_run.gone:
+        return f" The {job_run.kind} was deleted, and its log is gone with it."
+    if not job_run.pods:
         return " Its pod was deleted, and the log is gone with it."
     return f" {evidence.missing}" if evidence.missing else ""
 
 
-def _pod_warnings(context: RuleContext, work: JobRun) -> list[str]:
+def _pod_warnings(context: RuleContext, job_run: JobRun) -> list[str]:
     """Events outlive pods, and say why one never ran."""
-    since = work.started or work.not_before or 0
+    since = job_run.started or job_run.not_before or 0
     return [
         event.message
-        for event in context.all_warnings(work.namespace)
+        for event in context.all_warnings(job_run.namespace)
         if (event.last or since) >= since
-        and (event.name.rpartition("-")[0] if event.kind == "Pod" else event.name) == work.name
+        and (event.name.rpartition("-")[0] if event.kind == "Pod" else event.name) == job_run.name
         and event.reason not in ("BackOff", "BackoffLimitExceeded", "DeadlineExceeded")
     ][:4]
 
 
-def _blocked(context: RuleContext, work: JobRun, live: list[Pod]) -> Finding | None:
+def _blocked(context: RuleContext, job_run: JobRun, live: list[Pod]) -> Finding | None:
     for pod in live:
-        if (trouble := pods.cannot_start(context, pod)) and context.ripe(trouble.since, trouble.patience):
+        if (problem := pods.cannot_start(context, pod)) and context.has_lasted(problem.since, problem.patience):
             return finding(
                 Cause.HOOK_CANNOT_START,
-                work.subject,
-                f"{work.title} cannot start: it {trouble.what}.",
-                trouble.advice,
-                evidence=trouble.evidence(),
-                since=trouble.since,
-                shared=trouble.shared,
-                definite=trouble.definite,
+                job_run.subject,
+                f"{job_run.title} cannot start: it {problem.what}.",
+                problem.advice,
+                evidence=problem.evidence(),
+                since=problem.since,
+                shared=problem.shared,
+                definite=problem.definite,
             )
-    job = work.job
-    if job is None or live or not context.ripe(work.started, context.policy.grace / 2):
+    job = job_run.job
+    if job is None or live or not context.has_lasted(job_run.started, context.policy.grace / 2):
         return None
     # A refused pod leaves no condition on its Job, only this event.
-    refusals = [e for e in context.warnings(work.namespace, work.kind, job.name, job.uid) if e.reason == "FailedCreate"]
-    if refusals and context.ripe(work.started, context.policy.grace):
-        return workloads.refusal(work.subject, work.title, refusals[0].message, work.started, Cause.HOOK_NOT_CREATED)
+    refusals = [
+        e for e in context.warnings(job_run.namespace, job_run.kind, job.name, job.uid) if e.reason == "FailedCreate"
+    ]
+    if refusals and context.has_lasted(job_run.started, context.policy.grace):
+        return workloads.refusal(
+            job_run.subject, job_run.title, refusals[0].message, job_run.started, Cause.HOOK_NOT_CREATED
+        )
     return None
 
 
-def _failing(context: RuleContext, work: JobRun) -> Finding | None:
+def _failing(context: RuleContext, job_run: JobRun) -> Finding | None:
     """A container has failed, and the Job has not."""
-    crash = _crash(work)
-    if crash is None or _merely_moved(work, crash):
+    crash = _crash(job_run)
+    if crash is None or _was_rescheduled(job_run, crash):
         return None
-    ends = [s.ended.finished for pod in work.pods for s in pod.statuses if s.ended and s.ended.exit_code]
+    ends = [s.ended.finished for pod in job_run.pods for s in pod.statuses if s.ended and s.ended.exit_code]
     since = min(filter(None, (*ends, pods.first_failure(crash.pod, crash.status, crash.end))), default=None)
-    if not context.ripe(since, context.policy.hook_grace):
+    if not context.has_lasted(since, context.policy.hook_grace):
         return None
-    base = failed(context, work, "")
+    base = failed(context, job_run, "")
     running = [status.name for status in crash.pod.statuses if status.running_since is not None]
     if crash.pod.spec.restart_policy == "Never" and running and not crash.container.sidecar:
-        more = f"Container {listed(running)} still runs, so the {work.kind} never ends."
+        more = f"Container {listed(running)} still runs, so the {job_run.kind} never ends."
     else:
-        more = f"The {work.kind} keeps trying."
+        more = f"The {job_run.kind} keeps trying."
     evidence = Evidence(base.excerpt, base.headline, base.log, base.log_pending)
-    return finding(base.cause, work.subject, f"{base.summary} {more}", base.next_step, evidence=evidence, since=since)
+    return finding(
+        base.cause, job_run.subject, f"{base.summary} {more}", base.next_step, evidence=evidence, since=since
+    )
 
 
-def _merely_moved(work: JobRun, crash: _Crash) -> bool:
-    """One pod was stopped from outside, as by a drain, and the next is at work."""
+def _was_rescheduled(job_run: JobRun, crash: _Crash) -> bool:
+    """One pod was stopped from outside, as by a drain, and the next one is running."""
     stopped = crash.end.exit_code in (137, 143) and crash.end.reason != "OOMKilled"
-    return stopped and len(work.pods) == 2 and work.pods[0] is crash.pod and work.pods[1].phase != "Failed"
+    return stopped and len(job_run.pods) == 2 and job_run.pods[0] is crash.pod and job_run.pods[1].phase != "Failed"
 
 
-def _sidecar(context: RuleContext, work: JobRun, live: list[Pod]) -> Finding | None:
+def _sidecar(context: RuleContext, job_run: JobRun, live: list[Pod]) -> Finding | None:
     for pod in live:
-        main = _main(work, pod)
+        main = _main(job_run, pod)
         end = next((status.ended for status in pod.statuses if status.name == main), None)
         running = {status.name for status in pod.statuses if status.running_since is not None}
         left = [c for c in pod.spec.containers if c.name in running and not c.init]
         if end is None or end.exit_code or not left:
             continue
         # A second container that is no known sidecar may have work of its own.
-        known = all(images.is_sidecar(c, work.job.template if work.job else None) for c in left)
-        if context.ripe(end.finished, context.policy.grace if known else context.stall_after):
+        known = all(images.is_sidecar(c, job_run.job.template if job_run.job else None) for c in left)
+        if context.has_lasted(end.finished, context.policy.grace if known else context.stall_after):
             return finding(
                 Cause.HOOK_SIDECAR_RUNNING,
-                work.subject,
-                f"{work.title} has finished its work in container {main}, but sidecar "
+                job_run.subject,
+                f"{job_run.title} has finished its work in container {main}, but sidecar "
                 f"{listed([c.name for c in left])} still runs and keeps it open.",
                 "Make it a native sidecar (an init container with restartPolicy Always), or stop it.",
                 since=end.finished,
@@ -278,30 +284,30 @@ def _sidecar(context: RuleContext, work: JobRun, live: list[Pod]) -> Finding | N
     return None
 
 
-def _long(context: RuleContext, work: JobRun, live: list[Pod]) -> Result:
+def _long(context: RuleContext, job_run: JobRun, live: list[Pod]) -> Result:
     def evidence() -> Evidence:
         for pod in live[-1:]:
             specs = {container.name: container for container in pod.spec.containers}
-            main = _main(work, pod)
+            main = _main(job_run, pod)
             running = [status.name for status in pod.statuses if status.running_since is not None]
             for name in sorted(running, key=lambda name: (name != main, specs.get(name, Container()).sidecar)):
                 return pods.log_of(context, pod, name, ended=False)
-        return quoted(*_pod_warnings(context, work))
+        return quoted(*_pod_warnings(context, job_run))
 
-    if work.deadline and (wait := context.wait(work.started, work.deadline + context.policy.grace)):
+    if job_run.deadline and (wait := context.wait(job_run.started, job_run.deadline + context.policy.grace)):
         # The deadline will delete the pod, so its log is read while there is one.
-        if context.ripe(work.started, max(work.deadline - 70, work.deadline / 2)):
+        if context.has_lasted(job_run.started, max(job_run.deadline - 70, job_run.deadline / 2)):
             evidence()
         return wait
-    if wait := context.wait(work.started, context.stall_after):
+    if wait := context.wait(job_run.started, context.stall_after):
         return wait
     begun = any(status.running_since is not None for pod in live for status in pod.statuses)
     state = "is still running" if begun else "has not started"
     return finding(
         Cause.HOOK_RUNNING_LONG,
-        work.subject,
-        f"{work.title} {state} after more than {format_duration(context.stall_after)}.",
+        job_run.subject,
+        f"{job_run.title} {state} after more than {format_duration(context.stall_after)}.",
         "Clear what it waits for. If it is only slow, give it an activeDeadlineSeconds.",
         evidence=evidence(),
-        since=work.started,
+        since=job_run.started,
     )

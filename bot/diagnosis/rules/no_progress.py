@@ -23,13 +23,13 @@ def findings(
 ) -> list[Finding]:
     if app.health == "Suspended":
         return [_suspended(app)]
-    degraded = app.health == "Degraded" and context.ripe(
-        context.notice("degraded", app.health_changed), context.policy.grace
+    degraded = app.health == "Degraded" and context.has_lasted(
+        context.first_seen("degraded", app.health_changed), context.policy.grace
     )
     if not (degraded or context.overdue()):
         return []
     found = _unknown(context, app, served, sees=sees)
-    return [found if position.turn in (StepStatus.NOW, StepStatus.FREE) else replace(found, severity=Severity.NOTICE)]
+    return [found if position.status in (StepStatus.NOW, StepStatus.FREE) else replace(found, severity=Severity.NOTICE)]
 
 
 def _unknown(context: RuleContext, app: App, served: Sequence[WorkloadPods], *, sees: bool) -> Finding:
@@ -37,15 +37,15 @@ def _unknown(context: RuleContext, app: App, served: Sequence[WorkloadPods], *, 
     operation = app.operation or Operation()
     repeats = operations.running(app) and operation.message.startswith("successfully synced")
     if repeats and app.sync_status == "OutOfSync" and app.deployed_revisions == app.revisions:
-        return syncs.still_out_of_sync(app, context.silent_since, Severity.FAULT)
+        return syncs.still_out_of_sync(app, context.last_progress, Severity.FAULT)
     said = [f"Argo CD: {operations.message(operation)}"] if operations.running(app) and operation.message else []
     said.append(f"Argo CD: {app.sync_status or 'no sync status'}, {app.health or 'no health'} {app.health_message}")
     sick = [r for r in app.resources if r.health not in ("", "Healthy") and not r.hook]
     said += [f"{r.kind}/{r.name}: {r.health} {r.health_message}" for r in sick[:3]]
     slow = [s for s in served if not s.view.rolled_out]
-    said += [f"{s.title}: {rollout_status.awaited(s.workload) or 'old pods still serve'}" for s in slow[:3]]
+    said += [f"{s.title}: {rollout_status.awaited(s.workload) or 'old pods still workload_pods'}" for s in slow[:3]]
     if sees:
-        recent = (e for e in context.all_warnings(app.destination_namespace) if (e.last or 0) >= context.silent_since)
+        recent = (e for e in context.all_warnings(app.destination_namespace) if (e.last or 0) >= context.last_progress)
         # What an object makes is named after it. Other tenants may share the namespace.
         own = (*(resource.name for resource in app.resources), *(task.name for task in operation.tasks))
         said += [f"{event.kind}/{event.name}: {event.message}" for event in recent if event.name.startswith(own)][:4]
@@ -62,7 +62,7 @@ def _unknown(context: RuleContext, app: App, served: Sequence[WorkloadPods], *, 
         "See what Argo CD waits for",
         command=operations.argocd(app, "get"),
         evidence=quoted(*said),
-        since=context.silent_since,
+        since=context.last_progress,
     )
 
 

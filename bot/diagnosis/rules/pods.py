@@ -26,12 +26,14 @@ _SHORT_RUN = 300
 
 
 class PodProblem(NamedTuple):
+    """What is wrong with a pod. It becomes a finding about the pod's owner once `patience` has run out."""
+
     cause: Cause
     what: str  # follows the owner's name: "cannot pull image x"
     advice: str
     since: float | None
     patience: float
-    evidence: Callable[[], Evidence]  # put off, so that a rollout which heals fetches nothing
+    evidence: Callable[[], Evidence]  # lazy, so that a rollout which heals fetches nothing
     shared: str = ""
     definite: bool = False
 
@@ -67,15 +69,15 @@ def cannot_start(context: RuleContext, pod: Pod) -> PodProblem | None:
         if last and last.reason in NEVER_RAN:
             return _not_started(context, pod, status, last.message or last.reason)
     started = any(s.running_since is not None or s.ended or s.previous for s in pod.statuses)
-    if pod.phase == "Pending" and not started and context.ripe(pod.created, grace / 2):
+    if pod.phase == "Pending" and not started and context.has_lasted(pod.created, grace / 2):
         return _sandbox(context, pod)
     return None
 
 
 def not_ready(context: RuleContext, pod: Pod) -> PodProblem | None:
     """What keeps a long-running pod from serving."""
-    if trouble := cannot_start(context, pod):
-        return trouble
+    if problem := cannot_start(context, pod):
+        return problem
     specs = {container.name: container for container in pod.spec.containers}
     pairs = [(status, specs.get(status.name, Container(status.name))) for status in pod.statuses]
     for status, container in pairs:
@@ -131,7 +133,7 @@ def _pull(context: RuleContext, pod: Pod, status: ContainerStatus) -> PodProblem
     if (
         said.startswith("Back-off")
         and "ErrImagePull" not in said
-        and context.ripe(pod.created, context.policy.grace / 2)
+        and context.has_lasted(pod.created, context.policy.grace / 2)
     ):
         said = next((e.message for e in _events(context, pod, "Failed") if image in e.message), said)
     said = re.sub(r'^Back-off pulling image "[^"]*": ErrImagePull: |rpc error: code = \w+ desc = ', "", said)
@@ -189,7 +191,7 @@ def _sandbox(context: RuleContext, pod: Pod) -> PodProblem | None:
     """Mount and network faults show in events alone; the pod says only ContainerCreating."""
     grace = context.policy.grace
     if mounts := [event.message for event in _events(context, pod, *_MOUNTS)]:
-        missing = (trouble for said in mounts if (trouble := _config(context, pod, said)))
+        missing = (problem for said in mounts if (problem := _config(context, pod, said)))
         return next(missing, None) or PodProblem(
             Cause.VOLUME_UNAVAILABLE,
             "has a pod that cannot mount a volume",
@@ -221,10 +223,10 @@ def _crash(context: RuleContext, status: ContainerStatus, container: Container) 
     up = context.observed - status.running_since
     if not status.ready:
         return end if up < max(2 * _lasted(end), 30) else None
-    # A crashing container may be ready for most of each try, so it is believed only once it outlives the last.
+    # A crashing container may be ready for most of each try, so it counts as stable only once it outlasts its last run.
     trial = 1.5 * _lasted(end) + 10
     if status.restarts >= 3 and up < trial:
-        context.judge_again(status.running_since + trial)
+        context.recheck_at(status.running_since + trial)
         return end
     return None
 
@@ -246,7 +248,7 @@ def _crashing(context: RuleContext, pod: Pod, status: ContainerStatus, container
             grace,
             log,
         )
-    if context.ripe(since, grace / 2) and _stopped_by_kubelet(context, pod, status, end):
+    if context.has_lasted(since, grace / 2) and _stopped_by_kubelet(context, pod, status, end):
         probes = [e.message for e in _events(context, pod, "Unhealthy") if not e.message.startswith("Readiness")]
         if probes:
             return PodProblem(

@@ -17,10 +17,10 @@ from bot.model.report import Finding, Retry
 from bot.model.revisions import short_revisions
 
 _RESTART = 5.0
-"""A set that starts failed syncs again does so within a second or two. Until then nobody can tell."""
+"""A set that starts failed syncs again does so within a second or two. A restart cannot be ruled out sooner."""
 _LATEST_RESTART = 30.0
 _LOOP = 3
-"""3.3 often starts one or two more syncs before it rests, so fewer restarts than this are no loop."""
+"""3.3 often starts one or two more syncs before it stops, so fewer restarts than this are no loop."""
 
 
 class Retries(NamedTuple):
@@ -28,53 +28,59 @@ class Retries(NamedTuple):
     memory: AppState  # only its fields about failures are filled
 
 
-def judge(context: RuleContext, app: App, position: StepPosition, gathered: list[Hook], *, explained: bool) -> Retries:
+def examine(
+    context: RuleContext, app: App, position: StepPosition, app_hooks: list[Hook], *, explained: bool
+) -> Retries:
     """`explained` says that another finding accounts for a failure of which Argo CD gives no detail."""
     operation, before = app.operation, context.memory
     if operation is None:
         return Retries([], AppState())
     if not _still_counts(app, operation, position):
-        return Retries([], _set_aside(context, app, operation, gathered))
-    fresh = _fresh(context, app, operation, gathered, explained)
-    if fresh and before.failure and before.failure.log and fresh[0].log == before.failure.log:
-        # A retry can put a new commit's name on the last attempt's result and run nothing. The run tells whose it is.
+        return Retries([], _keep_failure(context, app, operation, app_hooks))
+    current = _current_failures(context, app, operation, app_hooks, explained)
+    if current and before.failure and before.failure.log and current[0].log == before.failure.log:
+        # A retry can label the last attempt's result with a new commit and run nothing. The same log reveals that.
         operation = replace(operation, revisions=before.failed_revisions)
         app = replace(app, operation=operation)
     revisions = operation.revisions or app.revisions
     same = before.failed_revisions == revisions
     earlier = before.failure if same else None
-    if fresh and earlier and _has_log(earlier) and _same_object(earlier, fresh[0]):
-        if not _has_log(fresh[0]):
-            fresh[0] = earlier  # This attempt's log is not in yet, or was deleted first.
-        elif earlier.definite and fresh[0].log == earlier.log:
-            fresh[0] = replace(fresh[0], summary=earlier.summary)  # It knew more while the pod was there.
-    elif not fresh and earlier and not explained and not _overcome(earlier, app, gathered):
-        fresh = [earlier]
+    if current and earlier and _has_log(earlier) and _same_object(earlier, current[0]):
+        if not _has_log(current[0]):
+            current[0] = earlier  # This attempt's log is not in yet, or was deleted first.
+        elif earlier.definite and current[0].log == earlier.log:
+            current[0] = replace(current[0], summary=earlier.summary)  # That summary was written while the pod existed.
+    elif not current and earlier and not explained and not _is_resolved(earlier, app, app_hooks):
+        current = [earlier]
     gave_up = operation.finished if operations.ended_badly(operation) else None
     again = same and before.gave_up not in (None, gave_up) and operation.username == operations.SET_CONTROLLER
     restarts = min(before.restarts + again, _LOOP) if same else 0
-    if not fresh:
+    if not current:
         return Retries([], AppState())
     # The first attempt dates the failure, however many follow.
-    since = (earlier.since if earlier else None) or fresh[0].since or operation.finished or context.now
-    fresh[0] = replace(fresh[0], since=since)
-    memory = AppState(failure=fresh[0], failed_revisions=revisions, gave_up=gave_up, restarts=restarts)
+    since = (earlier.since if earlier else None) or current[0].since or operation.finished or context.now
+    current[0] = replace(current[0], since=since)
+    memory = AppState(failure=current[0], failed_revisions=revisions, gave_up=gave_up, restarts=restarts)
     endless = (
-        (restarts == _LOOP or position.restarts) and app.sync_status == "OutOfSync" and position.turn is StepStatus.NOW
+        (restarts == _LOOP or position.restarts)
+        and app.sync_status == "OutOfSync"
+        and position.status is StepStatus.NOW
     )
-    # Whatever its release is expected to do, a sync that stays failed rests.
-    endless = endless and not (gave_up is not None and context.ripe(gave_up, _LATEST_RESTART))
-    doomed = any(hook.outcome == "Failed" for hook in gathered)
-    return Retries([_with_outlook(context, app, operation, found, endless, doomed) for found in fresh], memory)
+    # If the sync has stayed failed for 30 s, assume Argo CD has stopped retrying.
+    endless = endless and not (gave_up is not None and context.has_lasted(gave_up, _LATEST_RESTART))
+    hook_failed = any(hook.outcome == "Failed" for hook in app_hooks)
+    return Retries(
+        [_with_retry_advice(context, app, operation, found, endless, hook_failed) for found in current], memory
+    )
 
 
-def _set_aside(context: RuleContext, app: App, operation: Operation, gathered: list[Hook]) -> AppState:
-    """Until the newer commit has been tried, the old failure is kept, so that it is known if Argo CD shows it again."""
+def _keep_failure(context: RuleContext, app: App, operation: Operation, app_hooks: list[Hook]) -> AppState:
+    """Keeps the old failure until the newer commit has been tried, to recognise it if Argo CD shows it again."""
     before = context.memory
     if not (before.failure and operations.superseded(app)) or app.sync_status == "Synced":
         return AppState()
     # The old commit's attempts go on meanwhile, and it is the last one that would be shown.
-    latest = next(hooks.failures(context, app, gathered), None) if operations.running(app) else None
+    latest = next(hooks.failures(context, app, app_hooks), None) if operations.running(app) else None
     if latest and latest.log and latest.log != before.failure.log:
         return AppState(failure=replace(latest, since=before.failure.since), failed_revisions=operation.revisions)
     return AppState(failure=before.failure, failed_revisions=before.failed_revisions)
@@ -87,23 +93,23 @@ def _still_counts(app: App, operation: Operation, position: StepPosition) -> boo
     if not operations.superseded(app):
         return operations.running(app) or app.sync_requested
     if operations.running(app):
-        return position.turn is not StepStatus.LATER
-    # A new revision alone does not wake the set, so the step goes on standing still for the old reason.
-    return position.unwoken and operations.ended_badly(operation) and not app.sync_requested
+        return position.status is not StepStatus.LATER
+    # A new revision alone does not make the set sync again, so the old failure still holds the step.
+    return position.entry_outdated and operations.ended_badly(operation) and not app.sync_requested
 
 
-def _fresh(
-    context: RuleContext, app: App, operation: Operation, gathered: list[Hook], explained: bool
+def _current_failures(
+    context: RuleContext, app: App, operation: Operation, app_hooks: list[Hook], explained: bool
 ) -> list[Finding]:
     over = operations.ended_badly(operation) or operations.between_attempts(operation)
     if (over or operation.phase == "Terminating") and (stopped := syncs.terminated(app, operation)):
         return [stopped]
     if operation.phase == "Succeeded":
         return []
-    found = [*hooks.failures(context, app, gathered), *filter(None, [syncs.rejected(app, operation)])]
+    found = [*hooks.failures(context, app, app_hooks), *filter(None, [syncs.rejected(app, operation)])]
     if not found and over and not explained:
         found = [syncs.failed(app, operation)]
-    # One hiccup that the next attempt gets past is not worth a message.
+    # A brief failure that the next attempt gets past is not worth a message.
     return [f for f in found if f.definite or operations.ended_badly(operation) or operation.retry_count > 1]
 
 
@@ -115,20 +121,20 @@ def _same_object(one: Finding, other: Finding) -> bool:
     return one.cause == other.cause and operations.stem(one.object) == operations.stem(other.object)
 
 
-def _overcome(failure: Finding, app: App, gathered: list[Hook]) -> bool:
+def _is_resolved(failure: Finding, app: App, app_hooks: list[Hook]) -> bool:
     if failure.cause is Cause.SYNC_TERMINATED:
         return True  # Whoever ended it has started another.
     subject = operations.stem(failure.object)
     if failure.cause in (Cause.CLUSTER_UNREACHABLE, Cause.SYNC_FAILED):
         return any(task.status == "Synced" or task.hook_phase == "Running" for task in operations.tasks(app))
-    if any(operations.stem(hook.work.subject) == subject and hook.outcome == "Succeeded" for hook in gathered):
+    if any(operations.stem(hook.job_run.subject) == subject and hook.outcome == "Succeeded" for hook in app_hooks):
         return True
     applied = (t for t in operations.tasks(app) if t.status == "Synced" and not t.hook_type)
     return failure.cause is Cause.APPLY_FAILED and any(f"{t.kind}/{t.name}" == subject for t in applied)
 
 
-def _with_outlook(
-    context: RuleContext, app: App, operation: Operation, found: Finding, endless: bool, doomed: bool
+def _with_retry_advice(
+    context: RuleContext, app: App, operation: Operation, found: Finding, endless: bool, hook_failed: bool
 ) -> Finding:
     advice, command, summary = found.next_step.removesuffix("."), "", found.summary
     attempt, limit = operation.retry_count + 1, operation.retry_limit
@@ -139,8 +145,8 @@ def _with_outlook(
     elif under_way and left > 0:
         retry = Retry(attempt, limit + 1, True)
         advice += f"; Argo CD will try {'once more' if left == 1 else f'{left} more times'}."
-    elif operations.running(app) or app.sync_requested or not _rests(context, operation):
-        if under_way and operation.retry_count and (operations.between_attempts(operation) or not doomed):
+    elif operations.running(app) or app.sync_requested or not _stopped_retrying(context, operation):
+        if under_way and operation.retry_count and (operations.between_attempts(operation) or not hook_failed):
             retry = Retry(attempt, attempt, True)
         advice, command = f"{advice}. Once Argo CD has stopped trying, and unless you push a commit, run", sync
     else:
@@ -163,6 +169,6 @@ def _with_outlook(
     )
 
 
-def _rests(context: RuleContext, operation: Operation) -> bool:
+def _stopped_retrying(context: RuleContext, operation: Operation) -> bool:
     by_set = operation.username == operations.SET_CONTROLLER
-    return not by_set or operation.finished is None or context.ripe(operation.finished, _RESTART)
+    return not by_set or operation.finished is None or context.has_lasted(operation.finished, _RESTART)

@@ -15,19 +15,19 @@ from bot.model.revisions import short_revisions
 
 
 def waits(app: App, position: StepPosition) -> bool:
-    return position.turn in (StepStatus.LATER, StepStatus.SLOT) and steps.idle(app)
+    return position.status in (StepStatus.LATER, StepStatus.SLOT) and steps.idle(app)
 
 
 def misplaced(context: RuleContext, app: App, appset: AppSet | None, position: StepPosition) -> Iterator[Finding]:
     """The grace covers the moment between a change of the steps and that of the apps' labels."""
-    if appset is None or not (position.turn is StepStatus.NEVER or len(position.steps) > 1):
+    if appset is None or not (position.status is StepStatus.NEVER or len(position.steps) > 1):
         return
     # A last step without expressions is the usual way to say "all the rest".
     named = [str(number) for number in position.steps if appset.steps[number - 1].expressions]
-    since = context.notice("misplaced", app.created)
-    if not context.ripe(since, context.policy.grace / 2):
+    since = context.first_seen("misplaced", app.created)
+    if not context.has_lasted(since, context.policy.grace / 2):
         return
-    if position.turn is StepStatus.NEVER:
+    if position.status is StepStatus.NEVER:
         yield finding(
             Cause.APP_IN_NO_STEP,
             syncs.title(app),
@@ -51,9 +51,9 @@ def not_syncing(context: RuleContext, app: App, appset: AppSet | None, position:
     """Why an app that does not simply wait its turn is not getting anywhere with Argo CD."""
     subject, sync, grace = syncs.title(app), operations.argocd(app, "sync"), context.policy.grace
     operation = app.operation or Operation()
-    if position.turn is StepStatus.LAGS:
-        since = context.notice("lags", operation.finished)
-        if not context.ripe(since, max(grace, context.stall_after / 2)):
+    if position.status is StepStatus.LAGS:
+        since = context.first_seen("lags", operation.finished)
+        if not context.has_lasted(since, max(grace, context.stall_after / 2)):
             return None
         return finding(
             Cause.SET_STATUS_LAGS,
@@ -64,9 +64,9 @@ def not_syncing(context: RuleContext, app: App, appset: AppSet | None, position:
             since=since,
             evidence=quoted(f"Its entry in the set's status: {position.entry}" if position.entry else ""),
         )
-    if app.sync_status != "OutOfSync" or position.turn is StepStatus.NEVER or waits(app, position):
+    if app.sync_status != "OutOfSync" or position.status is StepStatus.NEVER or waits(app, position):
         return None
-    if position.turn is StepStatus.GATE:
+    if position.status is StepStatus.GATE:
         return finding(
             Cause.MANUAL_GATE,
             subject,
@@ -74,15 +74,15 @@ def not_syncing(context: RuleContext, app: App, appset: AppSet | None, position:
             "When it should go, sync it",
             command=sync,
             severity=Severity.HELD,
-            since=context.notice("gate", context.silent_since),
+            since=context.first_seen("gate", context.last_progress),
         )
-    if position.turn is StepStatus.PASSED:
+    if position.status is StepStatus.PASSED:
         return _left_behind(context, app, operation)
-    if position.turn is StepStatus.FREE and steps.idle(app) and (held := _unordered_hold(context, app)):
+    if position.status is StepStatus.FREE and steps.idle(app) and (held := _unordered_hold(context, app)):
         return held
     if (began := _out_of_sync_since(context, app, appset)) is not None:
         return syncs.still_out_of_sync(
-            app, began, Severity.NOTICE if position.turn is StepStatus.FREE else Severity.FAULT
+            app, began, Severity.NOTICE if position.status is StepStatus.FREE else Severity.FAULT
         )
     if operations.running(app) or operations.failed_now(app):
         return None
@@ -97,27 +97,27 @@ def _out_of_sync_since(context: RuleContext, app: App, appset: AppSet | None) ->
     # Some releases sync such an app in a loop, so the symptom lasts through the syncs in between.
     looping = operations.running(app) and app.deployed_revisions == app.revisions
     if (synced and context.observed - finished < grace) or ((synced or looping) and "unsynced" in noticed):
-        since = context.notice("unsynced", finished)
+        since = context.first_seen("unsynced", finished)
     elif synced:
-        # A change of values keeps the revision, so that sync may be yesterday's. The entry dates the change.
+        # A change of values keeps the revision, so that sync may be yesterday's. The set's entry dates the change.
         entry = appset.entries.get(app.name) if appset else None
         queued = entry.changed if entry and entry.status in ("Waiting", "Pending") else None
-        since = context.notice("differs", max(finished, queued or 0) or None)
+        since = context.first_seen("differs", max(finished, queued or 0) or None)
     else:
         return None
     # A busy controller compares late, and until it has, OutOfSync is from before the sync.
     compared = app.reconciled is None or app.reconciled >= min(since, finished) or context.now > context.observed
-    if not (context.ripe(since, grace) and compared and (synced or "told unsynced" in noticed)):
+    if not (context.has_lasted(since, grace) and compared and (synced or "told unsynced" in noticed)):
         return None
-    context.notice("told unsynced")
+    context.first_seen("told unsynced")
     return since
 
 
 def _left_behind(context: RuleContext, app: App, operation: Operation) -> Finding | None:
     if not steps.idle(app):
         return None
-    since = context.notice("left behind")
-    if not context.ripe(since, context.policy.grace):
+    since = context.first_seen("left behind")
+    if not context.has_lasted(since, context.policy.grace):
         return None
     differing = listed([f"{r.kind}/{r.name}" for r in app.resources if r.status == "OutOfSync" and not r.hook])
     missed = f" It never synced {short_revisions(app.revisions)}." if operations.superseded(app) else ""
@@ -143,12 +143,12 @@ def _unordered_hold(context: RuleContext, app: App) -> Finding | None:
             "When it should go, sync it",
             command=operations.argocd(app, "sync"),
             severity=Severity.HELD,
-            since=context.notice("manual"),
+            since=context.first_seen("manual"),
         )
     # Auto-sync starts no operation in a closed window, so only the project tells.
     if windows.closed_by(context.world, app, context.observed):
-        context.judge_again(context.now + REFRESH)
-        return syncs.window_hold(context, app, context.notice("window"))
+        context.recheck_at(context.now + REFRESH)
+        return syncs.window_hold(context, app, context.first_seen("window"))
     return None
 
 
@@ -167,8 +167,8 @@ def _not_started(context: RuleContext, app: App, appset: AppSet | None) -> Findi
         controller = "ApplicationSet" if appset and appset.steps else "application"
         why, patience = "it is OutOfSync and waits for no other tenant", context.stall_after
         advice = f"Check that the {controller} controller runs, or sync it by hand"
-    since = context.notice("idle", context.silent_since)
-    if not context.ripe(since, patience):
+    since = context.first_seen("idle", context.last_progress)
+    if not context.has_lasted(since, patience):
         return None
     return finding(
         Cause.SYNC_NOT_STARTED,

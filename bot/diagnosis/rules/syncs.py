@@ -48,8 +48,8 @@ def app_error(context: RuleContext, app: App) -> Result:
         return None
     said, shared = _WRAPPERS.sub("", error.message), ""
     if _CLUSTER.search(said) and _NETWORK.search(said):
-        since = context.notice(Cause.CLUSTER_UNREACHABLE, error.changed)
-        return context.wait(since, context.policy.grace) or _cluster_away(app, said, since)
+        since = context.first_seen(Cause.CLUSTER_UNREACHABLE, error.changed)
+        return context.wait(since, context.policy.grace) or _cluster_unreachable(app, said, since)
     if _NETWORK.search(said) and not _MISTAKE.search(said):
         host = _host(app, said)
         cause, summary = Cause.REPOSITORY_UNREACHABLE, f"Argo CD cannot fetch its manifests from {host}."
@@ -70,7 +70,7 @@ def app_error(context: RuleContext, app: App) -> Result:
     else:
         cause, summary = Cause.APP_INVALID, "Argo CD cannot compare it with Git."
         advice = "Clear what Argo CD reports; it then looks again."
-    since = context.notice(cause, error.changed)
+    since = context.first_seen(cause, error.changed)
     if wait := context.wait(since, context.policy.grace):
         return wait
     return finding(cause, subject, summary, advice, evidence=quoted(said), since=since, shared=shared)
@@ -110,7 +110,7 @@ def window_hold(context: RuleContext, app: App, since: float | None) -> Finding:
     )
 
 
-def held_open(app: App, found: Finding) -> Finding:
+def with_terminate_advice(app: App, found: Finding) -> Finding:
     """A sync that waits has no time limit, and keeps its commit. Pushing a fix alone would change nothing."""
     if found.command or found.severity is not Severity.FAULT:
         return found
@@ -139,7 +139,7 @@ def rejected(app: App, operation: Operation) -> Finding | None:
     if not refused:
         return None
     if all(_NETWORK.search(task.message) and "webhook" not in task.message for task in refused):
-        return _cluster_away(app, refused[0].message, operation.finished)
+        return _cluster_unreachable(app, refused[0].message, operation.finished)
     names = [f"{task.kind}/{task.name}" for task in refused]
     return finding(
         Cause.APPLY_FAILED,
@@ -206,7 +206,7 @@ def title(app: App) -> str:
     return f"Application/{app.name}"
 
 
-def _cluster_away(app: App, said: str, since: float | None) -> Finding:
+def _cluster_unreachable(app: App, said: str, since: float | None) -> Finding:
     cluster = f"cluster {app.cluster or app.destination}"
     return finding(
         Cause.CLUSTER_UNREACHABLE,

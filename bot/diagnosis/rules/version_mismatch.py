@@ -11,7 +11,7 @@ from bot.model.causes import Cause
 from bot.model.evidence import Probe, ProbeRef
 from bot.model.report import Finding, Role, Severity
 
-_ASK_EVERY = 300.0
+_PROBE_EVERY = 300.0
 
 
 def two_digests(context: RuleContext, served: WorkloadPods) -> Finding | None:
@@ -39,11 +39,11 @@ def two_digests(context: RuleContext, served: WorkloadPods) -> Finding | None:
     )
 
 
-def ask(context: RuleContext, served: WorkloadPods, probe: Probe) -> Finding | None:
-    """Asks each pod that serves, and compares the answers that are in."""
+def probe_versions(context: RuleContext, served: WorkloadPods, probe: Probe) -> Finding | None:
+    """Probes each serving pod for its version, and compares the answers that have arrived."""
     for pod, view in zip(served.pods, served.view.pods, strict=True):
         if view.role is Role.SERVING:
-            context.keep_fresh(ProbeRef(context.cluster, pod.namespace, pod.name, pod.uid, probe), _ASK_EVERY)
+            context.keep_fresh(ProbeRef(context.cluster, pod.namespace, pod.name, pod.uid, probe), _PROBE_EVERY)
     answered = [(pod, pod.answer) for pod in served.serving if pod.answer]
     odd = [
         (pod, answer)

@@ -73,15 +73,15 @@ def _pods(context: RuleContext, served: WorkloadPods, late: bool) -> Iterator[Re
             continue
         if pod.ready and not any(status.restarts for status in pod.statuses):
             continue
-        trouble = pods.not_ready(context, pod)
-        if trouble is None:
+        problem = pods.not_ready(context, pod)
+        if problem is None:
             continue
-        wait = context.wait(trouble.since, trouble.patience)
+        wait = context.wait(problem.since, problem.patience)
         if wait and (pod.ready or not (late or context.overdue())):
             yield wait._replace(pod_failing=True)
             continue
-        evidence = trouble.evidence()
-        summary, advice, command = f"{served.title} {trouble.what}.", trouble.advice, ""
+        evidence = problem.evidence()
+        summary, advice, command = f"{served.title} {problem.what}.", problem.advice, ""
         if served.down and active(workload.conditions, "Available"):
             summary += " It says Available, yet no pod serves."
         if evidence.missing and not evidence.excerpt:
@@ -92,15 +92,15 @@ def _pods(context: RuleContext, served: WorkloadPods, late: bool) -> Iterator[Re
         elif stateful:
             advice += f" After a change in Git, delete pod {pod.name}: a StatefulSet never replaces a broken one."
         yield finding(
-            trouble.cause,
+            problem.cause,
             served.title,
             summary,
             advice,
             command=command,
             evidence=evidence,
-            since=trouble.since,
-            definite=trouble.definite,
-            shared=trouble.shared,
+            since=problem.since,
+            definite=problem.definite,
+            shared=problem.shared,
         )
 
 
@@ -112,15 +112,15 @@ def _refused(context: RuleContext, served: WorkloadPods, late: bool) -> Finding 
     said = failure.message if failure else ""
     for replica_set in context.owners(workload.namespace).replica_sets(workload):
         said = said or (replica_set.failure if replica_set.replicas else "")
-    # These two get no condition, only an event.
+    # StatefulSets and DaemonSets get no condition, only an event.
     by_event = workload.kind in (Kind.STATEFUL_SET, Kind.DAEMON_SET) and len(served.pods) < workload.replicas
     if not (said or (by_event and all(pod.ready for pod in served.pods))):
         return None
-    since = context.notice(f"refused {served.title}", failure.changed if failure else context.silent_since)
-    if not said and context.ripe(since, context.policy.grace / 2):
+    since = context.first_seen(f"refused {served.title}", failure.changed if failure else context.last_progress)
+    if not said and context.has_lasted(since, context.policy.grace / 2):
         events = context.warnings(workload.namespace, workload.kind, workload.name, workload.uid)
         said = next((event.message for event in events if event.reason == "FailedCreate"), "")
-    if said and (late or context.ripe(since, context.policy.grace)):
+    if said and (late or context.has_lasted(since, context.policy.grace)):
         return refusal(served.title, served.title, said, since)
     return None
 
@@ -146,7 +146,7 @@ def _terminating(context: RuleContext, served: WorkloadPods) -> Finding | None:
     if not leaving:
         return None
     # The deletion time already includes the pod's grace period.
-    stuck = [pod for pod in leaving if context.ripe(pod.deleted, context.policy.grace)]
+    stuck = [pod for pod in leaving if context.has_lasted(pod.deleted, context.policy.grace)]
     starting = any(view.role is Role.STARTING for view in served.view.pods)
     if not stuck and (starting or not _lingers(context, served)):
         return None
@@ -167,17 +167,17 @@ def _terminating(context: RuleContext, served: WorkloadPods) -> Finding | None:
         advice,
         command=context.kubectl(pod.namespace, "describe", "pod", pod.name),
         severity=Severity.NOTICE if served.view.rolled_out else Severity.FAULT,
-        since=pod.deleted if stuck else context.silent_since,
+        since=pod.deleted if stuck else context.last_progress,
     )
 
 
 def _lingers(context: RuleContext, served: WorkloadPods) -> bool:
-    """A long grace period is the owner's choice. It is told where it holds the step, or is taken for a stuck canary."""
+    """A long grace period is the owner's choice. It is reported if it holds a step or looks like a stuck canary."""
     if not served.view.rolled_out:
         return context.overdue()
     promoted = max((view.since for view in served.serving if view.since), default=None)
-    return bool(served.workload.rollout) and context.ripe(
-        context.notice(f"drains {served.title}", promoted), context.stall_after
+    return bool(served.workload.rollout) and context.has_lasted(
+        context.first_seen(f"drains {served.title}", promoted), context.stall_after
     )
 
 
@@ -221,12 +221,12 @@ def _manual(context: RuleContext, served: WorkloadPods) -> Finding | None:
 
 
 def _nothing_serving(context: RuleContext, served: WorkloadPods) -> Finding | None:
-    """A workload that says it is done. One that is still starting is left to the stall clock."""
+    """Examines a workload that reports it is done. One that is still starting is left to the stall clock."""
     if not served.down or rollout_status.awaited(served.workload):
         return None
     ready = [pod.ready_changed for pod in served.pods if pod.ready and pod.ready_changed]
-    since = context.notice(f"down {served.title}", max(ready, default=None))
-    if not context.ripe(since, context.policy.grace):
+    since = context.first_seen(f"down {served.title}", max(ready, default=None))
+    if not context.has_lasted(since, context.policy.grace):
         return None
     why = "its pods are ready, but no Service sends them traffic" if ready else "none of its pods is ready"
     advice = "Compare the Service's selector with the pods' labels" if ready else "Look at its pods"

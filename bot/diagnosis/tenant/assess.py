@@ -1,4 +1,4 @@
-"""Judges one app: puts the families of findings in order, runs its stall clock, and says where it stands."""
+"""Diagnoses one app: advances its stall clock, runs the rules in order, and decides its progress and verdict."""
 
 from typing import NamedTuple
 
@@ -25,7 +25,7 @@ from bot.model.report import Finding, Progress, Severity, Verdict, Visibility
 class Assessment(NamedTuple):
     progress: Progress
     verdict: Verdict
-    sight: Visibility
+    visibility: Visibility
     findings: list[Finding]
     inventory: Inventory
     hooks: list[Hook]
@@ -38,67 +38,69 @@ def assess(
     app: App,
     appset: AppSet | None,
     position: StepPosition,
-    turn_came: float | None,
+    step_began: float | None,
     known: tuple[Finding, ...],
 ) -> Assessment:
-    """`known` are its findings of last time, which stand while it cannot be seen."""
+    """`known` are the app's previous findings, which are kept while its cluster cannot be seen."""
     overrides = annotations.read(app.annotations, appset.annotations if appset else NO_LABELS)
     context.stall_after = overrides.stall_after or context.policy.stall_after
-    sight = inventory.sight(context.world, app)
-    held = inventory.gather(context, app, overrides) if sight is Visibility.FULL else Inventory([], [])
-    gathered = hooks.gather(context, app, sees=sight is Visibility.FULL)
-    if sight is Visibility.STALE:
-        return _blind(context, app, position, gathered, overrides, known)
+    visibility = inventory.visibility(context.world, app)
+    owned = inventory.gather(context, app, overrides) if visibility is Visibility.FULL else Inventory([], [])
+    app_hooks = hooks.gather(context, app, sees=visibility is Visibility.FULL)
+    if visibility is Visibility.STALE:
+        return _assess_stale(context, app, position, app_hooks, overrides, known)
     if app.deleted is not None:
-        return Assessment(Progress.MOVING, Verdict.UNKNOWN, sight, [], held, gathered, overrides, NOTHING)
-    main = held.served[0] if held.served else None
-    settled = steps.fine(app) and not held.missing and all(s.view.rolled_out for s in held.served)
+        return Assessment(Progress.MOVING, Verdict.UNKNOWN, visibility, [], owned, app_hooks, overrides, NOTHING)
+    main = owned.workloads[0] if owned.workloads else None
+    settled = steps.argocd_done(app) and not owned.missing and all(s.view.rolled_out for s in owned.workloads)
     waits = sync_order.waits(app, position)
 
-    ticking = context.memory.clock
+    clock = context.memory.clock
     if not settled and not waits:
-        aside = position.turn in (StepStatus.PASSED, StepStatus.NEVER)
-        ticking = stall_clock.wind(context, app, held.served, gathered, turn_came, aside=aside)
-        context.silent_since = ticking.counted_from
-    found, pending, memory = _run_rules(context, app, appset, position, held, gathered, overrides)
+        aside = position.status in (StepStatus.PASSED, StepStatus.NEVER)
+        clock = stall_clock.advance(context, app, owned.workloads, app_hooks, step_began, aside=aside)
+        context.last_progress = clock.counted_from
+    found, pending, memory = _run_rules(context, app, appset, position, owned, app_hooks, overrides)
     faulted = any(f.severity is Severity.FAULT and Trait.TIME_ONLY not in f.cause.traits for f in found)
-    if ticking and context.memory.faulted and not faulted:
+    if clock and context.memory.faulted and not faulted:
         # The fault has cleared, so what follows gets the whole stall time.
-        ticking = StallClock(context.now, aside=ticking.aside)
-        context.silent_since = context.now
-    if not (settled or waits or _explained(app, found) or _has_deadline(pending) or position.turn is StepStatus.NEVER):
-        found += no_progress.findings(context, app, position, held.served, sees=sight is Visibility.FULL)
+        clock = StallClock(context.now, aside=clock.aside)
+        context.last_progress = context.now
+    if not (
+        settled or waits or _explained(app, found) or _has_deadline(pending) or position.status is StepStatus.NEVER
+    ):
+        found += no_progress.findings(context, app, position, owned.workloads, sees=visibility is Visibility.FULL)
     settled = settled and not any(wait.pod_failing for wait in pending)
     progress = _progress(found, settled=settled, waits=waits, syncing=operations.running(app))
     if progress is Progress.DONE:
-        ticking = None
-    elif ticking and (waits or progress is Progress.HELD):
-        ticking = ticking.pause(context.now)
-    if held.unseen and progress is Progress.DONE:
+        clock = None
+    elif clock and (waits or progress is Progress.HELD):
+        clock = clock.pause(context.now)
+    if owned.unseen and progress is Progress.DONE:
         progress = Progress.UNKNOWN
 
-    if sight is not Visibility.FULL or (held.unseen and main is None):
+    if visibility is not Visibility.FULL or (owned.unseen and main is None):
         verdict = Verdict.UNKNOWN
     else:
-        verdict = Verdict.DOWN if main is None and held.missing else serving.verdict(main, app.sync_status)
-    if ticking or context.noticed or faulted:
-        memory = replace(memory, clock=ticking, noticed=context.noticed, faulted=faulted)
+        verdict = Verdict.DOWN if main is None and owned.missing else serving.verdict(main, app.sync_status)
+    if clock or context.noticed or faulted:
+        memory = replace(memory, clock=clock, noticed=context.noticed, faulted=faulted)
     found.sort(key=rank)
-    return Assessment(progress, verdict, sight, found, held, gathered, overrides, memory)
+    return Assessment(progress, verdict, visibility, found, owned, app_hooks, overrides, memory)
 
 
-def _blind(
+def _assess_stale(
     context: RuleContext,
     app: App,
     position: StepPosition,
-    gathered: list[Hook],
+    app_hooks: list[Hook],
     overrides: Overrides,
     known: tuple[Finding, ...],
 ) -> Assessment:
-    """The hub may still tell of a failed sync. Nothing is concluded from silence."""
+    """The Application may still show a failed sync. A lack of progress proves nothing while pods cannot be seen."""
     memory, found = context.memory, list(known)
     if not inventory.hub_is_stale(context.world, app):
-        tried = retries.judge(context, app, position, gathered, explained=False)
+        tried = retries.examine(context, app, position, app_hooks, explained=False)
         if tried.findings:
             memory, found = (
                 replace(tried.memory, clock=memory.clock, noticed=memory.noticed, faulted=True),
@@ -109,7 +111,7 @@ def _blind(
     stuck = any(f.severity is Severity.FAULT for f in found)
     progress = Progress.STUCK if stuck else Progress.WAITING if sync_order.waits(app, position) else Progress.UNKNOWN
     return Assessment(
-        progress, Verdict.UNKNOWN, Visibility.STALE, found, Inventory([], []), gathered, overrides, memory
+        progress, Verdict.UNKNOWN, Visibility.STALE, found, Inventory([], []), app_hooks, overrides, memory
     )
 
 
@@ -118,32 +120,34 @@ def _run_rules(
     app: App,
     appset: AppSet | None,
     position: StepPosition,
-    held: Inventory,
-    gathered: list[Hook],
+    owned: Inventory,
+    app_hooks: list[Hook],
     overrides: Overrides,
 ) -> tuple[list[Finding], list[Wait], AppState]:
     errors, pending = context.split([syncs.app_error(context, app)])
-    running, workload_waits = context.split(severity.faults(context, app, position, held))
+    running, workload_waits = context.split(severity.faults(context, app, position, owned))
     pending += workload_waits
     syncing: list[Finding] = []
     memory = NOTHING
     if app.operation and (app.operation.phase != "Succeeded" or app.sync_requested):
         explained = bool(errors) or _has_deadline(pending) or any(f.severity is Severity.FAULT for f in running)
-        syncing, memory = retries.judge(context, app, position, gathered, explained=explained)
+        syncing, memory = retries.examine(context, app, position, app_hooks, explained=explained)
         if operations.running(app) and (hold := syncs.on_hold(context, app, app.operation)):
             syncing, memory = [hold], NOTHING
         elif operations.running(app) and not operations.between_attempts(app.operation):
             covered = {operations.stem(f.object) for f in syncing}
-            unfinished, hook_waits = context.split(hooks.unfinished(context, app, gathered))
+            unfinished, hook_waits = context.split(hooks.unfinished(context, app, app_hooks))
             pending += hook_waits
-            syncing += [syncs.held_open(app, f) for f in unfinished if operations.stem(f.object) not in covered]
+            syncing += [
+                syncs.with_terminate_advice(app, f) for f in unfinished if operations.stem(f.object) not in covered
+            ]
             if app.operation.message.startswith("waiting for healthy state"):
-                running = [syncs.held_open(app, found) for found in running]
+                running = [syncs.with_terminate_advice(app, found) for found in running]
     found = [*errors, *syncing, *running]
     if not _explained(app, found) and (idle := sync_order.not_syncing(context, app, appset, position)):
         found.append(idle)
     found += sync_order.misplaced(context, app, appset, position)
-    found += severity.notices(context, app, held, overrides)
+    found += severity.notices(context, app, owned, overrides)
     return found, pending, memory
 
 
@@ -153,7 +157,7 @@ def _has_deadline(pending: list[Wait]) -> bool:
 
 def _explained(app: App, found: list[Finding]) -> bool:
     # Pods that wait to be deleted by hand explain only an app that Argo CD counts as done.
-    if steps.fine(app) and any(f.cause is Cause.MANUAL_POD_UPDATE for f in found):
+    if steps.argocd_done(app) and any(f.cause is Cause.MANUAL_POD_UPDATE for f in found):
         return True
     return any(f.severity is not Severity.NOTICE or Trait.STRANDED in f.cause.traits for f in found)
 
@@ -166,7 +170,7 @@ def _progress(found: list[Finding], *, settled: bool, waits: bool, syncing: bool
         return Progress.WAITING
     if Severity.HELD in severities:
         return Progress.HELD
-    # What is wrong outside any step is told by its notice, and is not a rollout under way.
+    # A problem outside a sync is reported as a notice, and does not count as a rollout under way.
     causes = [f.cause for f in found if not (settled and f.cause is Cause.APP_IN_NO_STEP)]
     if not syncing and any(Trait.HARMLESS not in cause.traits for cause in causes):
         return Progress.STUCK

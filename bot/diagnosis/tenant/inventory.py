@@ -27,10 +27,12 @@ _UNNAMED = (
 
 
 class Inventory(NamedTuple):
-    served: list[WorkloadPods]  # the main workload first
-    jobs: list[JobRun]  # those that are no hooks
+    """The workloads and Jobs of one app."""
+
+    workloads: list[WorkloadPods]  # the main workload first
+    jobs: list[JobRun]  # those that are not hooks
     missing: bool = False  # Argo CD has yet to create a workload
-    unseen: bool = False  # Argo CD has one that is not here
+    unseen: bool = False  # Argo CD lists a workload that the cluster does not show
 
 
 def hub_is_stale(world: World, app: App) -> bool:
@@ -39,7 +41,7 @@ def hub_is_stale(world: World, app: App) -> bool:
     )
 
 
-def sight(world: World, app: App) -> Visibility:
+def visibility(world: World, app: App) -> Visibility:
     if hub_is_stale(world, app):
         return Visibility.STALE
     if app.cluster is None:
@@ -52,10 +54,10 @@ def sight(world: World, app: App) -> Visibility:
             if resource.kind in (Kind.DEPLOYMENT, Kind.ROLLOUT):
                 needed.add((Kind.REPLICA_SET, namespace))
     seen = {world.coverage(app.cluster, kind, namespace) for kind, namespace in needed}
-    # A live cluster that was never listed may come back, so Argo CD's word must not stand in for it.
+    # A live cluster that was never listed may come back, so Argo CD's status must not replace its pods.
     if Coverage.STALE in seen or (Coverage.UNLISTED in seen and world.taken_at is None):
         return Visibility.STALE
-    # One can do without a kind that was never readable. One that was lost would take its findings along.
+    # Diagnosis works without a kind that was never readable. Losing a kind would make its findings look resolved.
     helpful = [(kind, namespace) for namespace in {namespace for _, namespace in needed} for kind in _UNNAMED]
     helpful += [(Kind.ANALYSIS_RUN, namespace) for kind, namespace in needed if kind is Kind.ROLLOUT]
     if any(world.coverage(app.cluster, kind, namespace) is Coverage.STALE for kind, namespace in helpful):
@@ -89,26 +91,28 @@ def gather(context: RuleContext, app: App, overrides: Overrides) -> Inventory:
     # A Deployment that only lends its template to a Rollout is rightly at zero.
     workloads = [w for key, w in found.items() if key not in lent or w.replicas or w.total]
     served = serving.main_first(
-        [_serve(context, workload, overrides) for workload in workloads], overrides.main_workload
+        [_with_pods(context, workload, overrides) for workload in workloads], overrides.main_workload
     )
     if not missing and not all(s.exposed for s in served) and (idle := _idle_services(context, app)):
         # A Service that selects nothing was meant for the workload of its name, or for the only one that could have it.
         meant = [s for s in served if not s.exposed and s.workload.name in idle]
         meant = meant or ([] if any(s.exposed for s in served) else served[:1])
-        served = [_serve(context, s.workload, overrides, cut_off=True) if s in meant else s for s in served]
+        served = [_with_pods(context, s.workload, overrides, cut_off=True) if s in meant else s for s in served]
         served = serving.main_first(served, overrides.main_workload)
     return Inventory(served, jobs, missing, unseen)
 
 
 def version_choice(context: RuleContext, workload: Workload | None, overrides: Overrides) -> str:
-    """The nearest wins: the workload's annotation, the app's or the set's, then the setting."""
+    """The most specific choice wins: the workload's annotation, the app's or the set's, then the setting."""
     own = read(workload.annotations).version_from if workload else ""
     return own or overrides.version_from or context.policy.version_from
 
 
-def _serve(context: RuleContext, workload: Workload, overrides: Overrides, *, cut_off: bool = False) -> WorkloadPods:
+def _with_pods(
+    context: RuleContext, workload: Workload, overrides: Overrides, *, cut_off: bool = False
+) -> WorkloadPods:
     choice = version_choice(context, workload, overrides)
-    return serving.serve(context.owners(workload.namespace), workload, choice, cut_off=cut_off)
+    return serving.workload_pods(context.owners(workload.namespace), workload, choice, cut_off=cut_off)
 
 
 def _is_workload(resource: Resource) -> bool:

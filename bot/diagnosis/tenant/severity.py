@@ -1,4 +1,4 @@
-"""The findings about all that an app has deployed, each weighed by whether a rollout waits for it."""
+"""Runs the rules on an app's workloads and Jobs. A problem is a fault if a rollout waits for it, else a notice."""
 
 from collections.abc import Iterator
 
@@ -19,62 +19,62 @@ from bot.model.causes import Cause
 from bot.model.report import Finding, Severity
 
 
-def faults(context: RuleContext, app: App, position: StepPosition, held: Inventory) -> Iterator[Result]:
-    # Argo CD lets a crashing pod pass in the moment that it is ready. A fault does not turn minor for that.
+def faults(context: RuleContext, app: App, position: StepPosition, owned: Inventory) -> Iterator[Result]:
+    # Argo CD passes a crashing pod if it is ready for a moment. That must not turn the fault into a notice.
     changing = (
         context.memory.faulted
-        or position.turn is StepStatus.NOW
-        or (position.turn is StepStatus.FREE and not steps.fine(app))
+        or position.status is StepStatus.NOW
+        or (position.status is StepStatus.FREE and not steps.argocd_done(app))
     )
     gave_up = {
         f"{task.kind}/{task.name}"
         for task in operations.tasks(app)
         if task.hook_phase in ("Failed", "Error") and task.status != "SyncFailed" and not operations.superseded(app)
     }
-    for served in held.served:
+    for served in owned.workloads:
         for found in workloads.examine(context, served, failed=served.title in gave_up):
             if isinstance(found, Wait) or served.down or found.severity is not Severity.FAULT:
                 yield found
             elif not _about_to_be_replaced(app, served):
                 # A problem between rollouts holds nobody up, so it is a fault only when nothing serves.
-                unrelated = position.turn is StepStatus.FREE and _long_after_sync(context, app, served, found)
+                unrelated = position.status is StepStatus.FREE and _long_after_sync(context, app, served, found)
                 yield found if changing and not unrelated else replace(found, severity=Severity.NOTICE)
-    for work in held.jobs:
-        if work.failure:
-            failed = jobs.failed(context, work, "")
+    for job_run in owned.jobs:
+        if job_run.failure:
+            failed = jobs.failed(context, job_run, "")
             advice = "Push a fix. A Job runs only once, so delete it before the next sync"
-            command = context.kubectl(work.namespace, "delete", "job", work.name)
+            command = context.kubectl(job_run.namespace, "delete", "job", job_run.name)
             severity = Severity.FAULT if changing else Severity.NOTICE
             yield replace(
                 failed, cause=Cause.JOB_FAILED, severity=severity, next_step=next_step(advice, command), command=command
             )
-        elif changing and not work.succeeded:
-            yield jobs.unfinished(context, work)
+        elif changing and not job_run.succeeded:
+            yield jobs.unfinished(context, job_run)
 
 
-def notices(context: RuleContext, app: App, held: Inventory, overrides: Overrides) -> Iterator[Finding]:
+def notices(context: RuleContext, app: App, owned: Inventory, overrides: Overrides) -> Iterator[Finding]:
     subject = syncs.title(app)
     # A bad annotation on the set is named once, there.
-    yield from (annotations.complaint(subject, *problem) for problem in annotations.read(app.annotations).problems)
-    if not held.served:
+    yield from (annotations.invalid(subject, *problem) for problem in annotations.read(app.annotations).problems)
+    if not owned.workloads:
         return
-    main = held.served[0]
-    for served in held.served:
+    main = owned.workloads[0]
+    for served in owned.workloads:
         yield from (
-            annotations.complaint(served.title, *p) for p in annotations.read(served.workload.annotations).problems
+            annotations.invalid(served.title, *p) for p in annotations.read(served.workload.annotations).problems
         )
         yield from filter(None, [version_mismatch.two_digests(context, served)])
-    if overrides.main_workload and not serving.is_named(main, overrides.main_workload) and not held.missing:
-        yield annotations.complaint(subject, "main-workload", f"the app has no workload {overrides.main_workload!r}")
+    if overrides.main_workload and not serving.is_named(main, overrides.main_workload) and not owned.missing:
+        yield annotations.invalid(subject, "main-workload", f"the app has no workload {overrides.main_workload!r}")
     annotated = annotations.read(main.workload.annotations).version_from or overrides.version_from
     if annotated and not main.choice_found:
-        yield annotations.complaint(subject, "version-from", f"{main.title} has no {annotated.replace(':', ' ', 1)}")
-    if overrides.probe and (mismatch := version_mismatch.ask(context, main, overrides.probe)):
+        yield annotations.invalid(subject, "version-from", f"{main.title} has no {annotated.replace(':', ' ', 1)}")
+    if overrides.probe and (mismatch := version_mismatch.probe_versions(context, main, overrides.probe)):
         yield mismatch
 
 
 def _about_to_be_replaced(app: App, served: WorkloadPods) -> bool:
-    """A newer commit changes this workload and has not reached it yet, so its trouble is the old version's."""
+    """A newer commit changes this workload and has not reached it yet, so the problem is the old version's."""
     if not any(r.status == "OutOfSync" and f"{r.kind}/{r.name}" == served.title for r in app.resources):
         return False
     if not operations.running(app):

@@ -1,4 +1,4 @@
-"""Turns an assessment into the report's tenant: its name, its revisions, and what it is at."""
+"""Turns an assessment into the report's tenant: its name, its revisions, and what it is doing."""
 
 from collections import Counter
 
@@ -17,7 +17,7 @@ from bot.model.report import HookView, Progress, Tenant
 
 
 def names(apps: list[App], set_name: str, label: str) -> dict[str, str]:
-    """What people call each app: its tenant label, else its name without the set's. No two get the same."""
+    """What people call each app: its tenant label, else its name without the set's. No two apps get the same name."""
     chosen = {app.name: _labelled(app, label) or _trimmed(app.name, set_name) for app in apps}
     if len(set(chosen.values())) == len(chosen):
         return chosen
@@ -28,7 +28,7 @@ def names(apps: list[App], set_name: str, label: str) -> dict[str, str]:
 def tenant(
     context: RuleContext, app: App, position: StepPosition, name: str, key: str, seen: Assessment, before: Tenant | None
 ) -> Tenant:
-    main = seen.inventory.served[0] if seen.inventory.served else None
+    main = seen.inventory.workloads[0] if seen.inventory.workloads else None
     operation = app.operation
     synced = app.revisions if app.sync_status == "Synced" else app.deployed_revisions
     tried = operation.revisions if operation else ()
@@ -42,10 +42,10 @@ def tenant(
         step=position.steps[0] if position.steps else None,
         progress=seen.progress,
         verdict=seen.verdict,
-        sight=seen.sight,
+        sight=seen.visibility,
         serving=serving.counts(main) if main else (),
         serving_since=min((pod.since for pod in main.serving if pod.since), default=None) if main else None,
-        workloads=tuple(served.view for served in seen.inventory.served),
+        workloads=tuple(served.view for served in seen.inventory.workloads),
         hooks=tuple(_hook(context, app, hook, before) for hook in seen.hooks),
         findings=tuple(replace(found, app=app.name, tenant=name) for found in seen.findings),
         activity=_activity(app, position, seen),
@@ -89,7 +89,7 @@ def _trimmed(name: str, set_name: str) -> str:
 
 def _activity(app: App, position: StepPosition, seen: Assessment) -> str:
     if seen.progress is Progress.WAITING:
-        return "waiting for a slot in its step" if position.turn is StepStatus.SLOT else "waiting for an earlier step"
+        return "waiting for a slot in its step" if position.status is StepStatus.SLOT else "waiting for an earlier step"
     if seen.progress is not Progress.MOVING:
         return ""
     if app.deleted is not None:
@@ -97,8 +97,8 @@ def _activity(app: App, position: StepPosition, seen: Assessment) -> str:
     if app.operation and operations.between_attempts(app.operation):
         return "waiting for Argo CD's next attempt"
     if operations.running(app) and (hook := next((h for h in seen.hooks if h.outcome == "Running"), None)):
-        return f"running {hook.work.title}"
-    for served in seen.inventory.served:
+        return f"running {hook.job_run.title}"
+    for served in seen.inventory.workloads:
         if not served.view.rolled_out:
             awaited = rollout_status.awaited(served.workload) or "its new pods do not serve yet"
             return f"rolling out {served.title}: {awaited}"
@@ -115,7 +115,7 @@ def _wanted(context: RuleContext, app: App, seen: Assessment) -> tuple[str, str,
     if desired is None or desired.revisions != app.revisions:
         context.keep_fresh(DesiredRef(app.namespace, app.name, app.revisions))
         return "", "", ""
-    main = seen.inventory.served[0].workload if seen.inventory.served else None
+    main = seen.inventory.workloads[0].workload if seen.inventory.workloads else None
     lender = (main.rollout.workload_ref_kind, main.rollout.workload_ref_name) if main and main.rollout else None
     candidates = [
         w
