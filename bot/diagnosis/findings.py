@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from bot.diagnosis.evidence import NO_EVIDENCE, Evidence
 from bot.model.causes import Cause
+from bot.model.names import name_list
 from bot.model.report import Finding, Severity
 
 FIX = "Push a fix, or clear the cause."
@@ -63,5 +64,5 @@ def next_step(advice: str, command: str) -> str:
 
 def listed(names: Sequence[str], most: int = 3) -> str:
     if len(names) > most:
-        return f"{', '.join(names[:most])} and {len(names) - most} more"
+        return name_list(names, most)
     return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))

@@ -1,16 +1,7 @@
 """Tells which hooks are the same hook: from one sync to the next, and from one tenant to another."""
 
-import re
-
+from bot.diagnosis.argocd.operations import stem as stem
 from bot.model.report import Finding, HookView, Rollout, Tenant
-
-# What Argo CD appends to a hook's generateName: the short revision, the phase and the time of the sync.
-_GENERATED = re.compile(r"(?:[0-9a-f]{7})?-(?:presync|sync|postsync|syncfail)-[0-9]{9,11}$")
-
-
-def stem(name: str) -> str:
-    """A hook's name without what changes with each sync."""
-    return _GENERATED.sub("", name).rstrip("-")
 
 
 def most_telling(tenant: Tenant) -> HookView | None:

@@ -6,6 +6,7 @@ from itertools import groupby
 from urllib.parse import quote
 
 from bot.model.durations import format_duration
+from bot.model.names import name_list as name_list
 from bot.model.report import Progress, Retry, Rollout, Severity, State, Tenant, Verdict, Visibility
 from bot.model.revisions import short_revisions as short_revisions
 
@@ -44,19 +45,8 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def name_list(names: Sequence[str], limit: int = 5, total: int | None = None) -> str:
-    """ "a, b, c and 497 more". `total` is for callers that kept only the first names."""
-    more = (len(names) if total is None else total) - len(names[:limit])
-    shown = ", ".join(names[:limit])
-    return f"{shown} and {more:,} more" if more > 0 else shown
-
-
 def shorten(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
-
-
-def short_digest(digest: str) -> str:
-    return digest.rpartition(":")[2][:12]
 
 
 def version_name(version: str) -> str:

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import chain
 
+from bot.model.names import short_digest
 from bot.model.report import PodView, Progress, Report, Role, Rollout, Tenant, Verdict, Visibility, WorkloadView
 from bot.views import findings, phrases, version_table
 from bot.views.document import Attachment, Button, Buttons, Document, Link, Moment, Part, Span, Strong, Table, say
@@ -194,4 +195,4 @@ def _pods(workload: WorkloadView, limit: int) -> list[Part]:
 def _pod(pod: PodView) -> tuple[str, ...]:
     answer = "not asked" if pod.answer is None else pod.answer or "no answer"
     role = pod.role.value if pod.updated else f"{pod.role}, old"
-    return pod.name, pod.version or "?", phrases.short_digest(pod.digest) or "-", role, answer
+    return pod.name, pod.version or "?", short_digest(pod.digest).partition(":")[2] or "-", role, answer

@@ -10,7 +10,8 @@ SET_CONTROLLER = "applicationset-controller"
 _RETRY_NOTE = re.compile(
     r"( due to application controller sync timeout)?\.? Retrying attempt #\d+ at \S+$| \(retried \d+ times\)\.?$"
 )
-_GENERATED = re.compile(r"-?[0-9a-z.]{0,7}-(presync|sync|postsync|syncfail)-\d{9,}$")
+# Argo CD appends the short commit or chart version, the phase and the time to a hook's generateName.
+_GENERATED = re.compile(r"[0-9a-z.]{0,7}-(presync|sync|postsync|syncfail)-\d{9,}$")
 
 
 def running(app: App) -> bool:
@@ -69,7 +70,7 @@ def message(operation: Operation) -> str:
 
 def stem(hook_name: str) -> str:
     """A hook's name without what Argo CD adds to a generateName for each sync."""
-    return _GENERATED.sub("", hook_name)
+    return _GENERATED.sub("", hook_name).rstrip("-")
 
 
 def argocd(app: App, verb: str, *flags: str) -> str:

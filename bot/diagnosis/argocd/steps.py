@@ -103,9 +103,9 @@ def order(
         if lagging := [a for a in earlier if _lags(a, entries.get(a.name), old and matches[a.name][0] == previous)]:
             holding = min(matches[app.name][0] for app in lagging)
             for app in lagging:
-                status = entries.get(app.name, Entry()).status
+                entry = entries.get(app.name, Entry()).status
                 current[app.name] = StepPosition(
-                    StepStatus.LAGS if argocd_done(app) else StepStatus.NOW, matches[app.name], restarts, entry=status
+                    StepStatus.LAGS if argocd_done(app) else StepStatus.NOW, matches[app.name], restarts, entry=entry
                 )
     if holding in open_:
         members = [app for app in apps if holding in matches[app.name]]

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from bot.model.base import Labels
+from bot.model.names import short_digest
 from bot.model.workloads import Container, ImageVolume, Template
 
 VERSION_LABEL = "app.kubernetes.io/version"
@@ -38,11 +39,6 @@ def parse(reference: str) -> Image:
     hosted = slash and ("." in first or ":" in first or first == "localhost" or first != first.lower())
     tag = named.rpartition("/")[2].partition(":")[2]
     return Image(first if hosted else "docker.io", tag or ("" if digest or not named else "latest"), digest)
-
-
-def short_digest(digest: str) -> str:
-    algorithm, _, value = digest.partition(":")
-    return f"{algorithm}:{value[:12]}"
 
 
 def is_sidecar(container: Container, declared: Template | None) -> bool:

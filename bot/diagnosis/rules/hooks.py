@@ -182,7 +182,8 @@ def _result_unread(context: RuleContext, app: App, job_run: JobRun) -> Result:
     return finding(
         Cause.HOOK_VANISHED,
         job_run.subject,
-        f"Argo CD waits for {job_run.title}, which is gone: it was deleted before its result was read, or never created.",
+        f"Argo CD waits for {job_run.title}, which is gone: "
+        "it was deleted before its result was read, or never created.",
         "Raise its ttlSecondsAfterFinished if it has one. Then end this sync and start another",
         command=command,
         evidence=said,

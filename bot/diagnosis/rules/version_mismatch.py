@@ -5,10 +5,10 @@ import re
 from bot.diagnosis.context import RuleContext
 from bot.diagnosis.evidence import quoted
 from bot.diagnosis.findings import finding, listed
-from bot.diagnosis.kubernetes import images
 from bot.diagnosis.kubernetes.serving import WorkloadPods
 from bot.model.causes import Cause
 from bot.model.evidence import Probe, ProbeRef
+from bot.model.names import short_digest
 from bot.model.report import Finding, Role, Severity
 
 _PROBE_EVERY = 300.0
@@ -22,7 +22,7 @@ def two_digests(context: RuleContext, served: WorkloadPods) -> Finding | None:
         return None
     by_digest: dict[str, list[str]] = {}
     for pod in serving:
-        by_digest.setdefault(images.short_digest(pod.digest), []).append(pod.name)
+        by_digest.setdefault(short_digest(pod.digest), []).append(pod.name)
     summary = (
         f"{served.title} serves {serving[0].version} from {len(by_digest)} different digests: "
         "the tag was probably pushed again between the starts of its pods."

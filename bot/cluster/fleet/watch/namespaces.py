@@ -8,6 +8,7 @@ from bot.cluster.client.api import Api
 from bot.cluster.fleet.watch.watcher import Names, WatchContext, Watcher
 from bot.cluster.kinds import TENANT_KINDS
 from bot.model.base import Kind, Record
+from bot.model.names import name_list
 from bot.model.workloads import Pod
 from bot.model.world import Coverage, World
 
@@ -38,7 +39,7 @@ class TenantNamespaces:
     def problems(self) -> list[str]:
         problems = [watcher.problem for watcher in self.watchers if watcher.problem]
         if self._allowed and (outside := sorted(self.namespaces - self._allowed)):
-            names = ", ".join(outside[:3]) + (f" and {len(outside) - 3} more" if len(outside) > 3 else "")
+            names = name_list(outside, 3)
             problems.append(
                 f"Apps deploy to {names} in cluster {self.api.name}, which STEPWATCH_NAMESPACES does not list. "
                 "List them and grant a Role in each."
