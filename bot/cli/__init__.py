@@ -1,4 +1,4 @@
-"""The `stepwatch` command. docs/cli.md holds what scripts may rely on."""
+"""The `stepwatch` command: its entry point and exit codes. docs/reference.md says what scripts may rely on."""
 
 import gc
 import io
@@ -17,7 +17,7 @@ INTERRUPTED = 130
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")  # A mark that the locale lacks is no reason to fail.
+            stream.reconfigure(errors="replace")  # An emoji that the locale lacks must not fail the command.
     try:
         sys.exit(_run(arguments))
     except KeyboardInterrupt:
@@ -26,7 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 
 @cache
 def _import_commands() -> None:
-    """What is imported lives for good, so the collector need not walk it, neither meanwhile nor at exit."""
+    """Imported objects are never freed, so the garbage collector skips them. That shortens start-up and exit."""
     gc.disable()
     try:
         import_module("bot.cli.commands")
@@ -41,7 +41,7 @@ def _run(arguments: Sequence[str] | None) -> int:
     import typer
 
     from bot.cli.commands import app
-    from bot.cli.output import complain
+    from bot.cli.output import error_line
     from bot.text.redaction import Redactor
 
     try:
@@ -50,9 +50,9 @@ def _run(arguments: Sequence[str] | None) -> int:
         command = getattr(getattr(error, "ctx", None), "command_path", "stepwatch")
         # The message repeats what was typed, which may be a token in the wrong place.
         message = Redactor().clean(error.format_message())[:300].rstrip()
-        complain(f"{message}{'' if message.endswith(('.', '?')) else '.'} See '{command} --help'.")
+        error_line(f"{message}{'' if message.endswith(('.', '?')) else '.'} See '{command} --help'.")
         return BAD_INPUT
     except (UserError, LogUnavailable) as error:
-        complain(str(error))
+        error_line(str(error))
         return BAD_INPUT
     return code if isinstance(code, int) else 0

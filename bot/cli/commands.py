@@ -21,15 +21,15 @@ from bot.views.phrases import counted
 app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
 
 
-def _filled(text: str) -> str:
-    """An unset variable in a script must not come to mean the working folder, or whatever is there."""
+def _not_empty(text: str) -> str:
+    """Refuses an empty argument, so that a script's unset variable never means the working folder."""
     if not text.strip():
         raise typer.BadParameter("it is empty. Is the variable that should fill it set?")
     return text
 
 
 def _folder(text: str) -> Path:
-    return Path(_filled(text))
+    return Path(_not_empty(text))
 
 
 def _snapshot_path(text: str) -> Path:
@@ -204,7 +204,8 @@ def snapshot(
 @app.command()
 def wait(
     name: Annotated[
-        str, typer.Argument(metavar="NAME", callback=_filled, help="A set, an app, or deployment/NAME without Argo CD.")
+        str,
+        typer.Argument(metavar="NAME", callback=_not_empty, help="A set, an app, or deployment/NAME without Argo CD."),
     ],
     version: Annotated[str | None, typer.Option(metavar="V", help="The version that every pod must serve.")] = None,
     revision: Annotated[str | None, typer.Option(metavar="SHA", help="The commit that must be served.")] = None,
@@ -245,15 +246,15 @@ def doctor(kubeconfig: Kubeconfig = "", context: Context = "") -> None:
 
     Gives the remedy for each failure, and exits 1 if there is one.
     """
-    from bot.doctor.run import conclude, describe, examine
+    from bot.doctor.run import describe, run_checks, summarize
 
     settings = load_settings(kubeconfig=kubeconfig, context=context)
     sources.silence_logs()
     checks = []
-    for check in examine(settings):
+    for check in run_checks(settings):
         checks.append(check)
         output.show(describe(check))
-    output.show(conclude(checks))
+    output.show(summarize(checks))
     raise typer.Exit(int(any(check.ok is False for check in checks)))
 
 

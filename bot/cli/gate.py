@@ -1,7 +1,7 @@
 """The decision behind `stepwatch wait`: served, failed, or not yet. It does no I/O.
 
-Both mistakes are dear. To pass early sends a pipeline's next request to an old pod. To fail on what an earlier commit
-left behind turns red the very pipeline that brings the fix.
+If the gate opens early, a pipeline's next request reaches an old pod. If it fails on what an earlier commit left
+behind, it fails the pipeline that brings the fix.
 """
 
 import re
@@ -43,7 +43,7 @@ class Wanted:
         wanted = cls((version or "").strip(), (revision or "").strip())
         if "/" in wanted.version:
             raise UserError("--version takes the version alone, such as 1.1.0, and not an image's name.")
-        # A chart's version has dots. A branch never comes to pass, because Argo CD reports the hash behind it.
+        # A chart's version has dots. A branch name would never match, because Argo CD reports the hash behind it.
         if wanted.revision and not re.fullmatch(r"[0-9a-fA-F]{7,64}|[^/\s]*[.:][^/\s]*", wanted.revision):
             raise UserError("--revision takes at least 7 digits of a commit's hash, or a chart's version.")
         return wanted
@@ -64,11 +64,11 @@ def decide(report: Report, first: Report, target: Target, wanted: Wanted) -> Gat
     tenants = [tenant for _, members in scope for tenant in members]
     if not scope or (isinstance(target, TenantApps) and len(tenants) < len(target.apps)):
         return GateResult(Outcome.FAILED, f"{target.name} was deleted, or is no longer watched.")
-    troubles = [trouble for rollout, members in scope for trouble in _troubles(rollout, members)]
-    definite = [(rollout, finding) for rollout, finding in troubles if finding.definite]
+    relevant = [pair for rollout, members in scope for pair in _relevant_findings(rollout, members)]
+    definite = [(rollout, finding) for rollout, finding in relevant if finding.definite]
     if failures := tuple(f for rollout, f in definite if _is_of_the_change(f, rollout, first, wanted)):
         return GateResult(Outcome.FAILED, f"{target.name} failed.", failures)
-    known = tuple(finding for _, finding in troubles)
+    known = tuple(finding for _, finding in relevant)
     if not tenants:
         return GateResult(Outcome.WAITING, f"{target.name} has no apps yet.", known)
     urgency = list(phrases.PROGRESS_MARKS)
@@ -106,7 +106,7 @@ def _scope(report: Report, target: Target) -> list[tuple[Rollout, Sequence[Tenan
     return [(rollout, tenants) for rollout, tenants in members if tenants]
 
 
-def _troubles(rollout: Rollout, members: Sequence[Tenant]) -> Iterator[tuple[Rollout, Finding]]:
+def _relevant_findings(rollout: Rollout, members: Sequence[Tenant]) -> Iterator[tuple[Rollout, Finding]]:
     """The findings of these tenants and of their set, and those of the step that they wait behind."""
     apps: set[str | None] = {None, *(tenant.app for tenant in members)}
     if not apps.isdisjoint(rollout.blocked):

@@ -22,7 +22,7 @@ def write(text: str) -> None:
         sys.stdout.write(text if not text or text.endswith("\n") else text + "\n")
         sys.stdout.flush()
     except OSError as error:
-        # Python flushes again as it exits, and would complain aloud.
+        # Python flushes again as it exits, and would print a traceback.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if isinstance(error, BrokenPipeError):
             raise typer.Exit(CLOSED_PIPE) from None
@@ -42,7 +42,7 @@ def interactive() -> bool:
     return sys.stdout is not None and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
 
 
-def complain(message: str) -> None:
+def error_line(message: str) -> None:
     note(f"stepwatch: {message}")
 
 

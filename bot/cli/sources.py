@@ -39,7 +39,7 @@ class Origin:
 def judging() -> DiagnosisSettings:
     given = read_environment()
     found = read_judging(given)
-    _warn_of([*misspellings(given), *found.problems])
+    _warn_all([*misspellings(given), *found.problems])
     return found
 
 
@@ -57,14 +57,14 @@ def judged(origin: Origin, name: str = "", after: float = 0) -> Iterator[tuple[R
     settings = judging()
     with contextlib.closing(Snapshot(origin.snapshot, _with_app(settings.scope, name), settings.redactor)) as snapshot:
         snapshot.start()
-        _warn_of(snapshot.problems)
+        _warn_all(snapshot.problems)
         yield inquire(snapshot, settings.policy, after=after), snapshot
 
 
 @contextlib.contextmanager
 def live(origin: Origin, name: str = "", *, standalone: str | None = None) -> Iterator[tuple["Fleet", Policy]]:
     settings = load_settings(kubeconfig=origin.kubeconfig, context=origin.context)
-    _warn_of(settings.problems)
+    _warn_all(settings.problems)
     silence_logs()
     from bot.cluster.fleet import Fleet
 
@@ -77,12 +77,12 @@ def live(origin: Origin, name: str = "", *, standalone: str | None = None) -> It
 
 def report_of(fleet: "Fleet", policy: Policy) -> Report:
     report = inquire(fleet, policy)
-    _warn_of(fleet.problems())
+    _warn_all(fleet.problems())
     return report
 
 
 def _with_app(scope: Scope, name: str) -> Scope:
-    """To ask for a plain Application by its name opts it in."""
+    """Adds the named Application to the scope, so that a plain one needs no annotation to be asked about."""
     app = name.strip().lower().rpartition("/")[2]
     if scope.applications is not None or not re.fullmatch(r"[a-z0-9.-]{1,253}", app):
         return scope
@@ -90,7 +90,7 @@ def _with_app(scope: Scope, name: str) -> Scope:
 
 
 def silence_logs() -> None:
-    """Left alone, structlog writes to standard output, in the middle of the answer. The fleet's problems say enough."""
+    """Keeps structlog from writing into the answer. The commands print the fleet's problems as warnings instead."""
     import logging
 
     import structlog
@@ -99,6 +99,6 @@ def silence_logs() -> None:
     structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
 
 
-def _warn_of(problems: Iterable[str]) -> None:
+def _warn_all(problems: Iterable[str]) -> None:
     for problem in problems:
         warn(problem)

@@ -10,7 +10,8 @@ from bot.cli import gate, output
 from bot.cli.gate import GateResult, Outcome, Wanted
 from bot.cli.reports import follow
 from bot.cli.sources import Origin, live
-from bot.diagnosis.single_workload import judge_workload
+from bot.cluster.judging import passes
+from bot.diagnosis.single_workload import diagnose_workload
 from bot.errors import UserError
 from bot.model.base import HUB, Kind
 from bot.model.durations import format_duration
@@ -21,12 +22,12 @@ from bot.views.document import Document, Part, Strong, say
 if TYPE_CHECKING:
     from bot.cluster.fleet import Fleet
 
-# Applications and pods come by separate watches. For a moment an app may read Synced while its workload is still
-# the old one, and settled; so a pass must last.
-_STEADY = 2.0
-_LOG_PATIENCE = 3.0
+# Applications and pods come by separate watches, so for a moment an app may read Synced while its workload is still
+# the old one. The gate therefore opens only when its answer has held for this many seconds.
+_STABLE_FOR = 2.0
+_LOG_TIMEOUT = 3.0
 _REPEAT = 60.0  # CI systems end a job that prints nothing for long
-_FIRST_LOOK = 5.0
+_LISTING_GRACE = 5.0
 _READING = "Reading the cluster."
 _SHOWN_CAUSES = 3
 _KINDS = {
@@ -48,14 +49,14 @@ def wait(origin: Origin, name: str, namespace: str, wanted: Wanted, timeout: flo
         decisions = _of_workload(origin, workload, namespace, wanted)
     else:
         decisions = _of_rollout(origin, f"{namespace}/{name}" if namespace and "/" not in name else name, wanted)
-    with contextlib.closing(decisions), _progress() as tell:
-        elapsed, decision = conclude(((time.monotonic() - began, d) for d in decisions), timeout, tell)
-    output.show(verdict(decision, elapsed))
+    with contextlib.closing(decisions), _progress() as show:
+        elapsed, decision = conclude(((time.monotonic() - began, d) for d in decisions), timeout, show)
+    output.show(closing_message(decision, elapsed))
     return decision.outcome
 
 
-def conclude(ticks: Iterable[Tick], timeout: float, tell: Callable[[Tick], None]) -> Tick:
-    """The first decision that stands, or the last one before the time was up."""
+def conclude(ticks: Iterable[Tick], timeout: float, show: Callable[[Tick], None]) -> Tick:
+    """Returns the first final decision, or the last decision before the timeout."""
     since, outcome = 0.0, Outcome.WAITING
     for elapsed, decision in ticks:
         if decision.outcome is not outcome:
@@ -63,16 +64,16 @@ def conclude(ticks: Iterable[Tick], timeout: float, tell: Callable[[Tick], None]
         if outcome is Outcome.WAITING:
             if elapsed >= timeout:
                 return elapsed, decision
-            tell((elapsed, decision))
+            show((elapsed, decision))
         elif outcome is Outcome.SERVED:
-            if elapsed - since >= _STEADY:
+            if elapsed - since >= _STABLE_FOR:
                 return elapsed, decision
-        elif elapsed - since >= _LOG_PATIENCE or not any(finding.log_pending for finding in decision.findings):
+        elif elapsed - since >= _LOG_TIMEOUT or not any(finding.log_pending for finding in decision.findings):
             return elapsed, decision
     raise UserError("The watch on the cluster ended before there was an answer.")
 
 
-def verdict(decision: GateResult, elapsed: float) -> Document:
+def closing_message(decision: GateResult, elapsed: float) -> Document:
     took = format_duration(elapsed)
     opening = {
         Outcome.SERVED: f"✅ Served after {took}.",
@@ -110,36 +111,32 @@ def _of_rollout(origin: Origin, name: str, wanted: Wanted) -> Generator[GateResu
 def _of_workload(origin: Origin, name: str, namespace: str, wanted: Wanted) -> Generator[GateResult, None, None]:
     with live(origin, standalone=namespace) as (fleet, policy):
         yield from _while_listing(fleet)
-        if blindness := _blindness(fleet, name):
-            raise UserError(next(iter(fleet.problems()), blindness))
+        if unreadable := _unreadable(fleet, name):
+            raise UserError(next(iter(fleet.problems()), unreadable))
         known = fleet.world.space(HUB, fleet.namespace).workloads
         if name not in known:
             near = names.nearest(name, known)
             hint = f"Nearest: {', '.join(near)}." if near else "Check the name, and -n."
             raise UserError(f"There is no {name} in namespace {fleet.namespace}. {hint}")
-        while True:
-            workload, found, wants = judge_workload(fleet.world, HUB, fleet.namespace, name, policy, time.time())
-            fleet.want(wants)
-            blindness = _blindness(fleet, name)
-            yield (
-                GateResult(Outcome.WAITING, blindness)
-                if blindness
-                else gate.decide_workload(name, workload, found, wanted)
-            )
-            fleet.pump(0.5)
+        results = passes(fleet, lambda world, now: diagnose_workload(world, HUB, fleet.namespace, name, policy, now))
+        for result in filter(None, results):
+            if unreadable := _unreadable(fleet, name):
+                yield GateResult(Outcome.WAITING, unreadable)
+            else:
+                yield gate.decide_workload(name, result.view, result.findings, wanted)
 
 
 def _while_listing(fleet: "Fleet") -> Iterator[GateResult]:
-    """A first look is always worth a few seconds, even with no time to wait. After them the timeout rules."""
+    """The first listing gets a few seconds even with `--timeout 0`. After those, the timeout applies."""
     began = time.monotonic()
     while not fleet.ready:
-        if time.monotonic() - began > _FIRST_LOOK:
+        if time.monotonic() - began > _LISTING_GRACE:
             yield GateResult(Outcome.WAITING, _READING)
         fleet.pump(0.2)
 
 
-def _blindness(fleet: "Fleet", name: str) -> str:
-    """That no old pod is left can be said only of lists that are fresh."""
+def _unreadable(fleet: "Fleet", name: str) -> str:
+    """Names the kinds whose lists are not fresh. Without them the gate cannot know that no old pod is left."""
     kinds = (Kind(name.partition("/")[0]), Kind.REPLICA_SET, Kind.POD)
     clear = (Coverage.FRESH, Coverage.NOT_INSTALLED)
     unseen = [f"{kind}s" for kind in kinds if fleet.world.coverage(HUB, kind, fleet.namespace) not in clear]
@@ -159,7 +156,7 @@ def _progress() -> Iterator[Callable[[Tick], None]]:
 
 
 class _Lines:
-    """Prints a line when there is news, at most one a second."""
+    """Prints the progress line when it changes, at most once a second."""
 
     def __init__(self) -> None:
         self._last: tuple[float, str] = (-_REPEAT, "")

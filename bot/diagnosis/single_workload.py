@@ -1,5 +1,7 @@
 """Diagnoses one workload where there is no Argo CD."""
 
+from typing import NamedTuple
+
 from bot.diagnosis import annotations
 from bot.diagnosis.context import RuleContext
 from bot.diagnosis.kubernetes import serving
@@ -11,16 +13,23 @@ from bot.model.report import Finding, WorkloadView
 from bot.model.world import World
 
 
-def judge_workload(
+class WorkloadResult(NamedTuple):
+    view: WorkloadView | None  # None while there is no such workload
+    findings: tuple[Finding, ...]
+    wants: list[FetchRequest]
+    due: float | None
+
+
+def diagnose_workload(
     world: World, cluster: str, namespace: str, name: str, policy: Policy, now: float
-) -> tuple[WorkloadView | None, tuple[Finding, ...], list[FetchRequest]]:
-    """`name` is like "Deployment/web". The view is None while there is no such workload."""
+) -> WorkloadResult:
+    """`name` is like "Deployment/web"."""
     context = RuleContext(OwnerIndexes(world), cluster, policy, now)
     owners = context.owners(namespace)
     workload = owners.space.workloads.get(name)
     if workload is None:
-        return None, (), []
+        return WorkloadResult(None, (), [], None)
     choice = annotations.read(workload.annotations).version_from or policy.version_from
     served = serving.workload_pods(owners, workload, choice)
     found, _ = context.split((*workloads.examine(context, served), version_mismatch.two_digests(context, served)))
-    return served.view, tuple(found), context.wants
+    return WorkloadResult(served.view, tuple(found), context.wants, context.due)

@@ -1,4 +1,4 @@
-"""What `stepwatch doctor` asks of the clusters. Rights are tried with real reads, and nothing is written."""
+"""The checks of the clusters. Rights are tried with real reads, and nothing is written."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -18,6 +18,7 @@ from bot.cluster.options import FleetOptions
 from bot.errors import UserError
 from bot.model.argocd import App, AppSet
 from bot.model.base import HUB, Kind, Record
+from bot.model.names import name_list
 from bot.text.redaction import Redactor
 
 # Rights are checked before existence, so a pod that is not there gives 403 or 404 and nothing is dialled.
@@ -26,15 +27,17 @@ _NO_POD = "stepwatch-doctor-no-such-pod"
 
 @dataclass(frozen=True)
 class Check:
+    """One line of doctor's output: what was tried, how it went, and what to do about a failure."""
+
     subject: str
     ok: bool | None  # None is a warning: stepwatch runs, and sees less.
     detail: str
     remedy: str = ""
 
     @classmethod
-    def failed(cls, subject: str, told: UserError | str) -> "Check":
+    def failed(cls, subject: str, message: UserError | str) -> "Check":
         """From a message that gives the cause in its first sentence, and then the remedy."""
-        cause, stop, remedy = str(told).partition(". ")
+        cause, stop, remedy = str(message).partition(". ")
         return cls(subject, False, cause + stop.rstrip(), remedy)
 
 
@@ -89,13 +92,13 @@ def _sets(sets: dict[str, AppSet], apps: list[App]) -> Iterator[Check]:
     rolling = [app_set for key, app_set in sets.items() if app_set.steps and key in with_apps]
     idle = [app_set.name for app_set in rolling if not app_set.entries]
     if idle and len(idle) < len(rolling):
-        detail = f"They are enabled, but Argo CD has recorded no progress for {_some(idle)} yet."
+        detail = f"They are enabled, but Argo CD has recorded no progress for {name_list(idle, 3)} yet."
         yield Check("progressive syncs", None, detail, "If that lasts, see `stepwatch status` for that set's errors.")
     elif idle:
         yield Check(
             "progressive syncs",
             False,
-            f"Argo CD records no progress for the RollingSync steps of {_some(idle)}.",
+            f"Argo CD records no progress for the RollingSync steps of {name_list(idle, 3)}.",
             'Set applicationsetcontroller.enable.progressive.syncs: "true" in argocd-cmd-params-cm and restart the '
             "ApplicationSet controller.",
         )
@@ -124,7 +127,7 @@ def _destinations(
         extras = [partial(_pod_right, api, part, min(needed, default="default")) for part in parts]
         checks = list(_rights(subject, api, TENANT_KINDS, places, redactor, extras)) if places else []
         if options.namespaces and (outside := sorted(needed.difference(options.namespaces))):
-            detail = f"Apps deploy to {_some(outside)}, which STEPWATCH_NAMESPACES does not list."
+            detail = f"Apps deploy to {name_list(outside, 3)}, which STEPWATCH_NAMESPACES does not list."
             checks.append(Check(subject, None, detail, "List them and grant a Role in each."))
         api.close()
         return checks
@@ -164,7 +167,7 @@ def _rights(
         yield Check(subject, False, *explain(api, resources[0], "", error, redactor))
         return
     for rights, where in lacking.items():
-        role = f"a Role in {_some(where)}" if where[0] else "a ClusterRole"
+        role = f"a Role in {name_list(where, 3)}" if where[0] else "a ClusterRole"
         yield Check(subject, False, f"Forbidden: {', '.join(rights)}.", f"Grant these with {role}.")
     if not lacking:
         names = ", ".join(resource.name for resource in absent)
@@ -213,7 +216,3 @@ def _argocd_api(argocd: ArgoCDApi, apps: list[App], redactor: Redactor) -> Check
     finally:
         argocd.close()
     return Check(subject, True, f"signed in as {name}")
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")

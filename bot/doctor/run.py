@@ -1,6 +1,6 @@
 """`stepwatch doctor`: tries what the bot will need, and says how to mend what fails.
 
-One failure does not end the examination, and it is safe beside a running bot: it posts nothing and takes no lease.
+A failed check does not stop the others. It is safe beside a running bot, because it posts nothing and takes no lease.
 """
 
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ from bot.views.terminal import one_line
 _MARKS = {True: "ok    ", None: "warn  ", False: "FAIL  "}
 
 
-def examine(settings: Settings) -> Iterator[Check]:
+def run_checks(settings: Settings) -> Iterator[Check]:
     for problem in settings.problems:
         yield Check.failed("settings", problem)
     if not settings.problems:
@@ -37,7 +37,7 @@ def describe(check: Check) -> Document:
     return Document(check.detail, tuple(parts))
 
 
-def conclude(checks: Sequence[Check]) -> Document:
+def summarize(checks: Sequence[Check]) -> Document:
     failed, warned = sum(check.ok is False for check in checks), sum(check.ok is None for check in checks)
     warnings = f", with {counted(warned, 'warning')}" if warned else ""
     return remark(f"{counted(failed, 'check')} failed{warnings}." if failed else f"Ready to run{warnings}.")

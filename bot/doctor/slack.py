@@ -1,4 +1,4 @@
-"""What doctor asks of Slack: the tokens, the scopes, and the bot's place in every channel that the settings name."""
+"""The checks of Slack: the tokens, the scopes, and the bot's membership of every channel that the settings name."""
 
 from collections.abc import Iterator
 

@@ -5,59 +5,64 @@ import time
 from msgspec.structs import replace
 
 from bot.cluster.fleet import Fleet
-from bot.diagnosis.engine import Diagnoser
+from bot.cluster.judging import TICK, passes
+from bot.diagnosis.engine import Diagnoser, DiagnosisResult
 from bot.diagnosis.policy import Policy
 from bot.model.report import Report
+from bot.model.world import World
 from bot.service.notifier import Notifier
 
-_TICK = 0.5
-# After each pass the loop rests, so that a busy fleet is judged in batches. The rest grows with the cost of the pass.
-_LEAST_REST, _MOST_REST, _REST_PER_WORK = 0.1, 0.25, 15
-_UNBROKEN_REST = 0.03  # A failure ends the rest, but hundreds of them are still judged in batches.
+# The loop pauses after each pass, so that a busy fleet is judged in batches. A dearer pass earns a longer pause.
+_MIN_PAUSE, _MAX_PAUSE, _PAUSE_PER_WORK = 0.1, 0.25, 15
+_FIXED_PAUSE = 0.03  # A failed hook ends the pause early, but hundreds of them are still judged in batches.
 
 
 class Loop:
+    """Keeps `report` current for the commands, and passes each changed report to the notifier."""
+
     def __init__(self, fleet: Fleet, policy: Policy, notifier: Notifier) -> None:
         self.report: Report | None = None  # None until every kind is listed
         self._fleet = fleet
-        self._policy = policy
         self._notifier = notifier
-        self._turned = time.monotonic()
+        self._policy = policy
+        self._diagnoser: Diagnoser | None = None
+        self._cpu_before_pass = 0.0
+        self._last_pass = time.monotonic()
         self._stopping = False
 
     @property
     def idle_for(self) -> float:
-        """Seconds since the loop last turned. It does so twice a second unless it hangs."""
-        return time.monotonic() - self._turned
+        """Seconds since the last pass. There are two a second unless the loop hangs."""
+        return time.monotonic() - self._last_pass
 
     def run(self) -> None:
-        """Returns after `stop`, or when the desk has failed."""
-        judge: Diagnoser | None = None
-        due: float | None = None
-        told: Report | None = None
-        while not self._stopping and self._notifier.failure is None:
-            self._turned = time.monotonic()
-            self._fleet.pump(_TICK if due is None else min(_TICK, max(0.0, due - time.time())))
-            if judge is None and not self._fleet.ready:
+        """Returns after `stop`, or when the notifier has failed."""
+        notified: Report | None = None
+        for result in passes(self._fleet, self._diagnose):
+            if self._stopping or self._notifier.failure:
+                return
+            self._last_pass = time.monotonic()
+            if result is None:
                 continue
-            judge = judge or Diagnoser(self._policy, self._notifier.memory())
-            began = time.thread_time()
-            diagnosis = judge.judge(self._fleet.world, time.time())
-            self._fleet.want(diagnosis.wants)
-            self.report, due = diagnosis.report, diagnosis.due
-            if diagnosis.remember or told is None or _is_news(self.report, told):
-                told = self.report
-                self._notifier.consider(told, diagnosis.remember)
-            work = time.thread_time() - began
-            rest = min(_MOST_REST, max(_LEAST_REST, work * _REST_PER_WORK))
-            time.sleep(_UNBROKEN_REST)
-            self._fleet.rest(rest - _UNBROKEN_REST)
+            self.report = result.report
+            if result.remember or notified is None or _differs(self.report, notified):
+                notified = self.report
+                self._notifier.consider(notified, result.remember)
+            pause = min(_MAX_PAUSE, max(_MIN_PAUSE, (time.thread_time() - self._cpu_before_pass) * _PAUSE_PER_WORK))
+            time.sleep(_FIXED_PAUSE)
+            self._fleet.rest(pause - _FIXED_PAUSE)
 
     def stop(self) -> None:
         """Takes no lock, so a signal handler may call it. The loop ends within a second."""
         self._stopping = True
 
+    def _diagnose(self, world: World, now: float) -> DiagnosisResult:
+        # The stored clocks are read only now, because another replica may have moved them during the listing.
+        self._diagnoser = self._diagnoser or Diagnoser(self._policy, self._notifier.memory())
+        self._cpu_before_pass = time.thread_time()
+        return self._diagnoser.diagnose(world, now)
 
-def _is_news(report: Report, told: Report) -> bool:
-    """Most reports are only newer, which is worth waking the desk for twice a second."""
-    return abs(report.at - told.at) >= _TICK or replace(told, at=report.at) != report
+
+def _differs(report: Report, notified: Report) -> bool:
+    """Most reports differ only in their time. Those wake the notifier twice a second at most."""
+    return abs(report.at - notified.at) >= TICK or replace(notified, at=report.at) != report

@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 
-from bot.doctor.run import conclude, describe, examine
+from bot.doctor.run import describe, run_checks, summarize
 from bot.doctor.slack import NEEDED_SCOPES, OPTIONAL_SCOPES
 from bot.settings import load_settings
 from bot.store.base import Put, StoreOptions
@@ -38,11 +38,11 @@ def doctor(slack, monkeypatch, tmp_path):
     def run(**settings):
         usual = {"slack_api_url": slack.api_url, "slack_channel": "#rollouts"}
         usual |= {"slack_bot_token": slack.bot_token, "slack_app_token": slack.app_token}
-        checks = list(examine(load_settings(**usual | {name: str(value) for name, value in settings.items()})))
+        checks = list(run_checks(load_settings(**usual | {name: str(value) for name, value in settings.items()})))
         lines = [" ".join(render(describe(check)).split()) for check in checks]
         assert all(" → " in line for line in lines if not line.startswith("ok")), lines
         assert not [line for line in lines if slack.bot_token in line or slack.app_token in line]
-        return [*lines, render(conclude(checks))]
+        return [*lines, render(summarize(checks))]
 
     return run
 
