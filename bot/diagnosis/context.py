@@ -8,8 +8,9 @@ from bot.diagnosis.findings import Result, Wait
 from bot.diagnosis.kubernetes.owners import OwnerIndex, OwnerIndexes
 from bot.diagnosis.memory import NOTHING, AppState
 from bot.diagnosis.policy import Policy
-from bot.model.base import HUB
+from bot.model.base import HUB, ObjectRef
 from bot.model.evidence import Event, EventsRef, FetchRequest, LogRef
+from bot.model.objects import Lookup, ObjectRequest
 from bot.model.report import Finding
 from bot.model.workloads import Run
 
@@ -98,6 +99,11 @@ class RuleContext:
     def events(self, namespace: str) -> tuple[Event, ...]:
         self.keep_fresh(EventsRef(self.cluster, namespace))
         return self.world.space(self.cluster, namespace).events
+
+    def lookup(self, ref: ObjectRef) -> Lookup:
+        """Returns what is known of an object of a kind that is not watched, and keeps that up to date."""
+        self.keep_fresh(ObjectRequest(self.cluster, ref))
+        return self.world.lookup(self.cluster, ref)
 
     def keep_fresh(self, want: FetchRequest, every: float = REFRESH) -> None:
         self.wants.append(want)
