@@ -1,4 +1,4 @@
-"""What a fleet needs to be told."""
+"""The options of a fleet."""
 
 from dataclasses import dataclass, field
 
@@ -36,7 +36,7 @@ class FleetOptions:
     watch_seconds: int = 60
     """Each watch is renewed within this time, so a connection that went silent is noticed."""
     most_objects: int = 200_000
-    """Per kind and cluster. Past it the kind is given up as stale, and memory is not."""
+    """Per kind and cluster. A kind with more objects is no longer watched, and counts as stale."""
     memory_limit: int = 0
     """Bytes that the process may use; 0 for any. A kind that would grow past most of them is given up too."""
 

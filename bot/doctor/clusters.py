@@ -212,7 +212,7 @@ def _argocd_api(argocd: ArgoCDApi, apps: list[App], redactor: Redactor) -> Check
             403: "Give its account `applications, get` and `logs, get` in argocd-rbac-cm.",
         }
         remedy = remedies.get(error.status, "Check its URL, and STEPWATCH_ARGOCD_CA_FILE for a private authority.")
-        return Check(subject, False, f"Cannot use it: {error.told(redactor)}.", remedy)
+        return Check(subject, False, f"Cannot use it: {error.redacted(redactor)}.", remedy)
     finally:
         argocd.close()
     return Check(subject, True, f"signed in as {name}")

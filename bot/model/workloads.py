@@ -2,6 +2,8 @@
 
 from bot.model.base import NO_LABELS, Condition, Kind, Labels, Record, Value
 
+ROLLOUT_HASH = "rollouts-pod-template-hash"
+
 
 class Run(Value, frozen=True):
     """One ended run of a container."""

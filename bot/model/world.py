@@ -55,6 +55,7 @@ _COLLECTIONS = {
     Kind.ENDPOINT_SLICE: "slices",
     Kind.ANALYSIS_RUN: "analysis_runs",
 }
+_HUB_COLLECTIONS = {Kind.APPLICATION_SET: "sets", Kind.APPLICATION: "apps", Kind.APP_PROJECT: "projects"}
 _EMPTY = NamespaceObjects()
 _PENDING = Lookup()
 _NOT_SAVED = Lookup(Presence.UNREADABLE, problem="the snapshot does not hold it")
@@ -94,7 +95,9 @@ class World:
         return self.spaces.get((cluster, namespace), _EMPTY)
 
     def records(self, cluster: str, kind: Kind, namespace: str) -> list[Record]:
-        """The records of one kind that runs in tenants' namespaces."""
+        """The records of one kind in a tenant's namespace, or in all namespaces for Argo CD's own kinds."""
+        if kind in _HUB_COLLECTIONS:
+            return list(getattr(self, _HUB_COLLECTIONS[kind]).values())
         space = self.space(cluster, namespace)
         if kind in _COLLECTIONS:
             return list(getattr(space, _COLLECTIONS[kind]).values())
@@ -120,7 +123,7 @@ class World:
             del self.coverages[key]
         else:
             self.coverages[key] = coverage
-        if kind in (Kind.APPLICATION_SET, Kind.APPLICATION, Kind.APP_PROJECT):
+        if kind in _HUB_COLLECTIONS:
             self.changes.everything = True
         elif namespace:
             self.changes.places.add((cluster, namespace))
@@ -189,12 +192,8 @@ class World:
         return self._space_or_new(cluster, namespace)
 
     def _collection(self, cluster: str, kind: Kind, namespace: str, name: str) -> tuple[dict[str, Any], str]:
-        if kind is Kind.APPLICATION:
-            return self.apps, f"{namespace}/{name}"
-        if kind is Kind.APPLICATION_SET:
-            return self.sets, f"{namespace}/{name}"
-        if kind is Kind.APP_PROJECT:
-            return self.projects, f"{namespace}/{name}"
+        if kind in _HUB_COLLECTIONS:
+            return getattr(self, _HUB_COLLECTIONS[kind]), f"{namespace}/{name}"
         space = self._space_or_new(cluster, namespace)
         if kind in _COLLECTIONS:
             return getattr(space, _COLLECTIONS[kind]), name

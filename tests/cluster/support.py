@@ -33,8 +33,10 @@ def opened(path, scope=None):
 
 def contents(world):
     """All records and events, in a form that compares."""
-    shelves = ("workloads", "replica_sets", "jobs", "pods", "services", "slices", "analysis_runs", "events")
-    spaces = {place: [getattr(space, collection) for collection in shelves] for place, space in world.spaces.items()}
+    collections = ("workloads", "replica_sets", "jobs", "pods", "services", "slices", "analysis_runs", "events")
+    spaces = {
+        place: [getattr(space, collection) for collection in collections] for place, space in world.spaces.items()
+    }
     return world.sets, world.apps, world.projects, {place: found for place, found in spaces.items() if any(found)}
 
 

@@ -30,21 +30,21 @@ def test_a_full_inbox_holds_the_reader_back_and_loses_nothing():
 
 
 def test_a_log_that_a_message_waits_for_goes_before_those_merely_saved():
-    lane, gate, done = PriorityPool("test", width=1), threading.Event(), []
-    lane.submit("busy", gate.wait, urgent=True)
+    pool, gate, done = PriorityPool("test", width=1), threading.Event(), []
+    pool.submit("busy", gate.wait, urgent=True)
     for name in ("saved", "hurried", "urgent"):
-        lane.submit(name, lambda name=name: done.append(name), urgent=name == "urgent")
-    lane.hurry("hurried")
+        pool.submit(name, lambda name=name: done.append(name), urgent=name == "urgent")
+    pool.prioritize("hurried")
     gate.set()
     wait_until(lambda: len(done) == 3, every=0.01)
-    lane.close()
+    pool.close()
     assert done == ["urgent", "hurried", "saved"]
 
 
-def test_a_lane_refuses_work_past_its_limit():
-    lane, gate = PriorityPool("test", width=1), threading.Event()
-    accepted = sum(lane.submit(number, gate.wait, urgent=True) for number in range(25_000))
-    lane.close()
+def test_a_pool_refuses_work_past_its_limit():
+    pool, gate = PriorityPool("test", width=1), threading.Event()
+    accepted = sum(pool.submit(number, gate.wait, urgent=True) for number in range(25_000))
+    pool.close()
     gate.set()
     assert accepted in (20_000, 20_001)
 

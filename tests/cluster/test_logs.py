@@ -186,7 +186,7 @@ def test_of_endless_retries_the_newest_logs_are_kept_for_a_week():
     world, ref = World(), LogRef(HUB, "shop", "setup", "", "main", owner="setup")
     for attempt in range(200):
         world.put_log(log := Log(replace(ref, pod_uid=str(attempt)), fetched=attempt))
-        retention.trim_space(world, log)
+        retention.trim_namespace(world, log)
     assert [log.fetched for log in world.space(HUB, "shop").logs.values()] == list(range(180, 200))
     retention.trim_world(world, now=7 * 86_400 + 199)
     assert [log.fetched for log in world.space(HUB, "shop").logs.values()] == [199]

@@ -68,7 +68,7 @@ def started():
 def test_pods_read_early_are_kept_only_for_tenants_and_no_page_is_read_twice(
     head_start, read_early, started, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(listing, "_HEAD_START", head_start)
+    monkeypatch.setattr(listing, "_MOST_EARLY_RECORDS", head_start)
     cluster = SlowApps()
     with MockServer(cluster) as server:
         watching = started(server.kubeconfig(tmp_path))
@@ -87,13 +87,13 @@ def test_pods_read_early_are_kept_only_for_tenants_and_no_page_is_read_twice(
 
 
 def test_a_spoke_that_was_left_waiting_does_not_count_as_silent(started, tmp_path, monkeypatch):
-    monkeypatch.setattr(listing, "_HEAD_START", 1)
+    monkeypatch.setattr(listing, "_MOST_EARLY_RECORDS", 1)
     monkeypatch.setattr(fleet, "_SPOKE_SILENCE", 600)
     hub, spoke = SlowApps({"name": "eu"}), SlowApps()
     with MockServer(hub) as near, MockServer(spoke) as far:
         watching = started(write_config(tmp_path / "kubeconfig", {"hub": near.url, "eu": far.url}))
         until(watching, lambda: spoke.pod_pages and len(far.requests) >= 10)
-        watching._tenancies["eu"].api.answered -= 3600
+        watching._clusters["eu"].api.answered -= 3600
         hub.release.set()
         until(watching, lambda: watching.ready)
         assert list(watching.world.space("eu", "late").pods) == ["web"]
@@ -111,7 +111,7 @@ def test_slow_lists_of_new_namespaces_take_turns_with_the_watch(started, tmp_pat
         watching = started(server.kubeconfig(tmp_path))
         until(watching, lambda: watching.ready)
         before = len(server.requests)
-        watching._tenancies[HUB].adopt(new)
+        watching._clusters[HUB].add_namespaces(new)
         until(watching, lambda: {watching.world.coverage(HUB, Kind.POD, name) for name in new} == {Coverage.FRESH})
         asked = ["watch" in request.query for request in server.requests[before:] if request.route.endswith("/pods")]
         assert asked[:5] == [False, True, False, True, False]

@@ -149,8 +149,8 @@ class Api:
 
     def _current(self, refused: _Session | None = None) -> _Session:
         with self._lock:
-            rested = time.monotonic() - self._renewed >= _RENEW_AT_MOST_EVERY
-            if refused is not None and refused is self._session and rested:
+            may_renew = time.monotonic() - self._renewed >= _RENEW_AT_MOST_EVERY
+            if refused is not None and refused is self._session and may_renew:
                 self._issued, self._expires = None, 0
             if time.monotonic() >= self._expires:
                 try:

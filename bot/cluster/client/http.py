@@ -24,10 +24,10 @@ class RequestError(Exception):
     def __init__(self, reason: str, status: int = 0, *, dropped: bool = False, retry_after: float = 0) -> None:
         super().__init__(" ".join(reason.split()))
         self.status = status
-        self.dropped = dropped  # An open connection was cut, which a new one often cures.
+        self.dropped = dropped  # An open connection was cut, so a new one may work.
         self.retry_after = retry_after
 
-    def told(self, redactor: Redactor) -> str:
+    def redacted(self, redactor: Redactor) -> str:
         """The reason as it may be shown."""
         return redactor.clean(str(self))[:_LONGEST_REASON].rstrip(". ")
 
@@ -56,7 +56,7 @@ class Reply:
             return False  # It is closed, as the next read will say.
 
     def chunks(self, seconds: float = float("inf"), *, bulk: bool = False) -> Iterator[bytes]:
-        """The body as it arrives. A socket's timeout alone would let it drip for ever.
+        """The body as it arrives. A socket's timeout alone would let a slow body take for ever.
 
         `bulk` waits for large pieces, which halves the cost of a list that the API server sends a kilobyte at a time.
         """

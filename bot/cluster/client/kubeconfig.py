@@ -44,7 +44,7 @@ class Kubeconfig:
         self._stamps = self._stamp()
         current, contexts = _read(self._paths)
         self._hub_name = hub or current or HUB
-        self._adopt(contexts)
+        self._use(contexts)
 
     def context(self, cluster: str) -> Context | None:
         return self._contexts.get(cluster)
@@ -61,7 +61,7 @@ class Kubeconfig:
         """Takes up a changed file, as a mounted Secret changes. One that is broken or half written is left alone."""
         if (stamps := self._stamp()) != self._stamps:
             with suppress(UserError):
-                self._adopt(_read(self._paths)[1])
+                self._use(_read(self._paths)[1])
                 self._stamps = stamps
 
     def _stamp(self) -> list[tuple[int, int, int]]:
@@ -72,7 +72,7 @@ class Kubeconfig:
                 stamps.append((stat.st_ino, stat.st_mtime_ns, stat.st_size))
         return stamps
 
-    def _adopt(self, contexts: dict[str, Context]) -> None:
+    def _use(self, contexts: dict[str, Context]) -> None:
         hub = contexts.get(self._hub_name) or (_service_account() if self._hub_name == HUB else None)
         if hub is None:
             raise UserError(self._no_hub(list(contexts)))
@@ -123,7 +123,9 @@ def _read(paths: list[Path]) -> tuple[str, dict[str, Context]]:
             listed = config.get(f"{section}s")
             for entry in listed if isinstance(listed, list) else ():
                 if isinstance(entry, dict) and isinstance(entry.get(section), dict):
-                    entries.setdefault(str(entry.get("name")), _anchored(entry[section], path.absolute().parent))
+                    entries.setdefault(
+                        str(entry.get("name")), _with_absolute_paths(entry[section], path.absolute().parent)
+                    )
     return current, {
         name: Context(
             name=name,
@@ -157,7 +159,7 @@ def _load(path: Path) -> dict[str, Any]:
     return config
 
 
-def _anchored(section: dict[str, Any], folder: Path) -> dict[str, Any]:
+def _with_absolute_paths(section: dict[str, Any], folder: Path) -> dict[str, Any]:
     section = {key: value for key, value in section.items() if value not in (None, "")}
     section |= {key: str(folder / str(section[key])) for key in _FILE_KEYS if key in section}
     plugin = section.get("exec")

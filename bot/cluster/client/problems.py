@@ -16,7 +16,7 @@ def explain(
     api: Api, resource: ApiResource, namespace: str, error: RequestError, redactor: Redactor
 ) -> tuple[str, str]:
     if error.status == 401:
-        reason = "it refuses the token or certificate" if str(error) == "Unauthorized" else error.told(redactor)
+        reason = "it refuses the token or certificate" if str(error) == "Unauthorized" else error.redacted(redactor)
         return f"Cannot sign in to cluster {api.name}: {reason}.", "Renew or repair that context's credentials."
     if error.status == 403:
         cause = f"Reading {resource.name} is forbidden in cluster {api.name}"
@@ -27,9 +27,9 @@ def explain(
         setting = "STEPWATCH_ARGOCD_NAMESPACES" if of_argocd else "STEPWATCH_NAMESPACES"
         return f"{cause}.", f"{grant} with a ClusterRole, or list the namespaces that you may read in {setting}."
     if error.status:
-        return f"Cluster {api.name} fails to give {resource.name}: {error.told(redactor)}.", "Check its API server."
+        return f"Cluster {api.name} fails to give {resource.name}: {error.redacted(redactor)}.", "Check its API server."
     return (
-        f"Cannot reach cluster {api.name}: {error.told(redactor)}.",
+        f"Cannot reach cluster {api.name}: {error.redacted(redactor)}.",
         "Check that context's server address and certificate authority, and the network.",
     )
 

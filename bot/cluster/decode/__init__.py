@@ -1,7 +1,7 @@
 """Turns Kubernetes objects into the model's records.
 
 Each kind has a wire type that names the few fields in use, so the parser skips the rest without building it.
-An object that does not fit its wire type is mended field by field: what is odd takes its default.
+An object that does not fit its wire type is converted field by field, and an invalid field takes its default.
 """
 
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from bot.cluster.decode import _argocd, _events, _objects, _pods, _rollouts, _workloads
-from bot.cluster.decode._lenient import mend
+from bot.cluster.decode._lenient import parse_leniently
 from bot.cluster.decode._wire import Object, Pool, Wire
 from bot.cluster.kinds import kind_of
 from bot.model.base import Kind, Record
@@ -54,7 +54,7 @@ def parse(document: Document, shape: type[W]) -> W:
             return msgspec.convert(document, shape)
         return msgspec.json.decode(document, type=shape)
     except (ValueError, RecursionError, msgspec.DecodeError):
-        return mend(document, shape)
+        return parse_leniently(document, shape)
 
 
 class Decoder:

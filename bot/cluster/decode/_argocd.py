@@ -42,7 +42,7 @@ class _RollingSync(Wire, frozen=True):
     steps: tuple[_Step, ...] = ()
 
 
-class _Strategy(Wire, frozen=True):
+class _SetStrategy(Wire, frozen=True):
     type: str = ""
     rolling_sync: _RollingSync = _RollingSync()
 
@@ -52,7 +52,7 @@ class _SetPolicy(Wire, frozen=True):
 
 
 class _SetSpec(Wire, frozen=True):
-    strategy: _Strategy = _Strategy()
+    strategy: _SetStrategy = _SetStrategy()
     sync_policy: _SetPolicy = _SetPolicy()
 
 
@@ -203,7 +203,7 @@ class _Retry(Wire, frozen=True):
     limit: int = 0
 
 
-class _Request(Wire, frozen=True):
+class _SyncRequest(Wire, frozen=True):
     initiated_by: _Initiator = _Initiator()
     retry: _Retry = _Retry()
 
@@ -217,7 +217,7 @@ class _OperationState(_Phased, frozen=True):
     started_at: Time = None
     finished_at: Time = None
     retry_count: int = 0
-    operation: _Request = _Request()
+    operation: _SyncRequest = _SyncRequest()
     sync_result: _SyncResult = _SyncResult()
 
 
@@ -245,7 +245,7 @@ class _AppStatus(Wire, frozen=True):
 class AppObject(Object, frozen=True):
     spec: _AppSpec = _AppSpec()
     status: _AppStatus = _AppStatus()
-    operation: _Request | None = None
+    operation: _SyncRequest | None = None
 
 
 def app(read: AppObject, pool: Pool) -> App:

@@ -6,7 +6,7 @@ from bot.cluster.decode._wire import Object, Pool, Time, Wire, seconds
 from bot.model.evidence import Event
 
 
-class _Subject(Wire, frozen=True):
+class _InvolvedObject(Wire, frozen=True):
     kind: str = ""
     name: str = ""
     uid: str = ""
@@ -18,8 +18,8 @@ class _Series(Wire, frozen=True):
 
 
 class EventObject(Object, frozen=True):
-    involved_object: _Subject | None = None
-    regarding: _Subject = _Subject()
+    involved_object: _InvolvedObject | None = None
+    regarding: _InvolvedObject = _InvolvedObject()
     type: str = ""
     reason: str = ""
     message: str = ""

@@ -20,14 +20,14 @@ _MOST_ITEMS = 20
 _ARGOCD_ANNOTATIONS = ("argocd.argoproj.io/", "helm.sh/")
 
 
-class _Status(Wire, frozen=True):
+class _Conditions(Wire, frozen=True):
     conditions: tuple[WireCondition, ...] = ()
 
 
 class TypedObject(Object, frozen=True):
     api_version: str = ""
     kind: str = ""
-    status: _Status = _Status()
+    status: _Conditions = _Conditions()
 
 
 class Contents(Wire, frozen=True):

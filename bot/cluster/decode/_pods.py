@@ -9,7 +9,7 @@ from bot.cluster.decode._wire import Metadata, Object, Pool, Time, Wire, WireCon
 from bot.model.workloads import ContainerStatus, Job, Pod, Run
 
 
-class _Waiting(Wire, frozen=True):
+class _WaitingState(Wire, frozen=True):
     reason: str = ""
     message: str = ""
 
@@ -27,7 +27,7 @@ class _Terminated(Wire, frozen=True):
 
 
 class _State(Wire, frozen=True):
-    waiting: _Waiting = _Waiting()
+    waiting: _WaitingState = _WaitingState()
     running: _Running = _Running()
     terminated: _Terminated | None = None
 

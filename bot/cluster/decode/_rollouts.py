@@ -5,21 +5,21 @@ from sys import intern
 from msgspec import field
 
 from bot.cluster.decode._wire import Named, Object, Pool, Time, Wire, identity, seconds, whole
-from bot.cluster.decode._workloads import ROLLOUT_HASH, Spec, Status, workload
+from bot.cluster.decode._workloads import Spec, Status, workload
 from bot.model.base import Kind
-from bot.model.workloads import AnalysisRun, Metric, Pause, RolloutState, Workload
+from bot.model.workloads import ROLLOUT_HASH, AnalysisRun, Metric, Pause, RolloutState, Workload
 
 
 class _StepPause(Wire, frozen=True):
     duration: int | str = ""
 
 
-class _Step(Wire, frozen=True):
+class _CanaryStep(Wire, frozen=True):
     pause: _StepPause = _StepPause()
 
 
 class _Canary(Wire, frozen=True):
-    steps: tuple[_Step, ...] = ()
+    steps: tuple[_CanaryStep, ...] = ()
     traffic_routing: Named | None = None
 
 
@@ -30,7 +30,7 @@ class _BlueGreen(Wire, frozen=True):
     auto_promotion_seconds: int | str = 0
 
 
-class _Strategy(Wire, frozen=True):
+class _RolloutStrategy(Wire, frozen=True):
     canary: _Canary = _Canary()
     blue_green: _BlueGreen | None = None
 
@@ -40,8 +40,8 @@ class _WorkloadRef(Wire, frozen=True):
     name: str = ""
 
 
-class _Spec(Spec, frozen=True):
-    strategy: _Strategy = _Strategy()
+class _RolloutSpec(Spec, frozen=True):
+    strategy: _RolloutStrategy = _RolloutStrategy()
     workload_ref: _WorkloadRef = _WorkloadRef()
 
 
@@ -71,7 +71,7 @@ class _BlueGreenStatus(Wire, frozen=True):
     post_promotion_analysis_run_status: Named = Named()
 
 
-class _Status(Status, frozen=True):
+class _RolloutStatus(Status, frozen=True):
     phase: str = ""
     message: str = ""
     observed_generation: str = ""
@@ -87,8 +87,8 @@ class _Status(Status, frozen=True):
 
 
 class RolloutObject(Object, frozen=True):
-    spec: _Spec = field(default_factory=_Spec)
-    status: _Status = _Status()
+    spec: _RolloutSpec = field(default_factory=_RolloutSpec)
+    status: _RolloutStatus = _RolloutStatus()
 
 
 def rollout(read: RolloutObject, pool: Pool) -> Workload:
@@ -135,7 +135,7 @@ def rollout(read: RolloutObject, pool: Pool) -> Workload:
     )
 
 
-def _pause_duration(strategy: _Strategy, index: int | None) -> str:
+def _pause_duration(strategy: _RolloutStrategy, index: int | None) -> str:
     if blue_green := strategy.blue_green:
         # autoPromotionSeconds is ignored while automatic promotion is off.
         return str(blue_green.auto_promotion_seconds or "") if blue_green.auto_promotion_enabled else ""

@@ -8,10 +8,9 @@ from msgspec import field
 from bot.cluster.decode._templates import PodTemplate, Volume, template
 from bot.cluster.decode._wire import Metadata, Object, Pool, Wire, WireCondition, identity, parse_time, whole
 from bot.model.base import Kind
-from bot.model.workloads import EndpointSlice, ReplicaSet, Service, Workload
+from bot.model.workloads import ROLLOUT_HASH, EndpointSlice, ReplicaSet, Service, Workload
 
 _REVISION = "deployment.kubernetes.io/revision"
-ROLLOUT_HASH = "rollouts-pod-template-hash"
 
 
 class Spec(Wire, frozen=True):
@@ -34,17 +33,17 @@ class _RollingUpdate(Wire, frozen=True):
     partition: int = 0
 
 
-class _Strategy(Wire, frozen=True):
+class _UpdateStrategy(Wire, frozen=True):
     type: str = "RollingUpdate"
     rolling_update: _RollingUpdate | None = None
 
 
-class _Spec(Spec, frozen=True):
-    strategy: _Strategy = _Strategy()
-    update_strategy: _Strategy = _Strategy()
+class _WorkloadSpec(Spec, frozen=True):
+    strategy: _UpdateStrategy = _UpdateStrategy()
+    update_strategy: _UpdateStrategy = _UpdateStrategy()
 
 
-class _Status(Status, frozen=True):
+class _WorkloadStatus(Status, frozen=True):
     observed_generation: int = 0
     update_revision: str = ""
     current_revision: str = ""
@@ -56,8 +55,8 @@ class _Status(Status, frozen=True):
 
 
 class WorkloadObject(Object, frozen=True):
-    spec: _Spec = field(default_factory=_Spec)
-    status: _Status = _Status()
+    spec: _WorkloadSpec = field(default_factory=_WorkloadSpec)
+    status: _WorkloadStatus = _WorkloadStatus()
 
 
 def workload(metadata: Metadata, spec: Spec, status: Status, pool: Pool, **own: Any) -> Workload:

@@ -1,11 +1,18 @@
-"""Workloads, and what stands around them."""
+"""Workloads, and the ReplicaSets, analyses and Services that go with them."""
 
 from bot.cluster.encode._fields import Fields, compact, conditions, timestamp
 from bot.cluster.encode._pods import template
 from bot.model.base import Kind
-from bot.model.workloads import AnalysisRun, EndpointSlice, Metric, ReplicaSet, RolloutState, Service, Workload
-
-_ROLLOUT_HASH = "rollouts-pod-template-hash"
+from bot.model.workloads import (
+    ROLLOUT_HASH,
+    AnalysisRun,
+    EndpointSlice,
+    Metric,
+    ReplicaSet,
+    RolloutState,
+    Service,
+    Workload,
+)
 
 
 def _workload(record: Workload, annotations: dict[str, str], spec: Fields, status: Fields) -> Fields:
@@ -94,7 +101,7 @@ def analysis_run(record: AnalysisRun) -> Fields:
         for m in record.metrics
     ]
     return {
-        "metadata": compact(labels=compact(**{_ROLLOUT_HASH: record.pod_hash})),
+        "metadata": compact(labels=compact(**{ROLLOUT_HASH: record.pod_hash})),
         "spec": compact(metrics=[_metric(metric) for metric in record.metrics]),
         "status": compact(phase=record.phase, message=record.message, metricResults=results),
     }
@@ -113,7 +120,7 @@ def replica_set(record: ReplicaSet) -> Fields:
     of_rollout = record.owner_kind == Kind.ROLLOUT
     revision = "rollout.argoproj.io/revision" if of_rollout else "deployment.kubernetes.io/revision"
     annotations = {revision: str(record.revision), "scale-down-deadline": timestamp(record.scale_down_deadline)}
-    labels = {_ROLLOUT_HASH if of_rollout else "pod-template-hash": record.pod_hash}
+    labels = {ROLLOUT_HASH if of_rollout else "pod-template-hash": record.pod_hash}
     failure = [{"type": "ReplicaFailure", "status": "True", "message": record.failure}]
     return compact(
         metadata=compact(labels=compact(**labels), annotations=compact(**annotations)),

@@ -28,7 +28,7 @@ _FETCH_SECONDS = 60
 
 def capture(evidence: EvidenceReader, app_keys: Iterable[str] | None, *, whole: bool) -> dict[str, bytes]:
     live = evidence.world
-    world = _everything(live) if app_keys is None else _around(live, list(app_keys), whole=whole)
+    world = _everything(live) if app_keys is None else _of_apps(live, list(app_keys), whole=whole)
     world.taken_at = time.time()
     texts = _fetch(evidence, world, *((_ALL_LOGS, _ALL_LINES) if whole else (_SOME_LOGS, _SOME_LINES)))
     return snapshot_files(world, texts, evidence.context.redactor)
@@ -45,7 +45,7 @@ def _everything(live: World) -> World:
     return world
 
 
-def _around(live: World, app_keys: list[str], *, whole: bool) -> World:
+def _of_apps(live: World, app_keys: list[str], *, whole: bool) -> World:
     """These apps in full. Of the other apps of their sets, only the hub's view."""
     apps, sets, world = live.apps.copy(), live.sets.copy(), World()
     chosen = [apps[key] for key in app_keys if key in apps][: None if whole else _MOST_APPS]
@@ -72,10 +72,10 @@ def _around(live: World, app_keys: list[str], *, whole: bool) -> World:
 
 
 def _rank(app: App, app_set: AppSet | None) -> tuple[bool, bool, bool]:
-    """Those that hold the rollout come first: without them, a tenant that only waits would get the blame."""
+    """The apps that hold the rollout come first. Without them, a tenant that only waits would look stuck."""
     entry = app_set.entries.get(app.name) if app_set else None
-    calm = app.health in ("Healthy", "Missing") and (app.operation is None or app.operation.phase == "Succeeded")
-    return not (entry and entry.holds_slot), calm, app.sync_status == "Synced"
+    healthy = app.health in ("Healthy", "Missing") and (app.operation is None or app.operation.phase == "Succeeded")
+    return not (entry and entry.holds_slot), healthy, app.sync_status == "Synced"
 
 
 def _places(app: App) -> set[Place]:
@@ -91,21 +91,21 @@ def _copy(space: NamespaceObjects) -> NamespaceObjects:
 
 
 def _fetch(evidence: EvidenceReader, world: World, most_logs: int, lines: int) -> dict[LogRef, str]:
-    """Troubled pods come first, since a large fleet has more logs than are worth the wait."""
+    """Failing pods come first, since a large fleet has more logs than are worth the wait."""
     places = [place for place in world.spaces if world.coverage(place[0], Kind.POD, place[1]) is Coverage.FRESH]
     pods = [(place, pod) for place in places for pod in world.spaces[place].pods.values()]
-    pods.sort(key=lambda found: (not _troubled(found[1]), -(found[1].created or 0)))
+    pods.sort(key=lambda found: (not _is_failing(found[1]), -(found[1].created or 0)))
     refs = [
         ref
         for (cluster, _), pod in pods
-        if _troubled(pod) or pod.hook or pod.owner_kind == Kind.JOB
+        if _is_failing(pod) or pod.hook or pod.owner_kind == Kind.JOB
         for ref, _ in runs(cluster, pod)
     ]
-    troubled = {place for place, pod in pods if _troubled(pod)}
-    troubled |= {
+    failing = {place for place, pod in pods if _is_failing(pod)}
+    failing |= {
         p for a in world.apps.values() if (a.sync_status, a.health) != ("Synced", "Healthy") for p in _places(a)
     }
-    places.sort(key=lambda place: place not in troubled)
+    places.sort(key=lambda place: place not in failing)
     texts: dict[LogRef, str] = {}
     deadline = time.monotonic() + _FETCH_SECONDS
 
@@ -129,5 +129,5 @@ def _fetch(evidence: EvidenceReader, world: World, most_logs: int, lines: int) -
     return texts
 
 
-def _troubled(pod: Pod) -> bool:
+def _is_failing(pod: Pod) -> bool:
     return not pod.ready and pod.phase != "Succeeded"

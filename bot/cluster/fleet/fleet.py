@@ -1,4 +1,4 @@
-"""Wires the feeds of all clusters and the fetcher to one world."""
+"""Connects the watchers of all clusters and the fetcher to one world."""
 
 import threading
 import time
@@ -32,10 +32,12 @@ log = structlog.get_logger()
 
 # The first report waits for another cluster only while that one keeps answering, and not for long.
 _SPOKE_SILENCE = 3
-_PATIENCE = 20
+_LONGEST_WAIT = 20
 
 
 class Fleet:
+    """Fills a World from live clusters. One thread calls `pump` and `want`, and only that thread changes the world."""
+
     def __init__(self, options: FleetOptions, redactor: Redactor, on_log: OnLog | None = None) -> None:
         """`on_log` gets each ended run's log and its text, on a fetching thread. Raises UserError."""
         self.world = World()
@@ -48,7 +50,7 @@ class Fleet:
         self._evidence = EvidenceReader(self.world, context, self._api_of, argocd)
         self._fetcher = Fetcher(self._evidence, on_log)
         self._argocd_objects = ArgoCDObjects(self.world, context, self._kubeconfig.match, self._need)
-        self._tenancies: dict[str, TenantNamespaces] = {}
+        self._clusters: dict[str, TenantNamespaces] = {}
         self._wanted: dict[str, set[str]] = defaultdict(set)  # namespaces not yet handed to their cluster
         self._apps_listed_at: float | None = None
         self._logged: set[str] = set()
@@ -62,9 +64,7 @@ class Fleet:
 
     @property
     def pending(self) -> int:
-        return self._fetcher.pending + sum(
-            tenant_namespaces.unlisted for tenant_namespaces in list(self._tenancies.values())
-        )
+        return self._fetcher.pending + sum(cluster.unlisted for cluster in self._all_clusters)
 
     def start(self) -> None:
         """After ClusterAway it may be called again."""
@@ -73,8 +73,8 @@ class Fleet:
             self._argocd_objects.start(self._hub)
         else:
             require(self._hub, RESOURCES[Kind.POD], (self.namespace,), self._context.redactor)
-            self._tenant_namespaces(HUB).adopt({self.namespace})
-        threading.Thread(target=self._keep_house, name="fleet housekeeping", daemon=True).start()
+            self._namespaces_of(HUB).add_namespaces({self.namespace})
+        threading.Thread(target=self._schedule_cleanup, name="fleet cleanup", daemon=True).start()
 
     def pump(self, timeout: float) -> None:
         self._context.inbox.apply(timeout if self.ready else min(timeout, 0.25))
@@ -83,15 +83,15 @@ class Fleet:
         now = time.monotonic()
         while self._wanted:
             cluster, namespaces = self._wanted.popitem()
-            self._tenant_namespaces(cluster).adopt(namespaces)
+            self._namespaces_of(cluster).add_namespaces(namespaces)
         if self._apps_listed_at is None and not any(
-            self._lacks(watcher, now) for watcher in self._argocd_objects.watchers
+            self._awaits_list(watcher, now) for watcher in self._argocd_objects.watchers
         ):
             self._apps_listed_at = now
             self._context.tenants_known.set()
         if self._apps_listed_at is not None:
             self.ready = self.ready or not any(
-                self._awaits(t, now - self._apps_listed_at) for t in self._tenancies.values()
+                self._awaits_cluster(t, now - self._apps_listed_at) for t in self._clusters.values()
             )
         if self.ready and now - self._reviewed_at >= 1:
             self._reviewed_at = now
@@ -99,7 +99,7 @@ class Fleet:
             self._log_problems()
 
     def rest(self, seconds: float) -> None:
-        """Lets changes gather. A failed hook, or a failure's log, ends it early."""
+        """Waits so that changes are handled in batches. A failed hook, or a failure's log, ends it early."""
         self._context.inbox.urgent.wait(seconds)
 
     def want(self, wants: Iterable[FetchRequest]) -> None:
@@ -132,9 +132,7 @@ class Fleet:
     def problems(self) -> list[str]:
         """What cannot be seen, each as one line with its cause and remedy."""
         problems = [watcher.problem for watcher in self._argocd_objects.watchers]
-        problems += [
-            problem for tenant_namespaces in list(self._tenancies.values()) for problem in tenant_namespaces.problems
-        ]
+        problems += [problem for cluster in self._all_clusters for problem in cluster.problems]
         return [problem for problem in dict.fromkeys([*problems, self._fetcher.argocd_problem]) if problem]
 
     def close(self) -> None:
@@ -144,54 +142,46 @@ class Fleet:
         for watcher in self._watchers():
             watcher.close()
         self._context.tenants_known.set()
-        for api in (
-            self._hub,
-            self._evidence.argocd,
-            *(tenant_namespaces.api for tenant_namespaces in list(self._tenancies.values())),
-        ):
+        for api in (self._hub, self._evidence.argocd, *(cluster.api for cluster in self._all_clusters)):
             if api:
                 api.close()
 
+    @property
+    def _all_clusters(self) -> list[TenantNamespaces]:
+        """A copy, since any thread may ask."""
+        return list(self._clusters.values())
+
     def _watchers(self) -> list[Watcher]:
-        return [
-            *self._argocd_objects.watchers,
-            *(
-                watcher
-                for tenant_namespaces in list(self._tenancies.values())
-                for watcher in tenant_namespaces.watchers
-            ),
-        ]
+        return self._argocd_objects.watchers + [watcher for one in self._all_clusters for watcher in one.watchers]
 
     def _need(self, app: App) -> None:
         if app.cluster is not None:
-            tenant_namespaces = self._tenancies.get(app.cluster)
-            if new := app.namespaces - tenant_namespaces.namespaces if tenant_namespaces else app.namespaces:
+            watched = self._clusters.get(app.cluster)
+            if new := app.namespaces - watched.namespaces if watched else app.namespaces:
                 self._wanted[app.cluster] |= new
 
-    def _tenant_namespaces(self, cluster: str) -> TenantNamespaces:
-        if cluster not in self._tenancies:
+    def _namespaces_of(self, cluster: str) -> TenantNamespaces:
+        if cluster not in self._clusters:
             options = self._options
             api = self._hub if cluster == HUB else Api(self._kubeconfig, cluster, options.timeout)
             allowed = set(options.namespaces) if options.standalone is None else {self.namespace}
-            self._tenancies[cluster] = TenantNamespaces(
-                self.world, self._context, api, allowed, self._fetcher.save_logs
-            )
-        return self._tenancies[cluster]
+            self._clusters[cluster] = TenantNamespaces(self.world, self._context, api, allowed, self._fetcher.save_logs)
+        return self._clusters[cluster]
 
     def _api_of(self, cluster: str, namespace: str) -> Api | None:
-        tenant_namespaces = self._tenancies.get(cluster)
-        return tenant_namespaces.api if tenant_namespaces and tenant_namespaces.reads(namespace) else None
+        watched = self._clusters.get(cluster)
+        return watched.api if watched and watched.reads(namespace) else None
 
-    def _lacks(self, watcher: Watcher, now: float) -> bool:
+    def _awaits_list(self, watcher: Watcher, now: float) -> bool:
         """The hub answered at the start, so a list that fails now gets a few more tries."""
         return watcher.coverage is Coverage.UNLISTED or (
-            watcher.coverage is Coverage.STALE and now - watcher.heard < _PATIENCE
+            watcher.coverage is Coverage.STALE and now - watcher.heard < _LONGEST_WAIT
         )
 
-    def _awaits(self, tenant_namespaces: TenantNamespaces, waited: float) -> bool:
+    def _awaits_cluster(self, watched: TenantNamespaces, waited: float) -> bool:
         # Until the Applications were listed, it may have been silent because it was asked nothing.
-        answers = min(time.monotonic() - tenant_namespaces.api.answered, waited) < _SPOKE_SILENCE and waited < _PATIENCE
-        return bool(tenant_namespaces.unlisted) and (tenant_namespaces.api is self._hub or answers)
+        answers = min(time.monotonic() - watched.api.answered, waited) < _SPOKE_SILENCE and waited < _LONGEST_WAIT
+        return bool(watched.unlisted) and (watched.api is self._hub or answers)
 
     def _log_problems(self) -> None:
         problems = self.problems()
@@ -202,17 +192,17 @@ class Fleet:
             log.info("sees_again")
         self._logged = set(problems)
 
-    def _keep_house(self) -> None:
+    def _schedule_cleanup(self) -> None:
         while not self._closed.wait(self._options.watch_seconds):
             self._kubeconfig.reload()
-            self._context.inbox.post(self._tidy)
+            self._context.inbox.post(self._clean_up)
 
-    def _tidy(self) -> None:
-        self._fetcher.tidy()
+    def _clean_up(self) -> None:
+        self._fetcher.clean_up()
         self._argocd_objects.rematch()
         if self._options.standalone is None:
             needed: dict[str | None, set[str]] = defaultdict(set)
             for app in self.world.apps.values():
                 needed[app.cluster] |= app.namespaces
-            for cluster, tenant_namespaces in self._tenancies.items():
-                tenant_namespaces.release(needed[cluster])
+            for cluster, watched in self._clusters.items():
+                watched.release(needed[cluster])

@@ -17,7 +17,7 @@ _PACKED = (b"PK\x03\x04", b"\x1f\x8b")  # zip, as Slack hands a snapshot out, an
 _GAP = re.compile(r"(?:\s|---|\ufeff)*+")
 _JSON_START = re.compile(r"\s*+[{\[]")
 # kubectl's complaints, the prompt and Markdown's fences, which `2>&1` and copying put among the objects.
-_ASIDES = re.compile(r"\n(?:Warning: |Error from server|error: the server |No resources found|```|\$ |[EIW]\d{4} \d).*")
+_NOISE = re.compile(r"\n(?:Warning: |Error from server|error: the server |No resources found|```|\$ |[EIW]\d{4} \d).*")
 
 
 class _List(msgspec.Struct, rename="camel"):
@@ -40,7 +40,7 @@ def read_text(path: Path) -> str:
 
 
 def read_objects(path: Path) -> Iterator[tuple[Header, Document]]:
-    text = _ASIDES.sub("\n", f"\n{read_text(path)}")[1:]
+    text = _NOISE.sub("\n", f"\n{read_text(path)}")[1:]
     if not text or text.isspace():
         raise UserError(f"{path} is empty. {_REMEDY}")
     if not _JSON_START.match(text):

@@ -24,6 +24,7 @@ from bot.cluster.snapshot.inference import apps_left_out, infer_coverage, latest
 from bot.errors import LogUnavailable, UserError
 from bot.model.base import HUB, Kind
 from bot.model.evidence import Event, FetchRequest, HookLogRef, LogRef
+from bot.model.names import name_list
 from bot.model.objects import Lookup, Presence
 from bot.model.world import Coverage, World
 from bot.text.redaction import Redactor
@@ -123,7 +124,7 @@ class Snapshot:
         return path
 
     def _beside(self, name: str) -> Path | None:
-        """A lone file takes no part in whatever snapshot lies in the same folder."""
+        """A file of the snapshot. If one file was given, the other files in its folder are ignored."""
         path = self._folder / name
         return path if (self._path.is_dir() or self._path.stem == "objects") and path.exists() else None
 
@@ -196,11 +197,10 @@ class Snapshot:
         self.world.unsaved = left_out = apps_left_out(self.world)
         if left_out and Kind.APPLICATION not in present:
             raise UserError(f"{self._path} holds ApplicationSets, but none of their Applications. {remedy}")
-        for key, names in left_out.items():
-            more = f" and {len(names) - 1:,} more" if len(names) > 1 else ""
-            self.problems.append(
-                f"The snapshot lacks {names[0]}{more} of set {key}, so what is said of that set may be wrong. {remedy}"
-            )
+        self.problems += [
+            f"The snapshot lacks {name_list(names, 1)} of set {key}, so what is said of that set may be wrong. {remedy}"
+            for key, names in left_out.items()
+        ]
 
     def _restore(self, manifest: layout.Manifest) -> None:
         world, clean = self.world, self._redactor.clean

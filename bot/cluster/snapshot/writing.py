@@ -11,11 +11,11 @@ import msgspec
 
 from bot.cluster import encode
 from bot.cluster.destinations import canonical
-from bot.cluster.kinds import TENANT_KINDS, kind_of
+from bot.cluster.kinds import ARGOCD_KINDS, TENANT_KINDS, kind_of
 from bot.cluster.logs import locate
 from bot.cluster.snapshot import layout
 from bot.errors import UserError
-from bot.model.base import HUB, Kind, Record
+from bot.model.base import HUB
 from bot.model.evidence import LogRef
 from bot.model.world import World
 from bot.text.redaction import Redactor
@@ -28,13 +28,8 @@ def snapshot_files(world: World, texts: Mapping[LogRef, str], redactor: Redactor
     def add(cluster: str, document: dict[str, Any]) -> None:
         lines[cluster].append(msgspec.json.encode(document))
 
-    argocd: dict[Kind, Mapping[str, Record]] = {
-        Kind.APPLICATION_SET: world.sets,
-        Kind.APPLICATION: world.apps,
-        Kind.APP_PROJECT: world.projects,
-    }
-    for kind, records in argocd.items():
-        for record in records.values():
+    for kind in ARGOCD_KINDS:
+        for record in world.records(HUB, kind, ""):
             add(HUB, encode.document(kind, record, redactor))
     manifest = layout.Manifest(
         format=layout.FORMAT,

@@ -13,7 +13,7 @@ _TAG = "tag:yaml.org,2002:"
 _SafeLoader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
-class _Loader(_SafeLoader):  # type: ignore[misc]
+class _YamlLoader(_SafeLoader):  # type: ignore[misc]
     """A value that only looks typed stays text: kubectl puts no quotes around `=` or `0000-00-00`."""
 
     def typed_or_text(self, node: yaml.Node) -> Any:
@@ -25,7 +25,7 @@ class _Loader(_SafeLoader):  # type: ignore[misc]
 
 
 for _name in ("bool", "int", "float", "timestamp", "value", "merge"):
-    _Loader.add_constructor(_TAG + _name, _Loader.typed_or_text)
+    _YamlLoader.add_constructor(_TAG + _name, _YamlLoader.typed_or_text)
 
 
 def load(text: str) -> list[Any]:
@@ -34,12 +34,12 @@ def load(text: str) -> list[Any]:
         raise ValueError("is larger than the limit of 100 MB for YAML")
     try:
         depth = 0
-        for event in yaml.parse(text, _Loader):  # Deep nesting would overflow the C stack while loading.
+        for event in yaml.parse(text, _YamlLoader):  # Deep nesting would overflow the C stack while loading.
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
             if depth > _DEEPEST:
                 break
         else:
-            return list(yaml.load_all(_separated(text), _Loader))
+            return list(yaml.load_all(_separated(text), _YamlLoader))
     except (yaml.YAMLError, ValueError) as error:
         # The parser's own message quotes the line, which may hold a secret.
         mark = getattr(error, "problem_mark", None)

@@ -15,8 +15,8 @@ from bot.cluster.client.api import LARGEST_OBJECT
 from bot.cluster.client.http import Query, Reply, RequestError
 from bot.cluster.client.pools import open_pool
 from bot.cluster.decode import Decoder, Wire, parse
-from bot.cluster.fleet.fetch.reader import WHOLE_LOG, mark_cut
-from bot.cluster.logs import clean_log, locate
+from bot.cluster.fleet.fetch.reader import LOG_SECONDS, WHOLE_LOG, read_tail
+from bot.cluster.logs import locate
 from bot.cluster.options import ArgoCDAccess
 from bot.errors import LogUnavailable
 from bot.model.argocd import App
@@ -26,12 +26,11 @@ from bot.text.redaction import Redactor
 
 W = TypeVar("W", bound=Wire)
 
-_REST_SECONDS = 10  # After no answer, the requests in the queue fail at once instead of timing out in turn.
-_LOG_SECONDS = 30
+_BACKOFF_SECONDS = 10  # After no answer, the requests in the queue fail at once instead of timing out in turn.
 _LONGEST_SUBJECT = 200
 
 
-class _Session(Wire, frozen=True):
+class _UserInfo(Wire, frozen=True):
     logged_in: bool = False
     username: str = ""
 
@@ -64,14 +63,14 @@ class _Tree(Wire, frozen=True):
     nodes: tuple[_Node, ...] = ()
 
 
-class _Entry(Wire, frozen=True):
+class _LogEntry(Wire, frozen=True):
     content: str = ""
     last: bool = False
     pod_name: str = ""
 
 
 class _Line(Wire, frozen=True):
-    result: _Entry = _Entry()
+    result: _LogEntry = _LogEntry()
     error: _Commit | None = None
 
 
@@ -85,12 +84,12 @@ class ArgoCDApi:
         self._pool = open_pool(settings)
         self._headers = {"Authorization": f"Bearer {access.token.strip()}", "User-Agent": "stepwatch"}
         self._timeout, self._decoder, self._redactor = timeout, decoder, redactor
-        self._away: tuple[float, str] = (float("-inf"), "")
+        self._last_failure: tuple[float, str] = (float("-inf"), "")
 
     def username(self) -> str:
         """Raises RequestError, also for a token that is not accepted."""
         with self._get("session/userinfo", {}) as reply:
-            session = self._read(reply, _Session)
+            session = self._read(reply, _UserInfo)
         if not session.logged_in:
             raise RequestError("the token is not accepted", 401)
         return self._redactor.clean(session.username)
@@ -140,23 +139,19 @@ class ArgoCDApi:
         previous, _ = locate(self._pod(app_key, ref.namespace, ref.pod), ref)
         query = {"namespace": ref.namespace, "podName": ref.pod, "container": ref.container}
         query |= {"tailLines": str(WHOLE_LOG), "previous": str(previous).lower(), "follow": "false"}
-        count = 0
 
         def contents(reply: Reply) -> Iterator[bytes]:
-            nonlocal count
-            for line in (parse(raw, _Line) for raw in reply.lines(LARGEST_OBJECT, _LOG_SECONDS) if raw.strip()):
+            for line in (parse(raw, _Line) for raw in reply.lines(LARGEST_OBJECT, LOG_SECONDS) if raw.strip()):
                 if line.error:
                     raise RequestError(line.error.message, 500)
                 if not line.result.last:
-                    count += 1
                     yield f"{line.result.content}\n".encode()
 
         try:
             with self._get_of_app(app_key, "logs", query) as reply:
-                text = clean_log(contents(reply), self._redactor)
+                return read_tail(contents(reply), WHOLE_LOG, self._redactor)
         except RequestError as error:
             raise self._unavailable(error) from None
-        return mark_cut(text) if count >= WHOLE_LOG else text
 
     def close(self) -> None:
         self._pool.clear()
@@ -178,16 +173,16 @@ class ArgoCDApi:
         try:
             manifest = self._of_app(app_key, "resource", query, _Manifest).manifest
         except RequestError as error:
-            raise (
-                LogUnavailable("its pod is gone") if error.status in (400, 404) else self._unavailable(error)
-            ) from None
+            if error.status not in (400, 404):
+                raise self._unavailable(error) from None
+            manifest = ""
         _, pod = self._decoder.decode(manifest.encode()) or (None, None)
         if not isinstance(pod, Pod):
             raise LogUnavailable("its pod is gone")
         return pod
 
     def _unavailable(self, error: RequestError) -> LogUnavailable:
-        return LogUnavailable(f"Argo CD's API does not give it: {error.told(self._redactor)}")
+        return LogUnavailable(f"Argo CD's API does not give it: {error.redacted(self._redactor)}")
 
     def _of_app(self, app_key: str, path: str, query: Query, shape: type[W]) -> W:
         with self._get_of_app(app_key, path, query) as reply:
@@ -199,7 +194,7 @@ class ArgoCDApi:
 
     def _read(self, reply: Reply, shape: type[W]) -> W:
         try:
-            document = json.loads(reply.read(LARGEST_OBJECT, _LOG_SECONDS))
+            document = json.loads(reply.read(LARGEST_OBJECT, LOG_SECONDS))
         except (ValueError, RecursionError):
             document = None
         if not isinstance(document, dict):  # Such as a login page, which must not read as "Git wants nothing".
@@ -207,13 +202,13 @@ class ArgoCDApi:
         return parse(document, shape)
 
     def _get(self, path: str, query: Query) -> Reply:
-        since, reason = self._away
-        if time.monotonic() - since < _REST_SECONDS:
+        since, reason = self._last_failure
+        if time.monotonic() - since < _BACKOFF_SECONDS:
             raise RequestError(reason)
         timeout = urllib3.Timeout(connect=self._timeout, read=self._timeout)
         try:
             return http.get(self._pool, f"{self._url}/api/v1/{path}", query, self._headers, timeout)
         except RequestError as error:
             if not error.status and not error.dropped:
-                self._away = time.monotonic(), str(error)
+                self._last_failure = time.monotonic(), str(error)
             raise

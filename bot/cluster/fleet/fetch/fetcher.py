@@ -19,24 +19,26 @@ from bot.model.workloads import Pod, Run
 log = structlog.get_logger()
 
 OnLog = Callable[[Log, str], None]
-Outcome = Callable[[], float]
-"""Applies a result on the world's thread, and returns the seconds until it may be fetched again."""
+Outcome = Callable[[], float | None] | None
+"""Applies a result on the world's thread. It may return the seconds until the next fetch, if not the usual ones."""
 
 _REFRESH = 20.0  # Diagnosis asks every 30 s, counted from the start of the last fetch and not its end.
 _RETRIES = (1.0, 5.0, 30.0, 120.0)  # for the log of an ended run, which nobody asks for twice
-_SETTLED = 3600.0
+_FINAL_LOG_REFRESH = 3600.0
 _EVENTS_KEPT = 900
 _PASSED_HOOK_LINES = 200
-_ARGOCD = ""  # stands in for a cluster's name among the lanes
+_ARGOCD = ""  # the cluster name of the pools for Argo CD's API
 # Each has its own threads, so pods that do not answer a probe cannot delay a failed hook's log.
-_WIDTHS = {"logs": 4, "events": 2, "probes": 4, "manifests": 2}
+_THREADS = {"logs": 4, "events": 2, "probes": 4, "manifests": 2}
 
 
 class Fetcher:
+    """Runs each fetch request once at a time on a bounded pool, and delays its repetition."""
+
     def __init__(self, evidence: EvidenceReader, on_log: OnLog | None) -> None:
         self.argocd_problem = ""
         self._evidence, self._world, self._on_log = evidence, evidence.world, on_log
-        self._lanes: dict[tuple[str, str], PriorityPool] = {}
+        self._pools: dict[tuple[str, str], PriorityPool] = {}
         self._running: set[Hashable] = set()
         self._not_before: dict[Hashable, float] = {}
         self._failed: dict[LogRef, tuple[int, float, Run]] = {}  # the tries so far, when the next is due, the end
@@ -93,7 +95,7 @@ class Fetcher:
                 self._failed[ref] = tries, float("inf"), end
                 self._want_log(ref, end, urgent=False)
 
-    def tidy(self) -> None:
+    def clean_up(self) -> None:
         now = time.monotonic()
         self._not_before = {key: due for key, due in self._not_before.items() if due > now}
         self._failed = {ref: failure for ref, failure in self._failed.items() if self._has_pod(ref)}
@@ -104,8 +106,8 @@ class Fetcher:
         retention.trim_world(self._world, time.time())
 
     def close(self) -> None:
-        for lane in list(self._lanes.values()):
-            lane.close()
+        for pool in list(self._pools.values()):
+            pool.close()
 
     def _has_pod(self, ref: LogRef) -> bool:
         return ref.pod in self._world.space(ref.cluster, ref.namespace).pods
@@ -123,19 +125,19 @@ class Fetcher:
 
     def _start(self, key: Hashable, cluster: str, kind: str, fetch: Callable[[], Outcome], urgent: bool = True) -> None:
         if key in self._running and urgent:
-            self._lanes[cluster, kind].hurry(key)
+            self._pools[cluster, kind].prioritize(key)
         if key in self._running or time.monotonic() < self._not_before.get(key, float("-inf")):
             return
-        if (cluster, kind) not in self._lanes:
-            self._lanes[cluster, kind] = PriorityPool(f"fetch {kind} {cluster}".strip(), _WIDTHS[kind])
-        if self._lanes[cluster, kind].submit(key, partial(self._fetch, key, fetch), urgent=urgent):
+        if (cluster, kind) not in self._pools:
+            self._pools[cluster, kind] = PriorityPool(f"fetch {kind} {cluster}".strip(), _THREADS[kind])
+        if self._pools[cluster, kind].submit(key, partial(self._fetch, key, fetch), urgent=urgent):
             self._running.add(key)
 
-    def _finish(self, key: Hashable, outcome: Outcome | None) -> None:
+    def _finish(self, key: Hashable, outcome: Outcome) -> None:
         self._running.discard(key)
-        self._not_before[key] = time.monotonic() + (outcome() if outcome else _REFRESH)
+        self._not_before[key] = time.monotonic() + ((outcome() if outcome else None) or _REFRESH)
 
-    def _file(self, found: Log) -> None:
+    def _store_log(self, found: Log) -> None:
         ref = found.ref
         known = self._world.space(ref.cluster, ref.namespace).logs.get(ref.key)
         if (
@@ -144,7 +146,7 @@ class Fetcher:
             or not (found.error or (found.exit_code is None and known.exit_code is not None))
         ):
             self._world.put_log(found)
-            retention.trim_space(self._world, found)
+            retention.trim_namespace(self._world, found)
 
     def _tried(self, ref: LogRef, end: Run | None, *, failed: bool) -> float:
         tries = self._failed.pop(ref, (0,))[0]
@@ -153,7 +155,7 @@ class Fetcher:
         self._failed[ref] = tries + 1, time.monotonic() + _RETRIES[tries], end
         return _RETRIES[tries] / 2
 
-    # The rest runs on the lanes' threads.
+    # The rest runs on the pools' threads.
 
     def _fetch(self, key: Hashable, fetch: Callable[[], Outcome]) -> None:
         outcome = None
@@ -170,11 +172,11 @@ class Fetcher:
     def _hook_log(self, ref: HookLogRef) -> Outcome:
         found, text = self._evidence.log(ref)
         self._deliver(found, text, keep=False)
-        return lambda: _SETTLED if found.exit_code and not found.error else _REFRESH
+        return lambda: _FINAL_LOG_REFRESH if found.exit_code and not found.error else _REFRESH
 
     def _deliver(self, found: Log, text: str, *, keep: bool) -> None:
         # A message waits for the excerpt, and must not wait for a slow store too.
-        self._evidence.context.inbox.post(partial(self._file, found), urgent=bool(found.exit_code))
+        self._evidence.context.inbox.post(partial(self._store_log, found), urgent=bool(found.exit_code))
         if self._on_log and not found.error and (keep or found.exit_code is not None):
             self._on_log(found, text)
 
@@ -183,29 +185,21 @@ class Fetcher:
             events = self._evidence.events(ref.cluster, ref.namespace)
         except UserError as error:
             log.debug("events_unread", problem=str(error))
-            return lambda: _REFRESH
-        return _then_refresh(partial(self._world.put_events, ref.cluster, ref.namespace, events))
+            return None
+        return partial(self._world.put_events, ref.cluster, ref.namespace, events)
 
     def _answer(self, ref: ProbeRef) -> Outcome:
-        return _then_refresh(partial(self._world.put_answer, ref, self._evidence.answer(ref)))
+        return partial(self._world.put_answer, ref, self._evidence.answer(ref))
 
     def _desired(self, ref: DesiredRef) -> Outcome:
         try:
             desired = self._evidence.desired(ref)
         except RequestError as error:
             if error.status in (0, 401, 403):  # Any other is about one app's manifests, and its conditions say so.
-                reason = error.told(self._evidence.context.redactor)
+                reason = error.redacted(self._evidence.context.redactor)
                 self.argocd_problem = f"Cannot use Argo CD's API: {reason}. Check its URL and the token's rights."
-            return lambda: _REFRESH
+            return None
         if desired is None:
-            return lambda: _REFRESH
+            return None
         self.argocd_problem = ""
-        return _then_refresh(partial(self._world.put_desired, f"{ref.app_namespace}/{ref.app}", desired))
-
-
-def _then_refresh(put: Callable[[], None]) -> Outcome:
-    def outcome() -> float:
-        put()
-        return _REFRESH
-
-    return outcome
+        return partial(self._world.put_desired, f"{ref.app_namespace}/{ref.app}", desired)

@@ -38,7 +38,7 @@ class PriorityPool:
                 threading.Thread(target=self._work, name=self._name, daemon=True).start()
             return True
 
-    def hurry(self, key: Hashable) -> None:
+    def prioritize(self, key: Hashable) -> None:
         with self._changed:
             if key in self._other:
                 self._urgent[key] = self._other.pop(key)

@@ -48,7 +48,7 @@ def _reason(error: RequestError, redactor: Redactor) -> str:
     if error.status == 403 and "pods/proxy" in str(error):
         return "pods/proxy is forbidden; grant get on it"
     # The body of an error page is the tenant's, and may hold anything.
-    return f"it answered HTTP {error.status}" if error.status else error.told(redactor)
+    return f"it answered HTTP {error.status}" if error.status else error.redacted(redactor)
 
 
 def _path(ref: ProbeRef) -> str:

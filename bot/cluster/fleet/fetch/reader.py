@@ -17,7 +17,7 @@ from bot.text.redaction import Redactor
 WHOLE_LOG = 20_000
 """Lines. The kubelet can give a log's last lines but not its last bytes, and these fill a megabyte."""
 
-_LOG_SECONDS = 30
+LOG_SECONDS = 30
 _MOST_EVENTS_READ = 10_000
 _MOST_EVENTS_KEPT = 300
 _PODS = RESOURCES[Kind.POD]
@@ -39,25 +39,24 @@ def read_log(
 
 def _request(api: Api, ref: LogRef, previous: bool, lines: int, redactor: Redactor) -> str:
     query = {"container": ref.container, "tailLines": str(lines), "previous": str(previous).lower()}
-    count = 0
-
-    def counted(chunks: Iterator[bytes]) -> Iterator[bytes]:
-        nonlocal count
-        for chunk in chunks:
-            count += chunk.count(b"\n")
-            yield chunk
-
     try:
         with api.get(f"{_PODS.path(ref.namespace, ref.pod)}/log", query, accept="*/*") as reply:
-            text = clean_log(counted(reply.chunks(_LOG_SECONDS)), redactor)
+            return read_tail(reply.chunks(LOG_SECONDS), lines, redactor)
     except RequestError as error:
         reasons = {403: f"reading pods/log is forbidden in {ref.namespace}", 404: "its pod is gone"}
-        raise LogUnavailable(reasons.get(error.status) or error.told(redactor)) from None
-    return mark_cut(text) if count >= lines else text
+        raise LogUnavailable(reasons.get(error.status) or error.redacted(redactor)) from None
 
 
-def mark_cut(text: str) -> str:
-    return text if text.startswith(START_CUT) else START_CUT + text
+def read_tail(chunks: Iterator[bytes], lines: int, redactor: Redactor) -> str:
+    """A log that has as many lines as were asked for is marked as cut."""
+    counts: list[int] = []
+
+    def counted(chunk: bytes) -> bytes:
+        counts.append(chunk.count(b"\n"))
+        return chunk
+
+    text = clean_log(map(counted, chunks), redactor)
+    return START_CUT + text.removeprefix(START_CUT) if sum(counts) >= lines else text
 
 
 def _pod_now(api: Api, ref: LogRef, decoder: Decoder) -> Pod | None:

@@ -9,16 +9,16 @@ _PASSED = 500  # Every release adds one for each tenant, and diagnosis hardly ev
 _LONGEST = 7 * 86_400
 
 
-def trim_space(world: World, added: Log) -> None:
+def trim_namespace(world: World, added: Log) -> None:
     logs = world.space(added.ref.cluster, added.ref.namespace).logs.values()
     siblings = [log for log in logs if log.ref.owner == added.ref.owner]
     if not added.error:
-        # A hook's stand-in, which says why no pod of it was found, has been overtaken.
+        # A real log replaces the placeholder that says why no pod of the hook was found.
         for log in siblings:
             if log.error and not log.ref.container:
                 world.remove_log(log)
     # The logs of pods that still exist would only be fetched again.
-    for log in _oldest_first(world, [log for log in siblings if not _at_hand(world, log)])[:-_PER_OWNER]:
+    for log in _oldest_first(world, [log for log in siblings if not _still_on_node(world, log)])[:-_PER_OWNER]:
         world.remove_log(log)
 
 
@@ -30,7 +30,7 @@ def trim_world(world: World, now: float) -> None:
         world.remove_log(log)
     logs = _all(world)
     for position, log in enumerate(_oldest_first(world, logs)):
-        if len(logs) - position > _IN_ALL or (now - log.fetched > _LONGEST and not _at_hand(world, log)):
+        if len(logs) - position > _IN_ALL or (now - log.fetched > _LONGEST and not _still_on_node(world, log)):
             world.remove_log(log)
 
 
@@ -39,10 +39,10 @@ def _all(world: World) -> list[Log]:
 
 
 def _oldest_first(world: World, logs: list[Log]) -> list[Log]:
-    return sorted(logs, key=lambda log: (_at_hand(world, log), log.finished or log.fetched))
+    return sorted(logs, key=lambda log: (_still_on_node(world, log), log.finished or log.fetched))
 
 
-def _at_hand(world: World, log: Log) -> bool:
+def _still_on_node(world: World, log: Log) -> bool:
     ref = log.ref
     pod = world.space(ref.cluster, ref.namespace).pods.get(ref.pod)
     if pod is None or pod.uid != ref.pod_uid:

@@ -23,7 +23,7 @@ from bot.model.world import World
 
 @dataclass(frozen=True)
 class EvidenceReader:
-    """Nothing is read that does not belong to a watched app."""
+    """Reads logs, events, probes and manifests. Nothing is read that does not belong to a watched app."""
 
     world: World
     context: WatchContext
@@ -32,7 +32,7 @@ class EvidenceReader:
 
     def log(self, ref: LogRef | HookLogRef, end: Run | None = None, lines: int = reader.WHOLE_LOG) -> tuple[Log, str]:
         """The log's summary, which holds the error if there is one, and its text."""
-        run = ref if isinstance(ref, LogRef) else _stand_in(ref)
+        run = ref if isinstance(ref, LogRef) else _placeholder(ref)
         # The Job may be deleted while its log is read, or may arrive only then, so the proof is sought twice.
         app = app_of_hook(self.world, run)
         try:
@@ -78,7 +78,7 @@ class EvidenceReader:
         return self.argocd, app_key
 
 
-def _stand_in(ref: HookLogRef) -> LogRef:
-    """What a hook's log is filed under while no pod of it is known."""
+def _placeholder(ref: HookLogRef) -> LogRef:
+    """The reference under which a hook's log is kept while no pod of it is known."""
     space = app_space(f"{ref.app_namespace}/{ref.app}")
     return LogRef(space, ref.namespace, ref.name, pod_uid="", container="", owner=ref.name)

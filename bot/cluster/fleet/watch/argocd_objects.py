@@ -16,7 +16,7 @@ _WORST_FIRST = (Coverage.UNLISTED, Coverage.STALE, Coverage.FORBIDDEN, Coverage.
 
 
 class ArgoCDObjects:
-    """An app can arrive before its set, and a set can come into scope, so the other apps are kept aside."""
+    """An app can arrive before its set, and a set can come into scope, so unwatched apps are remembered too."""
 
     def __init__(
         self, world: World, context: WatchContext, match: Callable[[str], str | None], on_app: Callable[[App], None]
@@ -24,7 +24,7 @@ class ArgoCDObjects:
         self.watchers: list[Watcher] = []
         self._world, self._context, self._match, self._on_app = world, context, match, on_app
         self._scope = context.options.scope
-        self._aside: dict[str, App] = {}
+        self._unwatched: dict[str, App] = {}
         self._members: dict[str, set[str]] = defaultdict(set)  # app keys by set key
         self._clusters: dict[str, str | None] = {}  # by destination
 
@@ -52,19 +52,14 @@ class ArgoCDObjects:
         key = f"{namespace}/{name}"
         if watcher.kind is Kind.APPLICATION:
             self._leave_set(key)
-            self._aside.pop(key, None)
+            self._unwatched.pop(key, None)
         self._world.remove(HUB, watcher.kind, namespace, name)
         if watcher.kind is Kind.APPLICATION_SET:
             self._review(key)
 
     def listed(self, watcher: Watcher, namespaces: Set[str] | None, names: Names) -> None:
-        world = self._world
-        known: dict[Kind, tuple[Record, ...]] = {
-            Kind.APPLICATION: (*world.apps.values(), *self._aside.values()),
-            Kind.APPLICATION_SET: tuple(world.sets.values()),
-            Kind.APP_PROJECT: tuple(world.projects.values()),
-        }
-        for record in known[watcher.kind]:
+        unwatched = self._unwatched.values() if watcher.kind is Kind.APPLICATION else ()
+        for record in (*self._world.records(HUB, watcher.kind, ""), *unwatched):
             if watcher.namespace in ("", record.namespace) and record.name not in names.get(record.namespace, ()):
                 self.remove(watcher, record.namespace, record.name)
 
@@ -87,7 +82,7 @@ class ArgoCDObjects:
 
     def _review(self, set_key: str) -> None:
         for key in list(self._members.get(set_key, ())):
-            self._put_app(self._world.apps.get(key) or self._aside[key])
+            self._put_app(self._world.apps.get(key) or self._unwatched[key])
 
     def _put_app(self, app: App) -> None:
         key, set_key = app.key, app.set_key
@@ -99,18 +94,18 @@ class ArgoCDObjects:
                 self._clusters[app.destination] = self._match(app.destination)
             if (cluster := self._clusters[app.destination]) != app.cluster:
                 app = replace(app, cluster=cluster)
-            self._aside.pop(key, None)
+            self._unwatched.pop(key, None)
             self._world.put(HUB, Kind.APPLICATION, app)
             self._on_app(app)
             return
         self._world.remove(HUB, Kind.APPLICATION, app.namespace, app.name)
         if set_key:
-            self._aside[key] = app
+            self._unwatched[key] = app
         else:
-            self._aside.pop(key, None)  # Only a change to itself can opt a plain app in.
+            self._unwatched.pop(key, None)  # Only a change to itself can opt a plain app in.
 
     def _leave_set(self, key: str) -> None:
-        app = self._world.apps.get(key) or self._aside.get(key)
+        app = self._world.apps.get(key) or self._unwatched.get(key)
         if app and (set_key := app.set_key):
             self._members[set_key].discard(key)
             if not self._members[set_key]:

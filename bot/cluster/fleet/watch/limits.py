@@ -1,13 +1,13 @@
-"""Says when a fleet has outgrown its limits, so that a kind is given up and not the process."""
+"""Notices when a kind exceeds a limit, so that its watcher stops before the process runs out of memory."""
 
 import mmap
 from pathlib import Path
 
 from bot.cluster.options import FleetOptions
 
-_USABLE = 0.75  # The report, logs and answers come on top of the records.
-_AMPLE = 0.5  # Past this, a head start could take the room of the Applications, without which nothing is known.
-# Objects between two looks at the memory. With Roles there can be 500 feeds, which all grow at once.
+_USABLE_SHARE = 0.75  # The report, logs and answers come on top of the records.
+_EARLY_SHARE = 0.5  # Past this, records that are read early could leave no room for the Applications.
+# Objects between two checks of the memory. With Roles there can be 500 watchers, which all grow at once.
 _STEP, _STEP_IN_A_NAMESPACE = 500, 20
 _STATM = Path("/proc/self/statm")
 
@@ -17,7 +17,7 @@ class LimitExceeded(Exception):
 
 
 class ObjectCounter:
-    """Counts the objects that one feed holds."""
+    """Counts the objects that one watcher holds."""
 
     def __init__(self, options: FleetOptions, cluster: str, resource: str, *, namespaced: bool) -> None:
         self.count = 0
@@ -32,21 +32,21 @@ class ObjectCounter:
 
     @property
     def has_memory_to_spare(self) -> bool:
-        return self._uses_less_than(_AMPLE)
+        return self._uses_less_than(_EARLY_SHARE)
 
     def clear(self) -> None:
         """The objects were dropped, and others may have taken their room."""
         self.count = self._fitted = 0
 
     def check(self) -> None:
-        """Only growth is held against the memory, so that what has fitted once can be listed again."""
+        """Only growth is checked against the memory, so that what has converted once can be listed again."""
         if self.too_many:
             raise LimitExceeded(
                 f"{self._more} the limit of {self._options.most_objects:,}. "
                 "Split the fleet by selector, or raise STEPWATCH_MOST_OBJECTS."
             )
         if self.count >= self._fitted + self._step:
-            if not self._uses_less_than(_USABLE):
+            if not self._uses_less_than(_USABLE_SHARE):
                 raise LimitExceeded(
                     f"{self._more} fit into {self._options.memory_limit / 2**20:,.0f} MiB of memory. "
                     "Split the fleet by selector, or raise the pod's limit (STEPWATCH_MEMORY_LIMIT)."

@@ -9,7 +9,7 @@ from bot.cluster.fleet.watch.limits import ObjectCounter
 from bot.cluster.kinds import RESOURCES
 from bot.model.base import Kind, Record
 
-_HEAD_START = 10_000
+_MOST_EARLY_RECORDS = 10_000
 
 
 class Listing:
@@ -27,7 +27,11 @@ class Listing:
 
         So a bounded number of anyone's are held meanwhile. Past that, the list waits.
         """
-        while sum(map(len, self._early)) < _HEAD_START and counter.has_memory_to_spare and not tenants_known.is_set():
+        while (
+            sum(map(len, self._early)) < _MOST_EARLY_RECORDS
+            and counter.has_memory_to_spare
+            and not tenants_known.is_set()
+        ):
             if (records := next(self._pages, None)) is None:
                 break
             self._early.append(records)

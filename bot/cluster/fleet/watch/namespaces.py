@@ -21,6 +21,8 @@ _NAMESPACE = re.compile(r"[a-z0-9-]{1,63}")
 
 
 class TenantNamespaces:
+    """Starts and stops the watchers of one cluster as apps come and go, and is their sink."""
+
     def __init__(self, world: World, context: WatchContext, api: Api, allowed: Set[str], on_pod: OnPod) -> None:
         """`allowed` lists the namespaces with Roles. Without any, the cluster is read as a whole."""
         self.api = api
@@ -28,7 +30,7 @@ class TenantNamespaces:
         self.namespaces: set[str] = set()
         self._world, self._context, self._allowed, self._on_pod = world, context, allowed, on_pod
         self._cluster = api.cluster
-        self._awaited: dict[Kind, set[str]] = {kind: set() for kind in TENANT_KINDS}  # adopted, and not yet listed
+        self._awaited: dict[Kind, set[str]] = {kind: set() for kind in TENANT_KINDS}  # added, and not yet listed
         self._unneeded_since: dict[str, float] = {}
 
     @property
@@ -49,7 +51,7 @@ class TenantNamespaces:
     def reads(self, namespace: str) -> bool:
         return namespace in self.namespaces and (not self._allowed or namespace in self._allowed)
 
-    def adopt(self, namespaces: Set[str]) -> None:
+    def add_namespaces(self, namespaces: Set[str]) -> None:
         # Any text can stand in an app's spec, and one list that is refused would stall the whole kind.
         if not (new := {name for name in namespaces - self.namespaces if _NAMESPACE.fullmatch(name)}):
             return
@@ -67,13 +69,13 @@ class TenantNamespaces:
             for watcher in self.watchers:
                 self._awaited[watcher.kind] |= new
                 self._mark(watcher, new)
-                watcher.adopt(new)
+                watcher.add_namespaces(new)
 
     def release(self, needed: Set[str]) -> None:
-        """Lets go of the namespaces that no app has needed for a while."""
-        now, patience = time.monotonic(), _WATCHES_UNNEEDED * self._context.options.watch_seconds
+        """Stops watching the namespaces that no app has needed for a while."""
+        now, delay = time.monotonic(), _WATCHES_UNNEEDED * self._context.options.watch_seconds
         self._unneeded_since = {name: self._unneeded_since.get(name, now) for name in self.namespaces - needed}
-        gone = {name for name, since in self._unneeded_since.items() if now - since >= patience}
+        gone = {name for name, since in self._unneeded_since.items() if now - since >= delay}
         self.namespaces -= gone
         for watcher in self.watchers:
             if watcher.namespace in gone or not self.namespaces:
@@ -119,7 +121,7 @@ class TenantNamespaces:
         self._mark(watcher, self._awaited[watcher.kind])
 
     def _mark(self, watcher: Watcher, awaited: Set[str]) -> None:
-        """A fresh feed says nothing about a namespace that it has yet to list."""
+        """A fresh watcher says nothing about a namespace that it has yet to list."""
         coverage = Coverage.UNLISTED if watcher.coverage is Coverage.FRESH else None
         for namespace in awaited:
             self._world.cover(self._cluster, watcher.kind, coverage, namespace)

@@ -1,7 +1,7 @@
 """Lists one kind in one cluster, then watches it, for as long as the process lives.
 
-A cluster-wide feed keeps only the tenants' namespaces. To take up a new one it ends its watch, lists that namespace and
-resumes where it was. All of it happens on one thread, so a list and an event never race.
+A cluster-wide watcher keeps only the tenants' namespaces. To add one, it ends its watch, lists that namespace and
+resumes where it was. This happens on one thread, so a list and an event never race.
 """
 
 import random
@@ -38,29 +38,29 @@ _SHORT_WATCH = 1
 _LISTED_SINGLY = 20  # For more new namespaces than this, one list of the cluster is cheaper.
 _LISTS_BETWEEN_WATCHES = 0.2  # seconds. Meanwhile the other namespaces go unwatched, and count as fresh.
 _LARGE_EVENT = 100_000
-_BATCH_EVERY, _A_WAIT = 0.25, 0.002
+_BATCH_EVERY, _SHORTEST_WAIT = 0.25, 0.002
 _FIRST_PAUSE = 0.2
 _SLOW_LIST = 30  # A quicker relist is like a watch that lags, and no reason to call thousands of tenants unseen.
-_MISSES_TO_BELIEVE = 4  # An API server that is starting does not know its CRDs yet.
+_MISSES_UNTIL_ABSENT = 4  # An API server that is starting does not know its CRDs yet.
 _PAUSE_WHEN_OUTGROWN = 600
 
 
 class Sink(Protocol):
-    """Called on the thread that owns the world."""
+    """Receives what a watcher reads, on the thread that owns the world."""
 
     def put(self, watcher: "Watcher", records: list[Record]) -> None: ...
 
     def remove(self, watcher: "Watcher", namespace: str, name: str) -> None: ...
 
     def listed(self, watcher: "Watcher", namespaces: Set[str] | None, names: Names) -> None:
-        """These are all the objects of these namespaces; None stands for all that the feed reads."""
+        """These are all the objects of these namespaces; None stands for all that the watcher reads."""
 
     def covered(self, watcher: "Watcher", coverage: Coverage, problem: str, outgrown: bool) -> None: ...
 
 
 @dataclass(frozen=True)
 class WatchContext:
-    """What all feeds of a fleet share."""
+    """What all watchers of a fleet share."""
 
     options: FleetOptions
     redactor: Redactor
@@ -74,7 +74,7 @@ class _WatchEvent(msgspec.Struct, gc=False):
     object: msgspec.Raw
 
 
-class _Status(Wire, frozen=True):
+class _ErrorStatus(Wire, frozen=True):
     code: int = 500
     message: str = ""
 
@@ -90,7 +90,7 @@ def _in_batches(lines: Iterator[bytes], reply: Reply) -> Iterator[bytes]:
     began = asked = float("-inf")
     drained = False
     for line in lines:
-        if drained and (now := time.monotonic()) - asked > _A_WAIT:
+        if drained and (now := time.monotonic()) - asked > _SHORTEST_WAIT:
             time.sleep(max(0.0, began + _BATCH_EVERY - now))
             began = time.monotonic()
         yield line
@@ -104,18 +104,20 @@ def _has_failed(record: Record) -> bool:
 
 
 class Watcher:
+    """One thread that lists and watches one kind, and posts each change to the inbox for its sink."""
+
     def __init__(
         self, context: WatchContext, sink: Sink, api: Api, kind: Kind, namespace: str = "", keep: Set[str] | None = None
     ) -> None:
         """`keep` is the owner's own set of namespaces, which it changes as tenants come and go."""
         self.cluster, self.kind, self.namespace = api.cluster, kind, namespace
         self.heard = time.monotonic()
-        self.coverage, self.problem = Coverage.UNLISTED, ""  # The sink's to write, in step with the world.
+        self.coverage, self.problem = Coverage.UNLISTED, ""  # The sink sets these when it updates the world.
         self._context, self._sink, self._api, self._keep = context, sink, api, keep
         self._resource = RESOURCES[kind]
         self._closed = threading.Event()
         self._lock = threading.Lock()
-        self._adopted: set[str] = set()
+        self._to_list: set[str] = set()
         self._interruptible: Reply | None = None
         self._interrupted = False
         self._interrupted_at = float("-inf")
@@ -123,12 +125,12 @@ class Watcher:
         self._version = ""
         self._counter = ObjectCounter(context.options, api.name, self._resource.name, namespaced=bool(namespace))
         self._failures = self._misses = 0
-        self._told = (Coverage.UNLISTED, "")
+        self._reported = (Coverage.UNLISTED, "")
         threading.Thread(target=self._run, name=f"watch {api.name} {kind} {namespace}".strip(), daemon=True).start()
 
-    def adopt(self, namespaces: Set[str]) -> None:
+    def add_namespaces(self, namespaces: Set[str]) -> None:
         with self._lock:
-            self._adopted |= namespaces
+            self._to_list |= namespaces
             self._interrupt()
 
     def close(self) -> None:
@@ -144,18 +146,20 @@ class Watcher:
     def _run(self) -> None:
         while not self._closed.is_set():
             try:
-                pause = self._round()
+                pause = self._list_and_watch()
             except Exception:
                 log.exception("watch_failed", cluster=self._api.name, kind=self.kind.value)
                 self._version, pause = "", self._longest_pause
-                self._tell(Coverage.STALE, f"Reading {self._resource.name} failed unexpectedly. See the log.")
+                self._report_coverage(
+                    Coverage.STALE, f"Reading {self._resource.name} failed unexpectedly. See the log."
+                )
             self._closed.wait(pause)
 
     @property
     def _longest_pause(self) -> float:
         return min(self._context.options.watch_seconds / 6, 30)
 
-    def _round(self) -> float:
+    def _list_and_watch(self) -> float:
         """Returns how long to pause."""
         try:
             if not self._version and self._resource.custom and not self._api.serves(self._resource):
@@ -163,13 +167,13 @@ class Watcher:
             self._misses = 0
             relisted = not self._version
             self._list(everything=relisted)
-            self._watch(doubted=not relisted and self._told[0] is not Coverage.FRESH)
+            self._watch(after_outage=not relisted and self._reported[0] is not Coverage.FRESH)
         except RequestError as error:
             return self._failed(error)
         except LimitExceeded as error:
             self._version = ""
-            self._tell(Coverage.STALE, str(error), outgrown=True)
-            if self.kind in TENANT_KINDS:  # Nothing tells of their deletion now, and every try would add new ones.
+            self._report_coverage(Coverage.STALE, str(error), outgrown=True)
+            if self.kind in TENANT_KINDS:  # Their deletion would go unseen now, and every try would add new ones.
                 self._drop_all()
             return _PAUSE_WHEN_OUTGROWN
         return 0
@@ -181,13 +185,13 @@ class Watcher:
     def _absent(self) -> float:
         self.heard = time.monotonic()
         self._misses += 1
-        if self._counter.count and self._misses < _MISSES_TO_BELIEVE:
-            self._tell(
+        if self._counter.count and self._misses < _MISSES_UNTIL_ABSENT:
+            self._report_coverage(
                 Coverage.STALE, f"Cluster {self._api.name} no longer serves {self._resource.name}. Check the CRD."
             )
         else:
             self._drop_all()
-            self._tell(Coverage.NOT_INSTALLED)
+            self._report_coverage(Coverage.NOT_INSTALLED)
         return self._longest_pause
 
     def _failed(self, error: RequestError) -> float:
@@ -201,16 +205,16 @@ class Watcher:
             return 0  # Load balancers cut idle connections, and resuming loses nothing.
         if expired:
             if self._failures > 2:  # A cut connection and then a 410 is how a restart behind a load balancer looks.
-                self._doubt()
+                self._mark_stale()
         else:
             problem = " ".join(explain(self._api, self._resource, self.namespace, error, self._context.redactor))
-            self._tell(Coverage.FORBIDDEN if error.status == 403 else Coverage.STALE, problem)
+            self._report_coverage(Coverage.FORBIDDEN if error.status == 403 else Coverage.STALE, problem)
         pause = min(_FIRST_PAUSE * 2.0 ** min(self._failures - 1, 10), self._longest_pause)
         return max(pause * random.uniform(0.5, 1), min(error.retry_after, 60))
 
-    def _doubt(self) -> None:
-        if self._told[0] is Coverage.FRESH:
-            self._tell(Coverage.STALE)
+    def _mark_stale(self) -> None:
+        if self._reported[0] is Coverage.FRESH:
+            self._report_coverage(Coverage.STALE)
 
     def _list(self, *, everything: bool) -> None:
         listing = partial(Listing, self._api, self._context.decoder, self.kind)
@@ -218,27 +222,27 @@ class Watcher:
         if self._keep is not None:
             whole.read_until(self._context.tenants_known, self._counter)
         with self._lock:
-            adopted, self._adopted = frozenset(self._adopted), set()
+            added, self._to_list = frozenset(self._to_list), set()
         try:
             if everything:
                 self._counter.count = 0
-                self._take(whole, None if self._keep is None else frozenset(self._keep))
+                self._read_list(whole, None if self._keep is None else frozenset(self._keep))
                 self._version = whole.version
-            elif len(adopted) > _LISTED_SINGLY:
-                self._take(whole, adopted)
+            elif len(added) > _LISTED_SINGLY:
+                self._read_list(whole, added)
             else:
-                waiting, until = set(adopted), time.monotonic() + _LISTS_BETWEEN_WATCHES
+                waiting, until = set(added), time.monotonic() + _LISTS_BETWEEN_WATCHES
                 while waiting:
                     namespace = waiting.pop()
-                    self._take(listing(namespace), {namespace})
+                    self._read_list(listing(namespace), {namespace})
                     if time.monotonic() >= until:
-                        self.adopt(waiting)
+                        self.add_namespaces(waiting)
                         break
         except RequestError:
-            self.adopt(adopted)
+            self.add_namespaces(added)
             raise
 
-    def _take(self, listing: Listing, keep: Set[str] | None) -> None:
+    def _read_list(self, listing: Listing, keep: Set[str] | None) -> None:
         began = time.monotonic()
         names: Names = {}
         for records in listing.pages(keep):
@@ -251,21 +255,21 @@ class Watcher:
             if self._closed.is_set():
                 raise RequestError("closed")
             if self.heard - began > _SLOW_LIST:
-                self._doubt()
+                self._mark_stale()
         self._post(self._sink.listed, keep, names)
 
-    def _watch(self, *, doubted: bool) -> None:
+    def _watch(self, *, after_outage: bool) -> None:
         """After an outage the data counts as fresh only once a short watch has caught up and ended well."""
         longest = self._context.options.watch_seconds
         # While namespaces keep coming, short watches between their lists keep the others up to date.
-        short = doubted or bool(self._adopted) or time.monotonic() - self._interrupted_at < _SHORT_WATCH
+        short = after_outage or bool(self._to_list) or time.monotonic() - self._interrupted_at < _SHORT_WATCH
         seconds = _SHORT_WATCH if short else random.randint((3 * longest + 3) // 4, longest)
         query = {"watch": "1", "allowWatchBookmarks": "true", "resourceVersion": self._version}
         path, began, known = self._resource.path(self.namespace), time.monotonic(), self._version
         with self._api.get(path, query | {"timeoutSeconds": str(seconds)}, wait=seconds + self._api.timeout) as reply:
-            if not doubted:
+            if not after_outage:
                 self.heard = time.monotonic()
-                self._tell(Coverage.FRESH)
+                self._report_coverage(Coverage.FRESH)
             try:
                 interrupted = self._follow(reply, interruptible=not short)
             finally:
@@ -279,14 +283,14 @@ class Watcher:
             raise RequestError("it ends each watch at once", dropped=True)
         else:
             self.heard = time.monotonic()
-            self._tell(Coverage.FRESH)
+            self._report_coverage(Coverage.FRESH)
 
     def _follow(self, reply: Reply, *, interruptible: bool) -> bool:
         """Returns whether it was interrupted."""
         with self._lock:
             self._interrupted = False
             self._interruptible = reply if interruptible else None
-            if self._closed.is_set() or (interruptible and self._adopted):
+            if self._closed.is_set() or (interruptible and self._to_list):
                 return True
         try:
             lines = reply.lines(LARGEST_OBJECT)
@@ -309,7 +313,7 @@ class Watcher:
         except (msgspec.DecodeError, UnicodeError):
             raise RequestError("a watch event cannot be read", 410) from None  # Only a list can tell what it was.
         if event.type == "ERROR":
-            status = parse(event.object, _Status)
+            status = parse(event.object, _ErrorStatus)
             raise RequestError(status.message, status.code)
         large = len(line) > _LARGE_EVENT
         read = parse(event.object, Object) if large else self._context.decoder.read(self.kind, event.object)
@@ -319,10 +323,10 @@ class Watcher:
             return
         self._counter.count += (event.type == "ADDED") - (event.type == "DELETED")
         if self._counter.too_many:
-            raise RequestError("the count is past the limit", 410)  # It drifts, so a list has the last word.
+            raise RequestError("the count is past the limit", 410)  # The count drifts, so a new list decides.
         self._counter.check()
         key = metadata.namespace, metadata.name
-        overtaken = self._undecoded.pop(key, [])
+        superseded = self._undecoded.pop(key, [])
         if event.type == "DELETED":
             self._post(self._sink.remove, *key)
         elif large:
@@ -331,7 +335,7 @@ class Watcher:
         else:
             record = self._context.decoder.record(self.kind, read)
             self._post(self._sink.put, [record], urgent=_has_failed(record))
-        overtaken.clear()
+        superseded.clear()
 
     def _put_if_newest(self, _: "Watcher", slot: list[msgspec.Raw]) -> None:
         """A set of 2,500 is rewritten for each of its apps. Only the version that is newest when due is decoded."""
@@ -339,9 +343,9 @@ class Watcher:
         slot.clear()
         self._sink.put(self, [decoder.record(self.kind, decoder.read(self.kind, document)) for document in documents])
 
-    def _tell(self, coverage: Coverage, problem: str = "", *, outgrown: bool = False) -> None:
-        if (coverage, problem) != self._told:
-            self._told = coverage, problem
+    def _report_coverage(self, coverage: Coverage, problem: str = "", *, outgrown: bool = False) -> None:
+        if (coverage, problem) != self._reported:
+            self._reported = coverage, problem
             self._post(self._sink.covered, coverage, problem, outgrown)
 
     def _post(self, method: Callable[..., None], *arguments: object, weight: int = 1, urgent: bool = False) -> None:
