@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from bot.model.report import Report, Rollout
 from bot.notify.cards import digest
 from bot.notify.dispatch import grouping, mutes, threads
-from bot.notify.incidents import drift, faults, notices, visibility
+from bot.notify.incidents import drift, faults, lifecycle, notices, visibility
 from bot.notify.options import Options
 from bot.notify.pending_changes import PendingChanges, short_id
 from bot.notify.records import Action, Form, Incident, Message, OutboxEntry, Phase, Topic
@@ -95,7 +95,7 @@ class Engine:
                 continue
             if incident.open or incident.phase is Phase.SUPERSEDED:
                 text = f"{incident.name} was deleted, or is no longer watched. No recovery was seen."
-                changes.close(incident, Phase.DELETED, text)
+                changes.put(lifecycle.transition(changes, incident, Phase.DELETED, text))
             elif incident.catching_up:
                 changes.put(replace(incident, catching_up=False))
 

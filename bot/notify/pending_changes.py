@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from bot.model.report import Report, Tenant
 from bot.notify.options import Options
-from bot.notify.records import Incident, Message, Phase, Situation, TimelineEntry, TimelineKind, Topic
+from bot.notify.records import Incident, Message, Situation, TimelineEntry, TimelineKind, Topic
 from bot.notify.state import Decision, NotifyState
 
 _CAPTURED_APPS = 10
@@ -43,10 +43,10 @@ class PendingChanges:
     def current(self, rollout: str, topic: Topic) -> Incident | None:
         return next((i for i in self.of(rollout) if i.topic is topic and i.open), None)
 
-    def recent(self, rollout: str, topic: Topic) -> Incident | None:
-        """The last one to close, if it may still reopen."""
+    def latest(self, rollout: str, topic: Topic) -> Incident | None:
+        """The open one, else the last one to close if it may still reopen."""
         closed = [i for i in self.of(rollout) if i.topic is topic and not i.open and self.now < self.final_at(i)]
-        return max(closed, key=self.final_at, default=None)
+        return self.current(rollout, topic) or max(closed, key=self.final_at, default=None)
 
     def final_at(self, incident: Incident) -> float:
         """When a closed incident can no longer reopen."""
@@ -56,7 +56,7 @@ class PendingChanges:
     def members(self, message: Message) -> list[Incident]:
         return [self.incidents[key] for key in message.incidents if key in self.incidents]
 
-    def open(self, topic: Topic, rollout: str, name: str, situation: Situation, *, inherited: bool) -> Incident:
+    def create(self, topic: Topic, rollout: str, name: str, situation: Situation, *, inherited: bool) -> Incident:
         key = short_id(topic, rollout, self.now, len(self.of(rollout)))
         began = self.now if situation.since is None else min(situation.since, self.now)
         return Incident(key, topic, rollout, name, self.now, situation=replace(situation, since=began),
@@ -64,19 +64,6 @@ class PendingChanges:
 
     def capture(self, incident: Incident, tenants: Sequence[Tenant]) -> None:
         self.decision.captures[incident.id] = tuple(tenant.key for tenant in tenants[:_CAPTURED_APPS])
-
-    def reopen(self, incident: Incident) -> Incident:
-        return replace(incident, phase=Phase.ACTIVE, status="", closed=None, catching_up=False, inherited=False,
-                       reopenings=incident.reopenings + 1)  # fmt: skip
-
-    def close(self, incident: Incident, phase: Phase, text: str) -> None:
-        if incident.tell_at is not None:
-            del self.incidents[incident.id]
-            self._by_rollout[incident.rollout].remove(incident.id)
-            self.decision.incidents[incident.id] = None
-            return
-        incident = self.note(incident, TimelineKind.RESOLVED if phase is Phase.RESOLVED else TimelineKind.CLOSED, text)
-        self.put(replace(incident, phase=phase, status=text, closed=self.now, unproven=(), strays=(), mute=None))
 
     def note(self, incident: Incident, what: TimelineKind, text: str, *, quote: str = "", user: str = "") -> Incident:
         """The incident with one more line in its timeline. Its threads decide later whether to repeat the line."""
@@ -89,10 +76,15 @@ class PendingChanges:
         return replace(incident, timeline=kept, omitted=incident.omitted + 1)
 
     def put(self, incident: Incident) -> None:
+        """An incident that closes before it was ever posted leaves no trace."""
         known = self.incidents.get(incident.id)
         if known is None:
             self._by_rollout.setdefault(incident.rollout, []).append(incident.id)
-        if known != incident:
+        if not incident.open and incident.tell_at is not None:
+            del self.incidents[incident.id]
+            self._by_rollout[incident.rollout].remove(incident.id)
+            self.decision.incidents[incident.id] = None
+        elif known != incident:
             self.incidents[incident.id] = self.decision.incidents[incident.id] = incident
 
     def put_message(self, message: Message) -> None:

@@ -1,7 +1,7 @@
 """The message of one incident."""
 
 from bot.notify import wording
-from bot.notify.incidents import recovery
+from bot.notify.incidents.reported import Reported
 from bot.notify.records import CauseGroup, Incident, Message, MuteScope, Phase, Topic
 from bot.views import findings, phrases
 from bot.views.document import (
@@ -42,7 +42,7 @@ def title(incident: Incident) -> str:
         case Phase.ACTIVE:
             return incident.situation.title
         case Phase.MENDING:
-            return f"{incident.name} {'is trying again' if recovery.TRYING in incident.told else 'may be recovering'}"
+            return f"{incident.name} {'is trying again' if Reported.of(incident).trying else 'may be recovering'}"
         case Phase.UNSEEN:
             return f"{incident.name} is out of sight"
         case Phase.RESOLVED:

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from bot.model.report import Visibility
 from bot.notify import wording
+from bot.notify.incidents.reported import Reported
 from bot.notify.pending_changes import PendingChanges
 from bot.notify.records import Incident, Message, Phase, Recipients, TimelineEntry, TimelineKind, Topic
 from bot.views import phrases
@@ -15,9 +16,10 @@ _LONGEST_GAP = 86400
 
 
 def calls_of(incident: Incident) -> list[TimelineKind]:
-    """What it would call its owner for now. `told` also holds what was once so."""
-    holds = {TimelineKind.RETRIES_OUT: True, TimelineKind.DOWN: incident.situation.down.count > 0}
-    return [what for what in PAGING if what in incident.told and holds[what] and incident.phase is Phase.ACTIVE]
+    """What it would mention its owner for now."""
+    told = Reported.of(incident)
+    holds = {TimelineKind.RETRIES_OUT: told.retries_out, TimelineKind.DOWN: told.down and incident.situation.down.count}
+    return [what for what in PAGING if holds[what] and incident.phase is Phase.ACTIVE]
 
 
 def page(message: Message, calls: Iterable[tuple[Incident, TimelineKind]]) -> tuple[Message, tuple[str, ...] | None]:

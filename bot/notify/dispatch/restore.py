@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from bot.model.base import Value
 from bot.notify import codec
-from bot.notify.incidents.faults import UNLISTED
+from bot.notify.incidents import reported
 from bot.notify.records import (
     Ack,
     Form,
@@ -65,7 +65,7 @@ def marker(message: Message, incidents: Sequence[Incident]) -> str:
         trace = _Trace(incident.id, incident.topic, incident.rollout, int(incident.opened))
         if message.form is not Form.TEAM:
             taken_by = incident.ack.user if incident.ack else ""
-            told = (*incident.told, *[UNLISTED] * (len(incident.unproven) > _APPS))
+            told = (reported.update(incident, unlisted=True) if len(incident.unproven) > _APPS else incident).told
             trace = replace(trace, apps=incident.unproven[:_APPS], told=told, taken_by=taken_by)
         room -= len(codec.encode(trace)) + 1
         if room < 0:

@@ -7,9 +7,11 @@ from msgspec.structs import replace
 
 from bot.model.report import Progress, Rollout, Tenant, Verdict, Visibility
 from bot.notify import routing, wording
-from bot.notify.incidents import faults, recovery, situation
+from bot.notify.incidents import situation
+from bot.notify.incidents.lifecycle import mark_unseen, note_down, transition
+from bot.notify.incidents.reported import Reported
 from bot.notify.pending_changes import PendingChanges
-from bot.notify.records import History, Incident, Phase, Situation, TimelineKind, Topic
+from bot.notify.records import History, Incident, Phase, Situation, Topic
 from bot.views import phrases
 
 _LINES = 3
@@ -30,17 +32,15 @@ def check(changes: PendingChanges, rollout: Rollout) -> None:
         at_fault = set(fault.unproven)
         changes.put(replace(fault, strays=tuple(tenant.key for tenant in tenants if tenant.key not in at_fault)))
         return
-    incident = changes.current(rollout.key, Topic.DRIFT) or changes.recent(rollout.key, Topic.DRIFT)
+    incident = changes.latest(rollout.key, Topic.DRIFT)
     seen = _describe(changes, rollout, tenants, min(since[tenant.key] for tenant in tenants))
     if incident is None:
         inherited = seen.since is not None and seen.since <= changes.started
-        incident = changes.open(
-            Topic.DRIFT, rollout.key, rollout.name, replace(seen, at_least=inherited), inherited=inherited
-        )
-        incident = changes.note(incident, TimelineKind.OPENED, f"{seen.title}. {seen.facts[0]}")
+        seen = replace(seen, at_least=inherited)
+        incident = changes.create(Topic.DRIFT, rollout.key, rollout.name, seen, inherited=inherited)
         changes.capture(incident, tenants)
-    elif not incident.open:
-        incident = changes.note(changes.reopen(incident), TimelineKind.REOPENED, f"It is back. {seen.facts[0]}")
+    if not (incident.open and incident.timeline):
+        incident = transition(changes, incident, Phase.ACTIVE, seen.facts[0])
     unproven = tuple(dict.fromkeys((*incident.unproven, *(tenant.key for tenant in tenants))))
     _update(changes, rollout, replace(incident, unproven=unproven))
 
@@ -50,7 +50,7 @@ def follow(changes: PendingChanges, rollout: Rollout) -> None:
     incident = changes.current(rollout.key, Topic.DRIFT)
     if incident is None and changes.current(rollout.key, Topic.FAULT) is None:
         paused = next((i for i in changes.of(rollout.key) if i.phase is Phase.SUPERSEDED), None)
-        incident = paused and replace(paused, phase=Phase.ACTIVE, status="", closed=None)
+        incident = paused and transition(changes, paused, Phase.ACTIVE, "")
     if incident:
         _update(changes, rollout, incident)
 
@@ -76,21 +76,21 @@ def _update(changes: PendingChanges, rollout: Rollout, incident: Incident) -> No
     left = [t for t in tenants if t.verdict is not Verdict.CURRENT or t.sight is not Visibility.FULL]
     visible = [tenant for tenant in left if situation.astray(tenant) and tenant.sight is Visibility.FULL]
     if not changes.report.sets_visible or (left and not visible):
-        recovery.lose_sight(changes, incident, wording.listed(wording.names(left)) or rollout.name)
+        mark_unseen(changes, incident, wording.listed(wording.names(left)) or rollout.name)
     elif not tenants:
-        gone = wording.listed(incident.situation.at_fault)
-        changes.close(incident, Phase.DELETED, f"{gone} left {rollout.name}, deleted or no longer watched.")
+        text = f"{wording.listed(incident.situation.at_fault)} left {rollout.name}, deleted or no longer watched."
+        changes.put(transition(changes, incident, Phase.DELETED, text))
     elif not left:
-        incident = replace(incident, told=())
         others = f" {len(tenants) - 1:,} more became current too." if len(tenants) > 1 else ""
         text = f"Over after {wording.took(incident, changes.now)}. {phrases.still_serves(tenants[0])}{others}"
-        changes.close(incident, Phase.RESOLVED, text)
+        changes.put(transition(changes, incident, Phase.RESOLVED, text))
     else:
         seen = _describe(changes, rollout, visible, incident.situation.since)
-        was_down = TimelineKind.DOWN in incident.told or incident.id not in changes.state.incidents
-        incident = replace(incident, phase=Phase.ACTIVE, status="", unproven=tuple(tenant.key for tenant in left),
-                           situation=replace(seen, at_least=incident.situation.at_least))  # fmt: skip
-        incident = faults.note_down(changes, situation.involve(incident, rollout, visible, changes.options))
+        was_down = Reported.of(incident).down or incident.id not in changes.state.incidents
+        seen = replace(seen, at_least=incident.situation.at_least)
+        incident = replace(incident, situation=seen, unproven=tuple(tenant.key for tenant in left))
+        incident = transition(changes, incident, Phase.ACTIVE, seen.facts[0])
+        incident = note_down(changes, situation.involve(incident, rollout, visible, changes.options))
         inherited = incident.inherited and (was_down or not seen.down.count)
         urgent_since = (incident.urgent_since or changes.now) if seen.down.count and not inherited else None
         changes.put(replace(incident, inherited=inherited, urgent_since=urgent_since))

@@ -7,13 +7,12 @@ from msgspec.structs import replace
 from bot.model.causes import Trait
 from bot.model.report import Finding, Rollout, Severity, Tenant
 from bot.notify import wording
-from bot.notify.incidents import recovery, situation
+from bot.notify.incidents import recovery, reported, situation
+from bot.notify.incidents.lifecycle import note_down, transition
+from bot.notify.incidents.reported import Reported
 from bot.notify.pending_changes import PendingChanges
 from bot.notify.records import Incident, Phase, Situation, TimelineKind, Topic
 from bot.views import phrases
-
-UNLISTED = "unlisted"
-"""In `Incident.told` when it was recalled without all its tenants, so that any may still be at fault."""
 
 _SETTLING = 60  # Tenants that fail together are seen one by one, which is no news.
 _LATE_LISTING = 60  # A slow cluster's old faults reach the first start this much later.
@@ -30,10 +29,9 @@ _CHANGES = {
 def follow(changes: PendingChanges, rollout: Rollout) -> None:
     findings = [finding for finding in rollout.findings if finding.severity is Severity.FAULT]
     incident = changes.current(rollout.key, Topic.FAULT)
-    if incident and UNLISTED in incident.told and changes.report.sets_visible:
+    if incident and Reported.of(incident).unlisted and changes.report.sets_visible:
         unproven = (*incident.unproven, *(t.key for t in rollout.tenants if not situation.recovered(t)))
-        told = tuple(key for key in incident.told if key != UNLISTED)
-        incident = replace(incident, unproven=tuple(dict.fromkeys(unproven)), told=told)
+        incident = reported.update(replace(incident, unproven=tuple(dict.fromkeys(unproven))), unlisted=False)
     if incident and incident.strays:
         strays = filter(situation.astray, situation.pick(rollout, incident.strays))
         incident = replace(incident, strays=tuple(tenant.key for tenant in strays))
@@ -46,11 +44,11 @@ def follow(changes: PendingChanges, rollout: Rollout) -> None:
 
 def _returning(changes: PendingChanges, rollout: Rollout, findings: Sequence[Finding]) -> Incident | None:
     """Another tenant with another cause is a new problem, however soon it comes."""
-    last = changes.recent(rollout.key, Topic.FAULT)
+    last = changes.latest(rollout.key, Topic.FAULT)
     if last is None:
         return None
     apps = {key.partition("/")[2] for key in last.apps}
-    return last if any(f.app in apps or _cause_key(f) in last.told for f in findings) else None
+    return last if any(f.app in apps or f.cause in Reported.of(last).causes for f in findings) else None
 
 
 def _fail(changes: PendingChanges, rollout: Rollout, findings: Sequence[Finding], known: Incident | None) -> None:
@@ -60,8 +58,10 @@ def _fail(changes: PendingChanges, rollout: Rollout, findings: Sequence[Finding]
         incident = _open(changes, rollout, now_seen, tenants)
     else:
         incident = recovery.note_hand_sync(changes, known, situation.pick(rollout, known.unproven))
-        incident = _change(changes, rollout, incident, now_seen, tenants)
-    incident = replace(incident, told=tuple(dict.fromkeys((*incident.told, *map(_cause_key, findings)))))
+        incident = _change(changes, rollout, incident, now_seen, tenants) if incident.open else incident
+        incident = replace(incident, situation=now_seen)
+        incident = transition(changes, incident, Phase.ACTIVE, wording.cause_line(now_seen), wording.quote(now_seen))
+    incident = reported.update(incident, causes=(*Reported.of(incident).causes, *(f.cause for f in findings)))
     incident = note_down(changes, _note_retries(changes, incident, findings))
     if known and any(news.what in _CHANGES for news in changes.news.get(incident.id, ())):
         incident = replace(incident, inherited=False)
@@ -89,42 +89,38 @@ def _with_asides(changes: PendingChanges, rollout: Rollout, seen: Situation) -> 
 def _open(changes: PendingChanges, rollout: Rollout, seen: Situation, tenants: Sequence[Tenant]) -> Incident:
     old = seen.since is not None and seen.since < changes.started - _LATE_LISTING
     inherited = changes.state.started is None or (old and changes.now < changes.started + _LATE_LISTING)
-    incident = changes.open(Topic.FAULT, rollout.key, rollout.name, seen, inherited=inherited)
+    incident = changes.create(Topic.FAULT, rollout.key, rollout.name, seen, inherited=inherited)
     for other in changes.of(rollout.key):
         # Drift may be days old, and a fault must not be buried in its thread.
         if other.topic is Topic.DRIFT and other.open:
             text = f"Incident {incident.id} covers {rollout.name} for now."
-            changes.put(replace(other, phase=Phase.SUPERSEDED, status=text, closed=changes.now))
+            changes.put(transition(changes, other, Phase.SUPERSEDED, text))
         elif other.catching_up:
             changes.put(replace(other, catching_up=False))
     changes.capture(incident, tenants or rollout.tenants)
     incident = replace(incident, revisions=tenants[0].wanted_revisions if tenants else ())
-    text = f"{seen.title}. {wording.cause_line(seen)}"
-    return recovery.note_hand_sync(
-        changes, changes.note(incident, TimelineKind.OPENED, text, quote=wording.quote(seen)), tenants
-    )
+    incident = transition(changes, incident, Phase.ACTIVE, wording.cause_line(seen), wording.quote(seen))
+    return recovery.note_hand_sync(changes, incident, tenants)
 
 
 def _change(
     changes: PendingChanges, rollout: Rollout, incident: Incident, seen: Situation, tenants: Sequence[Tenant]
 ) -> Incident:
     line, quote, was = wording.cause_line(seen), wording.quote(seen), incident.situation
-    fresh = next((trouble for trouble in seen.troubles if _cause_key(trouble.finding) not in incident.told), None)
+    told = Reported.of(incident)
+    fresh = next((trouble for trouble in seen.troubles if trouble.finding.cause not in told.causes), None)
     settled = changes.now - incident.opened > _SETTLING
     familiar = {*incident.unproven, *incident.apps}
     newcomers = [tenant for tenant in tenants if tenant.key not in familiar]
     older = bool(tenants) and _of_an_older_commit(seen.troubles[0].finding, tenants[0], incident)
-    if not incident.open:
-        incident = changes.note(changes.reopen(incident), TimelineKind.REOPENED, f"It is back. {line}", quote=quote)
-        incident = replace(incident, urgent_since=changes.now)
-    elif seen.step and was.step and seen.step > was.step and recovery.step_done(rollout, was.step):
+    if seen.step and was.step and seen.step > was.step and recovery.step_done(rollout, was.step):
         text = f"Step {was.step} passed, but step {seen.step} is stuck. {line}"
         incident = changes.note(incident, TimelineKind.STEP_PASSED, text, quote=quote)
     elif fresh and (fresh is seen.troubles[0] or settled):
         words = "The cause changed." if fresh is seen.troubles[0] else "There is another cause too."
         text = f"{words} {wording.trouble_line(fresh)}"
         incident = changes.note(incident, TimelineKind.CAUSE, text, quote=fresh.finding.headline)
-    elif recovery.TRYING in incident.told and not older:
+    elif told.trying and not older:
         incident = changes.note(incident, TimelineKind.FAILED_AGAIN, f"That failed too. {line}", quote=quote)
     elif newcomers and settled:
         finding = next((f for f in newcomers[0].findings if f.severity is Severity.FAULT), seen.troubles[0].finding)
@@ -132,8 +128,7 @@ def _change(
         incident = changes.note(incident, TimelineKind.SPREAD, text, quote=finding.headline)
     elif quote and len(incident.timeline) == 1 and not incident.timeline[0].quote:
         incident = replace(incident, timeline=(replace(incident.timeline[0], quote=quote),))  # The log came late.
-    told = tuple(key for key in incident.told if key != recovery.TRYING or older)
-    return replace(incident, situation=seen, phase=Phase.ACTIVE, status="", told=told)
+    return reported.update(incident, trying=told.trying and older)
 
 
 def _of_an_older_commit(finding: Finding, tenant: Tenant, incident: Incident) -> bool:
@@ -145,24 +140,8 @@ def _of_an_older_commit(finding: Finding, tenant: Tenant, incident: Incident) ->
 def _note_retries(changes: PendingChanges, incident: Incident, findings: Sequence[Finding]) -> Incident:
     shown = (trouble.finding for trouble in incident.situation.troubles)
     spent = [f for f in (*shown, *findings) if f.retry and not f.retry.will_retry]
-    if not spent or TimelineKind.RETRIES_OUT in incident.told:
+    if not spent or Reported.of(incident).retries_out:
         return incident
     who = phrases.name_list(list(dict.fromkeys(finding.tenant or incident.name for finding in spent)), 1)
     text = f"{who}: {phrases.retry_sentence(spent[0].retry)}"
-    return changes.note(
-        replace(incident, told=(*incident.told, TimelineKind.RETRIES_OUT)), TimelineKind.RETRIES_OUT, text
-    )
-
-
-def note_down(changes: PendingChanges, incident: Incident) -> Incident:
-    """Notes, once, that a tenant is down."""
-    down = incident.situation.down
-    if not down.count or TimelineKind.DOWN in incident.told:
-        return incident
-    text = f"{wording.listed(down)} {'is' if down.count == 1 else 'are'} down: no pod serves."
-    return changes.note(replace(incident, told=(*incident.told, TimelineKind.DOWN)), TimelineKind.DOWN, text)
-
-
-def _cause_key(finding: Finding) -> str:
-    """Not the object or the log line, which may differ with every attempt."""
-    return f"cause:{finding.cause}"
+    return changes.note(reported.update(incident, retries_out=True), TimelineKind.RETRIES_OUT, text)

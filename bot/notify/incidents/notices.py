@@ -4,7 +4,9 @@ from msgspec.structs import replace
 
 from bot.model.report import Finding, Rollout, Severity, Visibility
 from bot.notify import wording
-from bot.notify.incidents import situation
+from bot.notify.incidents import reported, situation
+from bot.notify.incidents.lifecycle import transition
+from bot.notify.incidents.reported import Reported
 from bot.notify.pending_changes import PendingChanges
 from bot.notify.records import Incident, Phase, TimelineKind, Topic
 
@@ -20,11 +22,12 @@ def _follow(changes: PendingChanges, rollout: Rollout, topic: Topic, severity: S
     if findings and (incident is None or incident.tell_at is not None):
         findings = _unexplained(changes, rollout, findings)
     if findings:
-        _last(changes, rollout, topic, findings, incident or changes.recent(rollout.key, topic), delay)
+        _update(changes, rollout, topic, findings, delay)
     elif incident and _in_sight(changes, rollout, incident):
         words = "The wait ended" if topic is Topic.HOLD else "It no longer shows,"
         incident = replace(incident, catching_up=bool(incident.waiters))
-        changes.close(incident, Phase.RESOLVED, f"{words} after {wording.took(incident, changes.now)}.")
+        text = f"{words} after {wording.took(incident, changes.now)}."
+        changes.put(transition(changes, incident, Phase.RESOLVED, text))
 
 
 def _unexplained(changes: PendingChanges, rollout: Rollout, findings: list[Finding]) -> list[Finding]:
@@ -41,34 +44,22 @@ def _in_sight(changes: PendingChanges, rollout: Rollout, incident: Incident) -> 
     return changes.report.sets_visible and situation.judged(rollout) and not stale
 
 
-def _last(
-    changes: PendingChanges,
-    rollout: Rollout,
-    topic: Topic,
-    findings: list[Finding],
-    known: Incident | None,
-    delay: float,
-) -> None:
-    if known and not known.open and findings[0].cause not in known.told:
-        known = None
-    seen, tenants = situation.describe(rollout, findings, known, changes.options)
-    line = wording.cause_line(seen)
-    if known is None:
-        incident = changes.open(topic, rollout.key, rollout.name, seen, inherited=changes.state.started is None)
-        incident = changes.note(incident, TimelineKind.OPENED, f"{seen.title}. {line}")
-        incident = replace(incident, tell_at=(incident.situation.since or changes.now) + delay)
-    elif not known.open:
-        incident = changes.note(
-            replace(changes.reopen(known), situation=seen), TimelineKind.REOPENED, f"It is back. {line}"
-        )
-    else:
-        incident = replace(known, situation=seen)
-        if fresh := next((t for t in seen.troubles if t.finding.cause not in known.told), None):
-            incident = changes.note(incident, TimelineKind.CAUSE, f"Also: {wording.trouble_line(fresh)}")
+def _update(changes: PendingChanges, rollout: Rollout, topic: Topic, findings: list[Finding], delay: float) -> None:
+    incident = changes.latest(rollout.key, topic)
+    if incident and not incident.open and findings[0].cause not in Reported.of(incident).causes:
+        incident = None
+    seen, tenants = situation.describe(rollout, findings, incident, changes.options)
+    causes = Reported.of(incident).causes if incident else ()
+    if incident is None:
+        incident = changes.create(topic, rollout.key, rollout.name, seen, inherited=changes.state.started is None)
+        seen = incident.situation
+        incident = replace(incident, tell_at=(seen.since or changes.now) + delay)
+    elif incident.open and (fresh := next((t for t in seen.troubles if t.finding.cause not in causes), None)):
+        incident = changes.note(incident, TimelineKind.CAUSE, f"Also: {wording.trouble_line(fresh)}")
+    incident = transition(changes, replace(incident, situation=seen), Phase.ACTIVE, wording.cause_line(seen))
     incident = replace(
         situation.involve(incident, rollout, tenants, changes.options),
         unproven=tuple(tenant.key for tenant in tenants),
-        told=tuple(dict.fromkeys((*incident.told, *(finding.cause for finding in findings)))),
         waiters=situation.waiters(incident, rollout, changes.options),
     )
-    changes.put(incident)
+    changes.put(reported.update(incident, causes=(*causes, *(finding.cause for finding in findings))))

@@ -7,15 +7,13 @@ from msgspec.structs import replace
 from bot.model.durations import format_duration
 from bot.model.report import Progress, Rollout, Tenant, Visibility
 from bot.notify import wording
-from bot.notify.incidents import situation
+from bot.notify.incidents import reported, situation
+from bot.notify.incidents.lifecycle import mark_unseen, transition
+from bot.notify.incidents.reported import Reported
 from bot.notify.pending_changes import PendingChanges
 from bot.notify.records import Incident, Phase, TimelineKind
 from bot.views import phrases
 
-TRYING = "trying"
-"""In `Incident.told` while a new commit or a sync by hand is under way, so that its failure is news."""
-
-_HAND = "hand:"
 _ATTEMPTS = {TimelineKind.SYNCED_BY_HAND, TimelineKind.COMMIT, TimelineKind.FAILED_AGAIN, TimelineKind.REOPENED}
 
 
@@ -32,28 +30,19 @@ def await_proof(changes: PendingChanges, rollout: Rollout, incident: Incident) -
     # With no tenant left to speak for it, only a rollout that can be judged shows that the fault is gone.
     unjudged = not tenants and not situation.judged(rollout)
     if not changes.report.sets_visible or hidden or unjudged:
-        lose_sight(changes, incident, wording.listed(wording.names(hidden)) or rollout.name)
+        mark_unseen(changes, incident, wording.listed(wording.names(hidden)) or rollout.name)
     elif left:
         _mend(changes, rollout, incident, left)
     elif incident.unproven and not tenants:
         gone = wording.listed(incident.situation.at_fault) or "What was at fault"
-        changes.close(
-            incident, Phase.DELETED, f"{gone} left {rollout.name}, deleted or no longer watched. No recovery was seen."
-        )
+        text = f"{gone} left {rollout.name}, deleted or no longer watched. No recovery was seen."
+        changes.put(transition(changes, incident, Phase.DELETED, text))
     else:
         _resolve(changes, rollout, incident, tenants)
 
 
-def lose_sight(changes: PendingChanges, incident: Incident, what: str) -> None:
-    text = f"{what} cannot be seen now, so this stays open."
-    if incident.phase is not Phase.UNSEEN:
-        incident = changes.note(incident, TimelineKind.SIGHT, text)
-    changes.put(replace(incident, phase=Phase.UNSEEN, status=text))
-
-
 def note_hand_sync(changes: PendingChanges, incident: Incident, tenants: Sequence[Tenant]) -> Incident:
-    last = max((float(key.removeprefix(_HAND)) for key in incident.told if key.startswith(_HAND)), default=0.0)
-    began = incident.situation.since or incident.opened
+    last, began = Reported.of(incident).hand_sync, incident.situation.since or incident.opened
     synced = [
         t for t in tenants if t.synced_by and t.sync_started and t.sync_started > last and t.sync_started >= began
     ]
@@ -62,8 +51,7 @@ def note_hand_sync(changes: PendingChanges, incident: Incident, tenants: Sequenc
     people = phrases.name_list(list(dict.fromkeys(tenant.synced_by for tenant in synced)), 3)
     text = f"{people} synced {wording.listed(wording.names(synced))} by hand."
     newest = max(tenant.sync_started or 0.0 for tenant in synced)
-    told = (*(key for key in incident.told if not key.startswith(_HAND)), f"{_HAND}{newest}")
-    return changes.note(replace(incident, told=told), TimelineKind.SYNCED_BY_HAND, text)
+    return changes.note(reported.update(incident, hand_sync=newest), TimelineKind.SYNCED_BY_HAND, text)
 
 
 def follow_waiting(changes: PendingChanges, rollout: Rollout) -> None:
@@ -117,27 +105,20 @@ def _mend(changes: PendingChanges, rollout: Rollout, incident: Incident, left: S
             replace(incident, revisions=lead.wanted_revisions), TimelineKind.COMMIT, _commit_sentence(lead)
         )
     if commit or by_hand:
-        told = (key for key in incident.told if key not in (TRYING, TimelineKind.RETRIES_OUT))
-        incident = replace(incident, told=(*told, TRYING))
+        incident = reported.update(incident, trying=True, retries_out=False)
     tried = (
         news.text
         for news in reversed(incident.timeline)
         if news.what in (TimelineKind.COMMIT, TimelineKind.SYNCED_BY_HAND)
     )
-    reason = next(tried, "") if TRYING in incident.told else "The failure no longer shows."
+    reason = next(tried, "") if Reported.of(incident).trying else "The failure no longer shows."
     at = lead.findings[0].summary if lead.findings else f"{lead.activity or 'not done yet'}."
     doing = f"{lead.name}: {at}"
     others = f" Not done either: {wording.listed(wording.names([t for t in left if t is not lead]))}." * (len(left) > 1)
     apart = situation.also_astray(situation.pick(rollout, incident.strays))
-    changes.put(
-        replace(
-            incident,
-            phase=Phase.MENDING,
-            status=f"{reason} {doing}{others}\n{apart}".strip(),
-            situation=replace(incident.situation, strip=phrases.step_strip(rollout)),
-            waiters=situation.waiters(incident, rollout, changes.options),
-        )
-    )
+    incident = replace(incident, situation=replace(incident.situation, strip=phrases.step_strip(rollout)))
+    incident = replace(incident, waiters=situation.waiters(incident, rollout, changes.options))
+    changes.put(transition(changes, incident, Phase.MENDING, f"{reason} {doing}{others}\n{apart}".strip()))
 
 
 def _commit_sentence(tenant: Tenant) -> str:
@@ -151,17 +132,13 @@ def _resolve(changes: PendingChanges, rollout: Rollout, incident: Incident, tena
     sentences = [
         f"Step {step} passed after {lasted}." if step and step_done(rollout, step) else f"Over after {lasted}."
     ]
-    if tenants:
-        sentences.append(_proof(tenants))
-    else:
-        sentences.append("The fault no longer shows.")
+    sentences.append(_proof(tenants) if tenants else "The fault no longer shows.")
     last = next((n for n in reversed(incident.timeline) if n.what in _ATTEMPTS), None)
     if last and last.what is TimelineKind.SYNCED_BY_HAND:
         sentences.append(last.text)
-    told = tuple(key for key in incident.told if key not in (TRYING, TimelineKind.RETRIES_OUT, TimelineKind.DOWN))
     revisions = tenants[0].wanted_revisions if tenants else incident.revisions
-    incident = replace(incident, told=told, revisions=revisions, catching_up=incident.situation.blocked.count > 0)
-    changes.close(incident, Phase.RESOLVED, " ".join(sentences))
+    incident = replace(incident, revisions=revisions, catching_up=incident.situation.blocked.count > 0)
+    changes.put(transition(changes, incident, Phase.RESOLVED, " ".join(sentences)))
 
 
 def _proof(tenants: Sequence[Tenant]) -> str:

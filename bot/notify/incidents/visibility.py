@@ -9,8 +9,9 @@ from bot.model.report import BlindSpot, Rollout, Severity, Visibility
 from bot.model.world import Coverage
 from bot.notify import routing, wording
 from bot.notify.incidents import situation
+from bot.notify.incidents.lifecycle import transition
 from bot.notify.pending_changes import PendingChanges
-from bot.notify.records import Phase, Situation, TimelineKind, Topic
+from bot.notify.records import Phase, Situation, Topic
 from bot.views import phrases
 
 # Apart, so that a missing permission or a limit, which last, cannot hide an outage of the same cluster.
@@ -25,7 +26,7 @@ def follow(changes: PendingChanges) -> None:
         if family := _OUTGROWN if spot.outgrown else _FAMILIES.get(spot.coverage):
             places.setdefault(f"{family}//{spot.cluster}", []).append(spot)
     for key, spots in places.items():
-        _last(changes, key, spots)
+        _update(changes, key, spots)
     if not changes.report.sets_visible:
         return
     # A cluster that does not answer cannot show that a permission was granted, or that a kind fits again.
@@ -36,8 +37,8 @@ def follow(changes: PendingChanges) -> None:
         if incident.topic is not Topic.BLIND or not incident.open or incident.rollout in places:
             continue
         if incident.rollout.partition("//")[2] not in silent:
-            lasted = wording.took(incident, changes.now)
-            changes.close(incident, Phase.RESOLVED, f"stepwatch is no longer blind to {incident.name}, after {lasted}.")
+            text = f"stepwatch is no longer blind to {incident.name}, after {wording.took(incident, changes.now)}."
+            changes.put(transition(changes, incident, Phase.RESOLVED, text))
 
 
 def blinks(changes: PendingChanges, rollout: Rollout) -> bool:
@@ -54,20 +55,16 @@ def blinks(changes: PendingChanges, rollout: Rollout) -> bool:
     return any(incident and not changes.reached(incident.opened + _BLINK) for incident in lost)
 
 
-def _last(changes: PendingChanges, key: str, spots: Sequence[BlindSpot]) -> None:
+def _update(changes: PendingChanges, key: str, spots: Sequence[BlindSpot]) -> None:
     name = "the hub cluster" if spots[0].cluster == HUB else f"cluster {spots[0].cluster}"
     seen = _describe(name, spots, whole=spots[0].cluster == HUB and not changes.report.sets_visible)
     lost = any(spot.coverage is Coverage.STALE for spot in spots)
-    incident = changes.current(key, Topic.BLIND) or changes.recent(key, Topic.BLIND)
-    if incident is None:
-        incident = changes.open(Topic.BLIND, key, name, seen, inherited=False)
-        incident = changes.note(incident, TimelineKind.OPENED, f"{seen.title}. {seen.facts[0]}")
-        tell_at = changes.now + changes.options.blind_after
-        audiences = (routing.default_audience(changes.options),)
-        incident = replace(incident, tell_at=tell_at, audiences=audiences)
-    elif not incident.open:
-        incident = changes.note(changes.reopen(incident), TimelineKind.REOPENED, f"It is back. {seen.facts[0]}")
-        incident = replace(incident, urgent_since=None)
+    incident = changes.latest(key, Topic.BLIND) or replace(
+        changes.create(Topic.BLIND, key, name, seen, inherited=False),
+        tell_at=changes.now + changes.options.blind_after,
+        audiences=(routing.default_audience(changes.options),),
+    )
+    incident = transition(changes, incident, Phase.ACTIVE, seen.facts[0])
     # What was never seen may be out of reach on purpose, so only what was lost is worth reminders.
     urgent_since = incident.urgent_since or (changes.now if lost or not changes.report.sets_visible else None)
     changes.put(replace(incident, situation=replace(seen, since=incident.situation.since), urgent_since=urgent_since))

@@ -1,0 +1,42 @@
+"""The one reader and writer of `Incident.told`, whose strings say what has been reported already."""
+
+from typing import Any, NamedTuple, Self
+
+from msgspec.structs import replace
+
+from bot.notify.records import Incident
+
+_FLAGS = ("retries_out", "down", "trying", "unlisted")
+
+
+class Reported(NamedTuple):
+    """What need not be said again about an incident."""
+
+    causes: tuple[str, ...] = ()  # Only the codes, because the object and the log line may differ with every attempt.
+    retries_out: bool = False
+    down: bool = False
+    trying: bool = False  # A new commit or a sync by hand is under way, so its failure is worth a reply.
+    unlisted: bool = False  # It was restored from Slack without all its tenants, so any may still be at fault.
+    hand_sync: float = 0.0  # When the last reported sync by hand started.
+
+    @classmethod
+    def of(cls, incident: Incident) -> Self:
+        found: dict[str, Any] = {"causes": ()}
+        for text in incident.told:
+            name, _, value = text.partition(":")
+            if name in _FLAGS:
+                found[name] = True
+            elif name == "hand":
+                found["hand_sync"] = float(value)
+            elif name == "cause" or (incident.calm and not value):
+                found["causes"] += (value or name,)
+        return cls(**found)
+
+
+def update(incident: Incident, **fields: Any) -> Incident:
+    """Writes the strings as 0.1.0 did: the causes of a notice have no prefix."""
+    reported = Reported.of(incident)._replace(**fields)
+    told = [cause if incident.calm else f"cause:{cause}" for cause in dict.fromkeys(map(str, reported.causes))]
+    told += [flag for flag in _FLAGS if getattr(reported, flag)]
+    told += [f"hand:{reported.hand_sync}"] if reported.hand_sync else []
+    return replace(incident, told=tuple(told))
