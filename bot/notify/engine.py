@@ -1,4 +1,4 @@
-"""The way in: a ledger, a report and a time give a decision."""
+"""The entry point of this package: the stored state, a report and a time give a decision."""
 
 from msgspec.structs import replace
 
@@ -16,20 +16,20 @@ _CATCH_UP_WITHIN = 86400
 
 
 class Engine:
-    """It keeps only a note of which rollouts had nothing to change, so a new one decides the same."""
+    """Decides what to store and send. It caches only which rollouts were unchanged, so a restart loses nothing."""
 
     def __init__(self, options: Options) -> None:
         self._options = options
         self._state: NotifyState | None = None
         self._recorded: dict[str, version_history.Recorded] = {}
-        self._settled: dict[str, tuple[Rollout, bool, list[Incident]]] = {}
+        self._unchanged: dict[str, tuple[Rollout, bool, list[Incident]]] = {}
 
     def consider(self, state: NotifyState, report: Report, now: float) -> Decision:
-        """For every report, after an ack or a mute, and when the last decision is due."""
+        """Call this for every report, after an ack or a mute, and when the last decision is due."""
         return self._decide(state, report, now, check=False)
 
     def check_versions(self, state: NotifyState, report: Report, now: float) -> Decision:
-        """As `consider`, and tells of tenants that have stayed behind, mixed or down."""
+        """As `consider`, and reports tenants that have stayed behind, mixed or down."""
         return self._decide(state, report, now, check=True)
 
     def digest(self, state: NotifyState, report: Report, now: float) -> Decision:
@@ -40,16 +40,15 @@ class Engine:
         channel = self._options.channel
         message = Message(short_id(channel, Form.DIGEST, now), channel, Form.DIGEST, now, archived=True, intents=1)
         decision.messages[message.id] = message
-        decision.intents.append(
-            OutboxEntry(message.id, 0, Action.POST, channel, now, digest=digest.compose(after, report, now))
-        )
+        content = digest.compose(after, report, now)
+        decision.intents.append(OutboxEntry(message.id, 0, Action.POST, channel, now, digest=content))
         return decision
 
     def _decide(self, state: NotifyState, report: Report, now: float, *, check: bool) -> Decision:
         if not (report.sets_visible or report.rollouts or report.blind_spots):
             return Decision()
         if state is not self._state:
-            self._state, self._recorded, self._settled = state, {}, {}
+            self._state, self._recorded, self._unchanged = state, {}, {}
         changes = PendingChanges(state, report, now, self._options)
         visibility.follow(changes)
         for rollout in report.rollouts:
@@ -62,34 +61,34 @@ class Engine:
                 _check_versions(changes)
         mutes.follow(changes)
         _stop_following(changes)
-        grouping.place(changes)
-        threads.speak(changes)
-        _repository(changes)
+        grouping.assign_messages(changes)
+        threads.send(changes)
+        _archive(changes)
         return changes.decision
 
     def _follow(self, changes: PendingChanges, rollout: Rollout) -> None:
         visible, incidents = changes.report.sets_visible, changes.of(rollout.key)
-        settled = self._settled.get(rollout.key)
-        if settled and settled[0] is rollout and settled[1] == visible and settled[2] == incidents:
+        unchanged = self._unchanged.get(rollout.key)
+        if unchanged and unchanged[0] is rollout and unchanged[1] == visible and unchanged[2] == incidents:
             return
-        # Only what changed nothing is skipped next time, because a decision may fail to be stored.
-        self._settled.pop(rollout.key, None)
+        # A rollout is skipped next time only if it changed nothing, because a decision may fail to be stored.
+        self._unchanged.pop(rollout.key, None)
         histories = len(changes.decision.histories)
         self._recorded[rollout.key] = version_history.follow(changes, rollout, self._recorded.get(rollout.key))
-        if incidents and visibility.blinks(changes, rollout):
+        if incidents and visibility.just_lost(changes, rollout):
             return
         if incidents or rollout.findings:
             faults.follow(changes, rollout)
             drift.follow(changes, rollout)
             notices.follow(changes, rollout)
         if len(changes.decision.histories) == histories and changes.of(rollout.key) == incidents:
-            self._settled[rollout.key] = (rollout, visible, incidents)
+            self._unchanged[rollout.key] = (rollout, visible, incidents)
 
     def _close_deleted(self, changes: PendingChanges) -> None:
         present = {rollout.key for rollout in changes.report.rollouts}
         for key in self._recorded.keys() - present:
             del self._recorded[key]
-            self._settled.pop(key, None)
+            self._unchanged.pop(key, None)
         for incident in list(changes.incidents.values()):
             if incident.rollout in present or incident.topic is Topic.BLIND:
                 continue
@@ -101,7 +100,7 @@ class Engine:
 
 
 def _check_versions(changes: PendingChanges) -> None:
-    version_history.sweep(changes)
+    version_history.prune(changes)
     for rollout in changes.report.rollouts:
         drift.check(changes, rollout)
         if (fault := changes.current(rollout.key, Topic.FAULT)) and fault.strays:
@@ -114,8 +113,8 @@ def _stop_following(changes: PendingChanges) -> None:
             changes.put(replace(incident, catching_up=False))
 
 
-def _repository(changes: PendingChanges) -> None:
-    """A message and its incidents leave the ledger together, so that it can be drawn for as long as it can change."""
+def _archive(changes: PendingChanges) -> None:
+    """Archives a message together with its incidents, so that it can be drawn for as long as it can change."""
     final = set()
     for incident in list(changes.incidents.values()):
         if incident.closed is None or incident.phase is Phase.SUPERSEDED:

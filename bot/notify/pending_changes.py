@@ -1,4 +1,4 @@
-"""One decision while it is being made: the ledger as it will be, and the news so far."""
+"""A decision in the making."""
 
 from base64 import b32encode
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from bot.notify.state import Decision, NotifyState
 _CAPTURED_APPS = 10
 _TIMELINE_HEAD = 15
 TIMELINE_TAIL = 45
-_NOTICE_RETURNS_WITHIN = 86400  # Some oddities come back with every rollout.
+_NOTICE_RETURNS_WITHIN = 86400  # Some notices come back with every rollout.
 
 
 def short_id(*parts: object) -> str:
@@ -23,6 +23,8 @@ def short_id(*parts: object) -> str:
 
 
 class PendingChanges:
+    """The incidents and messages as they will be after this decision, and the timeline entries that it has added."""
+
     def __init__(self, state: NotifyState, report: Report, now: float, options: Options) -> None:
         self.state = state
         self.report = report
@@ -31,7 +33,7 @@ class PendingChanges:
         self.decision = Decision()
         self.incidents = dict(state.incidents)
         self.messages = dict(state.messages)
-        self.news: dict[str, list[TimelineEntry]] = {}
+        self.entries: dict[str, list[TimelineEntry]] = {}
         self.started = now if state.started is None else state.started
         self._by_rollout: dict[str, list[str]] = {}
         for incident in self.incidents.values():
@@ -66,10 +68,10 @@ class PendingChanges:
         self.decision.captures[incident.id] = tuple(tenant.key for tenant in tenants[:_CAPTURED_APPS])
 
     def note(self, incident: Incident, what: TimelineKind, text: str, *, quote: str = "", user: str = "") -> Incident:
-        """The incident with one more line in its timeline. Its threads decide later whether to repeat the line."""
-        news = TimelineEntry(self.now, what, text, incident.id, incident.name, quote, user)
-        self.news.setdefault(incident.id, []).append(news)
-        timeline = (*incident.timeline, news)
+        """Returns the incident with one more timeline entry. `dispatch.threads` decides whether it gets a reply."""
+        entry = TimelineEntry(self.now, what, text, incident.id, incident.name, quote, user)
+        self.entries.setdefault(incident.id, []).append(entry)
+        timeline = (*incident.timeline, entry)
         if len(timeline) <= _TIMELINE_HEAD + TIMELINE_TAIL:
             return replace(incident, timeline=timeline)
         kept = timeline[:_TIMELINE_HEAD] + timeline[-TIMELINE_TAIL:]

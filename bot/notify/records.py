@@ -160,24 +160,26 @@ class Waiter(Value, frozen=True):
 
 
 class Incident(Value, frozen=True):
+    """One problem of one set, from its first finding to its end. Its step, cause and tenants may all change."""
+
     id: str
     topic: Topic
-    rollout: str  # Rollout.key; for blindness, a key of the same form for the cluster
+    rollout: str  # Rollout.key; for BLIND, a key of the same form for the cluster
     name: str
     opened: float
     phase: Phase = Phase.ACTIVE
     situation: Situation = Situation()  # the last in which something was wrong
     status: str = ""  # sentences on what has happened since, when the phase is not ACTIVE
     closed: float | None = None
-    archived: bool = False  # the engine is done with it: it may expire from the store
+    archived: bool = False  # it can no longer change, and may expire from the store
     inherited: bool = False  # it was there at the first start and has not changed
-    tell_at: float | None = None  # set while it is too young to be told
+    tell_at: float | None = None  # when to post it; set only until then
     apps: tuple[str, ...] = ()  # Tenant.key of the first few tenants at fault, the one that the message shows first
     unproven: tuple[str, ...] = ()  # Tenant.key of all that were at fault and have not recovered
-    strays: tuple[str, ...] = ()  # Tenant.key of others that the version check found meanwhile
+    strays: tuple[str, ...] = ()  # Tenant.key of other tenants that the version check found drifting meanwhile
     logs: tuple[LogRef, ...] = ()  # the runs that were quoted, oldest first
     revisions: tuple[str, ...] = ()  # what the first tenant at fault was last asked to sync
-    told: tuple[str, ...] = ()  # what is no longer news
+    told: tuple[str, ...] = ()  # what has been reported already; only `incidents.reported` reads it
     timeline: tuple[TimelineEntry, ...] = ()
     omitted: int = 0  # lines dropped from the middle of the timeline
     audiences: tuple[Recipients, ...] = ()
@@ -200,7 +202,7 @@ class Incident(Value, frozen=True):
 
     @property
     def log_pending(self) -> bool:
-        return any(trouble.finding.log_pending for trouble in self.situation.troubles[:1])
+        return any(group.finding.log_pending for group in self.situation.troubles[:1])
 
 
 class Form(StrEnum):
@@ -224,19 +226,19 @@ class Message(Value, frozen=True):
     mentions: tuple[str, ...] = ()
     paged: tuple[str, ...] = ()  # who was already mentioned, and for what
     shown: str = ""  # a fingerprint of what was last drawn
-    intents: int = 0  # how many were made, which numbers the next
+    intents: int = 0  # how many outbox entries were made, which numbers the next
     pending: tuple[TimelineEntry, ...] = ()  # held back to keep the thread quiet
     routine_replies: int = 0
     last_reply: float = 0
     reminders: int = 0
     last_reminder: float = 0
     escalated: bool = False
-    vacancies: int = 0  # incidents that it showed before the store was lost, and that could not be recalled
+    vacancies: int = 0  # incidents that it showed before the store was lost, and that could not be restored
 
 
 class Action(StrEnum):
     POST = "post"
-    EDIT = "edit"  # a later one makes earlier ones needless
+    EDIT = "edit"  # a later edit replaces earlier ones
     REPLY = "reply"
 
 

@@ -1,15 +1,19 @@
-"""The engine's input and output. The engine reads a ledger and never changes it."""
+"""The engine's input and output. The engine reads the state and never changes it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from bot.notify.records import Ack, History, Incident, Message, Mute, OutboxEntry
+
+T = TypeVar("T")
 
 
 @dataclass(slots=True)
 class Decision:
-    """What to store, in one write. It is false when there is nothing."""
+    """What to store, in one write. It is false when there is nothing to store."""
 
-    incidents: dict[str, Incident | None] = field(default_factory=dict)  # None deletes one that was never told
+    incidents: dict[str, Incident | None] = field(default_factory=dict)  # None deletes one that was never posted
     messages: dict[str, Message] = field(default_factory=dict)
     intents: list[OutboxEntry] = field(default_factory=list)
     histories: dict[str, History | None] = field(default_factory=dict)  # need not be in the same write
@@ -33,20 +37,16 @@ class NotifyState:
     started: float | None = None
 
     def apply(self, decision: Decision) -> None:
-        for key, incident in decision.incidents.items():
-            if incident is None or incident.archived:
-                self.incidents.pop(key, None)
-            else:
-                self.incidents[key] = incident
-        for key, message in decision.messages.items():
-            if message.archived:
-                self.messages.pop(key, None)
-            else:
-                self.messages[key] = message
-        for key, history in decision.histories.items():
-            if history is None:
-                self.histories.pop(key, None)
-            else:
-                self.histories[key] = history
+        _apply(self.incidents, decision.incidents)
+        _apply(self.messages, decision.messages)
+        _apply(self.histories, decision.histories)
         if decision.started is not None:
             self.started = decision.started
+
+
+def _apply(records: dict[str, T], changes: Mapping[str, T | None]) -> None:
+    for key, record in changes.items():
+        if record is None or getattr(record, "archived", False):
+            records.pop(key, None)
+        else:
+            records[key] = record

@@ -17,7 +17,7 @@ def follow(changes: PendingChanges) -> None:
             incident = changes.note(
                 replace(incident, ack=ack), TimelineKind.ACKED, "took it.", user=ack.user_name or ack.user
             )
-        mute = _silencing(incident, mutes) if mutes else None
+        mute = _mute_for(incident, mutes) if mutes else None
         if mute:
             changes.reached(mute.until)
         if mute and mute != incident.mute:
@@ -28,17 +28,17 @@ def follow(changes: PendingChanges) -> None:
 
 
 def holds_back(changes: PendingChanges, waiter: Waiter) -> bool:
-    """A tenant that only waits is no part of the incident's mute, yet its own mute holds for its team."""
+    """Whether a waiting tenant's own mute keeps its team from being notified."""
     mute = changes.state.mutes.get(mute_key(MuteScope.TENANT, waiter.app))
     return mute is not None and not changes.reached(mute.until)
 
 
-def _silencing(incident: Incident, mutes: dict[str, Mute]) -> Mute | None:
+def _mute_for(incident: Incident, mutes: dict[str, Mute]) -> Mute | None:
     whole = (mutes.get(mute_key(MuteScope.INCIDENT, incident.id)), mutes.get(mute_key(MuteScope.SET, incident.rollout)))
     if longest := max(filter(None, whole), key=lambda mute: mute.until, default=None):
         return longest
     # A muted tenant must not silence its neighbours, or a fault of the set.
-    if any(trouble.finding.app is None for trouble in incident.situation.troubles):
+    if any(group.finding.app is None for group in incident.situation.troubles):
         return None
     each = []
     for key in (*incident.unproven, *incident.strays):

@@ -1,4 +1,4 @@
-"""Rebuilds a ledger from the metadata of the bot's own messages, for a store that came back empty.
+"""Rebuilds incidents and messages from the metadata of the bot's own messages, for a store that came back empty.
 
 Members of the workspace can read metadata, so it holds names and no text from a log.
 """
@@ -28,10 +28,10 @@ from bot.notify.state import Decision
 _FORMAT = 1
 _LONGEST = 2500
 _APPS = 5
-_REPLIES_SINCE = 1000  # A reply leaves the marker as it was, and a new intent must not take the id of one.
+_REPLIES_SINCE = 1000  # A reply leaves the marker as it was, and a new outbox entry must not take the id of one.
 
 
-class _Trace(Value, frozen=True, array_like=True):
+class _IncidentMarker(Value, frozen=True, array_like=True):
     id: str
     topic: Topic
     rollout: str
@@ -51,7 +51,7 @@ class _Marker(Value, frozen=True, array_like=True):
     shared: str
     paged: tuple[str, ...]
     open: int
-    traces: tuple[_Trace, ...]
+    traces: tuple[_IncidentMarker, ...]
 
 
 def marker(message: Message, incidents: Sequence[Incident]) -> str:
@@ -62,7 +62,7 @@ def marker(message: Message, incidents: Sequence[Incident]) -> str:
     room = _LONGEST - len(codec.encode(head))
     traces = []
     for incident in incidents:
-        trace = _Trace(incident.id, incident.topic, incident.rollout, int(incident.opened))
+        trace = _IncidentMarker(incident.id, incident.topic, incident.rollout, int(incident.opened))
         if message.form is not Form.TEAM:
             taken_by = incident.ack.user if incident.ack else ""
             told = (reported.update(incident, unlisted=True) if len(incident.unproven) > _APPS else incident).told
@@ -75,7 +75,7 @@ def marker(message: Message, incidents: Sequence[Incident]) -> str:
 
 
 def recall(markers: Iterable[str], now: float) -> Decision:
-    """The records that these markers stand for. The next report fills them in, and nothing is posted again."""
+    """Returns the records that these markers describe. The next report fills them in, and nothing is posted again."""
     decision = Decision()
     found = sorted(filter(None, map(_decode, markers)), key=lambda m: (m.form is Form.TEAM, -m.created))
     subjects: dict[tuple[Topic, str], str] = {}
@@ -103,7 +103,7 @@ def _decode(text: str) -> _Marker | None:
     return found if found.format == _FORMAT else None
 
 
-def _incident(trace: _Trace, found: _Marker, now: float) -> Incident:
+def _incident(trace: _IncidentMarker, found: _Marker, now: float) -> Incident:
     name = trace.rollout.rpartition("/")[2]
     text = "The store was lost, so this incident was recalled from its message."
     return Incident(

@@ -1,7 +1,8 @@
-"""Turns changes into posts, edits and replies. A message is edited freely; its thread hears only news."""
+"""Turns changes into posts, edits and replies. A message is edited freely; its thread gets only what matters."""
 
 from collections.abc import Iterable, Sequence
 from hashlib import blake2b
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -15,16 +16,16 @@ from bot.notify.records import Action, Form, Incident, Message, OutboxEntry, Tim
 _ENDINGS = {TimelineKind.RESOLVED, TimelineKind.CLOSED, TimelineKind.CAUGHT_UP}
 _TRIES = {TimelineKind.COMMIT, TimelineKind.FAILED_AGAIN}
 _WORSE = {TimelineKind.CAUSE, TimelineKind.SPREAD, TimelineKind.STEP_PASSED, TimelineKind.DOWN}
-_REPEATED = {*PAGING, *_ENDINGS, *_TRIES, *_WORSE, TimelineKind.REOPENED}
+_REPLIED = {*PAGING, *_ENDINGS, *_TRIES, *_WORSE, TimelineKind.REOPENED}
 
-_PROMPT_REPLIES = 4  # Two tries and their outcomes. After that, routine news is gathered.
-_GATHER = 2 * 3600
-_FIRST_GATHER_OF_MANY = 300
+_PROMPT_REPLIES = 4  # Two tries and their outcomes. After that, routine entries are sent in batches.
+_BATCH = 2 * 3600
+_FIRST_BATCH_OF_MANY = 300
 _FLAPPING = 2
 _SCROLLED_AWAY = 6 * 3600
 
 
-def speak(changes: PendingChanges) -> None:
+def send(changes: PendingChanges) -> None:
     for message in list(changes.messages.values()):
         members = changes.members(message)
         stored = changes.state.messages.get(message.id)
@@ -35,17 +36,15 @@ def speak(changes: PendingChanges) -> None:
         if changed:
             message = _edit(changes, message, members)
         if message.form is not Form.TEAM:
-            message = _reply(changes, _gather(changes, message, stored, members) if changed else message, members)
+            message = _reply(changes, _collect(changes, message, stored, members) if changed else message, members)
         changes.put_message(message)
 
 
-def _send(changes: PendingChanges, message: Message, intent: OutboxEntry) -> Message:
-    changes.decision.intents.append(intent)
+def _enqueue(changes: PendingChanges, message: Message, action: Action, **reply: Any) -> Message:
+    changes.decision.intents.append(
+        OutboxEntry(message.id, message.intents, action, message.channel, changes.now, **reply)
+    )
     return replace(message, intents=message.intents + 1)
-
-
-def _intent(changes: PendingChanges, message: Message, action: Action) -> OutboxEntry:
-    return OutboxEntry(message.id, message.intents, action, message.channel, changes.now)
 
 
 def _fingerprint(changes: PendingChanges, message: Message, members: Sequence[Incident]) -> str:
@@ -54,116 +53,114 @@ def _fingerprint(changes: PendingChanges, message: Message, members: Sequence[In
 
 
 def _post(changes: PendingChanges, message: Message, members: Sequence[Incident]) -> None:
-    old_news = message.form is Form.SUMMARY and len(members) > 1
-    if message.form is not Form.TEAM and not old_news:
-        calls = ((member, what) for member in members for what in reminders.calls_of(member))
-        message, mentions = reminders.page(message, calls)
+    old_problems = message.form is Form.SUMMARY and len(members) > 1
+    if message.form is not Form.TEAM and not old_problems:
+        reasons = ((member, what) for member in members for what in reminders.reasons_to_page(member))
+        message, mentions = reminders.page(message, reasons)
         message = replace(message, mentions=mentions or ())
     message = replace(message, shown=_fingerprint(changes, message, members))
     reminders.due(changes, message, members)
-    changes.put_message(_send(changes, message, _intent(changes, message, Action.POST)))
+    changes.put_message(_enqueue(changes, message, Action.POST))
 
 
 def _edit(changes: PendingChanges, message: Message, members: Sequence[Incident]) -> Message:
     shown = _fingerprint(changes, message, members)
-    if shown == message.shown:
-        return message
-    return _send(changes, replace(message, shown=shown), _intent(changes, message, Action.EDIT))
+    return message if shown == message.shown else _enqueue(changes, replace(message, shown=shown), Action.EDIT)
 
 
-def _gather(changes: PendingChanges, message: Message, stored: Message, members: Sequence[Incident]) -> Message:
+def _collect(changes: PendingChanges, message: Message, stored: Message, members: Sequence[Incident]) -> Message:
     before = set(stored.incidents)
     pending: dict[str, list[TimelineEntry]] = {}
-    for news in message.pending:
-        pending.setdefault(news.incident, []).append(news)
+    for entry in message.pending:
+        pending.setdefault(entry.incident, []).append(entry)
     for member in members:
-        fresh = [news for news in changes.news.get(member.id, ()) if _worth_a_reply(member, news)]
+        new = [entry for entry in changes.entries.get(member.id, ()) if _worth_a_reply(member, entry)]
         if member.id not in before:
             line = wording.cause_line(member.situation)
             joined = TimelineEntry(changes.now, TimelineKind.JOINED, line, member.id, member.name)
-            fresh = [] if member.inherited else [joined, *(news for news in fresh if news.what in PAGING)]
+            new = [] if member.inherited else [joined, *(entry for entry in new if entry.what in PAGING)]
         else:
-            fresh = [*_missed_calls(changes, message, member), *fresh]
+            new = [*_missed_pages(changes, message, member), *new]
         if member.open and member.id in pending and member.mute:
-            # Its return goes untold, but must still take back an ending that was about to be told.
-            pending[member.id] = [news for news in pending[member.id] if news.what not in _ENDINGS]
-        for news in fresh:
-            pending[member.id] = _superseding(pending.get(member.id, []), news)
-    return replace(message, pending=tuple(news for lines in pending.values() for news in lines))
+            # A muted incident's return is not posted, but it must still cancel an ending that was about to be.
+            pending[member.id] = [entry for entry in pending[member.id] if entry.what not in _ENDINGS]
+        for entry in new:
+            pending[member.id] = _superseding(pending.get(member.id, []), entry)
+    return replace(message, pending=tuple(entry for lines in pending.values() for entry in lines))
 
 
-def _missed_calls(changes: PendingChanges, message: Message, incident: Incident) -> list[TimelineEntry]:
-    """What a mute that has just ended kept from the owner, if it is still so."""
+def _missed_pages(changes: PendingChanges, message: Message, incident: Incident) -> list[TimelineEntry]:
+    """The reasons to page that a mute held back until just now, if they still hold."""
     before = changes.state.incidents.get(incident.id)
     if before is None or before.mute is None or incident.mute or incident.inherited:
         return []
-    last = {news.what: news for news in incident.timeline}
+    last = {entry.what: entry for entry in incident.timeline}
     missed = (
-        what for what in reminders.calls_of(incident) if reminders.page(message, [(incident, what)])[1] is not None
+        what
+        for what in reminders.reasons_to_page(incident)
+        if reminders.page(message, [(incident, what)])[1] is not None
     )
     return [last[what] for what in missed if what in last]
 
 
-def _worth_a_reply(incident: Incident, news: TimelineEntry) -> bool:
+def _worth_a_reply(incident: Incident, entry: TimelineEntry) -> bool:
     if incident.calm:
-        return news.what is TimelineKind.CAUSE and not incident.mute
-    return news.what in _ENDINGS or (news.what in _REPEATED and not incident.mute)
+        return entry.what is TimelineKind.CAUSE and not incident.mute
+    return entry.what in _ENDINGS or (entry.what in _REPLIED and not incident.mute)
 
 
-def _superseding(earlier: Iterable[TimelineEntry], news: TimelineEntry) -> list[TimelineEntry]:
-    """The pending news of one incident, without what this makes out of date."""
+def _superseding(earlier: Iterable[TimelineEntry], entry: TimelineEntry) -> list[TimelineEntry]:
+    """The pending entries of one incident, with this one added and without those that it makes out of date."""
     earlier = list(earlier)
-    if news.what is TimelineKind.REOPENED and any(old.what is TimelineKind.RESOLVED for old in earlier):
-        return []  # The thread never heard that it had ended.
-    if news.what in _ENDINGS:
-        return [*(old for old in earlier if old.what in _ENDINGS), news]
-    outdated = {*_TRIES, TimelineKind.RETRIES_OUT} if news.what in _TRIES else {news.what}
-    return [*(old for old in earlier if old.what not in outdated), news]
+    if entry.what is TimelineKind.REOPENED and any(old.what is TimelineKind.RESOLVED for old in earlier):
+        return []  # Its end was never posted, so neither is its return.
+    if entry.what in _ENDINGS:
+        return [*(old for old in earlier if old.what in _ENDINGS), entry]
+    outdated = {*_TRIES, TimelineKind.RETRIES_OUT} if entry.what in _TRIES else {entry.what}
+    return [*(old for old in earlier if old.what not in outdated), entry]
 
 
 def _reply(changes: PendingChanges, message: Message, members: Sequence[Incident]) -> Message:
-    nudge = reminders.due(changes, message, members)
-    if not message.pending and nudge is None:
+    reminder_kind = reminders.due(changes, message, members)
+    if not message.pending and reminder_kind is None:
         return message
-    kinds = {news.what for news in message.pending}
+    kinds = {entry.what for entry in message.pending}
     by_id = {member.id: member for member in members}
     message, paged = reminders.page(
         message, ((by_id[n.incident], n.what) for n in message.pending if n.incident in by_id)
     )
-    prompt_at = changes.now if nudge or paged is not None else _prompt_at(changes, message, members, kinds)
+    prompt_at = changes.now if reminder_kind or paged is not None else _prompt_at(changes, message, members, kinds)
     if prompt_at is None and all(member.mute for member in members if member.open) and not kinds & _ENDINGS:
         return replace(message, pending=())
     if not changes.reached(_routine_at(message) if prompt_at is None else prompt_at):
         return message
-    news, mentions = message.pending, paged or ()
-    if nudge:
-        message, reminder, above = reminders.send(changes, message, members, nudge)
-        news, mentions = (*news, reminder), tuple(dict.fromkeys((*mentions, *above)))
+    entries, mentions = message.pending, paged or ()
+    if reminder_kind:
+        message, reminder, called = reminders.send(changes, message, members, reminder_kind)
+        entries, mentions = (*entries, reminder), tuple(dict.fromkeys((*mentions, *called)))
     worse = bool(kinds & _WORSE) and not all(member.calm for member in members)
-    intent = replace(_intent(changes, message, Action.REPLY), news=news, mentions=mentions,
-                     broadcast=worse and changes.now - message.created > _SCROLLED_AWAY)  # fmt: skip
-    message = replace(
-        message, pending=(), last_reply=changes.now, routine_replies=message.routine_replies + (prompt_at is None)
-    )
-    return _send(changes, message, intent)
+    broadcast = worse and changes.now - message.created > _SCROLLED_AWAY
+    routine = message.routine_replies + (prompt_at is None)
+    message = replace(message, pending=(), last_reply=changes.now, routine_replies=routine)
+    return _enqueue(changes, message, Action.REPLY, news=entries, mentions=mentions, broadcast=broadcast)
 
 
 def _prompt_at(
     changes: PendingChanges, message: Message, members: Sequence[Incident], kinds: set[TimelineKind]
 ) -> float | None:
-    """When to tell that the message as a whole has ended or come back. None for routine news."""
+    """When to report that the message as a whole has ended or come back. None for routine entries."""
     still_open = [member for member in members if member.open]
     if still_open:
-        back = {news.incident for news in message.pending if news.what is TimelineKind.REOPENED}
+        back = {entry.incident for entry in message.pending if entry.what is TimelineKind.REOPENED}
         return changes.now if all(member.id in back for member in still_open) else None
     if kinds == {TimelineKind.CAUGHT_UP} and any(member.catching_up for member in members):
         return None
-    # The end of something that keeps coming back is told only once it has lasted.
+    # The end of something that keeps coming back is reported only once it has lasted.
     return max((changes.final_at(member) for member in members if member.reopenings >= _FLAPPING), default=changes.now)
 
 
 def _routine_at(message: Message) -> float:
     last = max(message.created, message.last_reply)
     if len(message.incidents) > 1:
-        return last + min(_FIRST_GATHER_OF_MANY << min(message.routine_replies, 10), _GATHER)
-    return last if message.routine_replies < _PROMPT_REPLIES else last + _GATHER
+        return last + min(_FIRST_BATCH_OF_MANY << min(message.routine_replies, 10), _BATCH)
+    return last if message.routine_replies < _PROMPT_REPLIES else last + _BATCH

@@ -23,8 +23,8 @@ def check(changes: PendingChanges, rollout: Rollout) -> None:
     since = {t.key: at for t in rollout.tenants if situation.astray(t) and (at := _overdue_since(changes, t))}
     if not since:
         return
-    noticed = changes.current(rollout.key, Topic.NOTICE)
-    explained = set(noticed.unproven) if noticed and noticed.tell_at is None else set()
+    notice = changes.current(rollout.key, Topic.NOTICE)
+    explained = set(notice.unproven) if notice and notice.tell_at is None else set()
     tenants = [t for t in situation.pick(rollout, list(since)) if t.key not in explained or _went_down(changes, t)]
     if not tenants:
         return
@@ -46,7 +46,7 @@ def check(changes: PendingChanges, rollout: Rollout) -> None:
 
 
 def follow(changes: PendingChanges, rollout: Rollout) -> None:
-    """Keeps an open drift incident true between checks."""
+    """Keeps an open drift incident up to date between checks."""
     incident = changes.current(rollout.key, Topic.DRIFT)
     if incident is None and changes.current(rollout.key, Topic.FAULT) is None:
         paused = next((i for i in changes.of(rollout.key) if i.phase is Phase.SUPERSEDED), None)
@@ -60,7 +60,7 @@ def _history(changes: PendingChanges, tenant: Tenant) -> History | None:
 
 
 def _went_down(changes: PendingChanges, tenant: Tenant) -> bool:
-    """A calm notice may explain a tenant that was never deployed, but not an outage."""
+    """A notice may explain a tenant that was never deployed, but not an outage."""
     history = _history(changes, tenant)
     return tenant.verdict is Verdict.DOWN and bool(history and history.served)
 

@@ -1,4 +1,4 @@
-"""The life of a fault: it opens on a finding, and resolves only when its tenants are seen to have recovered."""
+"""Opens and updates the incident of a set that has a fault. `recovery` takes over when the findings are gone."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ from bot.notify.pending_changes import PendingChanges
 from bot.notify.records import Incident, Phase, Situation, TimelineKind, Topic
 from bot.views import phrases
 
-_SETTLING = 60  # Tenants that fail together are seen one by one, which is no news.
+_SETTLING = 60  # Tenants that fail together are seen one by one, which deserves no reply.
 _LATE_LISTING = 60  # A slow cluster's old faults reach the first start this much later.
 _CHANGES = {
     TimelineKind.CAUSE,
@@ -33,17 +33,17 @@ def follow(changes: PendingChanges, rollout: Rollout) -> None:
         unproven = (*incident.unproven, *(t.key for t in rollout.tenants if not situation.recovered(t)))
         incident = reported.update(replace(incident, unproven=tuple(dict.fromkeys(unproven))), unlisted=False)
     if incident and incident.strays:
-        strays = filter(situation.astray, situation.pick(rollout, incident.strays))
-        incident = replace(incident, strays=tuple(tenant.key for tenant in strays))
+        drifting = filter(situation.astray, situation.pick(rollout, incident.strays))
+        incident = replace(incident, strays=tuple(tenant.key for tenant in drifting))
     if findings:
-        _fail(changes, rollout, findings, incident or _returning(changes, rollout, findings))
+        _record_failure(changes, rollout, findings, incident or _returning(changes, rollout, findings))
     elif incident:
         recovery.await_proof(changes, rollout, incident)
     recovery.follow_waiting(changes, rollout)
 
 
 def _returning(changes: PendingChanges, rollout: Rollout, findings: Sequence[Finding]) -> Incident | None:
-    """Another tenant with another cause is a new problem, however soon it comes."""
+    """The closed incident that these findings reopen. Another tenant with another cause is a new incident."""
     last = changes.latest(rollout.key, Topic.FAULT)
     if last is None:
         return None
@@ -51,19 +51,21 @@ def _returning(changes: PendingChanges, rollout: Rollout, findings: Sequence[Fin
     return last if any(f.app in apps or f.cause in Reported.of(last).causes for f in findings) else None
 
 
-def _fail(changes: PendingChanges, rollout: Rollout, findings: Sequence[Finding], known: Incident | None) -> None:
-    now_seen, tenants = situation.describe(rollout, findings, known, changes.options)
-    now_seen = _with_asides(changes, rollout, now_seen)
+def _record_failure(
+    changes: PendingChanges, rollout: Rollout, findings: Sequence[Finding], known: Incident | None
+) -> None:
+    seen, tenants = situation.describe(rollout, findings, known, changes.options)
+    seen = _with_context(changes, rollout, seen)
     if known is None:
-        incident = _open(changes, rollout, now_seen, tenants)
+        incident = _open(changes, rollout, seen, tenants)
     else:
         incident = recovery.note_hand_sync(changes, known, situation.pick(rollout, known.unproven))
-        incident = _change(changes, rollout, incident, now_seen, tenants) if incident.open else incident
-        incident = replace(incident, situation=now_seen)
-        incident = transition(changes, incident, Phase.ACTIVE, wording.cause_line(now_seen), wording.quote(now_seen))
+        incident = _note_change(changes, rollout, incident, seen, tenants) if incident.open else incident
+        incident = replace(incident, situation=seen)
+        incident = transition(changes, incident, Phase.ACTIVE, wording.cause_line(seen), wording.quote(seen))
     incident = reported.update(incident, causes=(*Reported.of(incident).causes, *(f.cause for f in findings)))
     incident = note_down(changes, _note_retries(changes, incident, findings))
-    if known and any(news.what in _CHANGES for news in changes.news.get(incident.id, ())):
+    if known and any(entry.what in _CHANGES for entry in changes.entries.get(incident.id, ())):
         incident = replace(incident, inherited=False)
     earlier = (t.key for t in situation.pick(rollout, incident.unproven) if not situation.recovered(t))
     incident = replace(
@@ -75,11 +77,11 @@ def _fail(changes: PendingChanges, rollout: Rollout, findings: Sequence[Finding]
     changes.put(incident)
 
 
-def _with_asides(changes: PendingChanges, rollout: Rollout, seen: Situation) -> Situation:
-    noticed = changes.current(rollout.key, Topic.NOTICE)
-    odd = next((finding for finding in rollout.findings if finding.severity is Severity.NOTICE), None)
-    if odd and (noticed is None or noticed.tell_at is not None):
-        words = f"{odd.tenant}: {odd.summary}" if odd.tenant else odd.summary
+def _with_context(changes: PendingChanges, rollout: Rollout, seen: Situation) -> Situation:
+    notice = changes.current(rollout.key, Topic.NOTICE)
+    minor = next((finding for finding in rollout.findings if finding.severity is Severity.NOTICE), None)
+    if minor and (notice is None or notice.tell_at is not None):
+        words = f"{minor.tenant}: {minor.summary}" if minor.tenant else minor.summary
         seen = replace(seen, facts=(*seen.facts, f"🟡 {phrases.shorten(words, 240)}"))
     if not changes.report.sets_visible:
         seen = replace(seen, caveats=("Stale: Argo CD's own objects cannot be read now.", *seen.caveats))
@@ -103,12 +105,12 @@ def _open(changes: PendingChanges, rollout: Rollout, seen: Situation, tenants: S
     return recovery.note_hand_sync(changes, incident, tenants)
 
 
-def _change(
+def _note_change(
     changes: PendingChanges, rollout: Rollout, incident: Incident, seen: Situation, tenants: Sequence[Tenant]
 ) -> Incident:
     line, quote, was = wording.cause_line(seen), wording.quote(seen), incident.situation
     told = Reported.of(incident)
-    fresh = next((trouble for trouble in seen.troubles if trouble.finding.cause not in told.causes), None)
+    new_cause = next((group for group in seen.troubles if group.finding.cause not in told.causes), None)
     settled = changes.now - incident.opened > _SETTLING
     familiar = {*incident.unproven, *incident.apps}
     newcomers = [tenant for tenant in tenants if tenant.key not in familiar]
@@ -116,10 +118,10 @@ def _change(
     if seen.step and was.step and seen.step > was.step and recovery.step_done(rollout, was.step):
         text = f"Step {was.step} passed, but step {seen.step} is stuck. {line}"
         incident = changes.note(incident, TimelineKind.STEP_PASSED, text, quote=quote)
-    elif fresh and (fresh is seen.troubles[0] or settled):
-        words = "The cause changed." if fresh is seen.troubles[0] else "There is another cause too."
-        text = f"{words} {wording.trouble_line(fresh)}"
-        incident = changes.note(incident, TimelineKind.CAUSE, text, quote=fresh.finding.headline)
+    elif new_cause and (new_cause is seen.troubles[0] or settled):
+        words = "The cause changed." if new_cause is seen.troubles[0] else "There is another cause too."
+        text = f"{words} {wording.trouble_line(new_cause)}"
+        incident = changes.note(incident, TimelineKind.CAUSE, text, quote=new_cause.finding.headline)
     elif told.trying and not older:
         incident = changes.note(incident, TimelineKind.FAILED_AGAIN, f"That failed too. {line}", quote=quote)
     elif newcomers and settled:
@@ -138,10 +140,10 @@ def _of_an_older_commit(finding: Finding, tenant: Tenant, incident: Incident) ->
 
 
 def _note_retries(changes: PendingChanges, incident: Incident, findings: Sequence[Finding]) -> Incident:
-    shown = (trouble.finding for trouble in incident.situation.troubles)
-    spent = [f for f in (*shown, *findings) if f.retry and not f.retry.will_retry]
-    if not spent or Reported.of(incident).retries_out:
+    shown = (group.finding for group in incident.situation.troubles)
+    exhausted = [f for f in (*shown, *findings) if f.retry and not f.retry.will_retry]
+    if not exhausted or Reported.of(incident).retries_out:
         return incident
-    who = phrases.name_list(list(dict.fromkeys(finding.tenant or incident.name for finding in spent)), 1)
-    text = f"{who}: {phrases.retry_sentence(spent[0].retry)}"
+    who = phrases.name_list(list(dict.fromkeys(finding.tenant or incident.name for finding in exhausted)), 1)
+    text = f"{who}: {phrases.retry_sentence(exhausted[0].retry)}"
     return changes.note(reported.update(incident, retries_out=True), TimelineKind.RETRIES_OUT, text)

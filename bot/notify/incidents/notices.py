@@ -1,4 +1,4 @@
-"""Intended waits and oddities. Each gets one calm message if it lasts, and none if it does not."""
+"""Intended waits and notices. Each is posted only if it outlasts its delay, and it mentions nobody."""
 
 from msgspec.structs import replace
 
@@ -23,7 +23,7 @@ def _follow(changes: PendingChanges, rollout: Rollout, topic: Topic, severity: S
         findings = _unexplained(changes, rollout, findings)
     if findings:
         _update(changes, rollout, topic, findings, delay)
-    elif incident and _in_sight(changes, rollout, incident):
+    elif incident and _is_visible(changes, rollout, incident):
         words = "The wait ended" if topic is Topic.HOLD else "It no longer shows,"
         incident = replace(incident, catching_up=bool(incident.waiters))
         text = f"{words} after {wording.took(incident, changes.now)}."
@@ -31,7 +31,7 @@ def _follow(changes: PendingChanges, rollout: Rollout, topic: Topic, severity: S
 
 
 def _unexplained(changes: PendingChanges, rollout: Rollout, findings: list[Finding]) -> list[Finding]:
-    """What no open alarm covers. A fault's message mentions the oddities of its set."""
+    """The findings that no open alert covers. A fault's message includes the notices of its set."""
     alarms = [incident for incident in changes.of(rollout.key) if incident.open and not incident.calm]
     if findings[0].severity is Severity.NOTICE and any(alarm.topic is Topic.FAULT for alarm in alarms):
         return []
@@ -39,7 +39,7 @@ def _unexplained(changes: PendingChanges, rollout: Rollout, findings: list[Findi
     return [finding for finding in findings if finding.app not in apps]
 
 
-def _in_sight(changes: PendingChanges, rollout: Rollout, incident: Incident) -> bool:
+def _is_visible(changes: PendingChanges, rollout: Rollout, incident: Incident) -> bool:
     stale = any(tenant.sight is Visibility.STALE for tenant in situation.pick(rollout, incident.unproven))
     return changes.report.sets_visible and situation.judged(rollout) and not stale
 

@@ -1,4 +1,4 @@
-"""From the moment a fault's finding is gone until the tenants that waited have caught up."""
+"""Follows a fault from the moment its findings are gone until the tenants that waited have caught up."""
 
 from collections.abc import Sequence
 
@@ -27,12 +27,12 @@ def await_proof(changes: PendingChanges, rollout: Rollout, incident: Incident) -
     incident = note_hand_sync(changes, incident, tenants)
     left = [tenant for tenant in tenants if not situation.recovered(tenant)]
     hidden = [tenant for tenant in left if tenant.progress is Progress.UNKNOWN or tenant.sight is Visibility.STALE]
-    # With no tenant left to speak for it, only a rollout that can be judged shows that the fault is gone.
+    # If no tenant is left to prove recovery, the fault is gone only when the whole rollout can be diagnosed.
     unjudged = not tenants and not situation.judged(rollout)
     if not changes.report.sets_visible or hidden or unjudged:
         mark_unseen(changes, incident, wording.listed(wording.names(hidden)) or rollout.name)
     elif left:
-        _mend(changes, rollout, incident, left)
+        _mark_recovering(changes, rollout, incident, left)
     elif incident.unproven and not tenants:
         gone = wording.listed(incident.situation.at_fault) or "What was at fault"
         text = f"{gone} left {rollout.name}, deleted or no longer watched. No recovery was seen."
@@ -94,12 +94,12 @@ def _still_there(rollout: Rollout, incident: Incident) -> str:
     return f"The rest of {rollout.name}" if stayed or behind else ""
 
 
-def _mend(changes: PendingChanges, rollout: Rollout, incident: Incident, left: Sequence[Tenant]) -> None:
+def _mark_recovering(changes: PendingChanges, rollout: Rollout, incident: Incident, left: Sequence[Tenant]) -> None:
     lead = next((tenant for tenant in left if tenant.key == incident.apps[0]), left[0]) if incident.apps else left[0]
     changed = bool(incident.revisions and lead.wanted_revisions and lead.wanted_revisions != incident.revisions)
     # In a set whose apps follow different revisions, only the tenant that was shown can be compared.
     commit = changed and lead.key in incident.apps[:1] and lead.progress in (Progress.MOVING, Progress.WAITING)
-    by_hand = any(news.what is TimelineKind.SYNCED_BY_HAND for news in changes.news.get(incident.id, ()))
+    by_hand = any(entry.what is TimelineKind.SYNCED_BY_HAND for entry in changes.entries.get(incident.id, ()))
     if commit:
         incident = changes.note(
             replace(incident, revisions=lead.wanted_revisions), TimelineKind.COMMIT, _commit_sentence(lead)
@@ -107,9 +107,9 @@ def _mend(changes: PendingChanges, rollout: Rollout, incident: Incident, left: S
     if commit or by_hand:
         incident = reported.update(incident, trying=True, retries_out=False)
     tried = (
-        news.text
-        for news in reversed(incident.timeline)
-        if news.what in (TimelineKind.COMMIT, TimelineKind.SYNCED_BY_HAND)
+        entry.text
+        for entry in reversed(incident.timeline)
+        if entry.what in (TimelineKind.COMMIT, TimelineKind.SYNCED_BY_HAND)
     )
     reason = next(tried, "") if Reported.of(incident).trying else "The failure no longer shows."
     at = lead.findings[0].summary if lead.findings else f"{lead.activity or 'not done yet'}."

@@ -1,4 +1,4 @@
-"""Says so when the bot cannot see, because its silence would otherwise pass for good news."""
+"""Opens an incident when the bot cannot read a cluster, because its silence would suggest that all is well."""
 
 from collections.abc import Sequence
 
@@ -14,16 +14,16 @@ from bot.notify.pending_changes import PendingChanges
 from bot.notify.records import Phase, Situation, Topic
 from bot.views import phrases
 
-# Apart, so that a missing permission or a limit, which last, cannot hide an outage of the same cluster.
-_UNREACHABLE, _OUTGROWN = "Unreachable", "Outgrown"
+# Each has its own incident, so that a lasting lack of permission cannot hide an outage of the same cluster.
+_UNREACHABLE, _OVER_LIMIT = "Unreachable", "Outgrown"
 _FAMILIES = {Coverage.STALE: _UNREACHABLE, Coverage.UNLISTED: _UNREACHABLE, Coverage.FORBIDDEN: "Forbidden"}
-_BLINK = 30
+_BRIEF_OUTAGE = 30
 
 
 def follow(changes: PendingChanges) -> None:
     places: dict[str, list[BlindSpot]] = {}
     for spot in changes.report.blind_spots:
-        if family := _OUTGROWN if spot.outgrown else _FAMILIES.get(spot.coverage):
+        if family := _OVER_LIMIT if spot.outgrown else _FAMILIES.get(spot.coverage):
             places.setdefault(f"{family}//{spot.cluster}", []).append(spot)
     for key, spots in places.items():
         _update(changes, key, spots)
@@ -41,8 +41,8 @@ def follow(changes: PendingChanges) -> None:
             changes.put(transition(changes, incident, Phase.RESOLVED, text))
 
 
-def blinks(changes: PendingChanges, rollout: Rollout) -> bool:
-    """Sight of its incidents was lost only just now. That usually passes, so is not worth two edits of each message."""
+def just_lost(changes: PendingChanges, rollout: Rollout) -> bool:
+    """Whether contact with its tenants was lost only seconds ago. That usually passes, and is not worth two edits."""
     known = dict.fromkeys(key for incident in changes.of(rollout.key) if incident.open for key in incident.unproven)
     tenants = situation.pick(rollout, list(known))
     if not tenants or (changes.report.sets_visible and all(tenant.sight is not Visibility.STALE for tenant in tenants)):
@@ -52,7 +52,7 @@ def blinks(changes: PendingChanges, rollout: Rollout) -> bool:
         return False
     clusters = {HUB, *(tenant.cluster for tenant in tenants)}
     lost = (changes.current(f"{_UNREACHABLE}//{cluster}", Topic.BLIND) for cluster in clusters)
-    return any(incident and not changes.reached(incident.opened + _BLINK) for incident in lost)
+    return any(incident and not changes.reached(incident.opened + _BRIEF_OUTAGE) for incident in lost)
 
 
 def _update(changes: PendingChanges, key: str, spots: Sequence[BlindSpot]) -> None:

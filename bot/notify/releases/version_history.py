@@ -17,7 +17,7 @@ _REWRITE_AFTER = 14 * 86400
 
 
 class Recorded(NamedTuple):
-    """The tenants that the ledger's histories are known to agree with, in their places in the rollout."""
+    """The tenants that the stored histories are known to agree with, in their places in the rollout."""
 
     state: State
     tenants: Sequence[Tenant | None]
@@ -30,14 +30,14 @@ def follow(changes: PendingChanges, rollout: Rollout, recorded: Recorded | None)
         if tenant is earlier:
             continue
         before = changes.state.histories.get(tenant.key) or History(tenant.key, changes.now)
-        history = _clocks(_versions(before, tenant, changes.now), rollout, tenant, changes.now)
+        history = _with_lag_times(_versions(before, tenant, changes.now), rollout, tenant, changes.now)
         if history != before:
             changes.decision.histories[tenant.key] = replace(history, written=changes.now)
             agreeing[place] = None
     return Recorded(rollout.state, agreeing)
 
 
-def sweep(changes: PendingChanges) -> None:
+def prune(changes: PendingChanges) -> None:
     """Forgets the tenants that are gone, and keeps the others' records from expiring in the store."""
     present = {tenant.key for tenant in changes.report.tenants()}
     for key, history in changes.state.histories.items():
@@ -47,7 +47,7 @@ def sweep(changes: PendingChanges) -> None:
             changes.decision.histories.setdefault(key, replace(history, written=changes.now))
 
 
-def _clocks(history: History, rollout: Rollout, tenant: Tenant, now: float) -> History:
+def _with_lag_times(history: History, rollout: Rollout, tenant: Tenant, now: float) -> History:
     if tenant.verdict is Verdict.UNKNOWN or tenant.sight is not Visibility.FULL:
         return replace(history, drifting_since=None)  # Blind time does not count.
     if not situation.astray(tenant):
@@ -59,7 +59,7 @@ def _clocks(history: History, rollout: Rollout, tenant: Tenant, now: float) -> H
 def _explained(rollout: Rollout, tenant: Tenant) -> bool:
     if tenant.verdict is Verdict.DOWN:
         return False
-    # A tenant that moves too slowly becomes a stall, which is told with its cause.
+    # A tenant that moves too slowly becomes a stall, which is reported with its cause.
     if tenant.progress in (Progress.MOVING, Progress.HELD):
         return True
     if any(finding.severity is Severity.HELD for finding in tenant.findings):
