@@ -47,6 +47,30 @@ rules:
   - apiGroups: [argoproj.io]
     resources: [rollouts, analysisruns]
     verbs: [list, watch]
+  # The rest is fetched only when it may hold up a rollout.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims, persistentvolumes, namespaces]
+    verbs: [get]
+  - apiGroups: [networking.k8s.io]
+    resources: [ingresses]
+    verbs: [get]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [get]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [get]
+  - apiGroups: [batch]
+    resources: [cronjobs]
+    verbs: [get]
+  - apiGroups: [argoproj.io]
+    resources: [experiments]
+    verbs: [get]
+  # List the API groups of your custom resources, as in the chart's rbac.readGroups. Never list "" or "*" here,
+  # because either would grant Secrets.
+  # - apiGroups: [cert-manager.io, external-secrets.io]
+  #   resources: ["*"]
+  #   verbs: [get]
 ---
 # To grant only the namespaces of watch.namespaces, leave this out, and for each of them run:
 #   kubectl -n NAMESPACE create rolebinding stepwatch-remote --clusterrole stepwatch-remote \

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import tomllib
 
@@ -105,9 +106,23 @@ def test_values_that_cannot_work_are_refused_by_name(values, named):
 def test_the_roles_grant_what_is_read_and_nothing_more():
     read = {(resource.group, resource.plural, verb) for resource in RESOURCES.values() for verb in ("list", "watch")}
     read |= {("", "events", "list"), ("", "pods", "get"), ("", "pods/log", "get")}
+    read |= {("", plural, "get") for plural in ("persistentvolumeclaims", "persistentvolumes", "namespaces")}
+    read |= {("networking.k8s.io", "ingresses", "get"), ("autoscaling", "horizontalpodautoscalers", "get")}
+    read |= {("policy", "poddisruptionbudgets", "get"), ("batch", "cronjobs", "get")}
+    read |= {("argoproj.io", "experiments", "get")}
     assert grants(of_kind(render(), "ClusterRole")) == read
     probing = render("single", "rbac: {podProxy: true}")
     assert grants(of_kind(probing, "ClusterRole")) == read | {("", "pods/proxy", "get")}
+    custom = render("single", "rbac: {readGroups: [cert-manager.io, 'y']}")
+    assert grants(of_kind(custom, "ClusterRole")) == read | {("cert-manager.io", "*", "get"), ("y", "*", "get")}
+
+
+@pytest.mark.parametrize("group", ["", "*", "*.example.org", " ", None, 'a", "'])
+@pytest.mark.parametrize("flags", [(), ("--skip-schema-validation",)])
+def test_no_read_group_can_grant_secrets(group, flags):
+    values = json.dumps({"rbac": {"readGroups": ["cert-manager.io", group]}})
+    with pytest.raises(HelmError, match="readGroups"):
+        helm("template", CHART, "-f", CHART / "ci" / "single-values.yaml", "-f", "-", *flags, stdin=values)
 
 
 @pytest.mark.parametrize(

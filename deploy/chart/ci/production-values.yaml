@@ -7,6 +7,8 @@ redis:
   url: rediss://redis.stepwatch.svc:6379/0 # The Secret holds STEPWATCH_REDIS_PASSWORD.
 kubeconfig:
   existingSecret: stepwatch-clusters
+rbac:
+  readGroups: [cert-manager.io, external-secrets.io]
 watch:
   argocdNamespaces: [argocd]
 settings:

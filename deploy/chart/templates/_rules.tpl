@@ -27,6 +27,34 @@
 - apiGroups: [argoproj.io]
   resources: [rollouts, analysisruns]
   verbs: [list, watch]
+{{- /* The rest is fetched only when it may hold up a rollout. The core group holds Secrets, so it never gets a wildcard. */}}
+- apiGroups: [""]
+  resources: [persistentvolumeclaims, persistentvolumes, namespaces]
+  verbs: [get]
+- apiGroups: [networking.k8s.io]
+  resources: [ingresses]
+  verbs: [get]
+- apiGroups: [autoscaling]
+  resources: [horizontalpodautoscalers]
+  verbs: [get]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [get]
+- apiGroups: [batch]
+  resources: [cronjobs]
+  verbs: [get]
+- apiGroups: [argoproj.io]
+  resources: [experiments]
+  verbs: [get]
+{{- range .Values.rbac.readGroups }}
+{{- /* The schema refuses these too, but it can be skipped. */}}
+{{- if not (regexMatch "^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$" (toString (. | default ""))) }}
+{{- fail "rbac.readGroups takes names of API groups, such as cert-manager.io. It refuses \"\" and *, which would grant Secrets." }}
+{{- end }}
+- apiGroups: [{{ quote . }}]
+  resources: ["*"]
+  verbs: [get]
+{{- end }}
 {{- end -}}
 
 {{/* One role and its binding in each of .namespaces, or for the whole cluster when there are none. */}}
