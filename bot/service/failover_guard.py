@@ -1,6 +1,6 @@
 """Keeps a new leader from undoing, with an older view of the cluster, what the last one decided.
 
-A watch that has gone silent is noticed only after a minute. Until then a standby believes what it last saw, and on
+A watch that has gone silent is noticed only after a minute. Until then a standby goes by what it last saw, and on
 taking over it would resolve a fault that it never saw begin, or reopen one that it never saw end.
 """
 
@@ -15,30 +15,32 @@ from bot.notify.records import Incident, TimelineKind, Topic
 _NOTICED_WITHIN = 120.0  # by then a silent watch has been renewed, or its data is marked stale
 
 
-class _Belief(NamedTuple):
+class _View(NamedTuple):
     faulty: bool
     since: float
 
 
 class FailoverGuard:
+    """Compares which sets this replica sees at fault with the incidents that it inherits from the last leader."""
+
     def __init__(self) -> None:
         self._first: float | None = None
-        self._own: dict[str, _Belief] = {}  # only the rollouts that were seen at fault
-        self._inherited: dict[str, _Belief] = {}
+        self._own: dict[str, _View] = {}  # only the rollouts that were seen at fault
+        self._inherited: dict[str, _View] = {}
 
     def observe(self, report: Report) -> None:
         """For every report, on a standby too."""
         self._first = report.at if self._first is None else self._first
         faulty = {r.key for r in report.rollouts if any(finding.severity is Severity.FAULT for finding in r.findings)}
         for key in faulty | self._own.keys():
-            if (key in faulty) != self._belief(key).faulty:
-                self._own[key] = _Belief(key in faulty, report.at)
+            if (key in faulty) != self._view(key).faulty:
+                self._own[key] = _View(key in faulty, report.at)
 
     def inherit(self, incidents: Iterable[Incident]) -> None:
         faults = sorted(
-            (one for one in incidents if one.topic is Topic.FAULT), key=lambda one: (one.open, _turned(one))
+            (one for one in incidents if one.topic is Topic.FAULT), key=lambda one: (one.open, _changed_at(one))
         )
-        self._inherited = {one.rollout: _Belief(one.open, _turned(one)) for one in faults}
+        self._inherited = {one.rollout: _View(one.open, _changed_at(one)) for one in faults}
 
     def screen(self, report: Report) -> Report:
         """The report, with the rollouts on which this replica may be behind shown as unknown."""
@@ -48,7 +50,7 @@ class FailoverGuard:
         self._inherited = {
             key: theirs
             for key, theirs in self._inherited.items()
-            if (own := self._belief(key)).faulty != theirs.faulty and own.since < theirs.since
+            if (own := self._view(key)).faulty != theirs.faulty and own.since < theirs.since
             if report.at < theirs.since + _NOTICED_WITHIN or _is_stale(report, rollouts.get(key))
         }
         if not self._inherited:
@@ -56,11 +58,11 @@ class FailoverGuard:
         rollouts |= {key: _unknown(key, rollouts.get(key)) for key in self._inherited}
         return replace(report, rollouts=tuple(rollouts.values()))
 
-    def _belief(self, key: str) -> _Belief:
-        return self._own.get(key) or _Belief(False, self._first or 0.0)
+    def _view(self, key: str) -> _View:
+        return self._own.get(key) or _View(False, self._first or 0.0)
 
 
-def _turned(incident: Incident) -> float:
+def _changed_at(incident: Incident) -> float:
     """When it last opened or closed."""
     reopened = (news.at for news in incident.timeline if news.what is TimelineKind.REOPENED)
     return incident.closed or max(reopened, default=incident.opened)

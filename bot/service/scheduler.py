@@ -25,6 +25,8 @@ class CrontabTrigger(BaseTrigger):  # type: ignore[misc]
 
 
 class Scheduler:
+    """Runs jobs at intervals or by a crontab, on every replica."""
+
     def __init__(self) -> None:
         # The default grace of one second would let a busy process skip a run.
         self._scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None})

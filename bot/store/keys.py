@@ -68,13 +68,13 @@ INCIDENTS = Collection("live/incident/", Incident)
 MESSAGES = Collection("live/message/", Message)
 POSTED = Collection("live/posted/", Posted)
 OUTBOX = Collection("live/outbox/", OutboxEntry)
-LIVE_SHELVES: tuple[Collection[Any], ...] = (STARTED, INCIDENTS, MESSAGES, POSTED, OUTBOX)
+LIVE_COLLECTIONS: tuple[Collection[Any], ...] = (STARTED, INCIDENTS, MESSAGES, POSTED, OUTBOX)
 
 # So are these, which grow with the fleet, and which a standby therefore reads less often.
 FLEET = "fleet/"
 HISTORIES = Collection("fleet/history/", History, 90 * DAY)
 MEMORIES = Collection("fleet/memory/", msgspec.Raw, 30 * DAY)  # what diagnosis remembers of an app; only it reads that
-FLEET_SHELVES: tuple[Collection[Any], ...] = (HISTORIES, MEMORIES)
+FLEET_COLLECTIONS: tuple[Collection[Any], ...] = (HISTORIES, MEMORIES)
 
 # Any replica writes these.
 ASKED = "asked/"
@@ -82,4 +82,4 @@ EPOCH_KEY = "asked/epoch"  # changes when the store has been emptied
 ACKS = Collection("asked/ack/", Ack, 30 * DAY)
 MUTES = Collection("asked/mute/", Mute, 30 * DAY)
 DOUBTS = Collection("asked/doubt/", float, DAY)  # by message: when a replica that had lost the lease last touched it
-ASKED_SHELVES: tuple[Collection[Any], ...] = (ACKS, MUTES, DOUBTS)
+ASKED_COLLECTIONS: tuple[Collection[Any], ...] = (ACKS, MUTES, DOUBTS)

@@ -13,7 +13,7 @@ from bot.store.replication.cache import Change, drop, put
 from bot.store.replication.lease import ReplicaRole
 from bot.store.repository import Repository
 
-_REDRAW = -1  # an intent's number that the engine never gives out
+_REDRAW = -1  # an entry's number that the engine never gives out
 
 
 class LeaseLost(Exception):
@@ -32,7 +32,17 @@ class Outgoing(NamedTuple):
         return any(incident.open for incident in self.incidents)
 
 
+class Recovered(NamedTuple):
+    """An open message in Slack that the store knows nothing of."""
+
+    message: str
+    marker: str
+    posted: Posted
+
+
 class Outbox:
+    """The unsent posts, edits and replies, and where each message is in Slack. It works only during one term."""
+
     def __init__(self, archive: Repository, term: int) -> None:
         self.term = term
         self.retention = archive.retention
@@ -53,50 +63,51 @@ class Outbox:
             raise LeaseLost
 
     def settle(self, timeout: float) -> None:
+        """Waits until what was committed so far is stored."""
         self._replica.settle(timeout)
 
-    def lanes(self) -> dict[str, list[OutboxEntry]]:
+    def pending(self) -> dict[str, list[OutboxEntry]]:
         """What waits for each message, in the order of sending.
 
         Edits come last. One is drawn from the newest state whenever it is sent, and once it has marked the message as
         closed, nothing would rebuild an unsent reply from Slack if the store were lost.
         """
-        lanes = defaultdict(list)
-        intents = self._replica.all(keys.OUTBOX).values()
-        for intent in sorted(intents, key=lambda intent: (intent.action is Action.EDIT, intent.number)):
-            lanes[intent.message].append(intent)
-        return dict(lanes)
+        pending = defaultdict(list)
+        entries = self._replica.all(keys.OUTBOX).values()
+        for entry in sorted(entries, key=lambda entry: (entry.action is Action.EDIT, entry.number)):
+            pending[entry.message].append(entry)
+        return dict(pending)
 
-    def parcel(self, message_id: str) -> Outgoing | None:
+    def outgoing(self, message_id: str) -> Outgoing | None:
         if (message := self._replica.get(keys.MESSAGES, message_id)) is None:
             return None
         incidents = (self._replica.get(keys.INCIDENTS, key) for key in message.incidents)
         return Outgoing(message, tuple(filter(None, incidents)), self._replica.get(keys.POSTED, message_id))
 
-    def parcels(self) -> list[Outgoing]:
-        return list(filter(None, map(self.parcel, self._replica.all(keys.MESSAGES))))
+    def all_outgoing(self) -> list[Outgoing]:
+        return list(filter(None, map(self.outgoing, self._replica.all(keys.MESSAGES))))
 
     def knows(self, channel_id: str, ts: str) -> bool:
         """Whether a message in Slack is accounted for."""
         live = self._replica.all(keys.POSTED).values()
         current = any(posted.channel == channel_id and ts in (posted.ts, *posted.former) for posted in live)
-        return current or self._blobs.card(THREADS, f"{channel_id}/{ts}") is not None
+        return current or self._blobs.info(THREADS, f"{channel_id}/{ts}") is not None
 
     def record(self, message: Message, posted: Posted, *, redraw: bool = False) -> None:
         changes = [put(keys.POSTED, message.id, posted)]
         if redraw:
-            intent = OutboxEntry(message.id, _REDRAW, Action.EDIT, message.channel, time.time())
-            changes.append(put(keys.OUTBOX, intent.id, intent))
+            entry = OutboxEntry(message.id, _REDRAW, Action.EDIT, message.channel, time.time())
+            changes.append(put(keys.OUTBOX, entry.id, entry))
         self._commit(message.id, changes)
 
     def finish(self, done: list[OutboxEntry], posted: Posted | None = None) -> None:
-        """Takes intents of one message out, in one write with where the message now stands."""
+        """Takes entries of one message out, in one write with where the message now stands."""
         message_id = done[0].message
-        changes = [drop(keys.OUTBOX, intent.id) for intent in done]
+        changes = [drop(keys.OUTBOX, entry.id) for entry in done]
         self._commit(message_id, [*changes, put(keys.POSTED, message_id, posted)] if posted else changes)
 
     def doubt(self, message_id: str) -> None:
-        """Asks whoever leads to look this message over."""
+        """Asks whoever leads to check this message for duplicates."""
         self._replica.ask([put(keys.DOUBTS, message_id, time.time())])
 
     def take_doubts(self) -> Iterable[str]:
@@ -110,3 +121,5 @@ class Outbox:
         if not self._replica.commit(self.term, changes):
             self.doubt(message_id)
             raise LeaseLost
+
+    lanes, parcel, parcels = pending, outgoing, all_outgoing  # the names that were released first

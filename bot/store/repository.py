@@ -12,19 +12,18 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
+from bot.diagnosis.memory import AppState
 from bot.model.evidence import Log, LogRef
-from bot.notify.records import Ack, History, Incident, Message, Mute
+from bot.notify.records import Ack, History, Incident, Message, Mute, OutboxEntry
 from bot.store import keys
-from bot.store.base import DAY, Conflict, Put, Store, StoreUnavailable
+from bot.store.base import DAY, Conflict, Put, Store, StoreUnavailable, Timing
 from bot.store.blobs import CLOSED, LOGS, SNAPSHOTS, THREADS, BlobStore, Bucket, Priority
 from bot.store.opening import FORMAT, FORMAT_KEY
 from bot.store.replication.cache import drop, put
-from bot.store.replication.lease import Timing
 from bot.store.replication.replica import Replica
 
 T = TypeVar("T")
 
-_READ_WAIT = 2.0
 _CLAIM_WAIT = 0.2
 _CLOSED_LISTED = 200
 
@@ -35,6 +34,8 @@ class Thread(NamedTuple):
 
 
 class Repository:
+    """All stored state, for any thread. `replica` and `blobs` are for the other modules of this package."""
+
     def __init__(
         self,
         store: Store,
@@ -43,11 +44,12 @@ class Repository:
         clock: Callable[[], float] = time.time,
     ) -> None:
         self.replica = Replica(store, timing)
-        self.blobs = BlobStore(store, retention, clock)
+        self.blobs = BlobStore(store, retention, timing, clock)
         self.retention = retention
+        self.timing = timing
         self._store = store
         self._clock = clock
-        self._readers = ThreadPoolExecutor(8, "archive")
+        self._readers = ThreadPoolExecutor(8, "store-read")
         self._claims: dict[str, float] = {}
         self._claiming = threading.Lock()
 
@@ -63,6 +65,33 @@ class Repository:
         self._readers.shutdown(cancel_futures=True)
         self._store.close()
 
+    @property
+    def term(self) -> int | None:
+        """The number of this replica's term as leader; None on a standby."""
+        return self.replica.term
+
+    @property
+    def away(self) -> str:
+        """Why the store does not answer; empty while it does."""
+        return self.replica.away
+
+    @property
+    def failure(self) -> Exception | None:
+        """Why this replica has stopped using the store for good."""
+        return self.replica.failure
+
+    def on_change(self, callback: Callable[[], None]) -> None:
+        """Calls back when the role changes, and after an ack or a mute on any replica."""
+        self.replica.on_change = callback
+
+    def unsent(self) -> list[OutboxEntry]:
+        return list(self.replica.all(keys.OUTBOX).values())
+
+    def memory(self) -> dict[str, AppState]:
+        """What the leader's diagnosis remembers, by app or set."""
+        stored = self.replica.all(keys.MEMORIES).items()
+        return {key: state for key, raw in stored if (state := keys.decode(key, bytes(raw), AppState)) is not None}
+
     def incidents(self) -> list[Incident]:
         """The open ones and those that closed lately, oldest first."""
         told = (incident for incident in self.replica.all(keys.INCIDENTS).values() if incident.tell_at is None)
@@ -70,10 +99,10 @@ class Repository:
 
     def closed_incidents(self, name: str = "") -> list[Incident]:
         """The last 200, and as many more of the sets whose name holds `name`. Newest first."""
-        cards = self.blobs.cards(CLOSED)
-        filed = sorted(cards, key=lambda key: cards[key].saved)
-        named = [key for key in filed if name.lower() in cards[key].group.lower()]
-        wanted = list({*filed[-_CLOSED_LISTED:], *named[-_CLOSED_LISTED:]})
+        infos = self.blobs.infos(CLOSED)
+        by_age = sorted(infos, key=lambda key: infos[key].saved)
+        named = [key for key in by_age if name.lower() in infos[key].group.lower()]
+        wanted = list({*by_age[-_CLOSED_LISTED:], *named[-_CLOSED_LISTED:]})
         closed = {incident.id: incident for incident in (*self._records(CLOSED, wanted, Incident), *self.incidents())}
         return sorted((one for one in closed.values() if not one.open), key=lambda one: -(one.closed or 0))
 
@@ -88,7 +117,7 @@ class Repository:
             if posted.channel == channel_id and ts in (posted.ts, *posted.former)
             if (message := self.replica.get(keys.MESSAGES, key))
         ]
-        if not messages and self.blobs.card(THREADS, key := f"{channel_id}/{ts}"):
+        if not messages and self.blobs.info(THREADS, key := f"{channel_id}/{ts}"):
             messages = self._records(THREADS, [key], Message)
         return Thread(messages[0], self._incidents(messages[0].incidents)) if messages else None
 
@@ -115,22 +144,22 @@ class Repository:
 
     def logs(self) -> list[Log]:
         """Every saved run, oldest first."""
-        saved = (card.log for card in self.blobs.cards(LOGS).values() if card.log)
+        saved = (info.log for info in self.blobs.infos(LOGS).values() if info.log)
         return sorted(saved, key=lambda log: log.finished or log.fetched)
 
     def log_text(self, ref: LogRef) -> str | None:
         """None for a run that was not saved, without asking the store."""
-        if not self.blobs.card(LOGS, log_key(ref)):
+        if not self.blobs.info(LOGS, log_key(ref)):
             return None
         (text,) = self._read(LOGS, [log_key(ref)])
         return None if text is None else text.decode(errors="replace")
 
     def save_log(self, log: Log, text: str) -> None:
-        known = self.blobs.card(LOGS, log_key(log.ref))
+        known = self.blobs.info(LOGS, log_key(log.ref))
         if log.error or (known and known.log and known.log.exit_code is not None):
             return  # An ended run's log does not change, and a later read may find the kubelet's copy gone.
         worth = Priority.USUAL
-        if log.passed:  # Every release adds one for each tenant, and all cards are held in memory.
+        if log.passed:  # Every release adds one for each tenant, and all infos are held in memory.
             worth, log = Priority.SPARE, msgspec.structs.replace(log, excerpt="", headline="")
         place = f"{log.ref.cluster}/{log.ref.namespace}"
         self.blobs.save(LOGS, log_key(log.ref), text.encode(errors="replace"), worth, place, log)
@@ -164,7 +193,7 @@ class Repository:
 
     def _incidents(self, ids: Sequence[str]) -> tuple[Incident, ...]:
         found = {key: incident for key in ids if (incident := self.replica.get(keys.INCIDENTS, key))}
-        closed = [key for key in ids if key not in found and self.blobs.card(CLOSED, key)]
+        closed = [key for key in ids if key not in found and self.blobs.info(CLOSED, key)]
         found |= {incident.id: incident for incident in self._records(CLOSED, closed, Incident)}
         return tuple(found[key] for key in ids if key in found)
 
@@ -175,7 +204,9 @@ class Repository:
     def _read(self, bucket: Bucket, names: Sequence[str]) -> list[bytes | None]:
         found = {key: self.blobs.unstored(bucket, key) for key in names}
         if missing := [key for key in names if found[key] is None]:
-            found |= zip(missing, self._bounded(lambda: self.blobs.read(bucket, missing), _READ_WAIT), strict=True)
+            found |= zip(
+                missing, self._bounded(lambda: self.blobs.read(bucket, missing), self.timing.read_wait), strict=True
+            )
         return [found[key] for key in names]
 
     def _bounded(self, work: Callable[[], T], seconds: float) -> T:

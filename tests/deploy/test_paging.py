@@ -37,7 +37,7 @@ def replicas_by_install():
     ]
     leader, standby, sick, alone = well(incidents), well(incidents), well(), well()
     standby.notifier.leader = alone.notifier.leader = False
-    sick.notifier.outbox_age, sick.repository.replica.away = 400, "refused"
+    sick.notifier.outbox_age, sick.repository.away = 400, "refused"
     spots = (BlindSpot("eu", Kind.POD, Coverage.STALE), BlindSpot("us", Kind.POD, Coverage.FORBIDDEN))
     sick.loop.report = Report(0, blind_spots=spots)
     return {"busy": [leader, standby], "quiet": [well()], "sick": [sick], "leaderless": [alone], "gone": []}

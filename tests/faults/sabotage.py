@@ -13,7 +13,7 @@ def no_looking():
 
 
 def no_outbox():
-    """Keeps the incident and forgets the intent to tell of it."""
+    """Keeps the incident and forgets its unsent messages."""
     from bot.store import keys
     from bot.store.replication import cache, replica
 

@@ -33,7 +33,7 @@ def well(incidents=()):
         notifier=SimpleNamespace(
             leader=True, failure=None, idle_for=0.5, outbox_size=0, outbox_age=0, delivery_problem=""
         ),
-        repository=SimpleNamespace(replica=SimpleNamespace(away=""), incidents=lambda: list(incidents)),
+        repository=SimpleNamespace(away="", incidents=lambda: list(incidents)),
         slack_connected=lambda: True,
     )
 

@@ -38,8 +38,8 @@ def alarm(name, **fields):
     [
         pytest.param(lambda bot: None, 200, 200, True, id="well"),
         pytest.param(lambda bot: setattr(bot.loop, "idle_for", 500), 503, 503, False, id="loop hangs"),
-        pytest.param(lambda bot: setattr(bot.notifier, "idle_for", 500), 503, 503, False, id="desk hangs"),
-        pytest.param(lambda bot: setattr(bot.notifier, "failure", KeyError()), 503, 503, False, id="desk died"),
+        pytest.param(lambda bot: setattr(bot.notifier, "idle_for", 500), 503, 503, False, id="notifier hangs"),
+        pytest.param(lambda bot: setattr(bot.notifier, "failure", KeyError()), 503, 503, False, id="notifier died"),
         pytest.param(lambda bot: setattr(bot.loop, "report", None), 200, 503, False, id="still listing"),
         pytest.param(lambda bot: setattr(bot.notifier, "outbox_age", 400), 200, 200, False, id="outbox stuck"),
         pytest.param(lambda bot: setattr(bot.notifier, "leader", False), 200, 200, False, id="standby"),
@@ -118,7 +118,7 @@ def test_a_step_that_is_merely_running_is_not_stuck():
 
 def test_what_a_replica_cannot_know_is_absent_rather_than_zero():
     bot = well([alarm("sites")])
-    bot.loop.report, bot.repository.replica.away = None, "refused"
+    bot.loop.report, bot.repository.away = None, "refused"
     assert values(scrape(bot), "incident_acked") == [0]
     bot.notifier.leader = False
     assert values(scrape(bot), "incident_acked") == values(scrape(bot), "sets") == []

@@ -1,18 +1,18 @@
 import contextlib
 import logging
 import secrets
+from dataclasses import replace
 
 import pytest
 import structlog
 
-from bot.store.base import StoreOptions
+from bot.store.base import StoreOptions, Timing
 from bot.store.opening import open_store
-from bot.store.replication.lease import Timing
 from bot.store.repository import Repository
 from tests.lab.programs import unavailable_reason
 from tests.lab.redis_server import RedisServer
 
-QUICK = Timing(lease=1.0, tick=0.03, courtesy=0.4, patience=1.0)
+QUICK = Timing(lease=1.0, tick=0.03, courtesy=0.4, patience=1.0, archive_every=0.05, blob_refresh=0.05, blob_gap=0)
 
 
 @pytest.fixture(autouse=True)
@@ -49,17 +49,14 @@ def options(request):
 
 
 @pytest.fixture
-def start(monkeypatch):
-    """Starts an archive, as a process would."""
-    monkeypatch.setattr("bot.store.backends.redis._TIMEOUT", 0.3)
-    monkeypatch.setattr("bot.store.blobs._LOOK_EVERY", 0.05)
-    monkeypatch.setattr("bot.store.blobs._GATHER", 0.0)
+def start():
+    """Starts a repository, as a process would."""
     with contextlib.ExitStack() as started:
 
-        def start(options, timing=QUICK):
-            archive = Repository(open_store(options), options.retention, timing)
-            started.callback(archive.close)
-            archive.start()
-            return archive
+        def start(options, timing=QUICK, timeout=0.3):
+            repository = Repository(open_store(replace(options, timeout=timeout)), options.retention, timing)
+            started.callback(repository.close)
+            repository.start()
+            return repository
 
         yield start

@@ -17,6 +17,7 @@ from bot.store.repository import Repository, log_key
 from tests.lab.processes import LOOPBACK, free_port
 from tests.lab.proxy import Mode, Proxy
 from tests.lab.waiting import wait_until
+from tests.store.conftest import QUICK
 from tests.store.test_replicas import Clock
 
 pytestmark = pytest.mark.io
@@ -46,111 +47,113 @@ def test_a_replica_reads_the_log_that_only_another_saw(on_redis, start):
 
 
 def test_a_whole_log_replaces_a_partial_one_and_is_never_replaced(on_sqlite, start):
-    archive = start(on_sqlite)
-    archive.save_log(run(1, exit_code=None), "so far")
-    archive.save_log(run(1), "whole")
-    archive.save_log(run(1), "unable to retrieve container logs")
-    assert archive.log_text(run(1).ref) == "whole"
+    repository = start(on_sqlite)
+    repository.save_log(run(1, exit_code=None), "so far")
+    repository.save_log(run(1), "whole")
+    repository.save_log(run(1), "unable to retrieve container logs")
+    assert repository.log_text(run(1).ref) == "whole"
 
 
 def test_a_log_saved_while_the_store_is_away_is_read_from_memory(on_sqlite, start):
-    archive = start(replace(on_sqlite, redis_url=f"redis://{LOOPBACK}:{free_port()}"))
-    archive.save_log(run(1), "kept")
-    assert archive.replica.away
-    assert archive.log_text(run(1).ref) == "kept"
+    repository = start(replace(on_sqlite, redis_url=f"redis://{LOOPBACK}:{free_port()}"))
+    repository.save_log(run(1), "kept")
+    assert repository.replica.away
+    assert repository.log_text(run(1).ref) == "kept"
 
 
-def test_an_item_that_would_empty_its_drawer_is_not_saved(on_sqlite, start):
-    archive = start(on_sqlite)
-    archive.save_snapshot("huge", {"objects.json": random.Random(1).randbytes(4_000_000)})
-    assert archive.snapshot("huge") is None
+def test_an_item_that_would_empty_its_bucket_is_not_saved(on_sqlite, start):
+    repository = start(on_sqlite)
+    repository.save_snapshot("huge", {"objects.json": random.Random(1).randbytes(4_000_000)})
+    assert repository.snapshot("huge") is None
 
 
-def test_the_names_of_expired_keys_leave_redis_too(on_redis, redis_server, start, monkeypatch):
-    monkeypatch.setattr("bot.store.blobs._SWEEP_EVERY", 0.0)
-    archive = start(on_redis)
+def test_the_names_of_expired_keys_leave_redis_too(on_redis, redis_server, start):
+    repository = start(on_redis, replace(QUICK, sweep_every=0))
     with redis.Redis.from_url(redis_server.url) as server:
         index, name = f"{on_redis.prefix}:keys", f"{on_redis.prefix}:claim/mention"
-        archive.claim("mention", 0.5)
+        repository.claim("mention", 0.5)
         for listed in (True, False):
             wait_until(lambda: (server.zscore(index, name) is not None) == listed, timeout=10, every=0.01)  # noqa: B023
 
 
-def test_a_slow_store_is_not_waited_for(on_redis, redis_server, start, monkeypatch):
+def test_a_slow_store_is_not_waited_for(on_redis, redis_server, start):
     with Proxy(redis_server.port) as proxy:
-        monkeypatch.setattr("bot.store.backends.redis._TIMEOUT", 60)
-        monkeypatch.setattr("bot.store.repository._READ_WAIT", 0.1)
-        archive = start(replace(on_redis, redis_url=f"redis://{LOOPBACK}:{proxy.port}"))
+        through_proxy = replace(on_redis, redis_url=f"redis://{LOOPBACK}:{proxy.port}")
+        repository = start(through_proxy, replace(QUICK, read_wait=0.1), timeout=60)
         proxy.switch(Mode.SILENT)
-        archive.ack(Ack("abc", "U1", 1.0))
-        assert (archive.claim("mention", 60), list(archive.acks()), archive.incidents()) == (True, ["abc"], [])
+        repository.ack(Ack("abc", "U1", 1.0))
+        assert (repository.claim("mention", 60), list(repository.acks()), repository.incidents()) == (True, ["abc"], [])
         with pytest.raises(StoreUnavailable, match="took more than"):
-            archive.snapshot("abc")
+            repository.snapshot("abc")
 
 
 def simulated(path):
     clock = Clock()
-    archive = Repository(SqliteStore(path, "stepwatch", clock), clock=clock)
-    archive.replica.start()
-    return archive, clock
+    repository = Repository(SqliteStore(path, "stepwatch", clock), clock=clock)
+    repository.replica.start()
+    return repository, clock
 
 
 def test_a_sets_closed_incident_is_found_behind_hundreds_of_newer_ones():
-    archive, clock = simulated(None)
+    repository, clock = simulated(None)
     for number, name in enumerate(["sites", *["shops"] * 250]):
         clock.now += 1
         incident = Incident(str(number), Topic.FAULT, f"ApplicationSet/argocd/{name}", name, 0, closed=clock.now)
-        archive.blobs.save(CLOSED, incident.id, msgspec.json.encode(incident), Priority.USUAL, name)
-    archive.blobs.exchange()
-    assert [incident.id for incident in archive.closed_incidents()] == [str(n) for n in range(250, 50, -1)]
-    assert archive.closed_incidents("Sites")[-1].name == "sites"
-    archive.close()
+        repository.blobs.save(CLOSED, incident.id, msgspec.json.encode(incident), Priority.USUAL, name)
+    repository.blobs.exchange()
+    assert [incident.id for incident in repository.closed_incidents()] == [str(n) for n in range(250, 50, -1)]
+    assert repository.closed_incidents("Sites")[-1].name == "sites"
+    repository.close()
 
 
 def test_a_log_is_kept_thirty_days_from_when_an_incident_last_needed_it():
-    archive, clock = simulated(None)
-    archive.save_log(run(1), "quoted")
-    archive.save_log(run(2), "other")
-    archive.blobs.exchange()
+    repository, clock = simulated(None)
+    repository.save_log(run(1), "quoted")
+    repository.save_log(run(2), "other")
+    repository.blobs.exchange()
     clock.now += 20 * DAY
-    archive.blobs.renew(LOGS, log_key(run(1).ref))
-    archive.blobs.exchange()
+    repository.blobs.renew(LOGS, log_key(run(1).ref))
+    repository.blobs.exchange()
     clock.now += 11 * DAY
-    assert (archive.logs(), archive.log_text(run(1).ref), archive.log_text(run(2).ref)) == ([run(1)], "quoted", None)
+    assert (repository.logs(), repository.log_text(run(1).ref), repository.log_text(run(2).ref)) == (
+        [run(1)],
+        "quoted",
+        None,
+    )
     clock.now += 20 * DAY
-    assert (archive.logs(), archive.log_text(run(1).ref)) == ([], None)
-    archive.close()
+    assert (repository.logs(), repository.log_text(run(1).ref)) == ([], None)
+    repository.close()
 
 
 def test_thirty_days_of_excess_stay_under_100_mb_and_a_crash_loop_evicts_only_itself(tmp_path):
-    archive, clock = simulated(tmp_path / "state.db")
+    repository, clock = simulated(tmp_path / "state.db")
     noise = random.Random(1).randbytes
-    archive.save_log(run(0, "quiet"), "the one failure of a quiet tenant")
-    archive.save_log(run(1, "loop"), "quoted by an incident")
-    archive.blobs.renew(LOGS, log_key(run(1, "loop").ref))
+    repository.save_log(run(0, "quiet"), "the one failure of a quiet tenant")
+    repository.save_log(run(1, "loop"), "quoted by an incident")
+    repository.blobs.renew(LOGS, log_key(run(1, "loop").ref))
     for day in range(30):
         clock.now += DAY * 0.99
         for number in range(day * 3 + 2, day * 3 + 5):
-            archive.save_log(run(number, "loop"), base64.b64encode(noise(700_000)).decode())
-        archive.save_snapshot(f"incident-{day}", {"objects.json": noise(700_000)})
+            repository.save_log(run(number, "loop"), base64.b64encode(noise(700_000)).decode())
+        repository.save_snapshot(f"incident-{day}", {"objects.json": noise(700_000)})
         for number in range(200):
-            archive.blobs.save(CLOSED, f"{day}-{number}", noise(2500), Priority.USUAL)
-            archive.blobs.save(THREADS, f"C012345678/{day}.{number}", noise(300), Priority.USUAL)
-        archive.blobs.exchange()
-    kept = [log.ref.pod for log in archive.logs()]
+            repository.blobs.save(CLOSED, f"{day}-{number}", noise(2500), Priority.USUAL)
+            repository.blobs.save(THREADS, f"C012345678/{day}.{number}", noise(300), Priority.USUAL)
+        repository.blobs.exchange()
+    kept = [log.ref.pod for log in repository.logs()]
     assert kept[:2] == ["setup-0", "setup-1"]
     assert "setup-2" not in kept
     assert kept[-1] == "setup-91"
-    assert archive.snapshot("incident-29")
-    assert not archive.snapshot("incident-0")
-    archive.close()
+    assert repository.snapshot("incident-29")
+    assert not repository.snapshot("incident-0")
+    repository.close()
     # The rest is for the histories and memories of 5,000 tenants.
     assert 60e6 < (tmp_path / "state.db").stat().st_size < 90e6
 
 
 def test_a_run_that_passed_keeps_its_text_in_the_store_and_no_excerpt_in_memory(on_sqlite, start):
-    archive = start(on_sqlite)
-    archive.save_log(run(1, exit_code=0), "all well")
-    archive.save_log(run(2), "not well")
-    assert [(log.exit_code, log.excerpt) for log in archive.logs()] == [(0, ""), (1, "error 2")]
-    assert archive.log_text(run(1).ref) == "all well"
+    repository = start(on_sqlite)
+    repository.save_log(run(1, exit_code=0), "all well")
+    repository.save_log(run(2), "not well")
+    assert [(log.exit_code, log.excerpt) for log in repository.logs()] == [(0, ""), (1, "error 2")]
+    assert repository.log_text(run(1).ref) == "all well"

@@ -33,40 +33,40 @@ def then():
 
 
 @pytest.fixture(params=["sqlite", "redis"])
-def archive(request, tmp_path):
+def repository(request, tmp_path):
     store = SqliteStore(Path(shutil.copy(SAMPLE / "store.sqlite", tmp_path)), "stepwatch", then)
     if request.param == "redis":
         stored = store.scan("")
         store.close()
         store = open_store(request.getfixturevalue("on_redis"))
         store.write({key: Put(value) for key, value in stored.items()})
-    archive = Repository(store, clock=then)
+    repository = Repository(store, clock=then)
     with capture_logs() as logged:
-        archive.start()
+        repository.start()
     assert [entry for entry in logged if entry["log_level"] != "info"] == []
-    yield archive
-    archive.close()
+    yield repository
+    repository.close()
 
 
-def test_the_open_incident_and_its_unsent_edit_carry_on(archive):
-    (incident,) = archive.thread(CHANNEL, OPEN["ts"]).incidents
-    assert (incident.name, incident.open, archive.acks()[incident.id].user) == ("sites", True, "U0ONCALL")
-    assert [mute.reason for mute in archive.mutes().values()] == ["migration"]
-    assert [served.version for served in archive.history("argocd/sites-tenant-b").served] == ["1.1.0", "1.0.0"]
-    (memory,) = archive.replica.all(keys.MEMORIES).values()
+def test_the_open_incident_and_its_unsent_edit_carry_on(repository):
+    (incident,) = repository.thread(CHANNEL, OPEN["ts"]).incidents
+    assert (incident.name, incident.open, repository.acks()[incident.id].user) == ("sites", True, "U0ONCALL")
+    assert [mute.reason for mute in repository.mutes().values()] == ["migration"]
+    assert [served.version for served in repository.history("argocd/sites-tenant-b").served] == ["1.1.0", "1.0.0"]
+    (memory,) = repository.replica.all(keys.MEMORIES).values()
     assert msgspec.json.decode(memory, type=AppState).failure.object == "Job/setup"
-    outbox = Outbox(archive, archive.replica.term)
-    ((intent,),) = outbox.lanes().values()
-    parcel = outbox.parcel(intent.message)
-    assert "sites is stuck at step 2" in draw(intent, parcel.message, parcel.incidents, Options(channel="x")).gist
-    assert (outbox.blank, metadata.about(parcel)) == (False, OPEN["metadata"]["event_payload"]["about"])
+    outbox = Outbox(repository, repository.replica.term)
+    ((entry,),) = outbox.pending().values()
+    outgoing = outbox.outgoing(entry.message)
+    assert "sites is stuck at step 2" in draw(entry, outgoing.message, outgoing.incidents, Options(channel="x")).gist
+    assert (outbox.blank, metadata.about(outgoing)) == (False, OPEN["metadata"]["event_payload"]["about"])
 
 
-def test_the_closed_incident_keeps_its_thread_log_and_snapshot(archive):
-    (incident,) = archive.closed_incidents()
-    assert archive.thread(CHANNEL, CLOSED["ts"]).incidents == (incident,)
-    assert "is not writable" in archive.log_text(incident.logs[0])
-    assert archive.snapshot(incident.id) == {"apps": b"argocd/shops-globex"}
+def test_the_closed_incident_keeps_its_thread_log_and_snapshot(repository):
+    (incident,) = repository.closed_incidents()
+    assert repository.thread(CHANNEL, CLOSED["ts"]).incidents == (incident,)
+    assert "is not writable" in repository.log_text(incident.logs[0])
+    assert repository.snapshot(incident.id) == {"apps": b"argocd/shops-globex"}
 
 
 def test_the_labels_in_slack_are_still_read():

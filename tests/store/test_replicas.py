@@ -26,14 +26,14 @@ def soon(condition):
     return wait_until(condition, timeout=20, every=0.01)
 
 
-def open_incident(archive, name):
+def open_incident(repository, name):
     incident = Incident(name, Topic.FAULT, f"ApplicationSet/argocd/{name}", name, time.time())
-    assert archive.replica.commit(soon(lambda: [t] if (t := archive.replica.term) is not None else None)[0],
+    assert repository.replica.commit(soon(lambda: [t] if (t := repository.replica.term) is not None else None)[0],
                                   [put(keys.INCIDENTS, name, incident)])  # fmt: skip
 
 
-def names(archive):
-    return {incident.id for incident in archive.incidents()}
+def names(repository):
+    return {incident.id for incident in repository.incidents()}
 
 
 @pytest.fixture
@@ -184,12 +184,12 @@ def test_a_redis_that_is_out_of_memory_counts_as_away(start):
 
 
 def test_a_newer_release_that_takes_over_the_store_stops_this_one(on_redis, start):
-    archive = start(on_redis)
+    repository = start(on_redis)
     with contextlib.closing(open_store(on_redis)) as store:
         store.write({"format": Put(b"2")})
-        open_incident(archive, "sites")
-        assert isinstance(soon(lambda: archive.replica.failure), NewerFormat)
-        assert (archive.replica.role, store.keys("live/incident/")) == (ReplicaRole.STANDBY, [])
+        open_incident(repository, "sites")
+        assert isinstance(soon(lambda: repository.replica.failure), NewerFormat)
+        assert (repository.replica.role, store.keys("live/incident/")) == (ReplicaRole.STANDBY, [])
 
 
 def test_one_broken_record_hides_no_other(options, start):

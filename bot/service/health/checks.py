@@ -8,7 +8,7 @@ from bot.service.health.components import Components
 Checks = dict[str, str]
 """By name, what is wrong, or nothing."""
 
-# The loop and the desk turn every second. This leaves room for a first pass over a large fleet on a throttled CPU.
+# The loop and the notifier step every second. This leaves room for a first pass over a large fleet on a slow CPU.
 _HUNG_AFTER = 120.0
 # Longer than Slack's rate limits make a burst wait.
 _OUTBOX_STUCK_AFTER = 300.0
@@ -32,7 +32,7 @@ def readiness(components: Components) -> Checks:
     return liveness(components) | {
         "hub": hub,
         "slack": "" if components.slack_connected() else "is not connected",
-        "store": "does not answer" if components.repository.replica.away else "",
+        "store": "does not answer" if components.repository.away else "",
     }
 
 

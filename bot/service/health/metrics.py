@@ -43,7 +43,7 @@ class _Bot(Collector):
             yield from _totals(report)
             yield from _sets(report)
         # A standby without the store does not hear of acks or recoveries, and would page for them.
-        if components.notifier.leader or not components.repository.replica.away:
+        if components.notifier.leader or not components.repository.away:
             yield from _incidents([incident for incident in components.repository.incidents() if incident.open])
 
 
@@ -52,7 +52,7 @@ def _own_state(components: Components) -> Iterator[Metric]:
     yield _single("ready", "1 if /readyz passes.", not any(readiness(components).values()))
     yield _single("leader", "1 on the replica that posts.", notifier.leader)
     yield _single("slack_connected", "1 while the Socket Mode connection stands.", components.slack_connected())
-    yield _single("store_up", "1 while the store answers.", not components.repository.replica.away)
+    yield _single("store_up", "1 while the store answers.", not components.repository.away)
     yield _single("outbox_size", "Posts, edits and replies that wait to be sent.", notifier.outbox_size)
     yield _single("outbox_age_seconds", "How long the oldest of them has waited.", max(notifier.outbox_age, 0))
     yield _single("loop_idle_seconds", "Time since the judging loop last turned.", components.loop.idle_for)

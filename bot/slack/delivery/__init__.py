@@ -5,7 +5,8 @@ for that label before it sends again, and it goes over the channel afterwards to
 """
 
 from bot.slack.delivery.sender import SlackSender
-from bot.slack.delivery.worker import OutboxWorker, Recovered, RetryLater, Sender
+from bot.slack.delivery.worker import OutboxWorker, RetryLater, Sender
+from bot.store.outbox import Recovered
 
 # The names that were released first.
 Courier = OutboxWorker

@@ -7,15 +7,16 @@ from collections.abc import Callable
 from bot.notify.cards.render import draw
 from bot.notify.options import Options
 from bot.notify.records import Action, OutboxEntry
-from bot.slack.delivery import Recovered
 from bot.store.keys import Posted
-from bot.store.outbox import Outbox, Outgoing
+from bot.store.outbox import Outbox, Outgoing, Recovered
 from bot.views import terminal
 
 _WOULD = {Action.POST: "would post", Action.EDIT: "would edit", Action.REPLY: "would reply to"}
 
 
 class DryRunSender:
+    """Prints each post, edit and reply, and marks it as sent."""
+
     def __init__(self, options: Options) -> None:
         self._options = options
         self._posts = 0
@@ -27,17 +28,17 @@ class DryRunSender:
         self._outbox = outbox
         recover([])
 
-    def send(self, parcel: Outgoing, lane: list[OutboxEntry]) -> None:
-        intent, channel = lane[0], parcel.message.channel
-        if (posted := parcel.posted) is None:
+    def send(self, outgoing: Outgoing, entries: list[OutboxEntry]) -> None:
+        entry, channel = entries[0], outgoing.message.channel
+        if (posted := outgoing.posted) is None:
             self._posts += 1
             posted = Posted(channel, str(self._posts))
-        document = draw(intent, parcel.message, parcel.incidents, self._options)
-        heading = f"── {time.strftime('%H:%M:%S')} {_WOULD[intent.action]} message {posted.ts}"
+        document = draw(entry, outgoing.message, outgoing.incidents, self._options)
+        heading = f"── {time.strftime('%H:%M:%S')} {_WOULD[entry.action]} message {posted.ts}"
         heading += f" in {channel} ──" if channel else " ──"
         print(heading, terminal.render(document, color=sys.stdout.isatty()).rstrip(), "", sep="\n", flush=True)
-        replied = intent.action is Action.REPLY
-        self._outbox.finish([intent] if replied else [one for one in lane if one.action is not Action.REPLY], posted)
+        replied = entry.action is Action.REPLY
+        self._outbox.finish([entry] if replied else [one for one in entries if one.action is not Action.REPLY], posted)
 
     def tidy(self) -> bool:
         return False

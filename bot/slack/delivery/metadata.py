@@ -16,7 +16,7 @@ Json = dict[str, Any]
 class MessageMetadata(Value, frozen=True, omit_defaults=True):
     format: int
     install: str
-    id: str  # of the message, or of a reply's intent
+    id: str  # of the message, or of a reply's outbox entry
     about: str  # equal where two replicas, each with ids of its own, would say the same
     open: bool = False
     drawn: str = ""
@@ -38,16 +38,16 @@ _EVENT = "stepwatch_message"
 REMOVED: Json = {"event_type": "stepwatch_duplicate", "event_payload": {"format": _FORMAT}}
 
 
-def parent_label(install: str, parcel: Outgoing, content: Json, marker: str) -> MessageMetadata:
+def parent_label(install: str, outgoing: Outgoing, content: Json, marker: str) -> MessageMetadata:
     return MessageMetadata(
-        _FORMAT, install, parcel.message.id, about(parcel), parcel.open, _fingerprint(content), marker
+        _FORMAT, install, outgoing.message.id, about(outgoing), outgoing.open, _fingerprint(content), marker
     )
 
 
-def reply_label(install: str, intent: OutboxEntry) -> MessageMetadata:
-    """The time is part of the id, because a message that was rebuilt may number its intents again."""
-    kinds = sorted({kind_of(news) for news in intent.news})[:_MOST_KINDS]
-    return MessageMetadata(_FORMAT, install, f"{intent.id}@{intent.at:.3f}", " ".join(kinds))
+def reply_label(install: str, entry: OutboxEntry) -> MessageMetadata:
+    """The time is part of the id, because a message that was rebuilt may number its entries again."""
+    kinds = sorted({kind_of(news) for news in entry.news})[:_MOST_KINDS]
+    return MessageMetadata(_FORMAT, install, f"{entry.id}@{entry.at:.3f}", " ".join(kinds))
 
 
 def kind_of(news: TimelineEntry) -> str:
@@ -55,11 +55,11 @@ def kind_of(news: TimelineEntry) -> str:
     return _fingerprint((news.name, str(news.what)))[:8]
 
 
-def about(parcel: Outgoing) -> str:
-    message = parcel.message
+def about(outgoing: Outgoing) -> str:
+    message = outgoing.message
     if message.form is Form.DIGEST:
         return _fingerprint(str(Form.DIGEST))
-    subjects = sorted({(incident.rollout, str(incident.topic)) for incident in parcel.incidents})
+    subjects = sorted({(incident.rollout, str(incident.topic)) for incident in outgoing.incidents})
     return _fingerprint((message.form is Form.TEAM, message.channel, subjects))
 
 

@@ -1,50 +1,50 @@
 """What the sender does between sends: it reads back channels and threads, and mends what faults left there."""
 
+import contextlib
 import time
 from collections.abc import Callable
 
 import structlog
 
 from bot.notify.records import Form
-from bot.slack.client import TOKEN_ERRORS, Refused
+from bot.slack.client import Refused
 from bot.slack.delivery.api import SlackApi
 from bot.slack.delivery.duplicates import Duplicates
-from bot.slack.delivery.worker import Recovered
-from bot.store.outbox import Outbox
-
-_SURVEY_EVERY = 15.0  # seconds; a duplicate must be gone within a minute
-_SURVEY_GAP = 3.0  # with many channels, which share one rate limit
-# A call that got no answer can still land. A thread in doubt is read again this many seconds later.
-_AUDITS = (2.0, 15.0, 45.0)
+from bot.store.outbox import Outbox, Recovered
 
 log = structlog.get_logger()
 
 
 class ReadBack:
+    """Decides which channel or thread is read next. A thread is read again after a call that got no answer."""
+
     def __init__(
-        self, calls: SlackApi, outbox: Outbox, channels: list[str], recover: Callable[[list[Recovered]], None]
+        self, api: SlackApi, outbox: Outbox, channels: list[str], recover: Callable[[list[Recovered]], None]
     ) -> None:
-        self.duplicates = Duplicates(calls, outbox)
-        self._calls = calls
+        self.duplicates = Duplicates(api, outbox)
+        self._api = api
+        self._timing = api.timing
         self._outbox = outbox
         self._channels = channels
         self._recover = recover
         self._unread = list(channels)
         self._reported = False
-        self._audits = {parcel.message.id: [time.monotonic() + _AUDITS[0]] for parcel in outbox.parcels()}
-        for message_id in outbox.lanes():
-            self.doubt(message_id)
+        self._checks_due = {
+            outgoing.message.id: [time.monotonic() + self._timing.rechecks[0]] for outgoing in outbox.all_outgoing()
+        }
+        for message_id in outbox.pending():
+            self.recheck(message_id)
 
-    def doubt(self, message_id: str) -> None:
-        self._audits[message_id] = [time.monotonic() + seconds for seconds in _AUDITS]
+    def recheck(self, message_id: str) -> None:
+        self._checks_due[message_id] = [time.monotonic() + seconds for seconds in self._timing.rechecks]
 
     def work(self) -> bool:
         for message_id in self._outbox.take_doubts():
-            self.doubt(message_id)
+            self.recheck(message_id)
             self._unread = list(self._channels)
         if self._unread:
-            if channel := self._calls.channel_id(self._unread[0]):
-                self.duplicates.survey(channel)
+            if channel := self._api.channel_id(self._unread[0]):
+                self.duplicates.read_channel(channel)
             del self._unread[0]
             return True
         if (found := self.duplicates.recoverable()) or not self._reported:
@@ -53,47 +53,45 @@ class ReadBack:
         if removal := self.duplicates.next_removal():
             removal()
             return True
-        return self._survey_one() or self._audit_one()
+        return self._read_next_channel() or self._check_next_thread()
 
-    def _survey_one(self) -> bool:
-        used = {parcel.posted.channel for parcel in self._outbox.parcels() if parcel.posted}
-        last = {channel: self.duplicates.surveyed.get(channel, 0) for channel in used}
+    def _read_next_channel(self) -> bool:
+        used = {outgoing.posted.channel for outgoing in self._outbox.all_outgoing() if outgoing.posted}
+        last = {channel: self.duplicates.read_at.get(channel, 0) for channel in used}
         channel = min(last, key=last.__getitem__, default=None)
-        if channel is None or time.time() - last[channel] < max(_SURVEY_EVERY, _SURVEY_GAP * len(used)):
+        every = max(self._timing.read_every, self._timing.read_gap * len(used))
+        if channel is None or time.time() - last[channel] < every:
             return False
-        self.duplicates.survey(channel)
+        self.duplicates.read_channel(channel)
         return True
 
-    def _audit_one(self) -> bool:
-        now, busy = time.monotonic(), self._outbox.lanes()
-        message_id = next((key for key, due in self._audits.items() if due[0] <= now and key not in busy), None)
+    def _check_next_thread(self) -> bool:
+        now, busy = time.monotonic(), self._outbox.pending()
+        message_id = next((key for key, due in self._checks_due.items() if due[0] <= now and key not in busy), None)
         if message_id is None:
             return False
-        try:
-            self._audit(message_id)
-        except Refused as refusal:
-            if refusal.code in TOKEN_ERRORS:
-                raise
-        if later := [due for due in self._audits.pop(message_id) if due > now]:
-            self._audits[message_id] = later
+        with contextlib.suppress(Refused):
+            self._check_thread(message_id)
+        if later := [due for due in self._checks_due.pop(message_id) if due > now]:
+            self._checks_due[message_id] = later
         return True
 
-    def _audit(self, message_id: str) -> None:
+    def _check_thread(self, message_id: str) -> None:
         """Removes replies that came twice, and draws the parent again if a late edit has overwritten a newer one."""
-        parcel = self._outbox.parcel(message_id)
-        if not parcel or not (posted := parcel.posted) or not posted.ts or parcel.message.form is Form.DIGEST:
+        outgoing = self._outbox.outgoing(message_id)
+        if not outgoing or not (posted := outgoing.posted) or not posted.ts or outgoing.message.form is Form.DIGEST:
             return
-        if time.time() - self.duplicates.surveyed.get(posted.channel, 0) > _SURVEY_GAP:
-            self.duplicates.survey(posted.channel)  # With many channels, its turn may be minutes away.
-        if (thread := self._calls.thread(posted.channel, posted.ts)) is None:
+        if time.time() - self.duplicates.read_at.get(posted.channel, 0) > self._timing.read_gap:
+            self.duplicates.read_channel(posted.channel)  # With many channels, its next reading may be minutes away.
+        if (thread := self._api.thread(posted.channel, posted.ts)) is None:
             return
         parent, *replies = thread
         sent = set()
         for reply in replies:
             if reply.label and reply.label.id in sent:
-                self._calls.delete(reply.channel, reply.ts)
+                self._api.delete(reply.channel, reply.ts)
                 log.info("duplicate_removed", channel=reply.channel, ts=reply.ts)
             elif reply.label:
                 sent.add(reply.label.id)
         if parent.label and parent.label.drawn != posted.drawn:
-            self._outbox.record(parcel.message, posted, redraw=True)
+            self._outbox.record(outgoing.message, posted, redraw=True)

@@ -1,41 +1,281 @@
-"""The sender that speaks to Slack."""
+"""Sends outbox entries to Slack."""
 
+import dataclasses
+import time
 from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import structlog
+from msgspec.structs import replace
 
+from bot.notify.cards.render import draw
+from bot.notify.dispatch.restore import marker
 from bot.notify.options import Options
-from bot.notify.records import OutboxEntry
-from bot.slack.client import Client, SlackUnreachable
-from bot.slack.delivery.api import SlackApi
+from bot.notify.records import Action, OutboxEntry, TimelineEntry
+from bot.slack.blocks import render, render_plain
+from bot.slack.client import Client, Refused, SlackFailure, SlackUnreachable, TimedOut, Unanswered
+from bot.slack.delivery import metadata
+from bot.slack.delivery.api import REINSTALL, SlackApi
+from bot.slack.delivery.metadata import Json, Seen
 from bot.slack.delivery.read_back import ReadBack
-from bot.slack.delivery.sending import Sending
-from bot.slack.delivery.worker import Recovered
-from bot.store.outbox import Outbox, Outgoing
+from bot.slack.delivery.timing import DEFAULT_TIMING, DeliveryTiming
+from bot.slack.delivery.worker import RetryLater
+from bot.store.keys import Posted
+from bot.store.outbox import Outbox, Outgoing, Recovered
+from bot.store.replication.lease import ReplicaRole
+from bot.views.document import Document, say
+
+T = TypeVar("T")
+_News = tuple[TimelineEntry, ...]
+
+_CHANNEL_ERRORS = frozenset(
+    {"channel_not_found", "not_in_channel", "is_archived", "is_inactive", "restricted_action",
+     "restricted_action_read_only_channel", "restricted_action_thread_only_channel", "team_access_not_granted"}
+)  # fmt: skip
+_THREAD_ERRORS = frozenset(
+    {"cannot_reply_to_message", "thread_not_found", "restricted_action_thread_locked",
+     "restricted_action_non_threadable_channel"}
+)  # fmt: skip
+_EDIT_ERRORS = frozenset({"cant_update_message", "edit_window_closed"})
+_NOT_THE_CONTENT = _CHANNEL_ERRORS | _THREAD_ERRORS | _EDIT_ERRORS | {"message_not_found", "missing_scope"}
+_SAME_NEWS = 180.0  # how much earlier another replica may have told the same
 
 log = structlog.get_logger()
 
 
+class _Uncertain(NamedTuple):
+    """A message's next post or reply may have been sent already."""
+
+    since: float
+    arrives_by: float
+
+
 class SlackSender:
-    def __init__(self, client: Client, options: Options, install: str) -> None:
-        self._calls = SlackApi(client, install)
+    """Reads Slack first where an entry may have been sent already, and falls back where Slack refuses it."""
+
+    def __init__(self, client: Client, options: Options, install: str, timing: DeliveryTiming = DEFAULT_TIMING) -> None:
+        self._api = SlackApi(client, install, timing)
+        self._client = client
         self._options = options
+        self._timing = timing
         named = (options.channel, *(route.channel for route in options.routes), *options.channels)
         self._channels = [channel for channel in dict.fromkeys((*named, *options.tenant_channels)) if channel]
 
     def check(self) -> None:
+        """Only the default channel is worth refusing to start for: the others fall back on it."""
         try:
-            self._calls.check(self._options.channel, self._channels)
+            self._client.identity()
+            self._client.channel_ids(self._channels, needed=[self._options.channel])
         except SlackUnreachable as error:
             log.error("slack_unreachable", error=str(error), effect="alerts wait in the outbox")
 
     def take_over(self, outbox: Outbox, recover: Callable[[list[Recovered]], None]) -> None:
-        self._calls.check_term = outbox.check_term
-        self._read_back = ReadBack(self._calls, outbox, self._channels, recover)
-        self._sending = Sending(self._calls, self._options, outbox, self._read_back)
-
-    def send(self, parcel: Outgoing, lane: list[OutboxEntry]) -> None:
-        self._sending.send(parcel, lane)
+        self._api.check_term = outbox.check_term
+        self._outbox = outbox
+        self._read_back = ReadBack(self._api, outbox, self._channels, recover)
+        self._uncertain: dict[str, _Uncertain] = {}
+        for message_id in outbox.pending():  # The last leader may have sent anything that it left.
+            self._mark_uncertain(message_id, self._timing.arrival)
 
     def tidy(self) -> bool:
         return self._read_back.work()
+
+    def send(self, parcel: Outgoing, lane: list[OutboxEntry]) -> None:
+        """Each step ends by changing the outbox or the message's place, and the next call goes on from there."""
+        outgoing, entries = parcel, lane
+        posted = outgoing.posted
+        try:
+            if not posted or not posted.ts:
+                self._post(outgoing, entries)
+            elif entries[0].action is Action.REPLY:
+                self._reply(outgoing, posted, entries[0])
+            else:
+                self._edit(outgoing, posted, entries)
+        except Refused as refusal:
+            self._fall_back(outgoing, entries[0], refusal)
+        waiting = self._outbox.pending()
+        self._uncertain = {key: doubt for key, doubt in self._uncertain.items() if key in waiting}
+
+    def _post(self, outgoing: Outgoing, entries: list[OutboxEntry]) -> None:
+        posted = outgoing.posted or Posted("")
+        channel = self._api.channel_id(self._options.channel if posted.moved else outgoing.message.channel)
+        if channel is None:
+            raise Refused("channel_not_found")
+        self._api.check_rate_limit(channel, reply=False)
+        duplicates, read_at = self._read_back.duplicates, time.monotonic()
+        if (
+            outgoing.message.id in self._uncertain
+            or channel not in duplicates.read_at
+            or self._outbox.role is not ReplicaRole.LEADER
+        ):
+            self._read_first(entries[0], lambda: duplicates.read_channel(channel))
+        posted = replace(posted, channel=channel, replied="", borrowed=())
+        if ts := duplicates.copy_of(outgoing, channel):
+            # The entry stays, and is sent as an edit: that copy may be older than what is known now.
+            self._outbox.record(outgoing.message, replace(posted, ts=ts), redraw=entries[0].action is Action.REPLY)
+            log.info("message_found", message=outgoing.message.id, channel=channel, ts=ts)
+            return
+        self._wait_for_late_arrival(entries[0], read_at)
+        entry = replace(entries[0], action=Action.POST, news=(), mentions=())
+        ts, drawn = self._write_parent(outgoing, posted, entry, partial(self._api.post, channel))
+        self._parent_written(outgoing, entries, replace(posted, ts=ts, drawn=drawn))
+        log.info(
+            "message_posted", message=outgoing.message.id, channel=channel, ts=ts, incidents=len(outgoing.incidents)
+        )
+
+    def _edit(self, outgoing: Outgoing, posted: Posted, entries: list[OutboxEntry]) -> None:
+        entry = replace(entries[0], action=Action.EDIT)
+        _, drawn = self._write_parent(outgoing, posted, entry, partial(self._api.update, posted.channel, posted.ts))
+        self._parent_written(outgoing, entries, replace(posted, drawn=drawn))
+
+    def _parent_written(self, outgoing: Outgoing, entries: list[OutboxEntry], posted: Posted) -> None:
+        """The parent was drawn from the newest state, so every edit that waited is done."""
+        if done := [entry for entry in entries if entry.action is not Action.REPLY]:
+            self._outbox.finish(done, posted)
+        else:
+            self._outbox.record(outgoing.message, posted)
+
+    def _reply(self, outgoing: Outgoing, posted: Posted, entry: OutboxEntry) -> None:
+        """Always reads the thread first: Slack may take a reply to a deleted parent, and show it to nobody."""
+        self._api.check_rate_limit(posted.channel, reply=True)
+        read_at = time.monotonic()
+        thread = self._read_first(entry, lambda: self._api.thread(posted.channel, posted.ts) or [])
+        if thread == []:
+            raise Refused("message_not_found")
+        replies, sent = (thread or [])[1:], metadata.reply_label(self._api.install, entry).id
+        ts = next((reply.ts for reply in replies if reply.label and reply.label.id == sent), None)
+        if ts is None:
+            unsent, borrowed = _unsent_news(replies, posted, entry)
+            if borrowed and not unsent:
+                self._outbox.finish([entry], replace(posted, borrowed=(*posted.borrowed, *borrowed)))
+                return
+            self._wait_for_late_arrival(entry, read_at)
+            ts = self._write_reply(outgoing, posted, replace(entry, news=unsent), parent_stands=bool(thread))
+        self._outbox.finish([entry], replace(posted, replied=ts, borrowed=()))
+
+    def _write_reply(self, outgoing: Outgoing, posted: Posted, entry: OutboxEntry, *, parent_stands: bool) -> str:
+        document, post = self._draw(outgoing, posted, entry), partial(self._api.post, posted.channel)
+        place = {"thread_ts": posted.ts, "reply_broadcast": entry.broadcast}
+        encoded = metadata.metadata(metadata.reply_label(self._api.install, entry))
+        try:
+            return self._write(entry, document, lambda content: post(content | place, encoded))
+        except Refused as refusal:
+            # A parent that may have been deleted is posted again, but only once for this.
+            if refusal.code not in _THREAD_ERRORS or not (parent_stands or posted.note):
+                raise
+            return self._write(entry, _with_note(document, f"Slack refused this in the thread ({refusal.code})."), post)
+
+    def _fall_back(self, outgoing: Outgoing, entry: OutboxEntry, refusal: Refused) -> None:
+        code, posted, message = refusal.code, outgoing.posted or Posted(""), outgoing.message
+        if code in _CHANNEL_ERRORS:
+            default = self._options.channel
+            self._client.forget(default if posted.moved else message.channel)
+            if posted.moved or message.channel == default:
+                raise Refused(f"{code}: unarchive the channel {default}, or /invite the bot to it")
+            note = f"Meant for the channel {message.channel}, which the bot cannot post in ({code})."
+            self._outbox.record(message, replace(posted, ts="", moved=True, note=note))
+        elif code == "missing_scope":
+            raise Refused(f"{code}: {REINSTALL}")
+        elif not posted.ts:
+            raise refusal
+        elif code == "message_not_found" or code in _THREAD_ERRORS:
+            self._read_back.duplicates.forget(posted.channel, posted.ts)
+            self._outbox.record(message, replace(posted, ts="", note="Posted again: the first message was deleted."))
+            self._mark_uncertain(message.id, 0)  # A leader may have removed it for its own copy.
+        elif code in _EDIT_ERRORS and not outgoing.open:
+            note = f"Posted again: the first message can no longer be edited ({code})."
+            self._outbox.record(message, replace(posted, ts="", note=note, former=(*posted.former, posted.ts)))
+        else:
+            # The parent stands, and what follows must not wait for ever behind this.
+            self._outbox.finish([entry])
+        log.warning("slack_refused", message=message.id, action=str(entry.action), error=code)
+
+    def _mark_uncertain(self, message_id: str, arrives_within: float) -> None:
+        now = time.monotonic()
+        self._uncertain[message_id] = _Uncertain(now, now + arrives_within)
+
+    def _read_first(self, entry: OutboxEntry, read: Callable[[], T]) -> T | None:
+        """None where Slack will not show it, and sending is still better than waiting."""
+        if self._outbox.role is not ReplicaRole.LEADER and entry.message not in self._uncertain:
+            self._mark_uncertain(entry.message, -1)
+        doubt = self._uncertain.get(entry.message)
+        patient = doubt is not None and time.monotonic() < doubt.since + self._timing.read_patience
+        if doubt and not patient:
+            self._api.ping()  # While all of Slack is down, a failed read is no reason to send blind.
+        try:
+            return read()
+        except Refused:
+            pass
+        except RetryLater as later:
+            if patient:
+                raise RetryLater(min(later.seconds, 5)) from None
+        except SlackFailure:
+            if patient:
+                raise
+        return None
+
+    def _wait_for_late_arrival(self, entry: OutboxEntry, read_at: float) -> None:
+        if (doubt := self._uncertain.get(entry.message)) and read_at < doubt.arrives_by:
+            raise RetryLater(min(doubt.arrives_by - read_at, 2 * self._timing.arrival))
+
+    def _write_parent(
+        self, outgoing: Outgoing, posted: Posted, entry: OutboxEntry, call: Callable[[Json, Json], T]
+    ) -> tuple[T, str]:
+        restore_marker = marker(outgoing.message, outgoing.incidents)
+
+        def labelled(content: Json) -> tuple[T, str]:
+            label = metadata.parent_label(self._api.install, outgoing, content, restore_marker)
+            try:
+                return call(content, metadata.metadata(label)), label.drawn
+            except Refused as refusal:
+                if "metadata" not in refusal.code:
+                    raise
+                return call(content, metadata.metadata(replace(label, marker=""))), label.drawn
+
+        document = self._draw(outgoing, posted, entry)
+        return self._write(entry, _with_note(document, posted.note), labelled)
+
+    def _draw(self, outgoing: Outgoing, posted: Posted, entry: OutboxEntry) -> Document:
+        """A message that moved is drawn for its new channel, which may not be allowed logs."""
+        channel = self._options.channel if posted.moved else outgoing.message.channel
+        return draw(replace(entry, channel=channel), outgoing.message, outgoing.incidents, self._options)
+
+    def _write(self, entry: OutboxEntry, document: Document, call: Callable[[Json], T]) -> T:
+        try:
+            try:
+                return call(render(document))
+            except Refused as refusal:
+                if refusal.code in _NOT_THE_CONTENT:
+                    raise
+                log.warning("blocks_refused", message=entry.message, error=refusal.code, effect="sent as plain text")
+                return call(
+                    render_plain(_with_note(document, f"Plain text: Slack refused the layout ({refusal.code})."))
+                )
+        except Unanswered as failure:
+            if entry.action is not Action.EDIT:
+                late = self._timing.arrival_after_timeout if isinstance(failure, TimedOut) else self._timing.arrival
+                self._mark_uncertain(entry.message, late)
+            self._read_back.recheck(entry.message)
+            if self._outbox.role is not ReplicaRole.LEADER:
+                self._outbox.doubt(entry.message)
+            raise
+
+
+def _unsent_news(replies: list[Seen], posted: Posted, entry: OutboxEntry) -> tuple[_News, list[str]]:
+    """The news that no other replica has told, and what the rest was matched with.
+
+    A replica whose replies the store never heard of may have grouped the same news another way.
+    """
+    ours = [(float(reply.ts), reply.label) for reply in replies if reply.label]
+    counted = {label.id for ts, label in ours if ts <= float(posted.replied or 0)}
+    foreign = [label for ts, label in ours if label.id not in counted and ts > entry.at - _SAME_NEWS]
+    heard = [(kind, f"{label.id} {kind}") for label in foreign for kind in label.about.split()]
+    unused = {kind: mention for kind, mention in reversed(heard) if mention not in posted.borrowed}
+    kinds = [metadata.kind_of(news) for news in entry.news]
+    unsent = tuple(news for news, kind in zip(entry.news, kinds, strict=True) if kind not in unused)
+    return unsent, [unused[kind] for kind in kinds if kind in unused]
+
+
+def _with_note(document: Document, note: str) -> Document:
+    return dataclasses.replace(document, parts=(*document.parts, say(note, aside=True))) if note else document

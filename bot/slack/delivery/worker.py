@@ -1,48 +1,37 @@
 """The thread that works through the outbox: in order within a message's thread, and no message holds up another."""
 
-import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from functools import partial
+from typing import Protocol
 
 import structlog
 
+from bot.background import BackgroundThread
 from bot.notify.records import Action, OutboxEntry
 from bot.slack.client import SlackFailure, Unanswered
-from bot.store.keys import Posted
-from bot.store.outbox import LeaseLost, Outbox, Outgoing
+from bot.slack.delivery.timing import DEFAULT_TIMING, DeliveryTiming
+from bot.store.outbox import LeaseLost, Outbox, Outgoing, Recovered
 from bot.store.replication.lease import ReplicaRole
 
 _LOG_WAIT = 0.5
-_STORE_WAIT = 0.3  # for an intent to be stored; past that the alert matters more than the chance of a duplicate
-_IDLE = 1.0
-_LONGEST_PAUSE = 8.0
+_STORE_WAIT = 0.3  # for an entry to be stored; past that the alert matters more than the chance of a duplicate
 _URGENCY = {Action.POST: 0, Action.REPLY: 1, Action.EDIT: 2}
-# Without the store several replicas may act. Each lets the better placed go first, and then finds its message.
-_HEAD_START = {ReplicaRole.CUT_OFF: 2.0, ReplicaRole.DEPUTY: 6.0}
 
 log = structlog.get_logger()
 
 
 class RetryLater(Exception):
-    """Nothing went wrong, but this is not the moment."""
+    """Nothing went wrong, but the call has to wait for this many seconds."""
 
     def __init__(self, seconds: float) -> None:
         super().__init__(seconds)
         self.seconds = seconds
 
 
-class Recovered(NamedTuple):
-    """An open message in Slack that the store knows nothing of."""
-
-    message: str
-    marker: str
-    posted: Posted
-
-
 class Sender(Protocol):
-    """Only the courier's thread calls it, `check` aside."""
+    """Where messages go. Only the worker's thread calls it, except for `check`."""
 
     def check(self) -> None:
         """Raises UserError if the settings are wrong."""
@@ -51,40 +40,50 @@ class Sender(Protocol):
         """A term begins. `recover` is called once the channels were read, and again whenever something turns up."""
 
     def send(self, parcel: Outgoing, lane: list[OutboxEntry]) -> None:
-        """Sends the first intent, and takes out of the outbox what that made needless. May raise Later."""
+        """Sends the first of a message's entries, and removes those that this made needless. May raise RetryLater."""
 
     def tidy(self) -> bool:
-        """Does one piece of upkeep, and says whether there was any. May raise Later."""
+        """Makes one check for duplicates, and says whether any was due. May raise RetryLater."""
 
 
 @dataclass
-class _Setback:
+class _Backoff:
     until: float = 0.0
     failures: int = 0
     problem: str = ""
 
-    def fail(self, problem: str) -> None:
-        self.until = time.monotonic() + min(0.5 * 2 ** min(self.failures, 10), _LONGEST_PAUSE)
-        self.failures, self.problem = self.failures + 1, problem
+    def fail(self, problem: str, longest: float) -> bool:
+        """True if the problem is another than last time, and so worth logging."""
+        self.until = time.monotonic() + min(0.5 * 2 ** min(self.failures, 10), longest)
+        before, self.failures, self.problem = self.problem, self.failures + 1, problem
+        return problem != before
 
 
 class OutboxWorker:
-    def __init__(self, sender: Sender, recover: Callable[[Outbox, list[Recovered]], None]) -> None:
+    """Hands the sender one message at a time, most urgent first, and backs off from those that fail."""
+
+    def __init__(
+        self,
+        sender: Sender,
+        recover: Callable[[Outbox, list[Recovered]], None],
+        timing: DeliveryTiming = DEFAULT_TIMING,
+    ) -> None:
+        self._timing = timing
+        self._role_delay = {ReplicaRole.CUT_OFF: timing.cut_off_delay, ReplicaRole.DEPUTY: timing.deputy_delay}
         self._sender = sender
         self._recover = recover
         self._assigned: Outbox | None = None
         self._outbox: Outbox | None = None
-        self._lanes: dict[str, _Setback] = {}
-        self._all = _Setback()  # spares a Slack that is down a call for every waiting message
-        self._read_back = _Setback()
-        self._wake = threading.Event()
+        self._backoffs: dict[str, _Backoff] = {}
+        self._slack_backoff = _Backoff()  # spares a Slack that is down a call for every waiting message
+        self._read_backoff = _Backoff()
         self._stop_by: float | None = None
-        self._thread = threading.Thread(target=self._run, name="delivery", daemon=True)
+        self._thread = BackgroundThread("delivery", self._step, self._drain)
 
     @property
     def problem(self) -> str:
         """Why something that waits could not be sent."""
-        return next((setback.problem for setback in list(self._lanes.values()) if setback.problem), "")
+        return next((backoff.problem for backoff in list(self._backoffs.values()) if backoff.problem), "")
 
     def start(self) -> None:
         self._thread.start()
@@ -92,104 +91,97 @@ class OutboxWorker:
     def stop(self, timeout: float) -> None:
         """Sends what can be sent at once. The rest stays in the outbox for the next leader."""
         self._stop_by = time.monotonic() + timeout
-        self._wake.set()
-        if self._thread.is_alive():
-            self._thread.join(timeout)
+        self._thread.stop(timeout)
 
     def assign(self, outbox: Outbox | None) -> None:
         self._assigned = outbox
-        self._wake.set()
+        self._thread.wake()
 
     def wake(self) -> None:
-        self._wake.set()
+        self._thread.wake()
 
-    def _run(self) -> None:
-        while True:
-            self._wake.clear()
-            try:
-                rest = self._work()
-            except LeaseLost:
-                rest = _IDLE
-            except Exception:
-                log.exception("delivery_failed")
-                rest = _IDLE
-            if self._stop_by is not None and (rest or time.monotonic() > self._stop_by):
-                return
-            self._wake.wait(rest)
+    def _step(self) -> float:
+        try:
+            return self._work()
+        except LeaseLost:
+            pass
+        except Exception:
+            log.exception("delivery_failed")
+        return self._timing.idle
+
+    def _drain(self) -> None:
+        while self._step() == 0 and time.monotonic() < (self._stop_by or 0):
+            pass
 
     def _work(self) -> float:
-        """Makes one try, and says how long to rest."""
+        """Makes one try, and returns the seconds until the next."""
         if (outbox := self._assigned) is not self._outbox:
-            self._outbox, self._lanes = outbox, {}
+            self._outbox, self._backoffs = outbox, {}
             if outbox:
-                self._sender.take_over(outbox, lambda found: self._recover(outbox, found))
+                self._sender.take_over(outbox, partial(self._recover, outbox))
         if outbox is None:
-            return _IDLE
+            return self._timing.idle
         outbox.check_term()
-        lanes, rest = outbox.lanes(), _IDLE
-        self._lanes = {key: setback for key, setback in self._lanes.items() if key in lanes}
-        for lane in sorted(lanes.values(), key=self._precedence):
-            if (parcel := outbox.parcel(lane[0].message)) is None:
-                outbox.finish(lane)
+        pending, delay = outbox.pending(), self._timing.idle
+        self._backoffs = {key: backoff for key, backoff in self._backoffs.items() if key in pending}
+        for entries in sorted(pending.values(), key=self._priority):
+            if (outgoing := outbox.outgoing(entries[0].message)) is None:
+                outbox.finish(entries)
                 return 0
-            if (wait := self._wait(outbox, parcel, lane[0])) <= 0:
-                self._send(outbox, parcel, lane)
+            if (wait := self._wait(outbox, outgoing, entries[0])) <= 0:
+                self._send(outbox, outgoing, entries)
                 return 0
-            rest = min(rest, wait)
-        if self._stop_by is None and time.monotonic() >= max(self._read_back.until, self._all.until) and self._tidy():
-            return 0
-        return rest
+            delay = min(delay, wait)
+        return 0 if self._stop_by is None and self._tidy() else delay
 
-    def _precedence(self, lane: list[OutboxEntry]) -> tuple[int, int, float]:
+    def _priority(self, entries: list[OutboxEntry]) -> tuple[int, int, float]:
         """What keeps failing goes last, so that it cannot use up every try."""
-        return self._lanes.get(lane[0].message, _Setback()).failures, _URGENCY[lane[0].action], lane[0].at
+        return self._backoffs.get(entries[0].message, _Backoff()).failures, _URGENCY[entries[0].action], entries[0].at
 
-    def _wait(self, outbox: Outbox, parcel: Outgoing, intent: OutboxEntry) -> float:
-        setback, age = self._lanes.get(intent.message), max(time.time() - intent.at, 0)
-        waits = [setback.until - time.monotonic() if setback else 0.0]
-        if (setback and setback.failures) or intent.action is not Action.POST:
-            waits.append(self._all.until - time.monotonic())
-        if intent.action is not Action.EDIT:
-            waits.append(_HEAD_START.get(outbox.role, 0) - age)
-        if intent.action is Action.POST and any(incident.log_pending for incident in parcel.incidents):
+    def _wait(self, outbox: Outbox, outgoing: Outgoing, entry: OutboxEntry) -> float:
+        backoff, age = self._backoffs.get(entry.message), max(time.time() - entry.at, 0)
+        waits = [backoff.until - time.monotonic() if backoff else 0.0]
+        if (backoff and backoff.failures) or entry.action is not Action.POST:
+            waits.append(self._slack_backoff.until - time.monotonic())
+        if entry.action is not Action.EDIT:
+            waits.append(self._role_delay.get(outbox.role, 0) - age)
+        if entry.action is Action.POST and any(incident.log_pending for incident in outgoing.incidents):
             waits.append(_LOG_WAIT - age)
         return max(waits)
 
-    def _send(self, outbox: Outbox, parcel: Outgoing, lane: list[OutboxEntry]) -> None:
-        intent = lane[0]
-        setback = self._lanes.setdefault(intent.message, _Setback())
-        if intent.action is not Action.EDIT:
+    def _send(self, outbox: Outbox, outgoing: Outgoing, entries: list[OutboxEntry]) -> None:
+        entry = entries[0]
+        backoff = self._backoffs.setdefault(entry.message, _Backoff())
+        if entry.action is not Action.EDIT:
             outbox.settle(_STORE_WAIT)
         try:
-            self._sender.send(parcel, lane)
+            self._sender.send(outgoing, entries)
         except RetryLater as later:
-            setback.until = time.monotonic() + later.seconds
+            backoff.until = time.monotonic() + later.seconds
         except SlackFailure as failure:
-            if str(failure) != setback.problem:
-                log.error("not_delivered", message=intent.message, action=str(intent.action), error=str(failure))
-            setback.fail(str(failure))
+            if backoff.fail(str(failure), self._timing.longest_backoff):
+                log.error("not_delivered", message=entry.message, action=str(entry.action), error=str(failure))
             if isinstance(failure, Unanswered):
-                self._all.fail(str(failure))
+                self._slack_backoff.fail(str(failure), self._timing.longest_backoff)
         except LeaseLost:
             raise
         except Exception as error:  # A message that cannot be drawn must not stop the others.
-            log.exception("not_delivered", message=intent.message, action=str(intent.action))
-            setback.fail(f"{type(error).__name__} in message {intent.message}")
+            log.exception("not_delivered", message=entry.message, action=str(entry.action))
+            backoff.fail(f"{type(error).__name__} in message {entry.message}", self._timing.longest_backoff)
         else:
-            del self._lanes[intent.message]
-            self._all = _Setback()
+            del self._backoffs[entry.message]
+            self._slack_backoff = _Backoff()
 
     def _tidy(self) -> bool:
+        if time.monotonic() < max(self._read_backoff.until, self._slack_backoff.until):
+            return False
         try:
-            worked = self._sender.tidy()
+            if self._sender.tidy():
+                self._read_backoff, self._slack_backoff = _Backoff(), _Backoff()
+                return True
         except RetryLater as later:
-            self._read_back.until = time.monotonic() + later.seconds
-            return False
+            self._read_backoff.until = time.monotonic() + later.seconds
         except SlackFailure as failure:
-            if str(failure) != self._read_back.problem:
+            if self._read_backoff.fail(str(failure), self._timing.longest_backoff):
                 log.warning("slack_not_read", error=str(failure))
-            self._read_back.fail(str(failure))
-            return False
-        if worked:
-            self._read_back, self._all = _Setback(), _Setback()
-        return worked
+        return False

@@ -17,9 +17,6 @@ from redis.retry import Retry
 from bot.errors import UserError
 from bot.store.base import Changes, Conflict, StoreOptions, StoreRefused, StoreUnavailable
 
-# Several must fit in a lease, so that one lost reply does not cost it.
-_TIMEOUT = 1.5
-
 # KEYS: the index, the expected keys, the changed keys. ARGV: how many are expected, then two for each key.
 # The first line makes a server that is out of memory refuse the whole script, and not its second half.
 _WRITE = """#!lua
@@ -158,4 +155,4 @@ def _connection_settings(options: StoreOptions) -> dict[str, Any]:
         settings["ssl_ca_certs"] = str(options.redis_ca_file)
     # The client's own retries would hide an outage for a minute, and could repeat a write whose reply was lost.
     fixed = {"retry": Retry(NoBackoff(), 0), "decode_responses": False, "protocol": 2}
-    return {"socket_timeout": _TIMEOUT, "socket_connect_timeout": _TIMEOUT} | settings | fixed
+    return {"socket_timeout": options.timeout, "socket_connect_timeout": options.timeout} | settings | fixed

@@ -15,7 +15,7 @@ class Change(NamedTuple):
     collection: Collection[Any]
     key: str
     record: Any  # None removes it
-    lifetime: float | None = None  # in place of the shelf's
+    lifetime: float | None = None  # in place of the collection's
 
 
 def put(collection: Collection[T], key: str, record: T | None, lifetime: float | None = None) -> Change:
@@ -30,12 +30,12 @@ Unwritten = Mapping[str, Change]
 
 
 class WriteBehindCache:
-    """Any thread may use it. It does no I/O."""
+    """The records of some collections, and which of them are not yet stored. Any thread may use it; it does no I/O."""
 
-    def __init__(self, shelves: Iterable[Collection[Any]]) -> None:
+    def __init__(self, collections: Iterable[Collection[Any]]) -> None:
         self.loads = 0  # grows whenever the store brought something new
         self._lock = threading.Lock()
-        self._records: dict[Collection[Any], dict[str, Any]] = {collection: {} for collection in shelves}
+        self._records: dict[Collection[Any], dict[str, Any]] = {collection: {} for collection in collections}
         self._unwritten: dict[str, Change] = {}
 
     def __contains__(self, collection: Collection[Any]) -> bool:
@@ -80,7 +80,7 @@ class WriteBehindCache:
             abandoned, self._unwritten = self._unwritten, {}
             return abandoned
 
-    def overrule(self, stored: Mapping[str, bytes], *, remove: bool) -> None:
+    def overwrite(self, stored: Mapping[str, bytes], *, remove: bool) -> None:
         """Marks as unwritten whatever the store lacks or has otherwise, and with `remove`, what only it has."""
         theirs = self._decode(stored)
         with self._lock:
@@ -98,11 +98,11 @@ class WriteBehindCache:
     def _decode(self, stored: Mapping[str, bytes]) -> dict[Collection[Any], dict[str, Any]]:
         records: dict[Collection[Any], dict[str, Any]] = {collection: {} for collection in self._records}
         for name, value in stored.items():
-            for collection, shelved in records.items():
+            for collection, by_key in records.items():
                 if name.startswith(collection.prefix):
                     key = name.removeprefix(collection.prefix)
                     if (record := collection.decode(key, value)) is not None:
-                        shelved[key] = record
+                        by_key[key] = record
         return records
 
 

@@ -8,22 +8,11 @@ import math
 import secrets
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from enum import StrEnum
 
-from bot.store.base import Changes, Conflict, Put, Store
+from bot.store.base import Changes, Conflict, Put, Store, Timing
 from bot.store.keys import LEASE_KEY
 from bot.store.opening import FORMAT, FORMAT_KEY
-
-
-@dataclass(frozen=True)
-class Timing:
-    """In seconds. A failover takes at most `lease` + `courtesy` + 2 × `tick`."""
-
-    lease: float = 7.0
-    tick: float = 0.5  # between two rounds with the store
-    courtesy: float = 2.5  # a free lease is left to its last holder, which knows most; longer than a timeout and a tick
-    patience: float = 60.0  # how long past the lease a standby waits for the store
 
 
 class ReplicaRole(StrEnum):
@@ -34,7 +23,7 @@ class ReplicaRole(StrEnum):
 
 
 class Lease:
-    """One thread calls the methods; any may read `role`."""
+    """The right to lead, and a fence on the leader's writes. One thread calls the methods; any may read `role`."""
 
     def __init__(self, store: Store, timing: Timing, clock: Callable[[], float] = time.monotonic) -> None:
         self.holder = secrets.token_hex(6)
@@ -105,7 +94,7 @@ class Lease:
         self._held_until, self._alone_until = began + self._timing.lease, 0.0
 
     def unanswered(self, began: float) -> None:
-        """A round with the store that began at this time has failed."""
+        """An exchange with the store that began at this time has failed."""
         self._token, self._take_at = None, None
         if self._store.shared and self._held_last and began > max(self._held_until, self._alone_until):
             # It slept past its lease, so another may have led since. It still acts, but lets that one go first.

@@ -8,28 +8,31 @@ import contextlib
 import secrets
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import msgspec
 import structlog
 
+from bot.background import BackgroundThread
 from bot.store import keys
-from bot.store.base import Conflict, Put, Store, StoreUnavailable
+from bot.store.base import Conflict, Put, Store, StoreUnavailable, Timing
 from bot.store.keys import Collection, Head
 from bot.store.opening import FORMAT, FORMAT_KEY, NewerFormat, claim_format
 from bot.store.replication.cache import Change, WriteBehindCache, encode, put
-from bot.store.replication.lease import Lease, ReplicaRole, Timing
+from bot.store.replication.lease import Lease, ReplicaRole
 
 T = TypeVar("T")
 
-_FLEET_EVERY = 60.0  # seconds between a standby's reads of the fleet's shelves
+_FLEET_EVERY = 60.0  # seconds between a standby's reads of the fleet's collections
 _FLEET_BATCH = 1000  # records; more in one write would hold up Redis and the lease
 
 log = structlog.get_logger()
 
 
 class Replica:
+    """The stored records in memory, and this process's role. Its thread renews or takes the lease, and syncs."""
+
     def __init__(self, store: Store, timing: Timing) -> None:
         self.away = ""  # why the store does not answer
         self.failure: Exception | None = None  # why this replica stopped for good
@@ -37,30 +40,25 @@ class Replica:
         self._store = store
         self._timing = timing
         self._lease = Lease(store, timing)
-        self._live = WriteBehindCache(keys.LIVE_SHELVES)
-        self._fleet = WriteBehindCache(keys.FLEET_SHELVES)
-        self._asked = WriteBehindCache(keys.ASKED_SHELVES)
+        self._live = WriteBehindCache(keys.LIVE_COLLECTIONS)
+        self._fleet = WriteBehindCache(keys.FLEET_COLLECTIONS)
+        self._asked = WriteBehindCache(keys.ASKED_COLLECTIONS)
         self._head = Head()  # the last write that memory includes
         self._epoch: bytes | None = None
         self._fleet_due = 0.0
         self._term = 0
         self._commits = self._commits_written = 0
         self._progress = threading.Condition()  # also orders commits against a change of term
-        self._wake = threading.Event()
-        self._stopping = False
-        self._thread = threading.Thread(target=self._run, name="store", daemon=True)
+        self._thread = BackgroundThread("store", self._step, self._hand_over)
 
     def start(self) -> None:
-        self._round()
+        self._sync()
         if self.failure:
             raise self.failure
         self._thread.start()
 
     def stop(self) -> None:
-        self._stopping = True
-        self._wake.set()
-        if self._thread.is_alive():
-            self._thread.join()
+        self._thread.stop()
 
     @property
     def role(self) -> ReplicaRole:
@@ -78,7 +76,7 @@ class Replica:
         return self._cache(collection).all(collection)
 
     def commit(self, term: int, changes: Sequence[Change]) -> bool:
-        """A leader's changes. Those of the live shelves reach the store together or not at all."""
+        """A leader's changes. Those of the live collections reach the store together or not at all."""
         with self._progress:
             if term != self._term:
                 return False
@@ -87,13 +85,13 @@ class Replica:
             if urgent := any(change.collection in self._live for change in changes):
                 self._commits += 1
         if urgent:
-            self._wake.set()
+            self._thread.wake()
         return True
 
     def ask(self, changes: Iterable[Change]) -> None:
         """Changes that any replica may make."""
         self._asked.change(changes)
-        self._wake.set()
+        self._thread.wake()
         self.on_change()
 
     def settle(self, timeout: float) -> bool:
@@ -106,36 +104,47 @@ class Replica:
     def _cache(self, collection: Collection[Any]) -> WriteBehindCache:
         return self._live if collection in self._live else self._fleet if collection in self._fleet else self._asked
 
-    def _run(self) -> None:
+    def _step(self) -> float:
+        with self._noting_failure():
+            self._sync()
+        if self.failure:
+            self._thread.stop()
+        return self._timing.tick
+
+    def _hand_over(self) -> None:
+        """Writes what is left and releases the lease, so that a standby need not wait for it to run out."""
+        with self._noting_failure(), contextlib.suppress(StoreUnavailable, Conflict):
+            if not self.failure:
+                self._sync()
+            while self._lease.taken and (self._live.unwritten() or self._fleet.unwritten()):
+                self._lead()
+            self._lease.release()
+        self._lease.resign()
+
+    @contextlib.contextmanager
+    def _noting_failure(self) -> Iterator[None]:
         try:
-            while not self._stopping and not self.failure:
-                self._wake.wait(self._timing.tick)
-                self._wake.clear()
-                self._round()
-            with contextlib.suppress(StoreUnavailable, Conflict):
-                while self._lease.taken and (self._live.unwritten() or self._fleet.unwritten()):
-                    self._lead()
-                self._lease.release()
+            yield
         except Exception as error:
             log.exception("store_thread_failed")
             self.failure = error
-        self._lease.resign()
+            self._lease.resign()
 
-    def _round(self) -> None:
+    def _sync(self) -> None:
         began, before = time.monotonic(), (self.role, self._term, self._asked.loads)
         try:
             if self._lease.taken:
                 with contextlib.suppress(Conflict):
                     self._lead()
             if not self._lease.taken:
-                self._contend()
+                self._try_to_lead()
             self._exchange_asked()
             # A store that can be read and not written is still away.
             if self.away and (self._lease.taken or self._lease.rival):
                 log.info("store_back", store=self._store.name)
                 self.away = ""
         except Conflict:
-            pass  # Another replica was quicker, or the store was emptied just now. The next round sees which.
+            pass  # Another replica was quicker, or the store was emptied just now. The next exchange sees which.
         except StoreUnavailable as error:
             if not self.away:
                 log.error("store_away", error=str(error), effect="working from memory")
@@ -169,7 +178,7 @@ class Replica:
             self._commits_written = commits
             self._progress.notify_all()
 
-    def _contend(self) -> None:
+    def _try_to_lead(self) -> None:
         claim_format(self._store)
         taken = self._lease.take()
         unchanged = not taken and self._store.get(keys.HEAD_KEY) == [msgspec.json.encode(self._head)]
@@ -178,10 +187,10 @@ class Replica:
         if stored and self._is_behind(head):
             self._follow(stored, head)
         elif taken:
-            self._live.overrule(stored, remove=True)
+            self._live.overwrite(stored, remove=True)
         if head.number < self._head.number:  # The store came back empty, or from an old backup.
             if taken:
-                self._fleet.overrule(self._store.scan(keys.FLEET), remove=False)
+                self._fleet.overwrite(self._store.scan(keys.FLEET), remove=False)
         elif taken or time.monotonic() >= self._fleet_due:
             self._fleet.load(self._store.scan(keys.FLEET))
             self._fleet_due = time.monotonic() + _FLEET_EVERY
@@ -216,7 +225,7 @@ class Replica:
         stored = self._store.scan(keys.ASKED)
         epoch = stored.get(keys.EPOCH_KEY)
         if self._epoch and epoch != self._epoch:
-            self._asked.overrule(stored, remove=False)
+            self._asked.overwrite(stored, remove=False)
         self._asked.load(stored)
         if epoch is None:
             epoch = secrets.token_hex(6).encode()

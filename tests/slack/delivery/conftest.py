@@ -1,7 +1,8 @@
-"""A real desk on a real store, speaking to the Slack stand-in, with the waits of production shortened."""
+"""A real notifier on a real store, speaking to the Slack stand-in, with the waits of production shortened."""
 
 import contextlib
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -10,7 +11,7 @@ from bot.notify.options import Options
 from bot.service.notifier import Notifier
 from bot.slack.client import Client, SlackOptions
 from bot.slack.delivery import SlackSender
-from bot.store.replication.lease import ReplicaRole
+from bot.slack.delivery.timing import DeliveryTiming
 from tests.lab.slack import SlackStandIn
 from tests.lab.waiting import wait_until
 from tests.slack.commands.fleet import SITES, rollout
@@ -25,21 +26,20 @@ from tests.store.conftest import (  # noqa: F401 - fixtures
 
 HEALTHY, STUCK = rollout("sites", SITES), rollout("sites", SITES, "tenant-b")
 
-_SHORTENED = {
-    "bot.slack.delivery.worker._IDLE": 0.02,
-    "bot.slack.delivery.worker._LONGEST_PAUSE": 0.1,
-    "bot.slack.delivery.worker._HEAD_START": {ReplicaRole.CUT_OFF: 0.1, ReplicaRole.DEPUTY: 0.5},
-    "bot.slack.delivery.api._POSTS": (100, 100),
-    "bot.slack.delivery.api._OTHERS": (1000, 1000),
-    "bot.slack.delivery.sending._LANDING": 0.05,
-    "bot.slack.delivery.sending._LANDING_AFTER_TIMEOUT": 0.1,
-    "bot.slack.delivery.read_back._SURVEY_EVERY": 0.2,
-    "bot.slack.delivery.read_back._SURVEY_GAP": 0.0,
-    "bot.slack.delivery.read_back._AUDITS": (0.1, 0.5, 1.5, 4, 10),
-    "bot.service.notifier._IDLE": 0.05,
-    "bot.service.notifier._STOP_WAIT": 0.2,
-    "bot.service.state_writer._FILE_EVERY": 0.05,
-}
+QUICK = DeliveryTiming(
+    idle=0.03,
+    longest_backoff=0.1,
+    drain=0.2,
+    cut_off_delay=0.1,
+    deputy_delay=0.5,
+    post_rate=(100, 100),
+    other_rate=(1000, 1000),
+    arrival=0.05,
+    arrival_after_timeout=0.1,
+    read_every=0.2,
+    read_gap=0.0,
+    rechecks=(0.1, 0.5, 1.5, 4, 10),
+)
 
 
 def soon(condition):
@@ -53,8 +53,8 @@ def slack():
 
 
 class Replica:
-    def __init__(self, archive, notifier):
-        self.archive, self.notifier = archive, notifier
+    def __init__(self, repository, notifier):
+        self.repository, self.notifier = repository, notifier
 
     def show(self, *rollouts, remember=None):
         self.notifier.consider(Report(time.time(), rollouts), remember or {})
@@ -62,35 +62,34 @@ class Replica:
     def lead(self):
         """Gets past the first start, whose problems would be summed up as old."""
         self.show(HEALTHY)
-        soon(lambda: self.archive.history("argocd/sites-tenant-b"))
+        soon(lambda: self.repository.history("argocd/sites-tenant-b"))
         return self
 
     def open_incident(self):
-        return soon(lambda: [incident for incident in self.archive.incidents() if incident.open])[0]
+        return soon(lambda: [incident for incident in self.repository.incidents() if incident.open])[0]
 
     def drained(self):
         soon(lambda: not self.notifier.outbox_size)
 
     def stop(self):
         self.notifier.stop()
-        self.archive.close()
+        self.repository.close()
 
 
 @pytest.fixture
-def replica(slack, start, on_sqlite, monkeypatch):  # noqa: F811
-    for name, value in _SHORTENED.items():
-        monkeypatch.setattr(name, value)
+def replica(slack, start, on_sqlite):  # noqa: F811
     with contextlib.ExitStack() as started:
 
-        def replica(store=on_sqlite, *, token=None, timeout=5.0, sender=None, **settings):
+        def replica(store=on_sqlite, *, token=None, timeout=5.0, sender=None, timing=(), **settings):
+            timing = replace(QUICK, **dict(timing))
             chosen = Options(**{"channel": "#rollouts"} | settings)
             client = Client(SlackOptions(token or slack.bot_token, "", slack.api_url, timeout=timeout))
-            archive = start(store)
-            sender = sender(chosen) if sender else SlackSender(client, chosen, store.prefix)
-            notifier = Notifier(archive, chosen, sender, lambda apps: {"apps": " ".join(apps).encode()})
+            repository = start(store)
+            sender = sender(chosen) if sender else SlackSender(client, chosen, store.prefix, timing)
+            notifier = Notifier(repository, chosen, sender, lambda apps: {"apps": " ".join(apps).encode()}, timing)
             started.callback(notifier.stop)
             notifier.start()
-            return Replica(archive, notifier)
+            return Replica(repository, notifier)
 
         yield replica
         slack.clear_faults()

@@ -27,7 +27,7 @@ def pair(on_redis, redis_server, replica):
             bot = replica(replace(on_redis, redis_url=f"redis://{LOOPBACK}:{proxy.port}/0"))
             bot.proxy = proxy
             bots.append(bot if bots else bot.lead())
-            bot.archive.replica.settle(5)
+            bot.repository.replica.settle(5)
         bots[1].show(HEALTHY)
         yield bots
 
@@ -38,7 +38,7 @@ def show(bots, *rollouts):
 
 
 def witness(standby, *rollouts):
-    """Returns once the desk has turned with this report, so that the next cannot replace it unseen."""
+    """Returns once the notifier has taken a step with this report, so that the next cannot replace it unseen."""
     standby.show(*rollouts)
     for _ in range(2):
         shown = time.monotonic()
@@ -70,7 +70,7 @@ def test_a_standby_that_never_saw_the_recovery_does_not_reopen(pair, slack):
     leader.stop()
     standby.show(STUCK, rollout("shops", SHOPS, "globex"))
     slack.wait_for_message("shops")
-    assert [incident.name for incident in standby.archive.incidents() if incident.open] == ["shops"]
+    assert [incident.name for incident in standby.repository.incidents() if incident.open] == ["shops"]
     witness(standby, HEALTHY)
     standby.show(STUCK)
     slack.wait_for_message("It is back", thread=message)
@@ -79,7 +79,7 @@ def test_a_standby_that_never_saw_the_recovery_does_not_reopen(pair, slack):
 def test_without_redis_both_replicas_act_and_the_channel_hears_one(pair, slack):
     for bot in pair:
         bot.proxy.switch(Mode.REFUSE)
-    soon(lambda: [bot.archive.replica.role for bot in pair] == [ReplicaRole.CUT_OFF, ReplicaRole.DEPUTY])
+    soon(lambda: [bot.repository.replica.role for bot in pair] == [ReplicaRole.CUT_OFF, ReplicaRole.DEPUTY])
     show(pair, STUCK)
     for bot in pair:
         bot.open_incident()
@@ -87,12 +87,12 @@ def test_without_redis_both_replicas_act_and_the_channel_hears_one(pair, slack):
     show(pair, HEALTHY)
     told_once(slack)
     for bot in pair:
-        soon(lambda: not bot.archive.incidents()[0].open)  # noqa: B023
+        soon(lambda: not bot.repository.incidents()[0].open)  # noqa: B023
         bot.drained()
         bot.proxy.switch(Mode.PASS)
-    soon(lambda: {bot.archive.replica.role for bot in pair} == {ReplicaRole.LEADER, ReplicaRole.STANDBY})
+    soon(lambda: {bot.repository.replica.role for bot in pair} == {ReplicaRole.LEADER, ReplicaRole.STANDBY})
     message = told_once(slack)
-    soon(lambda: all(bot.archive.thread(message.channel, message.ts) for bot in pair))
+    soon(lambda: all(bot.repository.thread(message.channel, message.ts) for bot in pair))
 
 
 def test_the_standby_takes_up_what_the_leader_posted_and_could_not_store(pair, slack):
@@ -113,7 +113,7 @@ def test_news_that_a_lost_leader_told_is_not_told_again_in_other_company(pair, s
     show(pair, STUCK)
     message = slack.wait_for_message(CAUSE)
     leader.drained()
-    leader.archive.replica.settle(5)
+    leader.repository.replica.settle(5)
     for bot in pair:
         bot.proxy.switch(Mode.REFUSE)
     waiting = (*HEALTHY.tenants[:2], *STUCK.tenants[2:])
@@ -128,7 +128,7 @@ def test_news_that_a_lost_leader_told_is_not_told_again_in_other_company(pair, s
 
 def test_two_leaders_that_both_posted_end_with_one_message(pair, slack):
     pair[0].proxy.switch(Mode.REFUSE)
-    soon(lambda: pair[1].archive.replica.role is ReplicaRole.LEADER)
+    soon(lambda: pair[1].repository.replica.role is ReplicaRole.LEADER)
     gates = [slack.gate("chat.postMessage") for _ in pair]
     for bot, gate in zip(pair, gates, strict=True):
         bot.show(STUCK)
@@ -155,7 +155,7 @@ def test_a_duplicate_that_people_wrote_under_becomes_a_pointer(replica, slack):
     pointer = slack.wait_for_message("Posted twice")
     assert pointer.ts == duplicate.ts
     assert [link.rpartition("/p")[2] for link in pointer.links] == [kept.ts.replace(".", "")]
-    assert soon(lambda: bot.archive.thread(duplicate.channel, duplicate.ts)).incidents[0].name == "sites"
+    assert soon(lambda: bot.repository.thread(duplicate.channel, duplicate.ts)).incidents[0].name == "sites"
 
 
 @pytest.mark.parametrize("meanwhile", [STUCK, HEALTHY], ids=["still stuck", "recovered"])
@@ -167,7 +167,7 @@ def test_a_lost_store_is_rebuilt_from_the_messages(meanwhile, replica, slack, tm
     first.stop()
     again = replica(StoreOptions(path=tmp_path / "empty.db"))
     again.show(meanwhile)
-    assert soon(lambda: again.archive.thread(message.channel, message.ts)).incidents[0].id == incident.id
+    assert soon(lambda: again.repository.thread(message.channel, message.ts)).incidents[0].id == incident.id
     again.show(HEALTHY)
     slack.wait_for(lambda: slack.replies(message) and "resolved" in slack.current(message).notification.lower())
     again.drained()
@@ -198,5 +198,5 @@ def test_messages_of_another_install_or_app_are_left_alone(replica, slack, tmp_p
     bot = replica().lead()
     bot.show(HEALTHY, rollout("shops", SHOPS, "globex"))
     slack.wait_for_message("shops")
-    assert [incident.name for incident in bot.archive.incidents()] == ["shops"]
+    assert [incident.name for incident in bot.repository.incidents()] == ["shops"]
     assert len(slack.messages()) == 3

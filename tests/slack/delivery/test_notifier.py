@@ -35,7 +35,7 @@ def test_a_restart_neither_repeats_a_post_nor_loses_its_thread(options, replica,
     posted = slack.wait_for_message(CAUSE)
     first.stop()
     again = replica(options)
-    assert again.archive.thread(slack.channel_id, posted.ts).incidents[0].name == "sites"
+    assert again.repository.thread(slack.channel_id, posted.ts).incidents[0].name == "sites"
     again.show(STUCK)
     again.show(HEALTHY)
     assert told_once(slack).ts == posted.ts
@@ -66,27 +66,30 @@ def test_an_ack_on_the_standby_shows_in_the_message(on_redis, replica, slack):
     for bot in (leader, standby):
         bot.show(STUCK)
     slack.wait_for_message(CAUSE)
-    standby.archive.ack(Ack(standby.open_incident().id, ONCALL, time.time()))
+    standby.repository.ack(Ack(standby.open_incident().id, ONCALL, time.time()))
     slack.wait_for(lambda: ONCALL in slack.messages()[0].mentions)
     assert (leader.notifier.leader, standby.notifier.leader, len(slack.messages())) == (True, False, 1)
 
 
 def test_a_closed_incident_keeps_its_thread_log_and_snapshot_and_leaves_the_live_state(options, replica, slack):
     bot = replica(options, reopen_within=0).lead()
-    bot.archive.save_log(Log(ref := run("tenant-b"), 1.0, exit_code=1), "the whole log")
+    bot.repository.save_log(Log(ref := run("tenant-b"), 1.0, exit_code=1), "the whole log")
     bot.show(STUCK)
     incident = bot.open_incident()
-    bot.archive.ack(Ack(incident.id, ONCALL, time.time()))
+    bot.repository.ack(Ack(incident.id, ONCALL, time.time()))
     bot.show(HEALTHY)
     message = told_once(slack)
-    soon(lambda: not any(map(bot.archive.replica.all, (keys.INCIDENTS, keys.MESSAGES, keys.POSTED))))
+    soon(lambda: not any(map(bot.repository.replica.all, (keys.INCIDENTS, keys.MESSAGES, keys.POSTED))))
     bot.stop()
-    archive = replica(options).archive
-    assert [closed.id for closed in archive.closed_incidents()] == [incident.id]
-    assert archive.thread(slack.channel_id, message.ts).incidents == (archive.incident(incident.id),)
-    assert archive.snapshot(incident.id) == {"apps": b"argocd/sites-tenant-b"}
-    assert (archive.log_text(ref), archive.blobs.card(LOGS, log_key(ref)).worth) == ("the whole log", Priority.EVIDENCE)
-    assert not archive.acks()
+    repository = replica(options).repository
+    assert [closed.id for closed in repository.closed_incidents()] == [incident.id]
+    assert repository.thread(slack.channel_id, message.ts).incidents == (repository.incident(incident.id),)
+    assert repository.snapshot(incident.id) == {"apps": b"argocd/sites-tenant-b"}
+    assert (repository.log_text(ref), repository.blobs.info(LOGS, log_key(ref)).worth) == (
+        "the whole log",
+        Priority.EVIDENCE,
+    )
+    assert not repository.acks()
 
 
 def test_once_incidents_have_closed_only_a_few_marks_never_expire(on_redis, redis_server, replica, slack):
@@ -95,7 +98,7 @@ def test_once_incidents_have_closed_only_a_few_marks_never_expire(on_redis, redi
     bot.open_incident()
     bot.show(HEALTHY)
     told_once(slack)
-    soon(lambda: not bot.archive.incidents())
+    soon(lambda: not bot.repository.incidents())
     bot.stop()
     with redis.Redis.from_url(redis_server.url, decode_responses=True) as server:
         lifetimes = {key.partition(":")[2]: server.ttl(key) for key in server.keys(f"{on_redis.prefix}:*")}
@@ -108,14 +111,14 @@ def test_the_stall_clock_survives_a_restart_and_a_failover(on_redis, replica):
     memory = AppState(StallClock(5.0, marks={"wave": 2}))
     first = replica(on_redis).lead()
     first.show(HEALTHY, remember={"argocd/a": memory, "argocd/b": memory})
-    soon(lambda: len(first.archive.replica.all(keys.MEMORIES)) == 2)
+    soon(lambda: len(first.repository.replica.all(keys.MEMORIES)) == 2)
     first.stop()
     leader, standby = replica(on_redis), replica(on_redis)
     soon(lambda: leader.notifier.leader)
     assert leader.notifier.memory() == standby.notifier.memory() == {"argocd/a": memory, "argocd/b": memory}
     standby.show(HEALTHY, remember={"argocd/a": None, "argocd/c": memory})
     leader.stop()
-    soon(lambda: "argocd/c" in standby.archive.replica.all(keys.MEMORIES))
+    soon(lambda: "argocd/c" in standby.repository.replica.all(keys.MEMORIES))
     standby.stop()
     assert replica(on_redis).notifier.memory().keys() == {"argocd/b", "argocd/c"}
 
@@ -140,7 +143,7 @@ def test_a_dry_run_prints_and_calls_nobody(replica, slack, capsys):
     bot.open_incident()
     bot.drained()
     bot.show(HEALTHY)
-    soon(lambda: not bot.archive.incidents()[0].open)
+    soon(lambda: not bot.repository.incidents()[0].open)
     bot.drained()
     printed = capsys.readouterr().out
     for expected in ("would post message 1 in #rollouts", CAUSE, "would edit message 1", "would reply to message 1"):
@@ -162,17 +165,16 @@ def test_a_slack_that_is_away_does_not_stop_the_start(replica, slack):
     slack.wait_for_message(CAUSE)
 
 
-def test_a_desk_that_hangs_shows_as_idle(replica, monkeypatch):
+def test_a_notifier_that_hangs_shows_as_idle(replica, monkeypatch):
     bot, go_on = replica().lead(), threading.Event()
-    monkeypatch.setattr(bot.archive, "acks", lambda: go_on.wait(20) and {})
+    monkeypatch.setattr(bot.repository, "acks", lambda: go_on.wait(20) and {})
     soon(lambda: bot.notifier.idle_for > 0.3)
     go_on.set()
     soon(lambda: bot.notifier.idle_for < 0.3)
 
 
-def test_a_lasting_fault_in_the_engine_is_reported_as_a_failure(replica, monkeypatch):
-    monkeypatch.setattr("bot.service.notifier._GIVE_UP_AFTER", 0.3)
-    bot = replica().lead()
+def test_a_lasting_fault_in_the_engine_is_reported_as_a_failure(replica):
+    bot = replica(timing={"give_up_after": 0.3}).lead()
     with capture_logs() as logged:
         bot.show(replace(STUCK, findings=(None,)))
         assert isinstance(soon(lambda: bot.notifier.failure), AttributeError)

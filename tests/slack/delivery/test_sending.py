@@ -53,9 +53,8 @@ def test_nothing_is_sent_again_while_the_look_fails_too(replica, slack):
     assert (looks.hits, len(slack.everything())) == (4, 1)
 
 
-def test_a_look_that_never_works_ends_in_a_duplicate_rather_than_in_silence(replica, slack, monkeypatch):
-    monkeypatch.setattr("bot.slack.delivery.sending._PATIENCE", 0.3)
-    bot = replica().lead()
+def test_a_look_that_never_works_ends_in_a_duplicate_rather_than_in_silence(replica, slack):
+    bot = replica(timing={"read_patience": 0.3}).lead()
     slack.inject("chat.postMessage", Fault.DOWN)
     slack.inject("conversations.history", Fault.UNAVAILABLE, times=None)
     posted(bot, slack)
@@ -83,9 +82,8 @@ def test_a_post_and_a_reply_that_land_after_they_were_sent_again_are_removed(rep
     assert told_once(slack).ts == kept.ts
 
 
-def test_a_post_that_timed_out_is_given_time_to_land(replica, slack, monkeypatch):
-    monkeypatch.setattr("bot.slack.delivery.sending._LANDING_AFTER_TIMEOUT", 15)
-    bot = replica(timeout=0.3).lead()
+def test_a_post_that_timed_out_is_given_time_to_land(replica, slack):
+    bot = replica(timeout=0.3, timing={"arrival_after_timeout": 15}).lead()
     slack.inject("chat.postMessage", Fault.SLOW, seconds=1)
     posted(bot, slack)
     soon(lambda: slack.calls("chat.postMessage"))
@@ -129,10 +127,9 @@ def test_retry_after_is_honoured_and_the_edits_that_waited_become_one(replica, s
     assert len(slack.messages()[0].earlier) < 6
 
 
-def test_a_burst_stays_within_the_channels_rate_limit(replica, slack, monkeypatch):
-    monkeypatch.setattr("bot.slack.delivery.api._POSTS", (1, 3))
+def test_a_burst_stays_within_the_channels_rate_limit(replica, slack):
     slack.enforce_rate_limits()
-    bot = replica().lead()
+    bot = replica(timing={"post_rate": (1, 3)}).lead()
     bot.show(*(rollout(f"shop-{number}", SHOPS, "globex") for number in range(4)))
     slack.wait_for(lambda: len(slack.messages()) == 4)
     assert [call.error for call in slack.calls() if call.error] == []
@@ -156,7 +153,7 @@ def test_a_deleted_parent_is_posted_again_and_gets_the_thread(replica, slack):
     bot.show(HEALTHY)
     message = told_once(slack)
     assert "the first message was deleted" in message.plain
-    assert bot.archive.thread(message.channel, message.ts)
+    assert bot.repository.thread(message.channel, message.ts)
 
 
 @pytest.mark.parametrize("before_the_post", [True, False])
@@ -227,4 +224,4 @@ def test_a_message_that_cannot_be_edited_is_posted_again_only_to_end_it(replica,
     last = slack.wait_for_message("can no longer be edited")
     bot.drained()
     assert [message.ts for message in slack.messages()] == [first.ts, last.ts]
-    assert bot.archive.thread(first.channel, first.ts) == bot.archive.thread(last.channel, last.ts)
+    assert bot.repository.thread(first.channel, first.ts) == bot.repository.thread(last.channel, last.ts)

@@ -1,4 +1,4 @@
-"""The engine's ledger for one term of leadership, and how its decisions become stored records."""
+"""Turns the engine's decisions into stored records."""
 
 from collections.abc import Mapping
 
@@ -11,27 +11,28 @@ from bot.notify import codec
 from bot.notify.dispatch.restore import recall
 from bot.notify.records import Action, Form, Incident, OutboxEntry
 from bot.notify.state import Decision, NotifyState
-from bot.slack.delivery import Recovered
 from bot.store import keys
 from bot.store.base import DAY
 from bot.store.blobs import CLOSED, LOGS, SNAPSHOTS, THREADS, Bucket, Priority
-from bot.store.outbox import LeaseLost, Outbox
+from bot.store.outbox import LeaseLost, Outbox, Recovered
 from bot.store.replication.cache import Change, drop, put
 from bot.store.repository import Repository, log_key
 
-_FILE_EVERY = 5.0
 _STARTED = "at"
 
 log = structlog.get_logger()
 
 
 class StateWriter:
-    def __init__(self, repository: Repository, outbox: Outbox) -> None:
-        self.outbox = outbox
+    """Holds the engine's state for one term of leadership, and stores each change before it applies it."""
+
+    def __init__(self, repository: Repository, term: int) -> None:
+        self.outbox = Outbox(repository, term)
+        self._archive_every = repository.timing.archive_every
         self._replica = replica = repository.replica
         self._blobs = repository.blobs
-        self._file_at = 0.0
-        self._filed: set[tuple[Bucket, str]] = set()
+        self._archive_at = 0.0
+        self._saving: set[tuple[Bucket, str]] = set()
         self.state = NotifyState(
             incidents={key: one for key, one in replica.all(keys.INCIDENTS).items() if not one.archived},
             messages={key: one for key, one in replica.all(keys.MESSAGES).items() if not one.archived},
@@ -40,7 +41,7 @@ class StateWriter:
         )
 
     def write(self, decision: Decision, *more: Change) -> None:
-        """An incident and the intents that tell of it are one write."""
+        """Saves changed incidents together with their unsent messages, in one write."""
         changes = [
             *(put(keys.INCIDENTS, key, incident) for key, incident in decision.incidents.items()),
             *(put(keys.MESSAGES, key, message) for key, message in decision.messages.items()),
@@ -82,57 +83,57 @@ class StateWriter:
             self.write(Decision(new, {key: replace(message, incidents=members)}), put(keys.POSTED, key, places[key]))
             log.info("message_recovered", message=key, channel=places[key].channel, ts=places[key].ts)
 
-    def file_away(self, now: float) -> None:
-        """Moves what the engine is done with to the cabinet, once all is sent, and keeps the rest's evidence alive."""
-        if now < self._file_at:
+    def archive_closed(self, now: float) -> None:
+        """Archives closed incidents once their messages are sent. Extends the expiry of the others' logs."""
+        if now < self._archive_at:
             return
-        self._file_at = now + _FILE_EVERY
+        self._archive_at = now + self._archive_every
         messages, places = self._replica.all(keys.MESSAGES), self._replica.all(keys.POSTED)
-        lanes = self.outbox.lanes()
+        pending = self.outbox.pending()
         changes = [drop(keys.POSTED, key) for key in places if key not in messages]
         needed: set[str] = set()
         for key, message in messages.items():
-            lane = lanes.get(key, [])
-            if not message.archived or (lane and now - max(one.at for one in lane) < self.outbox.retention):
+            entries = pending.get(key, [])
+            if not message.archived or (entries and now - max(one.at for one in entries) < self.outbox.retention):
                 needed.update(message.incidents)
                 continue
             posted = places.get(key)
             threads = [f"{posted.channel}/{ts}" for ts in (posted.ts, *posted.former) if ts] if posted else []
-            if self._file(THREADS, threads, message):
+            if self._save_archived(THREADS, threads, message):
                 changes += [drop(keys.MESSAGES, key), drop(keys.POSTED, key)]
-                changes += [drop(keys.OUTBOX, intent.id) for intent in lane]
+                changes += [drop(keys.OUTBOX, entry.id) for entry in entries]
         for key, incident in self._replica.all(keys.INCIDENTS).items():
             done = incident.archived and key not in needed
-            self._keep_evidence(incident, older_than=4 * _FILE_EVERY if done else DAY)
-            if done and self._file(CLOSED, [key], incident, incident.name):
+            self._renew_evidence(incident, older_than=4 * self._archive_every if done else DAY)
+            if done and self._save_archived(CLOSED, [key], incident, incident.name):
                 changes += [drop(keys.INCIDENTS, key), drop(keys.ACKS, key)]
         if changes:
             self._commit(changes)
 
-    def _file(self, bucket: Bucket, names: list[str], record: object, group: str = "") -> bool:
-        """True once the cabinet has stored it. Until then the record stays live, so that a crash loses nothing."""
+    def _save_archived(self, bucket: Bucket, names: list[str], record: object, group: str = "") -> bool:
+        """True once the blob is stored. Until then the record stays live, so that a crash loses nothing."""
         for key in names:
-            if (bucket, key) not in self._filed or not self._blobs.card(bucket, key):
-                self._filed.add((bucket, key))
+            if (bucket, key) not in self._saving or not self._blobs.info(bucket, key):
+                self._saving.add((bucket, key))
                 self._blobs.save(bucket, key, codec.encode(record), Priority.USUAL, group)
         if stored := all(self._blobs.is_stored(bucket, key) for key in names):
-            self._filed -= {(bucket, key) for key in names}
+            self._saving -= {(bucket, key) for key in names}
         return stored
 
-    def _keep_evidence(self, incident: Incident, *, older_than: float) -> None:
+    def _renew_evidence(self, incident: Incident, *, older_than: float) -> None:
         self._blobs.renew(SNAPSHOTS, incident.id, older_than=older_than)
         for ref in incident.logs:
             self._blobs.renew(LOGS, log_key(ref), older_than=older_than)
 
-    def _queue(self, intents: list[OutboxEntry]) -> list[Change]:
+    def _queue(self, entries: list[OutboxEntry]) -> list[Change]:
         """A new edit takes the place of one that waits, so the outbox stays small however long Slack is away."""
-        changes, lanes = [], self.outbox.lanes() if intents else {}
-        for intent in intents:
-            if intent.action is Action.EDIT:
-                waiting = [other for other in lanes.get(intent.message, []) if other.action is Action.EDIT]
+        changes, pending = [], self.outbox.pending() if entries else {}
+        for entry in entries:
+            if entry.action is Action.EDIT:
+                waiting = [other for other in pending.get(entry.message, []) if other.action is Action.EDIT]
                 changes += [drop(keys.OUTBOX, other.id) for other in waiting]
-                intent = replace(intent, at=min(one.at for one in (intent, *waiting)))
-            changes.append(put(keys.OUTBOX, intent.id, intent))
+                entry = replace(entry, at=min(one.at for one in (entry, *waiting)))
+            changes.append(put(keys.OUTBOX, entry.id, entry))
         return changes
 
     def _commit(self, changes: list[Change]) -> None:
