@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from bot.errors import UserError
-from bot.notify.channel_rules import ChannelRule, same_name
+from bot.notify.channel_rules import ChannelIds, ChannelRule, Permissions, permissions_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,13 +63,22 @@ class Options:
     """The runbook of an incident for which no route or annotation gives one."""
     runbooks: Mapping[str, str] = field(default_factory=dict)
     """What `stepwatch.io/runbook` may choose, besides the URLs above: a name, and its URL."""
+    channel_ids: ChannelIds = field(default_factory=dict, compare=False)
+    """Tells when a name and an id are one channel."""
 
     def __post_init__(self) -> None:
+        self.check_default_channel()
+
+    def check_default_channel(self) -> None:
+        """Raises UserError if a rule limits it. One that writes it another way is found once its id is known."""
         if any(rule.sets or rule.tenants or rule.versions_only for rule in self.rules_of(self.channel)):
             raise UserError(
                 f"STEPWATCH_CHANNEL_RULES limits {self.channel}, which as STEPWATCH_SLACK_CHANNEL gets the digest and "
                 "every incident that has no other place. Remove that rule, or choose another channel."
             )
 
+    def permissions(self, channel: str) -> Permissions:
+        return permissions_of(channel, self.rules, self.log_channels, self.channel_ids)
+
     def rules_of(self, channel: str) -> list[ChannelRule]:
-        return [rule for rule in self.rules if same_name(rule.channel, channel)]
+        return list(self.permissions(channel).rules)

@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from bot.model.base import Value
 from bot.model.evidence import LogRef
-from bot.model.report import Finding, ReleaseSummary, Visibility
+from bot.model.report import Finding, OtherApp, ReleaseSummary, Visibility
 
 
 class Topic(StrEnum):
@@ -142,6 +142,7 @@ class Situation(Value, frozen=True):
     short_impact: str = ""  # for a notification: "nobody is down: tenant-b still serves 1.0.0"
     release: ReleaseSummary | None = None
     links: tuple[tuple[str, str], ...] = ()  # the label and URL of each link button
+    other_apps: tuple[OtherApp, ...] = ()  # of its findings so far, whose words the timeline keeps
 
     @property
     def shared(self) -> str:

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 from bot.model.base import ANNOTATION_PREFIX
 from bot.model.report import Rollout, Tenant
-from bot.notify.channel_rules import same_name
+from bot.notify.channel_rules import channel_key, plain_name
 from bot.notify.options import Options, Route
 from bot.notify.records import Recipients
 from bot.views.phrases import shorten
@@ -15,11 +15,13 @@ _NO_ROUTE = Route()
 
 def may_hear(channel: str, rollout: str, options: Options) -> bool:
     """An incident's message may name any tenant of its set, so it needs a channel that is shown them all."""
-    return all(r.shows_set(rollout) and not (r.tenants or r.versions_only) for r in options.rules_of(channel))
+    permissions = options.permissions(channel)
+    return permissions.sees_set(rollout) and permissions.whole_sets and not permissions.versions_only
 
 
 def may_hear_of_wait(channel: str, tenant: Tenant, options: Options) -> bool:
-    return all(rule.shows_set(tenant.rollout) and rule.shown_of((tenant,)) for rule in options.rules_of(channel))
+    permissions = options.permissions(channel)
+    return permissions.sees_set(tenant.rollout) and bool(permissions.visible_tenants((tenant,)))
 
 
 def audiences(rollout: Rollout, tenants: Sequence[Tenant], options: Options) -> tuple[Recipients, ...]:
@@ -31,14 +33,14 @@ def audiences(rollout: Rollout, tenants: Sequence[Tenant], options: Options) -> 
             channel = options.channel
         owner = _owner(_annotation("owner", rollout, tenant), options) or route.owner or options.owner
         found.append(_audience(channel, owner, route.escalate_to or options.escalate_to))
-    return merged(dict.fromkeys(found))
+    return merged(dict.fromkeys(found), options)
 
 
-def merged(several: Iterable[Recipients]) -> tuple[Recipients, ...]:
+def merged(several: Iterable[Recipients], options: Options) -> tuple[Recipients, ...]:
     """One for each channel, in order of first appearance."""
     channels: dict[str, Recipients] = {}
     for audience in several:
-        key = audience.channel.lstrip("#").lower()
+        key = channel_key(audience.channel, options.channel_ids)
         known = channels.get(key, audience)
         owners, above = known.owners + audience.owners, known.escalate_to + audience.escalate_to
         channels[key] = Recipients(known.channel, tuple(dict.fromkeys(owners)), tuple(dict.fromkeys(above)))
@@ -51,8 +53,8 @@ def default_audience(options: Options) -> Recipients:
 
 def team_channel(rollout: Rollout, tenant: Tenant, options: Options) -> str:
     """Where the tenant's own team listens, or nothing."""
-    chosen = _team_channel(_annotation("tenant-channel", rollout, tenant), options)
-    return chosen or next((r.channel for r in options.routes if r.tenant_team and _matches(r, rollout, tenant)), "")
+    routed = next((r.channel for r in options.routes if r.tenant_team and _matches(r, rollout, tenant)), "")
+    return _team_channel(_annotation("tenant-channel", rollout, tenant), options) or _team_channel(routed, options)
 
 
 def refusals(rollout: Rollout, tenant: Tenant | None, options: Options) -> list[str]:
@@ -75,7 +77,8 @@ def _audience(channel: str, owner: str, escalate_to: str) -> Recipients:
 
 def _routed(rollout: Rollout, tenant: Tenant | None, options: Options) -> tuple[Route, str]:
     route = next((r for r in options.routes if not r.tenant_team and _matches(r, rollout, tenant)), _NO_ROUTE)
-    return route, _channel(_annotation("channel", rollout, tenant), options) or route.channel or options.channel
+    annotated = _channel(_annotation("channel", rollout, tenant), options)
+    return route, annotated or _channel(route.channel, options) or options.channel
 
 
 def _or_the_set(rollout: Rollout, tenants: Sequence[Tenant]) -> Sequence[Tenant | None]:
@@ -104,17 +107,23 @@ def _annotation(name: str, rollout: Rollout, tenant: Tenant | None) -> str:
 
 
 def _among(value: str, configured: Iterable[str]) -> str:
-    return next((name for name in configured if name and same_name(name, value)), "")
+    return next((name for name in configured if name and plain_name(name) == plain_name(value)), "")
+
+
+def _first_spelling(channel: str, configured: Iterable[str], options: Options) -> str:
+    """Messages are grouped by their channel's spelling, so one channel must always get the same."""
+    key = channel_key(channel, options.channel_ids)
+    return next((other for other in configured if other and channel_key(other, options.channel_ids) == key), "")
 
 
 def _channel(value: str, options: Options) -> str:
     routed = (route.channel for route in options.routes if not route.tenant_team)
-    return value and _among(value, (options.channel, *routed, *options.channels))
+    return value and _first_spelling(value, (options.channel, *routed, *options.channels), options)
 
 
 def _team_channel(value: str, options: Options) -> str:
     routed = (route.channel for route in options.routes if route.tenant_team)
-    return value and _among(value, (*routed, *options.tenant_channels))
+    return value and _first_spelling(value, (*routed, *options.tenant_channels), options)
 
 
 def _owner(value: str, options: Options) -> str:

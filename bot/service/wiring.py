@@ -4,6 +4,7 @@ import gc
 import signal
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 
 import structlog
@@ -76,6 +77,7 @@ def _start(settings: Settings, stack: ExitStack, *, dry_run: bool) -> Components
             fleet.world.put_log(saved)
 
     client = Client(slack) if slack else None
+    options = replace(options, channel_ids=client.known_ids if client else {})
     sender: Sender = SlackSender(client, options, install=settings.store_prefix) if client else DryRunSender(options)
     notifier = Notifier(repository, options, sender, fleet.capture)
     loop = Loop(fleet, settings.policy(), notifier)
@@ -88,6 +90,7 @@ def _start(settings: Settings, stack: ExitStack, *, dry_run: bool) -> Components
         starter = ListenerStarter(settings.chat_options(), sources, client, slack.app_token)
         stack.callback(starter.stop)
         starter.start()
+        options.check_default_channel()
         connected = starter.connected
 
     components = Components(loop=loop, fleet=fleet, notifier=notifier, repository=repository, slack_connected=connected)

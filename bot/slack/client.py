@@ -18,6 +18,7 @@ from bot.errors import UserError
 
 A = TypeVar("A")
 T = TypeVar("T")
+_Description = dict[str, Any] | UserError | None  # None for a channel that Slack does not know
 
 TOKEN_ERRORS = frozenset(
     {"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive", "not_allowed_token_type"}
@@ -86,7 +87,8 @@ class Client:
     def __init__(self, options: SlackOptions) -> None:
         self.api = build_client(options)
         self._identity: Identity | None = None
-        self._ids: dict[str, str] = {}
+        self.known_ids: dict[str, str] = {}  # by a channel's name, and by each way in which it was asked for
+        self._ids: dict[str, str] = {}  # of those that the bot can use
 
     def identity(self) -> Identity:
         self._identity = self._identity or check_bot_token(self.api)
@@ -95,8 +97,10 @@ class Client:
     def channel_ids(self, channels: Collection[str], *, needed: Collection[str]) -> dict[str, str]:
         """A channel that cannot be used raises UserError if it is needed, and is otherwise logged and left out."""
         ids = dict(self._ids)
-        for channel, found in look_up_channels(self.api, [one for one in channels if one not in ids]).items():
-            if isinstance(found, str):
+        for channel, described in _describe_all(self.api, [one for one in channels if one not in ids]).items():
+            if isinstance(described, dict):
+                self.known_ids[channel] = self.known_ids[described.get("name", channel)] = described["id"]
+            if isinstance(found := _id_of(channel, described), str):
                 ids[channel] = self._ids[channel] = found
             elif channel in needed:
                 raise found
@@ -169,20 +173,21 @@ def check_app_token(client: WebClient, app_token: str) -> None:
 
 
 def look_up_channels(client: WebClient, channels: Iterable[str]) -> dict[str, str | UserError]:
-    """The id of each channel, given as `name`, `#name` or an id, or why the bot cannot use it.
+    """The id of each channel, given as `name`, `#name` or an id, or why the bot cannot use it."""
+    return {channel: _id_of(channel, described) for channel, described in _describe_all(client, channels).items()}
 
-    Slack allows few listings a minute, so one serves all the names.
-    """
+
+def _describe_all(client: WebClient, channels: Iterable[str]) -> dict[str, _Description]:
+    """Slack allows few listings a minute, so one serves all the names."""
     wanted = list(dict.fromkeys(channels))
     names = {channel: channel.removeprefix("#").lower() for channel in wanted if not _CHANNEL_ID.fullmatch(channel)}
     listed = _or_problem(_list_channels, client, set(names.values())) if names else {}
-    found: dict[str, str | UserError] = {}
+    found: dict[str, _Description] = {}
     for channel in wanted:
         if channel in names:
-            described = listed if isinstance(listed, UserError) else listed.get(names[channel])
+            found[channel] = listed if isinstance(listed, UserError) else listed.get(names[channel])
         else:
-            described = _or_problem(_describe, client, channel)
-        found[channel] = described if isinstance(described, UserError) else _id_of(channel, described)
+            found[channel] = _or_problem(_describe, client, channel)
     return found
 
 
@@ -195,7 +200,9 @@ def _or_problem(ask: Callable[[WebClient, A], T], client: WebClient, about: A) -
         return error
 
 
-def _id_of(channel: str, described: dict[str, Any] | None) -> str | UserError:
+def _id_of(channel: str, described: _Description) -> str | UserError:
+    if isinstance(described, UserError):
+        return described
     if described is None:
         return UserError(
             f"Slack has no channel {channel!r} that the bot can see. Check the name, and if the channel is "

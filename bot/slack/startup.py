@@ -53,8 +53,7 @@ class ListenerStarter:
         identity = client.identity()
         check_app_token(client.api, self._app_token)
         # A rule that binds to no channel would leave that channel open wherever all are.
-        found = client.channel_ids(options.named_channels, needed=[rule.channel for rule in options.rules])
-        ids = {channel: found.get(channel, channel) for channel in options.named_channels}
-        listener = Listener(options, self._sources, client.api, self._app_token, identity, ids)
+        client.channel_ids(options.named_channels, needed=[rule.channel for rule in options.rules])
+        listener = Listener(options, self._sources, client.api, self._app_token, identity, client.known_ids)
         listener.start()
         self._listener = listener

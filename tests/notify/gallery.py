@@ -101,7 +101,7 @@ def main(folder):
             stage = play(size)
             threads = threads_of(stage)
             if play is story:
-                threads.append([timeline(stage.incident, logs=True)])
+                threads.append([timeline(stage.incident)])
             if play is alarms:
                 threads.append([incident_list(stage.incidents.values(), stage.now)])
             draw(folder / f"{play.__name__}-{size}.png", threads)

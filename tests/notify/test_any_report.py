@@ -103,7 +103,7 @@ def test_any_report_renders_within_slacks_limits(seed):
     *_, stage = play(seed, lambda intent, document: fits_slack(document))
     assert stage.posts
     for incident in stage.incidents.values():
-        fits_slack(timeline(incident, logs=True))
+        fits_slack(timeline(incident))
     for closed in (False, True):
         fits_slack(incident_list(stage.incidents.values(), stage.now, closed=closed))
     fits_slack(mute_list(stage.state.mutes.values(), START))

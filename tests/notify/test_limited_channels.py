@@ -3,9 +3,12 @@
 import pytest
 
 from bot.errors import UserError
-from bot.notify.channel_rules import ChannelRule
+from bot.model.causes import Cause
+from bot.model.report import OtherApp
+from bot.notify.cards.access_filter import visible_rollout
+from bot.notify.channel_rules import ChannelRule, Permissions
 from bot.notify.options import Options, Route
-from tests.notify.reports import done, down, healthy, held, mixed, odd, rollout, sites, stuck, waiting
+from tests.notify.reports import done, down, fault, healthy, held, mixed, odd, rollout, sites, stuck, waiting
 from tests.notify.stage import DAY, HOUR, Stage
 
 ROUTES = (Route(channel="#team", owner="S0TEAM"),)
@@ -62,3 +65,31 @@ def test_a_rule_that_is_newer_than_a_message_takes_the_incident_away_from_it():
 def test_the_default_channel_cannot_be_limited(rule):
     with pytest.raises(UserError, match="Remove that rule"):
         Options(channel="#team", rules=(rule,))
+
+
+def shared_with(rollout_key):
+    said = "shops-globex deploys it too."
+    other = OtherApp(said, "shops-globex", rollout_key, "Another app deploys it too.")
+    command = "argocd app get shops-globex"
+    return fault(Cause.SYNC_FAILED, f"It is contested. {said}", next_step=f"Look: {command}", command=command,
+                 other_apps=(other,))  # fmt: skip
+
+
+@pytest.mark.parametrize(("sets", "named"), [(("sites",), False), (("sites", "shops"), True)])
+def test_an_app_of_another_set_is_named_only_where_that_set_is_seen(sets, named):
+    stage = Stage(routes=ROUTES, rules=(ChannelRule("#team", sets=sets),))
+    stage.see(sites(stuck()))
+    stage.see(sites(stuck(shared_with("ApplicationSet/argocd/shops"))), after=HOUR)
+    assert stage.post.channel == "#team"
+    assert "It is contested." in stage.post.text
+    assert ("globex" in repr(stage.post.document)) is named
+    stage.see(healthy(), after=HOUR)
+    assert any("It is contested." in reply for reply in stage.post.thread)
+    assert ("globex" in repr(stage.post)) is named
+
+
+def test_a_channel_for_one_tenant_is_not_told_of_another_app_in_its_own_finding():
+    whole = sites(stuck(shared_with("ApplicationSet/argocd/sites")))
+    visible = visible_rollout(whole, Permissions((HIDING[1],)))
+    assert visible.findings[0].summary == "It is contested. Another app deploys it too."
+    assert "globex" not in repr(visible)

@@ -1,4 +1,6 @@
+from bot.notify.cards.access_filter import visible_incident
 from bot.notify.cards.listings import incident_list, mute_list, timeline
+from bot.notify.channel_rules import Permissions
 from bot.notify.records import MuteScope
 from bot.views.terminal import render
 from tests.notify.reports import FIX, HEADLINE, START, done, healthy, held, hook_failure, moving, odd, sites, stuck
@@ -20,7 +22,7 @@ def played():
 
 
 def test_the_timeline_of_a_closed_incident_is_ready_to_paste():
-    assert timeline(played().incident, logs=True).parts[1].text.splitlines() == [
+    assert timeline(played().incident).parts[1].text.splitlines() == [
         "Times are UTC.",
         "2026-09-21 14:12:20  It began.",
         "2026-09-21 14:13:20  sites is stuck at step 2 of 4. tenant-b: PreSync hook Job/setup failed (exit 1). "
@@ -36,7 +38,7 @@ def test_the_timeline_of_a_closed_incident_is_ready_to_paste():
 
 
 def test_a_timeline_without_logs_quotes_none():
-    assert HEADLINE not in repr(timeline(played().incident, logs=False))
+    assert HEADLINE not in repr(timeline(visible_incident(played().incident, Permissions(logs=False), {})))
 
 
 def test_a_long_timeline_keeps_both_ends_and_marks_what_it_lost():
@@ -44,7 +46,7 @@ def test_a_long_timeline_keeps_both_ends_and_marks_what_it_lost():
     for n in range(100):
         stage.see(sites(stuck()), after=MINUTE)
         stage.see(sites(moving(f"{n:07d}{FIX[7:]}")), after=MINUTE)
-    lines = timeline(stage.incident, logs=True).attachment.text.splitlines()
+    lines = timeline(stage.incident).attachment.text.splitlines()
     assert "is stuck" in lines[2]
     assert "0000099" in lines[-1]
     assert lines[17] == "… 140 lines not kept …"

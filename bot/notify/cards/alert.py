@@ -51,18 +51,18 @@ def title(incident: Incident) -> str:
             return f"Closed: {incident.name}"
 
 
-def alert(incident: Incident, message: Message, *, logs: bool) -> Document:
+def alert(incident: Incident, message: Message) -> Document:
     seen = incident.situation
     if incident.phase is Phase.ACTIVE:
-        quote = phrases.shorten(wording.quote(seen), 140) if logs else ""
+        quote = phrases.shorten(wording.quote(seen), 140)
         gist = f"{seen.title}.{wording.also_down(seen)} {wording.cause_line(seen)} {quote}"
-        body = _active(incident, logs=logs)
+        body = _active(incident)
     else:
         gist = f"{title(incident)}. {incident.status}"
-        body = [say(incident.status), *_earlier(incident, logs=logs)]
+        body = [say(incident.status), *_earlier(incident)]
         if incident.phase is Phase.MENDING and seen.strip:
             body.insert(1, say(seen.strip, aside=True))
-    parts = (_heading(incident), *body, _footer(incident, message), _buttons(incident, logs=logs))
+    parts = (_heading(incident), *body, _footer(incident, message), _buttons(incident))
     return Document(wording.gist(" ".join(f"{mark(incident)} {gist}".split())), parts)
 
 
@@ -96,13 +96,13 @@ def _heading(incident: Incident) -> Paragraph:
     return say(f"{mark(incident)} ", Strong(title(incident)), *when, f"\n{wording.scale([seen])}" if many else "")
 
 
-def _active(incident: Incident, *, logs: bool) -> list[Part]:
+def _active(incident: Incident) -> list[Part]:
     seen = incident.situation
     parts: list[Part] = []
     if seen.troubles:
         lead = seen.troubles[0]
         parts.append(say(*_who(lead), f"{lead.finding.summary} {phrases.retry_sentence(lead.finding.retry)}".strip()))
-        if logs and lead.finding.excerpt:
+        if lead.finding.excerpt:
             parts.append(Verbatim(lead.finding.excerpt))
         others = [f"Also {wording.trouble_line(trouble)}" for trouble in seen.troubles[1:]]
         if seen.unlisted:
@@ -133,18 +133,18 @@ def _likewise(trouble: CauseGroup) -> str:
     return f"{same} for {wording.after_the_first(trouble.tenants)}."
 
 
-def _earlier(incident: Incident, *, logs: bool) -> list[Part]:
+def _earlier(incident: Incident) -> list[Part]:
     seen = incident.situation
-    quote = wording.quote(seen) if logs else ""
+    quote = wording.quote(seen)
     label = "Last seen" if incident.phase is Phase.UNSEEN else "Was"
     text = f"{label}: {seen.title}. {wording.cause_line(seen)}"
     return [say(text, " " if quote else "", Code(quote) if quote else "", aside=True)]
 
 
-def _buttons(incident: Incident, *, logs: bool) -> Buttons:
+def _buttons(incident: Incident) -> Buttons:
     seen = incident.situation
     buttons = []
-    if logs and incident.logs:
+    if incident.logs:
         buttons.append(Button("Full log", "logs"))
     if incident.open and incident.topic is not Topic.BLIND:
         buttons.append(Button("Versions", "versions"))

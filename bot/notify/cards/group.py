@@ -17,7 +17,7 @@ _TEAM_LINES = 3
 _PHASE_WORDS = {Phase.MENDING: "may be recovering", Phase.UNSEEN: "out of sight", Phase.RESOLVED: "resolved"}
 
 
-def of_many(message: Message, incidents: Sequence[Incident], command: str, *, logs: bool) -> Document:
+def of_many(message: Message, incidents: Sequence[Incident], command: str) -> Document:
     active = [incident for incident in incidents if incident.phase is Phase.ACTIVE]
     still_open = [incident for incident in incidents if incident.open]
     groups = _by_cause(active or incidents)
@@ -28,9 +28,9 @@ def of_many(message: Message, incidents: Sequence[Incident], command: str, *, lo
     scale = wording.scale([incident.situation for incident in active if not incident.calm])
     parts: list[Part] = [say(f"{mark} ", Strong(title), *alert.began(oldest), f"\n{scale}" if scale else "")]
     for group in groups[:_GROUPS]:
-        parts.append(_group(group, logs=logs and len(groups) > 1, past=not active))
+        parts.append(_group(group, quote=len(groups) > 1, past=not active))
     finding = lead.situation.troubles[0].finding if lead.situation.troubles else None
-    if active and len(groups) == 1 and finding and logs and finding.excerpt:
+    if active and len(groups) == 1 and finding and finding.excerpt:
         parts.append(Verbatim(finding.excerpt))
     if rest := [incident.name for group in groups[_GROUPS:] for incident in group]:
         parts.append(
@@ -130,7 +130,7 @@ def _by_cause(incidents: Sequence[Incident]) -> list[list[Incident]]:
     )
 
 
-def _group(group: Sequence[Incident], *, logs: bool, past: bool) -> Paragraph:
+def _group(group: Sequence[Incident], *, quote: bool, past: bool) -> Paragraph:
     seen = group[0].situation
     line = wording.cause_line(seen)
     rest = Names(tuple(incident.name for incident in group[1:4]), len(group) - 1)
@@ -140,11 +140,16 @@ def _group(group: Sequence[Incident], *, logs: bool, past: bool) -> Paragraph:
     )
     if past:
         return say(f"Was: {seen.title}. {line}{others}", aside=True)
-    quote = phrases.shorten(wording.quote(seen), 120) if logs else ""
+    log_line = phrases.shorten(wording.quote(seen), 120) if quote else ""
     limited = _SIGHT_WORDS[seen.troubles[0].sight] if seen.troubles else ""
     down = wording.also_down(seen)
     return say(
-        Strong(seen.title), f"\n{line}{down}", " " if quote else "", Code(quote) if quote else "", limited, others
+        Strong(seen.title),
+        f"\n{line}{down}",
+        " " if log_line else "",
+        Code(log_line) if log_line else "",
+        limited,
+        others,
     )
 
 

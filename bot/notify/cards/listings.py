@@ -14,9 +14,9 @@ _LISTED = 12
 _INLINE = 2800
 
 
-def timeline(incident: Incident, *, logs: bool) -> Document:
-    """Plain lines in UTC, to be pasted into a post-mortem. `logs` is whether the reader may see log lines."""
-    lines = _timeline_lines(incident, logs=logs)
+def timeline(incident: Incident) -> Document:
+    """Plain lines in UTC, to be pasted into a post-mortem."""
+    lines = _timeline_lines(incident)
     state = "open" if incident.closed is None else f"{incident.phase} after {wording.took(incident, incident.closed)}"
     title = f"Timeline of incident {incident.id}: {incident.name}, {state}"
     text = "\n".join(lines)
@@ -70,13 +70,13 @@ def _stamp(at: float) -> str:
     return datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%d %H:%M:%S")
 
 
-def _timeline_lines(incident: Incident, *, logs: bool) -> list[str]:
+def _timeline_lines(incident: Incident) -> list[str]:
     seen = incident.situation
     lines = ["Times are UTC."]
     if seen.since is not None and incident.opened - seen.since >= 1:
         lines.append(f"{_stamp(seen.since)}  It began{', or had already begun' if seen.at_least else ''}.")
     for news in incident.timeline:
-        quote = f" Log: {news.quote}" if logs and news.quote else ""
+        quote = f" Log: {news.quote}" if news.quote else ""
         lines.append(f"{_stamp(news.at)}  {f'{news.user} {news.text}'.strip()}{quote}")
     if incident.omitted:
         lines.insert(-TIMELINE_TAIL, f"… {phrases.counted(incident.omitted, 'line')} not kept …")

@@ -2,11 +2,16 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from bot.notify.cards import alert, group, replies
-from bot.notify.channel_rules import same_name
+from bot.notify.cards.access_filter import visible_entries, visible_incident
+from bot.notify.channel_rules import Permissions
 from bot.notify.options import Options
 from bot.notify.records import Action, Digest, Form, Incident, Message, OutboxEntry
 from bot.views.document import Button, Buttons, Document, Strong, remark, say
+
+_NOT_FOLLOWED = remark("This incident is no longer followed here.")
 
 
 def draw(intent: OutboxEntry, message: Message, incidents: Sequence[Incident], options: Options) -> Document:
@@ -14,26 +19,31 @@ def draw(intent: OutboxEntry, message: Message, incidents: Sequence[Incident], o
 
     The intent's channel is where it will be read, which is not the message's if that one cannot be posted in.
     """
+    permissions = options.permissions(intent.channel)
     if intent.digest is not None:
-        return _digest(intent.digest)
-    if intent.action is Action.REPLY:
-        return replies.reply(intent, message, incidents, logs=_may_quote(intent.channel, options))
-    return parent(message, incidents, options, intent.channel)
+        return _digest(intent.digest) if permissions.whole_fleet else remark("The digest is not shown here.")
+    if intent.action is not Action.REPLY:
+        return parent(message, incidents, options, intent.channel)
+    visible = _visible(incidents, permissions)
+    hidden = {incident.id for incident in incidents} - {incident.id for incident in visible}
+    entries = visible_entries((entry for entry in intent.news if entry.incident not in hidden), permissions, incidents)
+    if hidden and not entries:
+        return _NOT_FOLLOWED
+    return replies.reply(replace(intent, news=entries), message, visible)
 
 
 def parent(message: Message, incidents: Sequence[Incident], options: Options, channel: str) -> Document:
     """The message as this channel is shown it."""
-    if not incidents:
-        return remark("This incident is no longer followed here.")
-    if message.form is Form.TEAM:
+    if incidents and message.form is Form.TEAM:
         return group.for_team(message, incidents)
-    if len(incidents) == 1:
-        return alert.alert(incidents[0], message, logs=_may_quote(channel, options))
-    return group.of_many(message, incidents, options.command, logs=_may_quote(channel, options))
+    visible = _visible(incidents, options.permissions(channel))
+    if len(visible) > 1:
+        return group.of_many(message, visible, options.command)
+    return alert.alert(visible[0], message) if visible else _NOT_FOLLOWED
 
 
-def _may_quote(channel: str, options: Options) -> bool:
-    return options.log_channels is None or any(same_name(channel, name) for name in options.log_channels)
+def _visible(incidents: Sequence[Incident], permissions: Permissions) -> list[Incident]:
+    return [visible for incident in incidents if (visible := visible_incident(incident, permissions, {}))]
 
 
 def _digest(digest: Digest) -> Document:

@@ -34,7 +34,7 @@ _OF_MANY = {
 _LATE = 120
 
 
-def reply(intent: OutboxEntry, message: Message, incidents: Sequence[Incident], *, logs: bool) -> Document:
+def reply(intent: OutboxEntry, message: Message, incidents: Sequence[Incident]) -> Document:
     by_kind: dict[TimelineKind, list[TimelineEntry]] = {}
     for news in intent.news:
         by_kind.setdefault(news.what, []).append(news)
@@ -54,7 +54,7 @@ def reply(intent: OutboxEntry, message: Message, incidents: Sequence[Incident], 
                 else f"{first.name}: " * (named and bool(first.name))
             )
             sentences.append(where + first.text)
-            parts.append(_line(f"{mark} {sentences[-1]}", first, intent.at, logs=logs))
+            parts.append(_line(f"{mark} {sentences[-1]}", first, intent.at))
     if TimelineKind.RETRIES_OUT in by_kind and len(incidents) == 1 and incidents[0].phase is Phase.ACTIVE:
         for trouble in incidents[0].situation.troubles[:1]:
             parts += findings.next_step(trouble.finding)
@@ -68,10 +68,10 @@ def reply(intent: OutboxEntry, message: Message, incidents: Sequence[Incident], 
     return Document(wording.gist(gist), tuple(parts))
 
 
-def _line(text: str, news: TimelineEntry, sent: float, *, logs: bool) -> Paragraph:
+def _line(text: str, news: TimelineEntry, sent: float) -> Paragraph:
     spans: list[Span] = [text]
     if sent - news.at > _LATE:
         spans += [" (", Moment(news.at), ")"]
-    if logs and news.quote:
+    if news.quote:
         spans += ["\n", Code(news.quote)]
     return say(*spans)

@@ -87,7 +87,7 @@ def _withdraw_hidden(changes: PendingChanges) -> None:
                 a if routing.may_hear(a.channel, incident.rollout, options) else replace(a, channel=options.channel)
                 for a in incident.audiences
             )
-            changes.put(replace(incident, audiences=routing.merged(moved)))
+            changes.put(replace(incident, audiences=routing.merged(moved, options)))
     for message in list(changes.messages.values()):
         if message.form is not Form.TEAM and options.rules_of(message.channel):
             members = changes.members(message)

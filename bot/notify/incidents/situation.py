@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from bot.model.report import Finding, Progress, Rollout, Severity, State, Tenant, Verdict, Visibility
+from bot.model.report import Finding, OtherApp, Progress, Rollout, Severity, State, Tenant, Verdict, Visibility
 from bot.notify import routing
 from bot.notify.options import Options
 from bot.notify.records import CauseGroup, Incident, Situation, Waiter
@@ -14,6 +14,7 @@ from bot.views import hooks, phrases
 _TROUBLES = 3
 _APPS = 50
 _LOGS = 20
+_OTHER_APPS = 20
 
 
 def pick(rollout: Rollout, keys: Sequence[str]) -> list[Tenant]:
@@ -56,6 +57,7 @@ def describe(
         caveats=(*_sight(tenants), *routing.refusals(rollout, lead, options)),
         strip=phrases.step_strip(rollout) if severity is not Severity.NOTICE else "",
         url=phrases.argocd_link(options.argocd_url, lead.app_namespace, lead.app) if lead else "",
+        other_apps=_other_apps(rollout, known),
     )
     return situation, tenants
 
@@ -67,7 +69,7 @@ def involve(incident: Incident, rollout: Rollout, tenants: Sequence[Tenant], opt
         incident,
         apps=tuple(dict.fromkeys((*(tenant.key for tenant in tenants[:_APPS]), *incident.apps)))[:_APPS],
         logs=tuple(dict.fromkeys((*incident.logs, *quoted)))[-_LOGS:],
-        audiences=routing.merged((*incident.audiences, *routing.audiences(rollout, tenants, options))),
+        audiences=routing.merged((*incident.audiences, *routing.audiences(rollout, tenants, options)), options),
     )
 
 
@@ -118,6 +120,12 @@ def _by_cause(findings: Sequence[Finding], before: Situation, by_app: dict[str, 
             finding = replace(finding, excerpt=earlier.excerpt, headline=earlier.headline, log=earlier.log)
         group.insert(0 if earlier and group and step(group[0]) == step(finding) else len(group), finding)
     return list(groups.values())
+
+
+def _other_apps(rollout: Rollout, known: Incident | None) -> tuple[OtherApp, ...]:
+    """Those of its own set need no record: a reader who may not see them gets none of the incident's sentences."""
+    named = (other for finding in rollout.findings for other in finding.other_apps if other.rollout != rollout.key)
+    return tuple(dict.fromkeys((*(known.situation.other_apps if known else ()), *named)))[:_OTHER_APPS]
 
 
 def _trouble(group: Sequence[Finding], by_app: dict[str, Tenant]) -> CauseGroup:

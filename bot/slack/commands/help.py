@@ -1,5 +1,6 @@
 """Help, and what to say to words that hold no verb."""
 
+from bot.slack.commands.access import refusal
 from bot.slack.commands.context import CommandContext
 from bot.slack.commands.parsing import Verb
 from bot.views import names, phrases
@@ -45,7 +46,7 @@ def help_(context: CommandContext) -> Document:
 def not_understood(context: CommandContext) -> Document:
     """Offers what the first word may have meant: a misspelt verb, or a name with no verb."""
     word, *rest = context.question.words or ("",)
-    allowed = [verb.value for verb in Verb if not context.visible.audience.refusal(verb)]
+    allowed = [verb.value for verb in Verb if not refusal(context.visible.permissions, verb)]
     if word in context.visible.names:
         offers = [f"{verb} {word}" for verb in (Verb.WHY, Verb.VERSIONS) if verb in allowed]
     else:
@@ -60,6 +61,6 @@ def not_understood(context: CommandContext) -> Document:
 def _topic(context: CommandContext, title: str) -> Paragraph | None:
     lines: list[Span] = []
     for verb, (arguments, meaning) in _TOPICS[title].items():
-        if not context.visible.audience.refusal(verb):
+        if not refusal(context.visible.permissions, verb):
             lines += "\n", Code(f"{verb} {arguments}".strip()), f"  {meaning}".rstrip()
     return say(Strong(title), *lines) if lines else None

@@ -11,9 +11,10 @@ import structlog
 
 from bot.errors import UserError
 from bot.model.report import Report
+from bot.notify.channel_rules import Permissions
 from bot.notify.records import Form, Incident
 from bot.slack.commands import evidence, help, mutes, status
-from bot.slack.commands.access import Access, Denied, Permissions, Visible, narrow
+from bot.slack.commands.access import Access, Denied, Visible, narrow, refusal
 from bot.slack.commands.context import CommandContext, Sources
 from bot.slack.commands.parsing import CHANGING, Question, Verb, bare, parse
 from bot.slack.commands.request import Request, Trigger
@@ -46,7 +47,7 @@ _ANSWERS: dict[Verb | None, Callable[[CommandContext], Document]] = {
 }
 _NEED_NO_REPORT = {Verb.INCIDENTS, Verb.TIMELINE, Verb.SNAPSHOT, Verb.ACK, Verb.SNOOZE, Verb.MUTES, Verb.HELP, None}
 _OF_THE_REPORT = {Verb.STATUS, Verb.WHY, Verb.BLOCKED, Verb.VERSIONS}
-_KEPT_ANSWERS = 16  # for one report and audience
+_KEPT_ANSWERS = 16  # for one report and set of permissions
 _Kept = tuple[LockType, list[Document]]
 _AUDITED = {*CHANGING, Verb.LOGS, Verb.COMPARE, Verb.SNAPSHOT}
 _PARTIAL = say("This covers only what this channel is shown.", aside=True)
@@ -72,7 +73,7 @@ class Router:
         """Mistakes and refusals are told privately, so that they make no noise."""
         question = Question(None)
         try:
-            channel, person = self._access.audiences(request)
+            channel, person = self._access.permissions(request)
             question = parse(request.text)
             if question.verb is None and not question.words and not question.sentence:
                 question = Question(Verb.HELP)
@@ -90,11 +91,11 @@ class Router:
 
     def _answer(self, request: Request, question: Question, channel: Permissions, person: Permissions) -> Reply:
         verb = question.verb
-        if refusal := verb and (channel if question.share else person).refusal(verb):
-            raise Denied(refusal)
+        if reason := verb and refusal(channel if question.share else person, verb):
+            raise Denied(reason)
         # What only this person may see is still answered, privately. A click that acks or snoozes shows in the
         # message that was clicked, and needs no reply for everyone.
-        for_all = verb is not None and verb is not Verb.HELP and not channel.refusal(verb)
+        for_all = verb is not None and verb is not Verb.HELP and not refusal(channel, verb)
         quiet = request.way is Trigger.BUTTON and verb in CHANGING
         public = question.share or (request.in_public and for_all and not quiet)
         report = self._sources.report()
@@ -107,8 +108,8 @@ class Router:
         share = Button("Share with channel", f"share {request.text}")
         offered = [share] if for_all and not public and not request.parent and verb not in CHANGING else []
         # Or "nobody is waiting" would pass for the whole truth.
-        partial = verb in _OF_THE_REPORT and not visible.audience.whole_fleet
-        parts = _with_buttons((*document.parts, *[_PARTIAL] * partial), visible.audience, offered)
+        partial = verb in _OF_THE_REPORT and not visible.permissions.whole_fleet
+        parts = _with_buttons((*document.parts, *[_PARTIAL] * partial), visible.permissions, offered)
         if public and request.way is not Trigger.MENTION and verb not in CHANGING:
             # A click's answer lands in a thread that may be closed, and the mention leads there. A share needs none.
             who = (
@@ -132,11 +133,11 @@ class Router:
                 kept.append(_ANSWERS[context.question.verb](context))
         return kept[0]
 
-    def _visible(self, report: Report, audience: Permissions) -> Visible:
+    def _visible(self, report: Report, permissions: Permissions) -> Visible:
         # Under a lock, or a burst of questions would narrow the same report once each.
         with self._narrowing:
-            visible = self._narrowed[audience] = narrow(report, audience, self._narrowed.get(audience))
-            # An audience that stopped asking must not keep an old report alive.
+            visible = self._narrowed[permissions] = narrow(report, permissions, self._narrowed.get(permissions))
+            # Readers who stopped asking must not keep an old report alive.
             for idle in [known for known, kept in self._narrowed.items() if kept.whole.at < report.at - 60]:
                 del self._narrowed[idle]
         return visible
@@ -147,10 +148,10 @@ class Router:
         return thread.incidents if thread and thread.message.form is not Form.TEAM else ()
 
 
-def _with_buttons(parts: tuple[Part, ...], audience: Permissions, more: list[Button]) -> tuple[Part, ...]:
+def _with_buttons(parts: tuple[Part, ...], permissions: Permissions, more: list[Button]) -> tuple[Part, ...]:
     """One row at the end, with no button that would only be refused."""
     buttons = [button for part in parts if isinstance(part, Buttons) for button in part.buttons]
-    kept = [b for b in buttons if not ((verb := parse(b.words).verb) and audience.refusal(verb))]
+    kept = [b for b in buttons if not ((verb := parse(b.words).verb) and refusal(permissions, verb))]
     return (*(part for part in parts if not isinstance(part, Buttons)), Buttons((*kept, *more)))
 
 

@@ -59,7 +59,7 @@ def timeline(context: CommandContext) -> Document:
     first, *others = found = context.incidents(closed_too=True)
     if others:
         raise which_incident(found)
-    return listings.timeline(first, logs=context.visible.audience.logs)
+    return listings.timeline(first)
 
 
 def _histories(context: CommandContext, apps: Iterable[Tenant]) -> history_view.Histories:

@@ -13,11 +13,10 @@ import pytest
 from msgspec.structs import replace
 from structlog.testing import capture_logs
 
-from bot.errors import UserError
 from bot.model.report import HookView, Report
 from bot.notify.records import Mute, MuteScope
 from bot.slack.blocks import render
-from bot.slack.commands.access import Access, Permissions, narrow
+from bot.slack.commands.access import Permissions, narrow
 from bot.slack.commands.parsing import Verb
 from bot.slack.options import ANYWHERE, ChannelRule, ChatOptions
 from bot.views.document import Button, Buttons, Document
@@ -192,12 +191,6 @@ def test_a_hidden_tenant_that_only_runs_a_hook_in_the_namespace_keeps_its_events
 def test_a_snapshot_is_refused_where_sets_are_hidden_because_they_may_share_its_namespaces(guarded):
     words = f"snapshot {guarded.incident('shops').id}"
     assert "whole namespaces" in guarded.slack.command(words, channel="one-set").answer().plain
-
-
-def test_a_rule_that_calls_a_routed_channel_something_else_is_refused():
-    options = ChatOptions(("#team",), rules=(ChannelRule("C0TEAM", sets=("shops",)),))
-    with pytest.raises(UserError, match="Write it the same way"):
-        Access(options, "T0", {"#team": "C0TEAM", "C0TEAM": "C0TEAM"})
 
 
 @pytest.mark.parametrize("words", ["mutes", "incidents", "timeline sites"])
