@@ -19,7 +19,7 @@ from bot.diagnosis.policy import Policy
 from bot.errors import UserError
 from bot.model.report import Report
 from bot.settings import load_settings
-from bot.settings.diagnosis import DiagnosisSettings, read_judging
+from bot.settings.diagnosis import DiagnosisSettings, read_diagnosis_settings
 from bot.settings.environment import read_environment
 from bot.settings.spelling import misspellings
 
@@ -38,7 +38,7 @@ class Origin:
 
 def judging() -> DiagnosisSettings:
     given = read_environment()
-    found = read_judging(given)
+    found = read_diagnosis_settings(given)
     _warn_all([*misspellings(given), *found.problems])
     return found
 

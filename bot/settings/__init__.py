@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def load_settings(**overrides: str) -> "Settings":
-    """Raises UserError for a value that cannot be used. What can be done without is in `Settings.problems`.
+    """Raises UserError for a value that cannot be used. Settings that are merely ignored are in `Settings.problems`.
 
     `overrides` come from the command line, and win unless they are empty.
     """

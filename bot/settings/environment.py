@@ -27,18 +27,18 @@ def variable(name: str) -> str:
 
 def read_environment() -> dict[str, str]:
     """Every value, by the setting's name in lower case and without the prefix."""
-    given = _ours(os.environ)
+    given = _prefixed(os.environ)
     chosen = given.pop(ENV_FILE, "")
     path = Path(chosen or ".env")
     # A folder called .env is a virtual environment.
     if not chosen and (not os.path.exists(path) or os.path.isdir(path)):  # noqa: PTH110, PTH112 - these never raise
         return given
-    in_file = _ours(_read_file(path))
+    in_file = _prefixed(_read_file(path))
     in_file.pop(ENV_FILE, None)
     return in_file | given
 
 
-def _ours(variables: Mapping[str, str | None]) -> dict[str, str]:
+def _prefixed(variables: Mapping[str, str | None]) -> dict[str, str]:
     found = {}
     for key, raw in variables.items():
         if not key.upper().startswith(PREFIX):

@@ -1,27 +1,53 @@
 """Routes and channel rules, which are lists in JSON. A misspelt key is refused: ignoring it would widen the rule."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from difflib import get_close_matches
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StrictBool, StringConstraints, ValidationError
 
 from bot.notify.options import Route
 from bot.settings import values
 from bot.slack.options import ChannelRule
 
-Reader = Callable[[object], Any]
+_Channel = Annotated[str, AfterValidator(lambda text: text and values.channel(text))]
+_Mention = Annotated[str, AfterValidator(lambda text: text and values.mention(text))]
+_Names = Annotated[
+    tuple[Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)], ...],
+    Field(min_length=1),
+    BeforeValidator(lambda names: names.split(",") if isinstance(names, str) else names),
+]
+# Where pydantic's own words would not tell a user what to write.
+_ADVICE = {
+    "model_type": '{entry} must be an object, such as {{"channel": "#team", "sets": ["sites"]}}',
+    "missing": "{entry} needs a {key}",
+    "extra_forbidden": "{entry} has the unknown key {key!r}; use {keys}",
+    "too_short": "{key} of {entry}: an empty list would match everything; name some, or leave the key out",
+    "tuple_type": "{key} of {entry}: it must be a list of names",
+    "dict_type": '{key} of {entry}: it must be an object of texts, such as {{"team": "web"}}',
+    "bool_type": "{key} of {entry}: it must be true or false",
+}
+
+
+class _Route(BaseModel, extra="forbid"):
+    channel: _Channel = ""
+    owner: _Mention = ""
+    escalate_to: _Mention = ""
+    sets: _Names = ()
+    projects: _Names = ()
+    labels: dict[str, str] = {}
+    tenant_team: StrictBool = False
+
+
+class _ChannelRule(BaseModel, extra="forbid"):
+    channel: _Channel
+    sets: _Names = ()
+    tenants: _Names = ()
+    versions_only: StrictBool = False
 
 
 def parse_routes(text: str) -> tuple[Route, ...]:
-    readers: dict[str, Reader] = {
-        "channel": _text(values.channel),
-        "owner": _text(values.mention),
-        "escalate_to": _text(values.mention),
-        "sets": _names,
-        "projects": _names,
-        "labels": _labels,
-        "tenant_team": _flag,
-    }
-    routes = tuple(Route(**fields) for fields in _entries(text, "route", readers))
+    routes = tuple(Route(**fields) for fields in _entries(text, "route", _Route))
     for number, route in enumerate(routes, 1):
         if route.tenant_team and not route.channel:
             raise ValueError(f"route {number} is for a tenant team, so it needs a channel")
@@ -31,61 +57,26 @@ def parse_routes(text: str) -> tuple[Route, ...]:
 
 
 def parse_channel_rules(text: str) -> tuple[ChannelRule, ...]:
-    readers: dict[str, Reader] = {
-        "channel": _text(values.channel),
-        "sets": _names,
-        "tenants": _names,
-        "versions_only": _flag,
-    }
-    entries = list(_entries(text, "rule", readers))
-    for number, fields in enumerate(entries, 1):
-        if "channel" not in fields:
-            raise ValueError(f"rule {number} needs a channel")
-    return tuple(ChannelRule(**fields) for fields in entries)
+    return tuple(ChannelRule(**fields) for fields in _entries(text, "rule", _ChannelRule))
 
 
-def _entries(text: str, noun: str, readers: Mapping[str, Reader]) -> Iterator[dict[str, Any]]:
+def _entries(text: str, noun: str, model: type[BaseModel]) -> Iterator[dict[str, Any]]:
     parsed = values.from_json(text)
     for number, entry in enumerate(parsed if isinstance(parsed, list) else [parsed], 1):
-        if not isinstance(entry, dict):
-            raise ValueError(f'{noun} {number} must be an object, such as {{"channel": "#team", "sets": ["sites"]}}')
-        fields = {}
-        for key, value in entry.items():
-            if key not in readers:
-                meant = get_close_matches(key, readers, 1) or list(readers)
-                raise ValueError(f"{noun} {number} has the unknown key {key[:40]!r}; use {', '.join(meant)}")
-            try:
-                fields[key] = readers[key](value)
-            except ValueError as error:
-                raise ValueError(f"{key} of {noun} {number}: {error}") from None
-        yield fields
+        try:
+            yield dict(model.model_validate(entry))
+        except ValidationError as refusal:
+            # A misspelt key explains a missing one, so it is named first.
+            error = min(refusal.errors(), key=lambda error: error["type"] != "extra_forbidden")
+            key = str(error["loc"][0])[:40] if error["loc"] else ""
+            keys = ", ".join(get_close_matches(key, model.model_fields, 1) or model.model_fields)
+            advice = _ADVICE.get(error["type"], "{key} of {entry}: {reason}")
+            raise ValueError(
+                advice.format(entry=f"{noun} {number}", key=key, keys=keys, reason=reason(error))
+            ) from None
 
 
-def _text(parse: Callable[[str], str]) -> Reader:
-    def read(value: object) -> str:
-        if not isinstance(value, str):
-            raise ValueError("it must be text")
-        return parse(value) if value else ""
-
-    return read
-
-
-def _names(value: object) -> tuple[str, ...]:
-    names = value.split(",") if isinstance(value, str) else value
-    if not isinstance(names, list) or not all(isinstance(name, str) and name.strip() for name in names):
-        raise ValueError("it must be a list of names")
-    if not names:
-        raise ValueError("an empty list would match everything; name some, or leave the key out")
-    return tuple(name.strip() for name in names)
-
-
-def _labels(value: object) -> dict[str, str]:
-    if not isinstance(value, dict) or not all(isinstance(label, str) for label in value.values()):
-        raise ValueError('it must be an object of texts, such as {"team": "web"}')
-    return value
-
-
-def _flag(value: object) -> bool:
-    if not isinstance(value, bool):
-        raise ValueError("it must be true or false")
-    return value
+def reason(error: Any) -> str:
+    """One of pydantic's errors, as the end of a sentence."""
+    message = str(error["msg"]).removeprefix("Value error, ")
+    return message[:1].lower() + message[1:]

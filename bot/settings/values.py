@@ -3,7 +3,8 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -35,20 +36,42 @@ def size(text: str) -> int:
     return count
 
 
-def words(text: str) -> tuple[str, ...]:
-    """A list with commas, spaces or newlines between its items, or in JSON."""
-    items = [item.strip("\"'“”‘’") for item in re.split(r"[\s,;]+", text.strip().removeprefix("[").removesuffix("]"))]
-    return tuple(dict.fromkeys(filter(None, items)))
+def matching(pattern: str, advice: str) -> Callable[[str], str]:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(advice)
+        return text
+
+    return check
 
 
-def pairs(text: str) -> dict[str, str]:
-    """`a=1,b=2`, or a JSON object."""
+def list_of(parse: Callable[[str], str]) -> Callable[[str], tuple[str, ...]]:
+    """A list has commas, spaces or newlines between its items, or is in JSON."""
+
+    def read(text: str) -> tuple[str, ...]:
+        words = re.split(r"[\s,;]+", text.strip().removeprefix("[").removesuffix("]"))
+        if not (items := dict.fromkeys(filter(None, (word.strip("\"'“”‘’") for word in words)))):
+            raise ValueError("the list is empty; leave it blank for the default")
+        return tuple(map(parse, items))
+
+    return read
+
+
+def named_mentions(text: str) -> dict[str, str]:
+    """`web=S0123,data=U0456`, or a JSON object."""
     if text.lstrip().startswith("{"):
-        return {str(key): str(value) for key, value in from_json(text).items()}
-    split = [item.partition("=") for item in re.split(r"[,\n]", text) if item.strip()]
-    if not all(key.strip() and value.strip() for key, _, value in split):
+        return {str(name): mention(str(value)) for name, value in from_json(text).items()}
+    pairs = [item.partition("=") for item in re.split(r"[,\n]", text) if item.strip()]
+    if not all(name.strip() and value.strip() for name, _, value in pairs):
         raise ValueError("write it as name=value, with commas between the pairs")
-    return {key.strip(): value.strip() for key, _, value in split}
+    return {name.strip(): mention(value) for name, _, value in pairs}
+
+
+def path(text: str) -> str:
+    try:
+        return str(Path(text).expanduser())
+    except RuntimeError:
+        raise ValueError("its ~ names no home folder") from None
 
 
 def from_json(text: str) -> Any:
@@ -63,7 +86,7 @@ def from_json(text: str) -> Any:
 def patterns(text: str) -> tuple[str, ...]:
     """A JSON list, or patterns with newlines or commas between them.
 
-    Whatever is misread here leaves a secret in the open, so a backslash always reaches the pattern: JSON and `.env`
+    A misread pattern leaves a secret unredacted, so a backslash always reaches the pattern: JSON and `.env`
     would turn the word boundary \\b into a backspace.
     """
     text = text.replace("\b", r"\b")
@@ -108,9 +131,12 @@ def mention(text: str) -> str:
     raise ValueError("write the id of a Slack user (U…) or user group (S…), or `here`; Slack cannot mention by name")
 
 
-def url(text: str, *schemes: str) -> str:
+def redis_url(text: str) -> str:
+    return url(text, ("redis", "rediss", "unix"))
+
+
+def url(text: str, schemes: tuple[str, ...] = ("https", "http")) -> str:
     """The message leaves the value out, because a URL may hold a password."""
-    schemes = schemes or ("https", "http")
     try:
         parts = urlsplit(text)
         usable = parts.scheme in schemes and bool(parts.hostname or parts.scheme == "unix") and parts.port != 0

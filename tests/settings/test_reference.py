@@ -1,8 +1,8 @@
 import re
 
 from bot.settings.environment import ENV_FILE, variable
+from bot.settings.fields import SETTINGS
 from bot.settings.model import Settings
-from bot.settings.spelling import NAMES
 from tests.settings import reference
 
 REMEDY = "run `python -m tests.settings.reference`"
@@ -17,7 +17,7 @@ def test_the_example_and_the_manual_follow_the_model():
 
 
 def test_the_names_known_without_pydantic_are_the_models():
-    assert set(Settings.model_fields) == NAMES
+    assert set(Settings.model_fields) == set(SETTINGS)
 
 
 def test_the_example_with_every_line_switched_on_gives_the_defaults(load):
@@ -28,7 +28,7 @@ def test_the_example_with_every_line_switched_on_gives_the_defaults(load):
 
 
 def test_messages_docs_and_the_chart_name_only_settings_that_exist():
-    known = {variable(name) for name in (*NAMES, ENV_FILE)}
+    known = {variable(name) for name in (*SETTINGS, ENV_FILE)}
     folders = [reference.ROOT / name for name in ("bot", "docs", "deploy")]
     files = [reference.ROOT / "README.md", *(path for folder in folders for path in folder.rglob("*"))]
     named = {
