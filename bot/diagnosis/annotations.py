@@ -64,7 +64,7 @@ def _with(overrides: Overrides, name: str, value: str) -> Overrides:
         return overrides._replace(main_workload=value)
     if name == "probe":
         return overrides._replace(probe=None if value == "off" else _probe(value))
-    if name not in ("watch", "channel", "owner", "tenant-channel"):
+    if name not in ("watch", "channel", "owner", "tenant-channel", "runbook"):
         raise ValueError("there is no such annotation")
     return overrides
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from bot.diagnosis.policy import Policy
 from bot.model.durations import parse_duration
 from bot.settings import values
-from bot.settings.values import duration_or_off, list_of, matching, positive_duration
+from bot.settings.values import duration_or_off, list_of, map_of, matching, positive_duration
 
 if TYPE_CHECKING:
     from pydantic import SecretStr
@@ -175,7 +175,13 @@ class People:
         (), _channels, "The channels that `stepwatch.io/tenant-channel` may choose."
     )
     owners: dict[str, str] = setting(
-        {}, values.named_mentions, "What `stepwatch.io/owner` may choose, such as `web=S0123ABCD,data=U0456EFGH`."
+        {}, map_of(values.mention), "What `stepwatch.io/owner` may choose, such as `web=S0123ABCD,data=U0456EFGH`."
+    )
+    runbook_url: str = setting(
+        "", values.url, "The runbook that an alert links to, unless its route or annotation has one."
+    )
+    runbooks: dict[str, str] = setting(
+        {}, map_of(values.url), "What `stepwatch.io/runbook` may choose, such as `db=https://wiki.example.org/db`."
     )
     remind_after: float = setting(
         _default(_NOTIFY, "remind_after"), duration_or_off, "The first reminder, or `off`. Each gap doubles."

@@ -12,6 +12,7 @@ from bot.slack.options import ChannelRule
 
 _Channel = Annotated[str, AfterValidator(lambda text: text and values.channel(text))]
 _Mention = Annotated[str, AfterValidator(lambda text: text and values.mention(text))]
+_Url = Annotated[str, AfterValidator(lambda text: text and values.url(text))]
 _Names = Annotated[
     tuple[Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)], ...],
     Field(min_length=1),
@@ -33,6 +34,7 @@ class _Route(BaseModel, extra="forbid"):
     channel: _Channel = ""
     owner: _Mention = ""
     escalate_to: _Mention = ""
+    runbook_url: _Url = ""
     sets: _Names = ()
     projects: _Names = ()
     labels: dict[str, str] = {}
@@ -51,8 +53,8 @@ def parse_routes(text: str) -> tuple[Route, ...]:
     for number, route in enumerate(routes, 1):
         if route.tenant_team and not route.channel:
             raise ValueError(f"route {number} is for a tenant team, so it needs a channel")
-        if not (route.channel or route.owner or route.escalate_to):
-            raise ValueError(f"route {number} needs a channel or an owner")
+        if not (route.channel or route.owner or route.escalate_to or route.runbook_url):
+            raise ValueError(f"route {number} needs a channel, an owner or a runbook_url")
     return routes
 
 

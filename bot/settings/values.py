@@ -57,14 +57,18 @@ def list_of(parse: Callable[[str], str]) -> Callable[[str], tuple[str, ...]]:
     return read
 
 
-def named_mentions(text: str) -> dict[str, str]:
-    """`web=S0123,data=U0456`, or a JSON object."""
-    if text.lstrip().startswith("{"):
-        return {str(name): mention(str(value)) for name, value in from_json(text).items()}
-    pairs = [item.partition("=") for item in re.split(r"[,\n]", text) if item.strip()]
-    if not all(name.strip() and value.strip() for name, _, value in pairs):
-        raise ValueError("write it as name=value, with commas between the pairs")
-    return {name.strip(): mention(value) for name, _, value in pairs}
+def map_of(parse: Callable[[str], str]) -> Callable[[str], dict[str, str]]:
+    """A map is written `web=S0123,data=U0456`, or as a JSON object."""
+
+    def read(text: str) -> dict[str, str]:
+        if text.lstrip().startswith("{"):
+            return {str(name): parse(str(value)) for name, value in from_json(text).items()}
+        pairs = [item.partition("=") for item in re.split(r"[,\n]", text) if item.strip()]
+        if not all(name.strip() and value.strip() for name, _, value in pairs):
+            raise ValueError("write it as name=value, with commas between the pairs")
+        return {name.strip(): parse(value.strip()) for name, _, value in pairs}
+
+    return read
 
 
 def path(text: str) -> str:

@@ -7,6 +7,8 @@ from bot.cluster.options import FleetOptions
 from bot.diagnosis.policy import Policy
 from bot.errors import UserError
 from bot.notify.options import Options, Route
+from bot.settings.diagnosis import read_diagnosis_settings
+from bot.settings.environment import read_environment
 from bot.settings.schedules import Crontab, Interval
 from bot.slack.client import SlackOptions
 from bot.slack.options import ChannelRule, ChatOptions
@@ -40,12 +42,13 @@ def test_every_option_of_every_package_can_be_set(load):
     changed = load(
         **dict.fromkeys(f"{names} {waits} most_objects".split(), "7"),
         **dict.fromkeys(f"{words} {more} store_path store_prefix".split(), "x"),
-        **dict.fromkeys(("slack_api_url", "slack_proxy", "argocd_url"), "http://localhost:1"),
+        **dict.fromkeys(("slack_api_url", "slack_proxy", "argocd_url", "runbook_url"), "http://localhost:1"),
         **dict.fromkeys(("owner", "escalate_to", "log_users"), "U0123"),
         **dict.fromkeys(("routes", "channel_rules"), '[{"channel": "#x"}]'),
         version_from="label:x",
         memory_limit="1Gi",
         owners="x=S0123",
+        runbooks="x=https://wiki.example.org/?page=x",
         other_workspaces="T0123",
         redis_url="redis://localhost",
     )
@@ -94,6 +97,13 @@ def test_slack_is_needed_only_when_it_is_asked_for(load, monkeypatch):
         ("routes", "[" * 50_000, "nested"),
         ("routes", '[{"sets": ["a"]}]', "route 1 needs a channel"),
         ("channel_rules", '[{"channel": "#a", "tenant": ["x"]}]', "unknown key 'tenant'; use tenants"),
+        ("routes", '[{"channel": "#a", "owner": "@web"}]', "owner of route 1: write the id"),
+        ("routes", '[{"channel": "#a"}, "#b"]', "route 2 must be an object"),
+        ("routes", '[{"channel": "#a", "sets": 3}]', "list of names"),
+        ("routes", '[{"runbook_url": "javascript:hunter2"}]', "https://"),
+        ("runbooks", "db=wiki/db", "https://"),
+        ("channel_rules", '[{"chanel": "#a"}]', "unknown key 'chanel'; use channel"),
+        ("channel_rules", '[{"sets": ["a"]}]', "rule 1 needs a channel"),
         ("channel_rules", '[{"channel": "#a", "sets": []}]', "would match everything"),
         ("channel_rules", '[{"channel": "#a", "versions_only": "no"}]', "true or false"),
     ],
@@ -115,6 +125,13 @@ def test_a_bad_value_is_one_line_with_its_name_and_no_secret(load, name, value, 
 )
 def test_memory_is_written_as_in_kubernetes(load, text, size):
     assert load(memory_limit=text).fleet_options().memory_limit == size
+
+
+@pytest.mark.parametrize(("text", "seconds"), [("1.1h", 3960), ("0.07s", 0.07), ("0.01ms", 1e-5), ("2.3d", 198720)])
+def test_a_fraction_is_read_alike_with_and_without_pydantic(load, text, seconds):
+    policy = load(stall_after=text, grace=text, hook_grace=text, reconcile_within=text).policy()
+    assert policy.stall_after == policy.grace == policy.hook_grace == policy.reconcile_within == pytest.approx(seconds)
+    assert read_diagnosis_settings(read_environment()).policy == policy
 
 
 def test_secrets_stay_out_of_the_repr(load):
