@@ -53,6 +53,7 @@ class Resource(Value, frozen=True):
     requires_pruning: bool = False
     health: str = ""  # absent by default from Argo CD 3.0
     health_message: str = ""
+    wave: int = 0
 
     @property
     def ref(self) -> ObjectRef:
@@ -91,12 +92,24 @@ class Operation(Value, frozen=True):
     tasks: tuple[Task, ...] = ()
     username: str = ""
     automated: bool = False
+    dry_run: bool = False
+    partial: bool = False  # it was limited to some resources, and so ran no hooks
 
 
 class Source(Value, frozen=True):
     repo_url: str = ""  # without credentials
     target_revision: str = ""
     chart: str = ""
+
+
+class Hydration(Value, frozen=True):
+    """The status of the source hydrator, which renders a dry commit into the hydrated commit that is synced."""
+
+    phase: str = ""  # Hydrating, Hydrated or Failed
+    started: float | None = None
+    dry: str = ""  # the commit of the current operation, where Argo CD has resolved it
+    last_dry: str = ""  # of the last operation that succeeded, like the next
+    last_hydrated: str = ""
 
 
 class App(Record, frozen=True):
@@ -129,6 +142,9 @@ class App(Record, frozen=True):
     images: tuple[str, ...] = ()  # status.summary.images: those of all pods that Argo CD traces to the app
     ignored_images: tuple[ObjectRef, ...] = ()  # ignoreDifferences that cover an image; an empty part matches any
     first_deployed: float | None = None  # when the last sync began, or the sync which it merely repeated
+    past_revisions: tuple[tuple[str, ...], ...] = ()  # those deployed before `deployed_revisions`, oldest first
+    hydration: Hydration | None = None
+    sync_options: str = ""  # spec.syncPolicy.syncOptions, joined by commas
 
     @property
     def namespaces(self) -> frozenset[str]:

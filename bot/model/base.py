@@ -17,6 +17,7 @@ HUB = "in-cluster"
 """The cluster that holds Argo CD's own objects, under Argo CD's name for it."""
 
 ANNOTATION_PREFIX = "stepwatch.io/"
+SYNC_OPTIONS = "argocd.argoproj.io/sync-options"
 
 
 class Kind(StrEnum):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from enum import StrEnum
 from functools import cached_property
 
-from bot.model.argocd import Resource
+from bot.model.argocd import Hydration, Resource
 from bot.model.base import NO_LABELS, Kind, Labels, Value
 from bot.model.causes import Cause
 from bot.model.evidence import LogRef
@@ -176,6 +176,9 @@ class Tenant(Value, frozen=True):
     hook_version: str = ""  # what a hook of the last sync ran of the main workload's image
     syncing: bool = False  # an operation runs, or waits for its next attempt
     resources: tuple[Resource, ...] = ()  # the app's own tuple, so it takes no more memory
+    history: tuple[tuple[str, ...], ...] = ()  # the revisions whose sync succeeded, oldest first
+    target_revisions: tuple[str, ...] = ()  # as the app's spec gives them: a branch, a tag or a commit
+    hydration: Hydration | None = None
 
     @property
     def key(self) -> str:

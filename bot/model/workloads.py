@@ -75,6 +75,9 @@ class Pod(Record, frozen=True):
     deadline_seconds: int | None = None
     tracked_by: str = ""  # on a hook, as for a Job
     claims: tuple[str, ...] = ()  # its PersistentVolumeClaims, while it is Pending
+    scheduling_gates: tuple[str, ...] = ()
+    readiness_gates: tuple[Condition, ...] = ()  # those that are not met; the status is empty if nobody has set one
+    disruption: Condition | None = None  # a true DisruptionTarget condition, which says who stops the pod
 
 
 class Job(Record, frozen=True):
@@ -158,6 +161,8 @@ class Workload(Record, frozen=True):
     current_revision: str = ""  # StatefulSet
     conditions: tuple[Condition, ...] = ()
     rollout: RolloutState | None = None
+    pod_management: str = ""  # a StatefulSet's podManagementPolicy
+    sync_options: str = ""  # Argo CD's annotation of that name
 
 
 class Metric(Value, frozen=True):
@@ -178,6 +183,7 @@ class AnalysisRun(Record, frozen=True):
 
 class Service(Record, frozen=True):
     selector: Labels = NO_LABELS
+    sync_options: str = ""  # as for a workload
 
 
 class EndpointSlice(Record, frozen=True):

@@ -1,17 +1,18 @@
 """ApplicationSets, Applications and AppProjects."""
 
 import re
-from itertools import pairwise
+from itertools import groupby, pairwise
 from sys import intern
 
 from msgspec import field
 
-from bot.cluster.decode._wire import Object, Pool, Time, Wire, WireCondition, identity, seconds
+from bot.cluster.decode._wire import Named, Object, Pool, Time, Wire, WireCondition, identity, seconds
 from bot.model.argocd import (
     App,
     AppSet,
     Entry,
     Expression,
+    Hydration,
     Operation,
     Project,
     Resource,
@@ -127,6 +128,7 @@ class _Automated(Wire, frozen=True):
 
 class _AppPolicy(Wire, frozen=True):
     automated: _Automated | None = None
+    sync_options: tuple[str, ...] = ()
 
 
 class _Ignored(Wire, frozen=True):
@@ -179,6 +181,7 @@ class _Item(Wire, frozen=True):
 class _Resource(_Item, frozen=True):
     hook: bool = False
     requires_pruning: bool = False
+    sync_wave: int = 0
     health: _Health = _Health()
 
 
@@ -203,7 +206,13 @@ class _Retry(Wire, frozen=True):
     limit: int = 0
 
 
+class _SyncOptions(Wire, frozen=True):
+    dry_run: bool = False
+    resources: tuple[Named, ...] = ()
+
+
 class _SyncRequest(Wire, frozen=True):
+    sync: _SyncOptions = _SyncOptions()
     initiated_by: _Initiator = _Initiator()
     retry: _Retry = _Retry()
 
@@ -221,8 +230,15 @@ class _OperationState(_Phased, frozen=True):
     sync_result: _SyncResult = _SyncResult()
 
 
+class _HydrateOperation(_Phased, frozen=True):
+    started_at: Time = None
+    dry_sha: str = field(default="", name="drySHA")
+    hydrated_sha: str = field(default="", name="hydratedSHA")
+
+
 class _Hydration(Wire, frozen=True):
-    current_operation: _Phased = _Phased()
+    current_operation: _HydrateOperation = _HydrateOperation()
+    last_successful_operation: _HydrateOperation = _HydrateOperation()
 
 
 class _Summary(Wire, frozen=True):
@@ -273,10 +289,7 @@ def app(read: AppObject, pool: Pool) -> App:
         health_changed=seconds(status.health.last_transition_time),
         reconciled=seconds(status.reconciled_at),
         conditions=pool.conditions(status.conditions),
-        resources=tuple(
-            Resource(*_item(r), r.hook, r.requires_pruning, intern(r.health.status), pool.text(r.health.message))
-            for r in status.resources
-        ),
+        resources=tuple(_resource(resource, pool) for resource in status.resources),
         operation=_operation(status.operation_state, pool) if status.operation_state else None,
         deployed_revisions=_revisions(deployed, pool),
         deployed=seconds(deployed.deployed_at),
@@ -284,6 +297,9 @@ def app(read: AppObject, pool: Pool) -> App:
         images=pool.share(status.summary.images),
         ignored_images=pool.share(tuple(map(_ignored, filter(_covers_image, spec.ignore_differences)))),
         first_deployed=_first_deployed(status.history),
+        past_revisions=pool.share(tuple(past for past, _ in groupby(_revisions(d, pool) for d in status.history))[:-1]),
+        hydration=_hydration(status.source_hydrator, pool),
+        sync_options=intern(",".join(spec.sync_policy.sync_options)),
     )
 
 
@@ -331,6 +347,18 @@ def _item(item: _Item) -> tuple[str, str, str, str, str]:
     return intern(item.kind), intern(item.name), intern(item.namespace), intern(item.group), intern(item.status)
 
 
+def _hydration(read: _Hydration, pool: Pool) -> Hydration | None:
+    now, last = read.current_operation, read.last_successful_operation
+    if not (now.phase or last.dry_sha):
+        return None
+    return pool.share(Hydration(now.phase, seconds(now.started_at), now.dry_sha, last.dry_sha, last.hydrated_sha))
+
+
+def _resource(read: _Resource, pool: Pool) -> Resource:
+    health = intern(read.health.status), pool.text(read.health.message)
+    return Resource(*_item(read), read.hook, read.requires_pruning, *health, wave=read.sync_wave)
+
+
 def _task(task: _Task, pool: Pool) -> Task:
     phases = intern(task.hook_type), intern(task.hook_phase), intern(task.sync_phase)
     return Task(*_item(task), pool.text(task.message), *phases, images=pool.share(task.images))
@@ -348,6 +376,8 @@ def _operation(state: _OperationState, pool: Pool) -> Operation:
         tasks=tuple(_task(task, pool) for task in state.sync_result.resources),
         username=pool.text(state.operation.initiated_by.username),
         automated=state.operation.initiated_by.automated,
+        dry_run=state.operation.sync.dry_run,
+        partial=bool(state.operation.sync.resources),
     )
 
 

@@ -76,6 +76,8 @@ def pod(read: PodObject, pool: Pool) -> Pod:
     metadata, status = read.metadata, read.status
     conditions = {c.type: c for c in status.conditions}
     ready, scheduled = conditions.get("Ready", _UNSTATED), conditions.get("PodScheduled", _UNSTATED)
+    disruption = conditions.get("DisruptionTarget", _UNSTATED)
+    gates = [conditions.get(g.condition_type, WireCondition(g.condition_type, "")) for g in read.spec.readiness_gates]
     statuses = status.init_container_statuses + status.container_statuses
     of_job = any(owner.kind == "Job" for owner in metadata.owner_references)
     # Charts often copy a hook's annotations into its pod template.
@@ -101,6 +103,9 @@ def pod(read: PodObject, pool: Pool) -> Pod:
         deadline_seconds=read.spec.active_deadline_seconds,
         tracked_by=_tracked_by(metadata) if hook else "",
         claims=_claims(read.spec) if status.phase == "Pending" else (),
+        scheduling_gates=tuple(gate.name for gate in read.spec.scheduling_gates),
+        readiness_gates=pool.conditions(tuple(gate for gate in gates if gate.status != "True")) if gates else (),
+        disruption=pool.conditions((disruption,))[0] if disruption.status == "True" else None,
     )
 
 

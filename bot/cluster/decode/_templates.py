@@ -58,12 +58,18 @@ class Volume(Wire, frozen=True):
     persistent_volume_claim: _Claim | None = None
 
 
+class _ReadinessGate(Wire, frozen=True):
+    condition_type: str = ""
+
+
 class PodSpec(Wire, frozen=True):
     init_containers: tuple[_Container, ...] = ()
     containers: tuple[_Container, ...] = ()
     volumes: tuple[Volume, ...] = ()
     restart_policy: str = "Always"
     node_name: str = ""
+    scheduling_gates: tuple[Named, ...] = ()
+    readiness_gates: tuple[_ReadinessGate, ...] = ()
     active_deadline_seconds: int | None = None
 
 

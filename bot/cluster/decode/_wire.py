@@ -15,7 +15,8 @@ Time = datetime | None
 H = TypeVar("H", bound=Hashable)
 
 _LONGEST_TEXT = 8_000
-_CUT = " [… cut …]"
+_CUT = " [… cut …] "
+_KEPT_END = 1_000
 # Lists arrive sorted by namespace, so equal values are near each other and a small pool finds most of them.
 _POOL_SIZE = 4_096
 _LONGEST_POOLED_TEXT = 500
@@ -162,4 +163,7 @@ class Pool:
     def _clean(self, text: str) -> str:
         # A parsed document may hold half a surrogate pair, which nothing downstream could encode.
         clean = self._redactor.clean(text.encode(errors="replace").decode())
-        return clean if len(clean) <= _LONGEST_TEXT else clean[: _LONGEST_TEXT - len(_CUT)] + _CUT
+        if len(clean) <= _LONGEST_TEXT:
+            return clean
+        # A wrapped error ends with its cause, so the middle is cut.
+        return clean[: _LONGEST_TEXT - len(_CUT) - _KEPT_END] + _CUT + clean[-_KEPT_END:]

@@ -7,7 +7,7 @@ from msgspec import field
 
 from bot.cluster.decode._templates import PodTemplate, Volume, template
 from bot.cluster.decode._wire import Metadata, Object, Pool, Wire, WireCondition, identity, parse_time, whole
-from bot.model.base import Kind
+from bot.model.base import SYNC_OPTIONS, Kind
 from bot.model.workloads import ROLLOUT_HASH, EndpointSlice, ReplicaSet, Service, Workload
 
 _REVISION = "deployment.kubernetes.io/revision"
@@ -41,6 +41,7 @@ class _UpdateStrategy(Wire, frozen=True):
 class _WorkloadSpec(Spec, frozen=True):
     strategy: _UpdateStrategy = _UpdateStrategy()
     update_strategy: _UpdateStrategy = _UpdateStrategy()
+    pod_management_policy: str = ""
 
 
 class _WorkloadStatus(Status, frozen=True):
@@ -64,6 +65,7 @@ def workload(metadata: Metadata, spec: Spec, status: Status, pool: Pool, **own: 
     shared: dict[str, Any] = {
         "labels": pool.labels(metadata.labels),
         "annotations": pool.own_annotations(metadata),
+        "sync_options": intern(metadata.annotations.get(SYNC_OPTIONS, "")),
         "generation": metadata.generation,
         "replicas": spec.replicas,
         "template": template(spec.template.spec, spec.template.metadata.annotations, pool),
@@ -103,6 +105,7 @@ def stateful_set(read: WorkloadObject, pool: Pool) -> Workload:
         kind=Kind.STATEFUL_SET,
         observed_generation=read.status.observed_generation,
         strategy=intern(strategy.type),
+        pod_management=intern(read.spec.pod_management_policy),
         partition=strategy.rolling_update.partition if strategy.rolling_update else None,
         revision=intern(read.status.update_revision),
         current_revision=intern(read.status.current_revision),
@@ -182,7 +185,8 @@ class ServiceObject(Object, frozen=True):
 
 
 def service(read: ServiceObject, pool: Pool) -> Service:
-    return Service(**identity(read.metadata), selector=pool.labels(read.spec.selector))
+    options = intern(read.metadata.annotations.get(SYNC_OPTIONS, ""))
+    return Service(**identity(read.metadata), selector=pool.labels(read.spec.selector), sync_options=options)
 
 
 class _Target(Wire, frozen=True):

@@ -1,7 +1,7 @@
 """ApplicationSets, Applications and AppProjects."""
 
 from bot.cluster.encode._fields import Fields, compact, conditions, timestamp
-from bot.model.argocd import App, AppSet, Operation, Project, Resource, Step, Task
+from bot.model.argocd import App, AppSet, Hydration, Operation, Project, Resource, Step, Task
 
 
 def app_set(record: AppSet) -> Fields:
@@ -34,12 +34,12 @@ def app(record: App) -> Fields:
     spec = compact(
         project=record.project,
         destination=compact(**where, namespace=record.destination_namespace),
-        syncPolicy={"automated": {"enabled": record.auto_sync, "selfHeal": record.self_heal}},
+        syncPolicy={"automated": {"enabled": record.auto_sync, "selfHeal": record.self_heal}}
+        | compact(syncOptions=record.sync_options and record.sync_options.split(",")),
         ignoreDifferences=[compact(**ref._asdict(), jqPathExpressions=["..|.image?"]) for ref in record.ignored_images],
     )
     deployed = compact(**_revisions(record.deployed_revisions), deployedAt=timestamp(record.deployed))
     deployed |= compact(deployStartedAt=timestamp(record.first_deployed))
-    hydration = {"currentOperation": {"phase": "Failed", "message": record.hydration_error}}
     status = compact(
         controllerNamespace=record.controller_namespace,
         sync=compact(status=record.sync_status, **_revisions(record.revisions)),
@@ -51,8 +51,8 @@ def app(record: App) -> Fields:
         resources=[_resource(resource) for resource in record.resources],
         operationState=record.operation and _operation(record.operation),
         summary=compact(images=record.images),
-        history=deployed and [deployed],
-        sourceHydrator=record.hydration_error and hydration,
+        history=deployed and [*map(_revisions, record.past_revisions), deployed],
+        sourceHydrator=_hydration(record.hydration or Hydration(), record.hydration_error),
     )
     skip = {"argocd.argoproj.io/skip-reconcile": "true"} if record.skip_reconcile else {}
     return compact(
@@ -60,6 +60,14 @@ def app(record: App) -> Fields:
         spec=spec | ({"source": sources[0]} if len(sources) == 1 else compact(sources=sources)),
         status=status,
         operation=record.sync_requested and {"sync": {}},
+    )
+
+
+def _hydration(found: Hydration, error: str) -> Fields:
+    phase = "Failed" if error else found.phase
+    return compact(
+        currentOperation=compact(phase=phase, message=error, startedAt=timestamp(found.started), drySHA=found.dry),
+        lastSuccessfulOperation=compact(drySHA=found.last_dry, hydratedSHA=found.last_hydrated),
     )
 
 
@@ -73,7 +81,9 @@ def _item(item: Resource | Task) -> Fields:
 
 def _resource(resource: Resource) -> Fields:
     health = compact(status=resource.health, message=resource.health_message)
-    return _item(resource) | compact(hook=resource.hook, requiresPruning=resource.requires_pruning, health=health)
+    return _item(resource) | compact(
+        hook=resource.hook, requiresPruning=resource.requires_pruning, health=health, syncWave=resource.wave or None
+    )
 
 
 def _operation(operation: Operation) -> Fields:
@@ -92,6 +102,8 @@ def _operation(operation: Operation) -> Fields:
         operation=compact(
             initiatedBy=compact(username=operation.username, automated=operation.automated),
             retry={"limit": operation.retry_limit},
+            # Records keep only that some resources were selected, not which.
+            sync=compact(dryRun=operation.dry_run, resources=operation.partial and [{}]),
         ),
         syncResult=compact(**_revisions(operation.revisions), resources=tasks),
     )

@@ -46,6 +46,7 @@ def pod(record: Pod) -> Fields:
     ready = compact(type="Ready", status=str(record.ready), lastTransitionTime=timestamp(record.ready_changed))
     scheduled = compact(message=record.unschedulable, lastTransitionTime=timestamp(record.scheduled))
     scheduling = [{"type": "PodScheduled", "status": str(not record.unschedulable), **scheduled}] if scheduled else []
+    others = tuple(c for c in (*record.readiness_gates, record.disruption) if c and c.status)
     statuses = [_status(status) for status in record.statuses]
     if statuses and record.volume_digests:
         statuses[-1]["volumeMounts"] = [
@@ -56,12 +57,18 @@ def pod(record: Pod) -> Fields:
     first = next((at for at, status in enumerate(record.statuses) if status.name not in init), len(statuses))
     return {
         "metadata": compact(labels=record.labels, annotations=annotations, finalizers=record.finalizers),
-        "spec": described["spec"] | compact(nodeName=record.node, activeDeadlineSeconds=record.deadline_seconds),
+        "spec": described["spec"]
+        | compact(
+            nodeName=record.node,
+            activeDeadlineSeconds=record.deadline_seconds,
+            schedulingGates=[{"name": name} for name in record.scheduling_gates],
+            readinessGates=[{"conditionType": gate.type} for gate in record.readiness_gates],
+        ),
         "status": compact(
             phase=record.phase,
             reason=record.reason,
             message=record.message,
-            conditions=[ready, *scheduling],
+            conditions=[ready, *scheduling, *conditions(others)],
             initContainerStatuses=statuses[:first],
             containerStatuses=statuses[first:],
         ),

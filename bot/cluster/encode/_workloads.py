@@ -2,7 +2,7 @@
 
 from bot.cluster.encode._fields import Fields, compact, conditions, timestamp
 from bot.cluster.encode._pods import template
-from bot.model.base import Kind
+from bot.model.base import SYNC_OPTIONS, Kind
 from bot.model.workloads import (
     ROLLOUT_HASH,
     AnalysisRun,
@@ -16,6 +16,7 @@ from bot.model.workloads import (
 
 
 def _workload(record: Workload, annotations: dict[str, str], spec: Fields, status: Fields) -> Fields:
+    annotations = annotations | {SYNC_OPTIONS: record.sync_options}
     counters = compact(
         replicas=record.total,
         updatedReplicas=record.updated,
@@ -46,7 +47,7 @@ def deployment(record: Workload) -> Fields:
 def stateful_set(record: Workload) -> Fields:
     strategy = {"type": record.strategy} | compact(rollingUpdate=compact(partition=record.partition))
     status = compact(updateRevision=record.revision, currentRevision=record.current_revision)
-    return _workload(record, {}, {"updateStrategy": strategy}, status)
+    return _workload(record, {}, compact(updateStrategy=strategy, podManagementPolicy=record.pod_management), status)
 
 
 def daemon_set(record: Workload) -> Fields:
@@ -130,7 +131,8 @@ def replica_set(record: ReplicaSet) -> Fields:
 
 
 def service(record: Service) -> Fields:
-    return {"spec": compact(selector=record.selector)}
+    annotations = compact(**{SYNC_OPTIONS: record.sync_options})
+    return {"metadata": compact(annotations=annotations), "spec": compact(selector=record.selector)}
 
 
 def endpoint_slice(record: EndpointSlice) -> Fields:

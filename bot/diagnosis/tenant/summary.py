@@ -66,6 +66,9 @@ def tenant(
         wanted_version=wanted_version,
         commit_subject=subject,
         commit_author=author,
+        history=(*app.past_revisions, app.deployed_revisions) if app.deployed_revisions else (),
+        target_revisions=tuple(source.target_revision for source in app.sources),
+        hydration=app.hydration,
     )
 
 
