@@ -124,10 +124,12 @@ def test_broken_text_costs_only_its_own_characters(broken):
 
 
 def test_a_long_message_is_cut_after_it_is_redacted():
-    message = record(
-        pod("web") | {"status": {"message": "x " * 3_985 + "postgres://app:" + "s3cret" * 9 + "@db " * 99}}
-    ).message
-    assert len(message) == 8_000 and message.endswith("cut …]") and "s3c" not in message
+    # One password lies across the start of the cut, and one across its end.
+    url = "postgres://app:" + "s3cret" * 9 + "@db "
+    text = "x " * 3_480 + url + "y " * 999 + url + "z " * 470 + "field is immutable"
+    message = record(pod("web") | {"status": {"message": text}}).message
+    assert len(message) == 8_000 and "cut …]" in message and "s3c" not in message
+    assert message.endswith("field is immutable")
 
 
 def test_events_of_the_newer_group_read_like_the_old():
