@@ -43,7 +43,7 @@ def _unknown(context: RuleContext, app: App, served: Sequence[WorkloadPods], *, 
     sick = [r for r in app.resources if r.health not in ("", "Healthy") and not r.hook]
     said += [f"{r.kind}/{r.name}: {r.health} {r.health_message}" for r in sick[:3]]
     slow = [s for s in served if not s.view.rolled_out]
-    said += [f"{s.title}: {rollout_status.awaited(s.workload) or 'old pods still workload_pods'}" for s in slow[:3]]
+    said += [f"{s.title}: {rollout_status.awaited(s.workload) or 'old pods still serve'}" for s in slow[:3]]
     if sees:
         recent = (e for e in context.all_warnings(app.destination_namespace) if (e.last or 0) >= context.last_progress)
         # What an object makes is named after it. Other tenants may share the namespace.
