@@ -1,6 +1,7 @@
 """Serves recorded snapshots as a Kubernetes API, for quick tests and for machines that cannot run the lab.
 
-It answers what the bot asks: lists, watches and logs. Showing another snapshot sends the differences as watch events.
+It answers what the bot asks: lists, watches, logs, discovery and single objects. Showing another snapshot sends the
+differences as watch events.
 """
 
 import itertools
@@ -21,12 +22,12 @@ from bot.model.base import Kind
 from tests.demo.recording import Recording
 from tests.lab.processes import LOOPBACK
 
-_NOT_INSTALLED = (Kind.ROLLOUT, Kind.ANALYSIS_RUN)
-_KINDS = {resource.plural: kind.value for kind, resource in RESOURCES.items() if kind not in _NOT_INSTALLED}
-_KINDS[EVENTS.plural] = "Event"
+_NOT_INSTALLED = (Kind.ROLLOUT, Kind.ANALYSIS_RUN)  # unless the recording has one
+_BUILT_IN = {(r.api_version, r.plural): kind.value for kind, r in RESOURCES.items() if kind not in _NOT_INSTALLED}
+_BUILT_IN[EVENTS.api_version, EVENTS.plural] = "Event"
 _PATH = re.compile(
-    r"/(?:api/v1|apis/[^/]+/[^/]+)(?:/namespaces/(?P<namespace>[\w-]+))?/(?P<plural>\w+)"
-    r"(?:/(?P<pod>[\w.-]+)/log)?"
+    r"/apis?/(?P<version>v1|[^/]+/[^/]+)"
+    r"(?:(?:/namespaces/(?P<namespace>[\w-]+))?/(?P<plural>\w+)(?:/(?P<name>[\w.-]+)(?P<log>/log)?)?)?"
 )
 _TIMESTAMP = re.compile(r'(?<=")\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?Z(?=")')
 
@@ -41,6 +42,8 @@ class Replay:
 
     def __init__(self, first: Recording, gap: float = 0.4) -> None:
         self.requests: list[str] = []  # the path and query of each
+        self.forbidden: set[str] = set()  # plurals that are answered with 403
+        self.kinds = dict(_BUILT_IN)  # by API version and plural
         self._gap = gap
         self._changed = threading.Condition()
         self._objects: dict[str, dict] = {}  # by UID
@@ -83,6 +86,7 @@ class Replay:
         text = _TIMESTAMP.sub(self._today, json.dumps(recording.objects))
         objects = {obj["metadata"]["uid"]: obj for obj in json.loads(text)}
         self._logs |= recording.logs
+        self.kinds = self.kinds | {(obj["apiVersion"], _plural(obj["kind"])): obj["kind"] for obj in objects.values()}
         changes = [("DELETED", obj) for uid, obj in self._objects.items() if uid not in objects]
         for uid, obj in objects.items():
             if obj != self._objects.get(uid):
@@ -95,12 +99,12 @@ class Replay:
             if len(self._showings) > 1:
                 time.sleep(self._gap)
 
-    def listing(self, kind: str, namespace: str | None) -> dict:
+    def listing(self, kind: tuple[str, str], namespace: str | None) -> dict:
         with self._changed:
             items = [obj for obj in self._objects.values() if _matches(obj, kind, namespace)]
-            return {"kind": f"{kind}List", "metadata": {"resourceVersion": str(len(self._history))}, "items": items}
+            return {"kind": "List", "metadata": {"resourceVersion": str(len(self._history))}, "items": items}
 
-    def events(self, kind: str, namespace: str | None, after: int, seconds: float) -> Iterator[dict]:
+    def events(self, kind: tuple[str, str], namespace: str | None, after: int, seconds: float) -> Iterator[dict]:
         deadline = time.monotonic() + seconds
         while not self._closed and (left := deadline - time.monotonic()) > 0:
             with self._changed:
@@ -141,8 +145,22 @@ def _turn(event: tuple[str, dict]) -> int:
     return {"Application": 4, "ApplicationSet": 5}.get(kind, {"ADDED": 1, "MODIFIED": 2, "DELETED": 3}[change])
 
 
-def _matches(obj: dict, kind: str, namespace: str | None) -> bool:
-    return obj["kind"] == kind and namespace in (None, obj["metadata"].get("namespace"))
+def _plural(kind: str) -> str:
+    return re.sub(r"(?<![aeiou])ys$", "ies", re.sub(r"ss$", "ses", f"{kind.lower()}s"))
+
+
+def _matches(obj: dict, kind: tuple[str, str], namespace: str | None) -> bool:
+    """`kind` has the API version in front, since Knative has a Service too."""
+    return (obj["apiVersion"], obj["kind"]) == kind and namespace in (None, obj["metadata"].get("namespace"))
+
+
+def _discover(kinds: dict[tuple[str, str], str], path: str) -> dict | None:
+    """Answers for a group or for one of its versions. Every kind counts as namespaced."""
+    asked = re.sub(r"^/apis?/", "", path)
+    if resources := [{"name": plural, "kind": kind} for (version, plural), kind in kinds.items() if version == asked]:
+        return {"resources": resources}
+    versions = [{"version": version.partition("/")[2]} for version, _ in kinds if version.startswith(f"{asked}/")]
+    return {"versions": versions} if versions else None
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -158,21 +176,34 @@ class _Handler(BaseHTTPRequestHandler):
         replay, url = self.server.replay, urlsplit(self.path)
         replay.requests.append(self.path)
         query, route = dict(parse_qsl(url.query)), _PATH.fullmatch(url.path)
-        if url.path == RESOURCES[Kind.APPLICATION].root:
-            self._answer(200, json.dumps({"resources": [{"name": plural} for plural in _KINDS]}).encode())
-            return
-        if not route or route["plural"] not in _KINDS:
-            self._answer(404, json.dumps({"kind": "Status", "code": 404, "reason": "NotFound"}).encode())
-            return
-        kind, namespace = _KINDS[route["plural"]], route["namespace"]
-        if route["pod"]:
+        if discovered := _discover(replay.kinds, url.path):
+            self._answer(200, json.dumps(discovered).encode())
+        elif not route or (route["version"], route["plural"]) not in replay.kinds:
+            self._refuse(404, "the server could not find the requested resource")
+        elif route["plural"] in replay.forbidden:
+            self._refuse(403, f"{route['plural']} is forbidden")
+        else:
+            self._serve(replay, route, query)
+
+    def _serve(self, replay: Replay, route: re.Match[str], query: dict[str, str]) -> None:
+        kind = route["version"], replay.kinds[route["version"], route["plural"]]
+        namespace, name = route["namespace"], route["name"] or query.get("fieldSelector", "").partition("name=")[2]
+        if route["log"]:
             previous = query.get("previous") == "true"
-            self._answer(200, replay.log(namespace, route["pod"], query.get("container", ""), previous=previous))
+            self._answer(200, replay.log(namespace, name, query.get("container", ""), previous=previous))
         elif "watch" in query:
             after, seconds = int(query.get("resourceVersion") or 0), float(query.get("timeoutSeconds", 60))
             self._stream(replay.events(kind, namespace, after, seconds))
         else:
-            self._answer(200, json.dumps(replay.listing(kind, namespace)).encode())
+            listing = replay.listing(kind, namespace)
+            items = [obj for obj in listing["items"] if name in ("", obj["metadata"]["name"])]
+            if route["name"] and not items:
+                self._refuse(404, f'{route["plural"]} "{name}" not found')
+            else:
+                self._answer(200, json.dumps(items[0] if route["name"] else listing | {"items": items}).encode())
+
+    def _refuse(self, status: int, message: str) -> None:
+        self._answer(status, json.dumps({"kind": "Status", "code": status, "message": message}).encode())
 
     def log_message(self, *_: object) -> None:
         """Keeps requests out of the demo's output."""

@@ -94,18 +94,23 @@ def config_map(name: str, data: dict | None = None, **metadata: object) -> dict:
 
 
 def argo_definition(kind: str, *, status: bool = False) -> dict:
-    """A CRD of argoproj.io with no schema, which is all that the controllers need."""
-    plural = f"{kind.lower()}s"
+    return definition("argoproj.io", kind, f"{kind.lower()}s", "v1alpha1", status=status)
+
+
+def definition(
+    group: str, kind: str, plural: str, version_name: str, *, scope: str = "Namespaced", status: bool = False
+) -> dict:
+    """A CRD with no schema, which is all that the controllers need."""
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    version = {"name": "v1alpha1", "served": True, "storage": True, "schema": schema}
+    version = {"name": version_name, "served": True, "storage": True, "schema": schema}
     if status:
         version["subresources"] = {"status": {}}
     names = {"kind": kind, "plural": plural}
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"{plural}.argoproj.io"},
-        "spec": {"group": "argoproj.io", "scope": "Namespaced", "names": names, "versions": [version]},
+        "metadata": {"name": f"{plural}.{group}"},
+        "spec": {"group": group, "scope": scope, "names": names, "versions": [version]},
     }
 
 

@@ -16,6 +16,7 @@ from kubernetes.config import ConfigException
 from kubernetes.config.kube_config import KubeConfigLoader
 
 from bot.cluster.client import http
+from bot.cluster.client.discovery import Discovery
 from bot.cluster.client.http import Query, Reply, RequestError
 from bot.cluster.client.kubeconfig import Context, Kubeconfig
 from bot.cluster.client.plugins import Issued, run_plugin
@@ -48,14 +49,6 @@ class Page(msgspec.Struct):
     items: list[msgspec.Raw] | None = None
 
 
-class _Served(msgspec.Struct):
-    name: str = ""
-
-
-class _Discovery(msgspec.Struct):
-    resources: list[_Served] = []
-
-
 @dataclass(frozen=True)
 class _Session:
     server: str
@@ -72,6 +65,7 @@ class Api:
         self.name = kubeconfig.hub.name if cluster == HUB else cluster
         self.timeout = timeout
         self.answered = time.monotonic()
+        self.discovery = Discovery(self.read)
         self._kubeconfig = kubeconfig
         self._paging = threading.Semaphore(_PAGES_AT_ONCE)
         self._lock = threading.Lock()
@@ -118,17 +112,14 @@ class Api:
         with self.get(resource.path(namespace), {"limit": 1}) as reply:
             return self._page(reply).metadata.resource_version
 
+    def list_one(self, resource: ApiResource, namespace: str, name: str) -> bytes | None:
+        """Reads one object with the right to list. Returns None if it does not exist."""
+        with self.get(resource.path(namespace), {"fieldSelector": f"metadata.name={name}"}) as reply:
+            return next(map(bytes, self._page(reply).items or ()), None)
+
     def serves(self, resource: ApiResource) -> bool:
         """Asks discovery, which needs no rights, while a list is forbidden before it is found missing."""
-        try:
-            served = msgspec.json.decode(self.read(resource.root), type=_Discovery).resources
-        except RequestError as error:
-            if error.status != 404:
-                raise
-            return False
-        except msgspec.DecodeError:
-            raise RequestError("it does not answer as Kubernetes does") from None
-        return any(item.name == resource.plural for item in served)
+        return self.discovery.serves(resource)
 
     def close(self) -> None:
         if self._session:

@@ -1,6 +1,8 @@
 """Objects of any kind. Only the listed fields are kept, because a custom resource may hold credentials anywhere."""
 
+import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from sys import intern
 from typing import Any
 
@@ -9,12 +11,18 @@ from bot.model.objects import ApiObject
 
 # A star stands for each item of a list.
 _FIELDS = """
-    status.observedGeneration status.phase status.state status.message status.reason status.phaseReason
+    status.observedGeneration
     spec.image spec.replicas spec.suspend spec.paused spec.template.spec.containers.*.image
     spec.targetRef.kind spec.targetRef.name status.canaryWeight status.lastAppliedSpec status.lastPromotedSpec
     status.latestCreatedRevisionName status.latestReadyRevisionName
     status.traffic.*.revisionName status.traffic.*.percent status.traffic.*.latestRevision
+    status.loadBalancer.ingress.*.ip status.loadBalancer.ingress.*.hostname spec.ingressClassName spec.storageClassName
+    spec.scaleTargetRef.kind spec.scaleTargetRef.name spec.duration status.lastScheduleTime status.lastSuccessfulTime
 """
+# Operators without conditions name their state as they like: status.phase, status.applicationState.errorMessage.
+_STATE_FIELD = re.compile(r"[a-z]{0,30}(phase|state|status|health|ready|message|reason|error)", re.I)
+_SECTION = re.compile(r"[a-z]{1,40}", re.I)
+
 _PATHS = [path.split(".") for path in _FIELDS.split()]
 _MOST_ITEMS = 20
 _ARGOCD_ANNOTATIONS = ("argocd.argoproj.io/", "helm.sh/")
@@ -24,10 +32,22 @@ class _Conditions(Wire, frozen=True):
     conditions: tuple[WireCondition, ...] = ()
 
 
+class _Status(_Conditions, frozen=True):
+    # Gateway API keeps conditions for each listener, each parent of a route and each ancestor of a policy.
+    listeners: tuple[_Conditions, ...] = ()
+    parents: tuple[_Conditions, ...] = ()
+    ancestors: tuple[_Conditions, ...] = ()
+
+    @property
+    def all(self) -> tuple[WireCondition, ...]:
+        parts = (self, *self.listeners, *self.parents, *self.ancestors)
+        return tuple(condition for part in parts[:_MOST_ITEMS] for condition in part.conditions)
+
+
 class TypedObject(Object, frozen=True):
     api_version: str = ""
     kind: str = ""
-    status: _Conditions = _Conditions()
+    status: _Status = _Status()
 
 
 class Contents(Wire, frozen=True):
@@ -38,6 +58,7 @@ class Contents(Wire, frozen=True):
 def api_object(read: TypedObject, contents: Contents, pool: Pool) -> ApiObject:
     metadata, parts = read.metadata, {"spec": contents.spec, "status": contents.status}
     annotations = {k: pool.text(v) for k, v in metadata.annotations.items() if k.startswith(_ARGOCD_ANNOTATIONS)}
+    paths = (*_PATHS, *islice(_state_paths(contents.status), _MOST_ITEMS))
     return ApiObject(
         **identity(metadata),
         api_version=intern(read.api_version),
@@ -47,9 +68,18 @@ def api_object(read: TypedObject, contents: Contents, pool: Pool) -> ApiObject:
         argocd_annotations=pool.labels(annotations),
         finalizers=pool.share(metadata.finalizers),
         generation=metadata.generation,
-        conditions=pool.conditions(read.status.conditions),
-        fields=pool.labels({key: pool.text(text) for path in _PATHS for key, text in _values(parts, path, ())}),
+        conditions=pool.conditions(read.status.all),
+        fields=pool.labels({key: pool.text(text) for path in paths for key, text in _values(parts, path, ())}),
     )
+
+
+def _state_paths(status: Any) -> Iterator[tuple[str, ...]]:
+    """Yields the fields of a status, and of its sections, whose names say that they hold a state or explain one."""
+    sections = status.items() if isinstance(status, dict) else ()
+    yield from (("status", name) for name, _ in sections if _STATE_FIELD.fullmatch(str(name)))
+    for name, section in sections:
+        if isinstance(section, dict) and _SECTION.fullmatch(str(name)):
+            yield from (("status", name, inner) for inner in section if _STATE_FIELD.fullmatch(str(inner)))
 
 
 def _values(value: Any, path: Sequence[str], taken: tuple[str, ...]) -> Iterator[tuple[str, str]]:

@@ -14,6 +14,7 @@ from bot.cluster.decode import Decoder
 from bot.cluster.fleet.capture import capture
 from bot.cluster.fleet.fetch.argocd import ArgoCDApi
 from bot.cluster.fleet.fetch.fetcher import Fetcher, OnLog
+from bot.cluster.fleet.fetch.objects import ObjectReader
 from bot.cluster.fleet.fetch.sources import EvidenceReader
 from bot.cluster.fleet.inbox import Inbox
 from bot.cluster.fleet.watch.argocd_objects import ArgoCDObjects
@@ -47,7 +48,9 @@ class Fleet:
         self._hub = Api(self._kubeconfig, HUB, options.timeout)
         self._context = context = WatchContext(options, redactor, Decoder(redactor), Inbox())
         argocd = ArgoCDApi(options.argocd, options.timeout, context.decoder, redactor) if options.argocd else None
-        self._evidence = EvidenceReader(self.world, context, self._api_of, argocd)
+        self._evidence = EvidenceReader(
+            self.world, context, self._api_of, argocd, ObjectReader(context.decoder, redactor)
+        )
         self._fetcher = Fetcher(self._evidence, on_log)
         self._argocd_objects = ArgoCDObjects(self.world, context, self._kubeconfig.match, self._need)
         self._clusters: dict[str, TenantNamespaces] = {}
@@ -168,9 +171,9 @@ class Fleet:
             self._clusters[cluster] = TenantNamespaces(self.world, self._context, api, allowed, self._fetcher.save_logs)
         return self._clusters[cluster]
 
-    def _api_of(self, cluster: str, namespace: str) -> Api | None:
+    def _api_of(self, cluster: str, namespace: str | None) -> Api | None:
         watched = self._clusters.get(cluster)
-        return watched.api if watched and watched.reads(namespace) else None
+        return watched.api if watched and (namespace is None or watched.reads(namespace)) else None
 
     def _awaits_list(self, watcher: Watcher, now: float) -> bool:
         """The hub answered at the start, so a list that fails now gets a few more tries."""

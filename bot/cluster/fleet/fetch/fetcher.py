@@ -8,12 +8,14 @@ import structlog
 from msgspec.structs import replace
 
 from bot.cluster.client.http import RequestError
-from bot.cluster.fleet.fetch import retention
+from bot.cluster.fleet.fetch import objects, retention
 from bot.cluster.fleet.fetch.pool import PriorityPool
 from bot.cluster.fleet.fetch.reader import WHOLE_LOG
 from bot.cluster.fleet.fetch.sources import EvidenceReader
 from bot.errors import UserError
+from bot.model.base import ObjectRef
 from bot.model.evidence import DesiredRef, EventsRef, FetchRequest, HookLogRef, Log, LogRef, ProbeRef, runs
+from bot.model.objects import Lookup, ObjectRequest, Presence
 from bot.model.workloads import Pod, Run
 
 log = structlog.get_logger()
@@ -26,10 +28,11 @@ _REFRESH = 20.0  # Diagnosis asks every 30 s, counted from the start of the last
 _RETRIES = (1.0, 5.0, 30.0, 120.0)  # for the log of an ended run, which nobody asks for twice
 _FINAL_LOG_REFRESH = 3600.0
 _EVENTS_KEPT = 900
+_OBJECTS_KEPT = 3600  # after the last request, and for longer while an app lists the object or it owns something
 _PASSED_HOOK_LINES = 200
 _ARGOCD = ""  # the cluster name of the pools for Argo CD's API
 # Each has its own threads, so pods that do not answer a probe cannot delay a failed hook's log.
-_THREADS = {"logs": 4, "events": 2, "probes": 4, "manifests": 2}
+_THREADS = {"logs": 4, "events": 2, "objects": 4, "probes": 4, "manifests": 2}
 
 
 class Fetcher:
@@ -44,6 +47,7 @@ class Fetcher:
         self._failed: dict[LogRef, tuple[int, float, Run]] = {}  # the tries so far, when the next is due, the end
         self._stopped: set[LogRef] = set()  # runs of hooks that were seen to end as their pod was deleted
         self._events_asked: dict[EventsRef, float] = {}
+        self._objects_asked: dict[tuple[str, ObjectRef], float] = {}
 
     @property
     def pending(self) -> int:
@@ -60,6 +64,11 @@ class Fetcher:
                 case EventsRef():
                     self._events_asked[want] = time.monotonic()
                     self._start(want, want.cluster, "events", partial(self._events, want))
+                case ObjectRequest():
+                    self._objects_asked[want.cluster, want.ref] = time.monotonic()
+                    since = max(want.since, self._world.lookup(want.cluster, want.ref).since)
+                    # A request with a newer `since` is another key, so it does not wait for the last one's delay.
+                    self._start(want, want.cluster, "objects", partial(self._lookup, want, since))
                 case ProbeRef():
                     self._start(want, want.cluster, "probes", partial(self._answer, want))
                 case DesiredRef():
@@ -103,6 +112,10 @@ class Fetcher:
         for ref in [ref for ref, asked in self._events_asked.items() if now - asked > _EVENTS_KEPT]:
             del self._events_asked[ref]
             self._world.put_events(ref.cluster, ref.namespace, ())
+        old = [key for key, asked in self._objects_asked.items() if now - asked > _OBJECTS_KEPT]
+        for key in old:
+            del self._objects_asked[key]
+        self._objects_asked |= dict.fromkeys(objects.forget_unused(self._world, old), now)
         retention.trim_world(self._world, time.time())
 
     def close(self) -> None:
@@ -148,6 +161,13 @@ class Fetcher:
             self._world.put_log(found)
             retention.trim_namespace(self._world, found)
 
+    def _store_lookup(self, request: ObjectRequest, found: Lookup) -> None:
+        known = self._world.lookup(request.cluster, request.ref)
+        # A request that failed, or that was overtaken by a later one, does not replace an answer.
+        failed = found.presence is Presence.UNREADABLE and known.presence is Presence.FOUND
+        if not failed and found.since >= known.since:
+            self._world.put_lookup(request.cluster, request.ref, found)
+
     def _tried(self, ref: LogRef, end: Run | None, *, failed: bool) -> float:
         tries = self._failed.pop(ref, (0,))[0]
         if not failed or end is None or tries == len(_RETRIES):
@@ -187,6 +207,9 @@ class Fetcher:
             log.debug("events_unread", problem=str(error))
             return None
         return partial(self._world.put_events, ref.cluster, ref.namespace, events)
+
+    def _lookup(self, request: ObjectRequest, since: float) -> Outcome:
+        return partial(self._store_lookup, request, replace(self._evidence.lookup(request), since=since))
 
     def _answer(self, ref: ProbeRef) -> Outcome:
         return partial(self._world.put_answer, ref, self._evidence.answer(ref))

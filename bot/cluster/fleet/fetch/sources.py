@@ -11,11 +11,13 @@ from bot.cluster.client.http import RequestError
 from bot.cluster.client.problems import explain
 from bot.cluster.fleet.fetch import probe, reader
 from bot.cluster.fleet.fetch.argocd import ArgoCDApi
+from bot.cluster.fleet.fetch.objects import ObjectReader
 from bot.cluster.fleet.watch.watcher import WatchContext
 from bot.cluster.kinds import EVENTS
 from bot.cluster.logs import summary
 from bot.errors import LogUnavailable, UserError
 from bot.model.evidence import Desired, DesiredRef, Event, HookLogRef, Log, LogRef, ProbeRef, ProbeResult, app_space
+from bot.model.objects import Lookup, ObjectRequest, Presence
 from bot.model.tracking import app_of_hook
 from bot.model.workloads import Run
 from bot.model.world import World
@@ -23,12 +25,13 @@ from bot.model.world import World
 
 @dataclass(frozen=True)
 class EvidenceReader:
-    """Reads logs, events, probes and manifests. Nothing is read that does not belong to a watched app."""
+    """Reads logs, events, objects, probes and manifests. Nothing is read that does not belong to a watched app."""
 
     world: World
     context: WatchContext
-    api_of: Callable[[str, str], Api | None]  # by cluster and namespace
+    api_of: Callable[[str, str | None], Api | None]  # by cluster and namespace, None for an object without one
     argocd: ArgoCDApi | None
+    objects: ObjectReader
 
     def log(self, ref: LogRef | HookLogRef, end: Run | None = None, lines: int = reader.WHOLE_LOG) -> tuple[Log, str]:
         """The log's summary, which holds the error if there is one, and its text."""
@@ -56,6 +59,11 @@ class EvidenceReader:
             return reader.read_events(api, namespace, self.context.decoder)
         except RequestError as error:
             raise UserError(" ".join(explain(api, EVENTS, namespace, error, self.context.redactor))) from None
+
+    def lookup(self, request: ObjectRequest) -> Lookup:
+        if (api := self.api_of(request.cluster, request.ref.namespace or None)) is None:
+            return Lookup(Presence.UNREADABLE, problem="its namespace is not watched")
+        return self.objects.read(api, request.ref)
 
     def answer(self, ref: ProbeRef) -> ProbeResult:
         api = self.api_of(ref.cluster, ref.namespace)

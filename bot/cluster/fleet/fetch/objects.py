@@ -1,0 +1,96 @@
+"""Reads single objects of any kind, and forgets those that nothing refers to any more."""
+
+import threading
+import time
+
+from msgspec.structs import replace
+
+from bot.cluster.client.api import Api
+from bot.cluster.client.discovery import ServedKind
+from bot.cluster.client.http import RequestError
+from bot.cluster.decode import Decoder, Document
+from bot.cluster.kinds import TENANT_KINDS, kind_of
+from bot.model.base import ObjectRef
+from bot.model.objects import Lookup, Presence
+from bot.model.world import World
+from bot.text.redaction import Redactor
+
+# Once a kind has been refused this often in a row, the rest of the minute's requests get that answer unasked.
+# A single refusal is not enough, because a Role may grant the kind in some namespaces only.
+_REFUSALS = 20
+_REFUSAL_SECONDS = 60
+
+
+class ObjectReader:
+    """Turns a reference into a Lookup with one GET, after discovery. Any thread may use it, and it never raises."""
+
+    def __init__(self, decoder: Decoder, redactor: Redactor) -> None:
+        self._decoder, self._redactor = decoder, redactor
+        self._lock = threading.Lock()
+        self._refused: dict[tuple[str, str], tuple[int, float]] = {}  # by cluster and resource: how often, since when
+
+    def read(self, api: Api, ref: ObjectRef) -> Lookup:
+        if (ref.group, ref.kind) == ("", "Secret"):
+            return Lookup(Presence.UNREADABLE, problem="stepwatch never reads Secrets")
+        try:
+            served = api.discovery.find(ref.group, ref.kind) if ref.name.strip(".") else None
+            return self._get(api, served, ref) if served else Lookup(Presence.ABSENT)
+        except RequestError as error:
+            return Lookup(Presence.UNREADABLE, problem=error.redacted(self._redactor))
+
+    def _get(self, api: Api, served: ServedKind, ref: ObjectRef) -> Lookup:
+        key, forbidden = (api.cluster, served.resource.name), Lookup(Presence.FORBIDDEN, problem=served.resource.name)
+        if self._refusals(key)[0] >= _REFUSALS:
+            return forbidden
+        try:
+            document = _document(api, served, ref)
+        except RequestError as error:
+            if error.status == 403:
+                with self._lock:
+                    count, since = self._refusals(key)
+                    self._refused[key] = count + 1, since
+                return forbidden
+            if error.status != 404:
+                raise
+            if f'"{ref.name}" not found' not in str(error):
+                # The path itself is gone, as when an operator's upgrade drops a version. That proves no absence.
+                api.discovery.forget(ref.group, ref.kind)
+                raise
+            document = None
+        self._refused.pop(key, None)
+        if document is None:
+            return Lookup(Presence.ABSENT)
+        found = self._decoder.api_object(document)
+        if found.name != ref.name:
+            raise RequestError("it does not answer as Kubernetes does")
+        return Lookup(Presence.FOUND, replace(found, api_version=served.resource.api_version, kind=ref.kind))
+
+    def _refusals(self, key: tuple[str, str]) -> tuple[int, float]:
+        now = time.monotonic()
+        count, since = self._refused.get(key, (0, now))
+        return (count, since) if now - since < _REFUSAL_SECONDS else (0, now)
+
+
+def _document(api: Api, served: ServedKind, ref: ObjectRef) -> Document | None:
+    namespace = ref.namespace if served.namespaced else ""
+    if kind_of(served.resource.api_version, ref.kind):
+        return api.list_one(served.resource, namespace, ref.name)  # Watched kinds are granted list, and not get.
+    return api.read(served.resource.path(namespace, ref.name))
+
+
+def forget_unused(world: World, candidates: list[tuple[str, ObjectRef]]) -> list[tuple[str, ObjectRef]]:
+    """Removes the answers about objects that no app lists and that own nothing. Returns the candidates that stay."""
+    listed = {(app.cluster, r.kind, r.name) for app in world.apps.values() for r in app.resources} if candidates else ()
+    owners: dict[tuple[str, str], set[tuple[str, str]]] = {}
+    kept = []
+    for cluster, ref in candidates:
+        place = cluster, ref.namespace
+        if place not in owners:
+            records = [record for kind in TENANT_KINDS for record in world.records(cluster, kind, ref.namespace)]
+            records += [known.object for known in world.space(*place).objects.values() if known.object]
+            owners[place] = {(owner.kind, owner.name) for record in records for owner in record.owners}
+        if (cluster, ref.kind, ref.name) in listed or (ref.kind, ref.name) in owners[place]:
+            kept.append((cluster, ref))
+        else:
+            world.put_lookup(cluster, ref, None)
+    return kept
