@@ -149,7 +149,7 @@ def logs(
     with sources.judged(Origin(snapshot, kubeconfig, context), tenant) as (report, source):
         found = names.find_app(report, tenant)
         known = [log for space in source.world.spaces.values() for log in space.logs.values()]
-        choice = logs_view.choose(found, known, hook, attempt)
+        choice = logs_view.choose(found, logs_view.saved_for(report, found, known, unassigned=True), hook, attempt)
         text = source.read_log(choice.ref)
     output.note(f"{logs_view.title(found, choice)} (pod {choice.ref.pod}, container {choice.ref.container})")
     output.write(terminal.harmless(excerpt(text) if short else text))
@@ -162,8 +162,8 @@ def events(tenant: TenantName, snapshot: Snapshot = None, kubeconfig: Kubeconfig
 
     with sources.judged(Origin(snapshot, kubeconfig, context), tenant) as (report, source):
         found = names.find_app(report, tenant)
-        read = [event for space in events_view.namespaces(found) for event in source.read_events(found.cluster, space)]
-        output.show(events_view.events(found, read, report.at, alone=events_view.is_alone(report, found), limit=_LIMIT))
+        read = events_view.gather(report, found, (), source.read_events)
+        output.show(events_view.events(found, read, report.at, limit=_LIMIT))
 
 
 @app.command()

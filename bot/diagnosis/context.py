@@ -12,6 +12,7 @@ from bot.model.base import HUB, ObjectRef
 from bot.model.evidence import Event, EventsRef, FetchRequest, LogRef
 from bot.model.objects import Lookup, ObjectRequest
 from bot.model.report import Finding
+from bot.model.tracking import events_of
 from bot.model.workloads import Run
 
 REFRESH = 60.0
@@ -90,6 +91,11 @@ class RuleContext:
             for event in self.all_warnings(namespace)
             if (event.kind, event.name) == (kind, name) and (event.uid == uid or not (event.uid and uid))
         ]
+
+    def warnings_of(self, namespace: str, objects: Iterable[str]) -> list[Event]:
+        """The warnings of these objects ("Kind/name") and of what they created, newest first."""
+        own = set(events_of(objects, self.events(namespace)))
+        return [event for event in self.all_warnings(namespace) if event in own]
 
     def all_warnings(self, namespace: str) -> list[Event]:
         return sorted(

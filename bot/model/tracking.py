@@ -1,8 +1,31 @@
-"""Which app a hook belongs to. Tenants may share a namespace and a hook's name, so neither of those is proof."""
+"""Which app a hook or an event belongs to. A shared namespace or a similar name is no proof."""
+
+import re
+from collections.abc import Iterable, Sequence
 
 from bot.model.argocd import App
-from bot.model.evidence import LogRef
+from bot.model.evidence import Event, LogRef
 from bot.model.world import World
+
+_CREATING = frozenset({"SuccessfulCreate", "ScalingReplicaSet", "NewReplicaSetCreated"})
+_CREATED = re.compile(
+    r"\b(?:created?(?: new)?|scaled (?:up|down)) (pod|job|claim|replica ?set):? \"?([a-z0-9.-]+)", re.I
+)
+_KINDS = {"pod": "Pod", "job": "Job", "claim": "PersistentVolumeClaim", "replicaset": "ReplicaSet"}
+
+
+def events_of(objects: Iterable[str], events: Sequence[Event]) -> list[Event]:
+    """The events of these objects, and of what their controllers report to have created, which may be gone by now.
+
+    Each object is given as "Kind/name" or by its UID.
+    """
+    own, size = set(objects), -1
+    while size < len(own):
+        size = len(own)
+        found = [event for event in events if event.uid in own or f"{event.kind}/{event.name}" in own]
+        created = (_CREATED.search(event.message) for event in found if event.reason in _CREATING)
+        own.update(f"{_KINDS[match[1].lower().replace(' ', '')]}/{match[2]}" for match in created if match)
+    return found
 
 
 def tracked_by_another(world: World, app: App, tracked_by: str) -> bool:

@@ -1,7 +1,13 @@
 """Tells which hooks are the same hook: from one sync to the next, and from one tenant to another."""
 
 from bot.diagnosis.argocd.operations import stem as stem
-from bot.model.report import Finding, HookView, Rollout, Tenant
+from bot.model.report import Finding, HookView, Report, Rollout, Tenant
+
+
+def of_others(report: Report, tenant: Tenant) -> set[tuple[str, str]]:
+    """The namespace and name of each hook of the other tenants in its cluster."""
+    others = (other for other in report.tenants() if other.cluster == tenant.cluster and other.key != tenant.key)
+    return {(hook.namespace, hook.name) for other in others for hook in other.hooks}
 
 
 def most_telling(tenant: Tenant) -> HookView | None:

@@ -1,7 +1,4 @@
-"""Chooses one run of a tenant's hook or pod, and shows its log.
-
-Only runs that belong to the tenant can be chosen, whatever else the same namespace holds.
-"""
+"""Chooses one run of a tenant's hook or pod, and shows its log."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -9,7 +6,7 @@ from dataclasses import dataclass
 
 from bot.errors import UserError
 from bot.model.evidence import Log, LogRef, app_space
-from bot.model.report import Tenant, Visibility
+from bot.model.report import Report, Tenant, Visibility
 from bot.text.excerpt import excerpt
 from bot.views import hooks, phrases
 from bot.views.document import Attachment, Button, Buttons, Document, Moment, Part, Span, Strong, Verbatim, say
@@ -34,13 +31,36 @@ class _Subject:
     refs: tuple[LogRef, ...]  # the most telling one last
 
 
+def saved_for(report: Report, tenant: Tenant, saved: Iterable[Log], *, unassigned: bool) -> list[Log]:
+    """The saved logs that are proved to be the tenant's. `report` must hold every tenant, hidden ones too.
+
+    `unassigned` adds those that 0.1.0 stored, which name no app, unless another tenant's last sync lists their hook.
+    """
+    refs = [*(ref for hook in tenant.hooks for ref in hook.logs), *(f.log for f in tenant.findings if f.log)]
+    uids = {*(ref.pod_uid for ref in refs), *(hook.uid for hook in tenant.hooks)} - {""}
+    own_hooks, other_hooks = {(hook.namespace, hook.name) for hook in tenant.hooks}, hooks.of_others(report, tenant)
+
+    def proved(log: Log) -> bool:
+        ref = log.ref
+        if ref.cluster != tenant.cluster:
+            return ref.cluster == app_space(tenant.key)
+        if log.app or not uids.isdisjoint((ref.pod_uid, ref.owner_uid)):
+            return log.app in (tenant.key, "", None)
+        if (ref.namespace, ref.owner) in other_hooks:
+            return False
+        in_last_sync = tenant.sync_started is not None and (log.finished or log.fetched) >= tenant.sync_started
+        return (in_last_sync and (ref.namespace, ref.owner) in own_hooks) or (unassigned and log.app is None)
+
+    return list(filter(proved, saved))
+
+
 def choose(tenant: Tenant, saved: Iterable[Log] = (), hook: str = "", attempt: int | None = None) -> Choice:
     """The run that explains the tenant's trouble, else its last hook's.
 
-    `hook` is a hook's name or phase, a pod or a container. A negative `attempt` counts back from the last.
+    `saved` comes from `saved_for`. `hook` is a hook's name or phase, a pod or a container.
+    A negative `attempt` counts back from the last.
     """
-    places = (tenant.cluster, app_space(tenant.key))
-    kept = {log.ref.key: log for log in saved if log.ref.cluster in places and not log.error}
+    kept = {log.ref.key: log for log in saved if not log.error}
     subjects = _subjects(tenant, list(kept.values()))
     subject = _named(tenant, subjects, hook.lower()) if hook else next((s for s in subjects if s.refs), None)
     if subject is None or not subject.refs:
@@ -86,8 +106,7 @@ def _subjects(tenant: Tenant, saved: list[Log]) -> list[_Subject]:
     taken = {ref.key for subject in subjects for ref in subject.refs}
     for ref in quoted:
         if ref.key not in taken:
-            place = (ref.namespace, ref.pod)
-            earlier = [log.ref for log in saved if (log.ref.namespace, log.ref.pod) == place]
+            earlier = [log.ref for log in saved if (log.ref.pod, log.ref.pod_uid) == (ref.pod, ref.pod_uid)]
             subjects.append(_Subject(f"Pod/{ref.pod}", ref.pod, "", _last_of_each([*earlier, ref])))
             taken.add(ref.key)
     return sorted(subjects, key=lambda subject: not quoted or quoted[0].key not in {ref.key for ref in subject.refs})

@@ -15,8 +15,8 @@ def saved(ref, ago):
 
 
 def test_the_log_is_that_of_the_failing_hook_not_of_the_last():
-    hooks = (hook("a", "Succeeded", "backup"), hook("a"), hook("a", "Succeeded", "notify", "SyncFail"))
-    app = stuck("a", hooks=hooks)
+    ran = (hook("a", "Succeeded", "backup"), hook("a"), hook("a", "Succeeded", "notify", "SyncFail"))
+    app = stuck("a", hooks=ran)
     assert logs.choose(app).ref.pod == "setup-x1"
     for word in ("backup", "Job/backup", "BACK", "backup-x1"):
         assert logs.choose(app, hook=word).ref.pod == "backup-x1"
@@ -52,8 +52,10 @@ def test_no_other_tenants_log_can_be_chosen():
         saved(log_ref("a", "other-x1", owner="other"), 1),
         saved(replace(log_ref("a", "setup-far"), cluster="eu"), 1),
     ]
+    strangers.append(replace(saved(log_ref("a", "setup-theirs"), 1), app="argocd/sites-b"))
+    strangers = logs.saved_for(report(rollout(stuck("a"))), stuck("a"), strangers, unassigned=True)
     assert logs.choose(stuck("a"), strangers).attempts == 1
-    for word in ("other", "other-x1", "setup-far"):
+    for word in ("other", "other-x1", "setup-far", "setup-theirs"):
         with pytest.raises(UserError, match="no hook called"):
             logs.choose(stuck("a"), strangers, hook=word)
 
@@ -93,22 +95,26 @@ def test_a_long_log_is_attached_under_a_harmless_name():
 
 def test_events_are_the_tenants_own_with_warnings_first():
     found = [
+        Event("Deployment", "web", reason="ScalingReplicaSet", message="Scaled up replica set web-5d9c", last=NOW - 9),
+        Event("ReplicaSet", "web-5d9c", reason="SuccessfulCreate", message="Created pod: web-5d9c-abcde", last=NOW - 8),
+        Event("Job", "setup", reason="SuccessfulCreate", message="Created pod: setup-zzzzz", last=NOW - 200),
         Event("Pod", "web-5d9c-abcde", type="Normal", reason="Pulled", last=NOW - 5),
         Event("Pod", "setup-zzzzz", type="Warning", reason="BackOff", message="restarting", count=3, last=NOW - 120),
-        Event("Pod", "web-other-77f8-abcde", type="Warning", reason="OfAStranger", last=NOW),
+        Event("Pod", "web-77f8-abcde", type="Warning", reason="OfAStranger", last=NOW),
     ]
-    assert text(events.events(stuck("a"), found, NOW)).splitlines() == [
-        "a: 2 events, 1 warning",
+    own = events.gather(report(rollout(stuck("a"))), stuck("a"), (), lambda *_: found)
+    assert text(events.events(stuck("a"), own, NOW)).splitlines()[:3] == [
+        "a: 5 events, 1 warning",
         "┌ ! 2 min ago Pod/setup-zzzzz BackOff (×3): restarting",
         "│   5 s ago Pod/web-5d9c-abcde Pulled: ",
     ]
-    assert "OfAStranger" in text(events.events(stuck("a"), found, NOW, alone=True))
     assert "proves nothing" in text(events.events(stuck("a"), [], NOW))
 
 
-def test_tenants_that_share_a_namespace_are_not_alone():
-    a, b, c = tenant("a"), tenant("b", namespace="a"), tenant("c")
-    assert [events.is_alone(report(rollout(a, b, c)), app) for app in (a, c)] == [False, True]
+def test_a_hook_that_two_apps_list_is_a_tenants_own_only_by_its_uid():
+    a, b = stuck("a"), stuck("b", hooks=(replace(hook("a"), uid="of-b"),))
+    fleet, found = report(rollout(a, b)), [Event("Job", "setup", "of-b")]
+    assert [events.gather(fleet, t, (), lambda _, namespace: found * (namespace == "a")) for t in (a, b)] == [[], found]
 
 
 def test_compare_shows_only_what_differs():

@@ -102,15 +102,16 @@ def pod(read: PodObject, pool: Pool) -> Pod:
         finalizers=pool.share(metadata.finalizers),
         deadline_seconds=read.spec.active_deadline_seconds,
         tracked_by=_tracked_by(metadata) if hook else "",
-        claims=_claims(read.spec) if status.phase == "Pending" else (),
+        claims=_claims(read) if status.phase == "Pending" else (),
         scheduling_gates=tuple(gate.name for gate in read.spec.scheduling_gates),
         readiness_gates=pool.conditions(tuple(gate for gate in gates if gate.status != "True")) if gates else (),
         disruption=pool.conditions((disruption,))[0] if disruption.status == "True" else None,
     )
 
 
-def _claims(spec: PodSpec) -> tuple[str, ...]:
-    return tuple(claim.claim_name for volume in spec.volumes if (claim := volume.persistent_volume_claim))
+def _claims(read: PodObject) -> tuple[str, ...]:
+    named = (claim.claim_name for volume in read.spec.volumes if (claim := volume.persistent_volume_claim))
+    return (*named, *(f"{read.metadata.name}-{volume.name}" for volume in read.spec.volumes if volume.ephemeral))
 
 
 def _tracked_by(metadata: Metadata) -> str:

@@ -56,6 +56,7 @@ class Volume(Wire, frozen=True):
     name: str = ""
     image: _Image | None = None
     persistent_volume_claim: _Claim | None = None
+    ephemeral: Wire | None = None
 
 
 class _ReadinessGate(Wire, frozen=True):

@@ -41,6 +41,15 @@ def parse(reference: str) -> Image:
     return Image(first if hosted else "docker.io", tag or ("" if digest or not named else "latest"), digest)
 
 
+def repository(reference: str) -> str:
+    """The reference without its tag and digest."""
+    return reference.partition("@")[0].removesuffix(f":{parse(reference).tag}")
+
+
+def references(spec: Template) -> list[str]:
+    return [*(container.image for container in spec.containers), *(volume.image for volume in spec.image_volumes)]
+
+
 def is_sidecar(container: Container, declared: Template | None) -> bool:
     """`declared` is the owner's template, which lacks what a webhook injected."""
     if container.sidecar or _SIDECAR.search(container.name):

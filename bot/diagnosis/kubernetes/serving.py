@@ -77,6 +77,7 @@ def workload_pods(owners: OwnerIndex, workload: Workload, choice: str, *, cut_of
         tuple(views),
         rolled_out,
         rolled_out and all(view.updated for view in views),
+        tuple(replica_set.name for replica_set in owners.replica_sets(workload) if replica_set.replicas),
     )
     return WorkloadPods(workload, pods, view, bool(services) or cut_off, found)
 

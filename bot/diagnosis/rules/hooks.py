@@ -15,6 +15,7 @@ from bot.model.causes import Cause
 from bot.model.durations import format_duration
 from bot.model.evidence import HookLogRef, Log, app_space
 from bot.model.report import Finding, HookView
+from bot.model.tracking import tracked_by_another
 from bot.model.world import Coverage
 
 _SKEW = 5.0
@@ -44,13 +45,15 @@ def gather(context: RuleContext, app: App, *, sees: bool) -> list[Hook]:
 
 def view(context: RuleContext, app: App, hook: Hook) -> HookView:
     task, job_run = hook.task, hook.job_run
+    uid = next((record.uid for record in (job_run.job, *job_run.pods) if record), "")
+    pods = tuple(pod.name for pod in job_run.pods)
     template = job_run.job.template if job_run.job else next((pod.spec for pod in job_run.pods), None)
     logs = (
         jobs.logs(context, job_run)
         if hook.visible
         else tuple(log.ref for log in _relayed(context, app, job_run) if log.excerpt)
     )
-    return HookView(task.hook_type, task.kind, task.name, job_run.namespace, hook.outcome, template, logs)
+    return HookView(task.hook_type, task.kind, task.name, job_run.namespace, hook.outcome, template, logs, uid, pods)
 
 
 def failures(context: RuleContext, app: App, hooks: list[Hook]) -> Iterator[Finding]:
@@ -96,7 +99,7 @@ def _hook(context: RuleContext, app: App, operation: Operation, task: Task, sees
     namespace = task.namespace or app.destination_namespace
     not_before = operation.started - _SKEW if operation.started else None
     title = f"{task.hook_type} hook {task.kind}/{task.name}"
-    job_run = JobRun(title, task.kind, task.name, namespace, None, [], not_before)
+    job_run = JobRun(title, task.kind, task.name, namespace, None, [], not_before, app.key)
     is_job = task.kind == Kind.JOB and task.group in ("batch", "")
     if not (sees and (is_job or task.kind == Kind.POD)):
         return Hook(task, job_run, False)
@@ -106,10 +109,12 @@ def _hook(context: RuleContext, app: App, operation: Operation, task: Task, sees
     if job := owners.space.jobs.get(task.name) if is_job else None:
         found = job_run._replace(job=job, pods=owners.job_pods(job))
         another = _left_over(job, found, task) or _successor(job, found, task, operation)
+        another = another or tracked_by_another(context.world, app, job.tracked_by)
         return Hook(task, job_run if another else found, True)
     if pod := None if is_job else owners.space.pods.get(task.name):
         found = job_run._replace(pods=[pod])
-        return Hook(task, job_run if _left_over(pod, found, task) else found, True)
+        another = _left_over(pod, found, task) or tracked_by_another(context.world, app, pod.tracked_by)
+        return Hook(task, job_run if another else found, True)
     return Hook(task, job_run, True)
 
 

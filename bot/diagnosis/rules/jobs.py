@@ -7,7 +7,7 @@ from bot.diagnosis.evidence import Evidence, quoted, saved
 from bot.diagnosis.findings import FIX, Result, finding, listed
 from bot.diagnosis.kubernetes import images
 from bot.diagnosis.rules import pods, workloads
-from bot.model.base import Condition, active
+from bot.model.base import Condition, Kind, active
 from bot.model.causes import Cause
 from bot.model.durations import format_duration
 from bot.model.evidence import Log, LogRef, runs
@@ -25,6 +25,7 @@ class JobRun(NamedTuple):
     job: Job | None
     pods: list[Pod]  # oldest first
     not_before: float | None = None  # logs saved earlier belong to another attempt
+    app: str = ""  # of a hook: its app's key, since another app's hook may have had the same name
 
     @property
     def subject(self) -> str:
@@ -168,11 +169,12 @@ def _saved_log(context: RuleContext, job_run: JobRun) -> Log | None:
     """What was saved of this attempt before its pods were deleted."""
     uid = job_run.job.uid if job_run.job else ""
     space = context.owners(job_run.namespace).space
-    namesake = None if job_run.job else space.jobs.get(job_run.name)  # of another attempt
+    namesake = _namesake(context, job_run)
     ours = [
         log
         for log in space.logs.values()
         if log.ref.owner == job_run.name
+        and not (job_run.app and log.app and log.app != job_run.app)
         and not (namesake and namesake.uid and log.ref.owner_uid == namesake.uid)
         and (log.ref.owner_uid == uid if uid else (log.finished or log.fetched) >= (job_run.not_before or 0))
     ]
@@ -188,6 +190,12 @@ def _saved_log(context: RuleContext, job_run: JobRun) -> Log | None:
     )
 
 
+def _namesake(context: RuleContext, job_run: JobRun) -> Job | Pod | None:
+    """The object of another attempt or another app that has taken this one's name."""
+    space = context.owners(job_run.namespace).space
+    return (space.jobs if job_run.kind == Kind.JOB else space.pods).get(job_run.name) if job_run.gone else None
+
+
 def _no_log(job_run: JobRun, evidence: Evidence) -> str:
     if job_run.gone:
         return f" The {job_run.kind} was deleted, and its log is gone with it."
@@ -199,11 +207,11 @@ def _no_log(job_run: JobRun, evidence: Evidence) -> str:
 def _pod_warnings(context: RuleContext, job_run: JobRun) -> list[str]:
     """Events outlive pods, and say why one never ran."""
     since = job_run.started or job_run.not_before or 0
+    own = [] if _namesake(context, job_run) else [job_run.subject, *(f"Pod/{pod.name}" for pod in job_run.pods)]
     return [
         event.message
-        for event in context.all_warnings(job_run.namespace)
+        for event in context.warnings_of(job_run.namespace, own)
         if (event.last or since) >= since
-        and (event.name.rpartition("-")[0] if event.kind == "Pod" else event.name) == job_run.name
         and event.reason not in ("BackOff", "BackoffLimitExceeded", "DeadlineExceeded")
     ][:4]
 

@@ -45,10 +45,12 @@ def _unknown(context: RuleContext, app: App, served: Sequence[WorkloadPods], *, 
     slow = [s for s in served if not s.view.rolled_out]
     said += [f"{s.title}: {rollout_status.awaited(s.workload) or 'old pods still serve'}" for s in slow[:3]]
     if sees:
-        recent = (e for e in context.all_warnings(app.destination_namespace) if (e.last or 0) >= context.last_progress)
-        # What an object makes is named after it. Other tenants may share the namespace.
-        own = (*(resource.name for resource in app.resources), *(task.name for task in operation.tasks))
-        said += [f"{event.kind}/{event.name}: {event.message}" for event in recent if event.name.startswith(own)][:4]
+        namespace = app.destination_namespace
+        refs = (*(resource.ref for resource in app.resources), *(task.ref for task in operation.tasks))
+        own = [ref.title for ref in refs if ref.namespace in ("", namespace)]
+        own += [f"Pod/{pod.name}" for s in served if s.workload.namespace == namespace for pod in s.pods]
+        recent = (e for e in context.warnings_of(namespace, own) if (e.last or 0) >= context.last_progress)
+        said += [f"{event.kind}/{event.name}: {event.message}" for event in recent][:4]
     subject = slow[0].title if slow else f"{sick[0].kind}/{sick[0].name}" if sick else syncs.title(app)
     if app.health == "Degraded":
         cause, summary = Cause.RESOURCE_UNHEALTHY, f"Argo CD says that {subject} is Degraded."

@@ -120,7 +120,7 @@ def _events(context: RuleContext, pod: Pod, *reasons: str) -> list[Event]:
 
 
 def _claim_warnings(context: RuleContext, pod: Pod) -> list[str]:
-    events = (e for e in context.all_warnings(pod.namespace) if e.kind == "PersistentVolumeClaim")
+    events = context.warnings_of(pod.namespace, [f"PersistentVolumeClaim/{name}" for name in pod.claims])
     return [f"PersistentVolumeClaim/{event.name}: {event.message}" for event in events][:3]
 
 

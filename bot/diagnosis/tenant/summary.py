@@ -66,6 +66,9 @@ def tenant(
         wanted_version=wanted_version,
         commit_subject=subject,
         commit_author=author,
+        hook_version=_hook_version(main, seen.hooks) if main and seen.hooks else "",
+        syncing=operations.running(app),
+        resources=app.resources,
         history=(*app.past_revisions, app.deployed_revisions) if app.deployed_revisions else (),
         target_revisions=tuple(source.target_revision for source in app.sources),
         hydration=app.hydration,
@@ -78,6 +81,16 @@ def _hook(context: RuleContext, app: App, hook: hooks.Hook, before: Tenant | Non
     if view.template or not (before and app.operation and before.tried_revisions == app.operation.revisions):
         return view
     return replace(view, template=next((old.template for old in before.hooks if old.name == view.name), None))
+
+
+def _hook_version(main: serving.WorkloadPods, last_hooks: list[hooks.Hook]) -> str:
+    """The tag at which the hooks run the image that carries the main workload's version. Other images say nothing."""
+    own = images.references(main.workload.template)
+    carriers = {images.repository(image) for image in own if images.parse(image).tag == main.view.wanted_version}
+    ran = [image for hook in last_hooks for image in hook.task.images]
+    ran += [image for hook in last_hooks if hook.job_run.job for image in images.references(hook.job_run.job.template)]
+    tags = {images.parse(image).tag for image in ran if images.repository(image) in carriers}
+    return tags.pop() if len(tags) == 1 else ""
 
 
 def _labelled(app: App, label: str) -> str:

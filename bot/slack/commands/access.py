@@ -11,6 +11,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from bot.errors import UserError
+from bot.model.evidence import Event, Log
 from bot.model.report import Report, Tenant
 from bot.notify.cards.access_filter import visible_incident, visible_rollout
 from bot.notify.channel_rules import ChannelIds, Permissions, channel_key, permissions_of
@@ -18,7 +19,7 @@ from bot.notify.records import Incident, Mute, MuteScope
 from bot.slack.commands.parsing import Verb
 from bot.slack.commands.request import Request
 from bot.slack.options import ANYWHERE, ChatOptions
-from bot.views import events
+from bot.views import events, logs
 
 _ABOUT_VERSIONS = frozenset({Verb.VERSIONS, Verb.HISTORY, Verb.HELP})
 _HOLD_LOGS = frozenset({Verb.LOGS, Verb.COMPARE, Verb.SNAPSHOT})
@@ -129,6 +130,8 @@ class Visible:
 
         return list(filter(shown, mutes))
 
-    def lives_alone(self, tenant: Tenant) -> bool:
-        """No other tenant, seen or hidden, has anything in its one namespace, so all events there are this one's."""
-        return events.namespaces(tenant) == [tenant.namespace] and events.is_alone(self.whole, tenant)
+    def logs_of(self, tenant: Tenant, saved: Iterable[Log]) -> list[Log]:
+        return logs.saved_for(self.whole, tenant, saved, unassigned=self.permissions.whole_sets)
+
+    def events_of(self, tenant: Tenant, saved: Iterable[Log], read: events.Reader) -> list[Event]:
+        return events.gather(self.whole, tenant, saved, read)

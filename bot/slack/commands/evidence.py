@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.errors import LogUnavailable, UserError
-from bot.model.evidence import Log, LogRef, app_space
+from bot.model.evidence import Log, LogRef
 from bot.model.report import HookView, Tenant
 from bot.notify.records import Incident
 from bot.slack.commands.context import CommandContext
@@ -29,18 +29,17 @@ def logs(context: CommandContext) -> Document:
     if incident := _past_incident(context):
         return _quoted_log(context, incident, attempt, as_a_file)
     tenant, hook = _tenant_and_hook(context)
-    choice = logs_view.choose(tenant, _of_this_change(tenant, context.archive.logs()), hook, attempt)
+    choice = logs_view.choose(tenant, _of_this_change(tenant, _saved(context, tenant)), hook, attempt)
     return _shown(context, tenant, choice, as_a_file)
 
 
 def events(context: CommandContext) -> Document:
     tenant = context.tenant()
-    places = events_view.namespaces(tenant)
     try:
-        found = [event for namespace in places for event in context.sources.read_events(tenant.cluster, namespace)]
+        found = context.visible.events_of(tenant, context.archive.logs(), context.sources.read_events)
     except LogUnavailable as cause:
         raise UserError(f"The events of {tenant.name} cannot be read: {cause}") from None
-    return events_view.events(tenant, found, context.now, alone=context.visible.lives_alone(tenant))
+    return events_view.events(tenant, found, context.now)
 
 
 def compare(context: CommandContext) -> Document:
@@ -118,9 +117,12 @@ def _tenant_and_hook(context: CommandContext) -> tuple[Tenant, str]:
     return tenant, _hook_among(others, tenant) if context.question.sentence else next(iter(others), "")
 
 
-def _of_this_change(tenant: Tenant, saved: Sequence[Log]) -> list[Log]:
+def _saved(context: CommandContext, tenant: Tenant) -> list[Log]:
+    return context.visible.logs_of(tenant, context.archive.logs())
+
+
+def _of_this_change(tenant: Tenant, kept: list[Log]) -> list[Log]:
     """Without a hook's runs up to its last pass in an earlier sync, which would count as attempts at this one."""
-    kept = [log for log in saved if log.ref.cluster in (tenant.cluster, app_space(tenant.key))]
     for hook in tenant.hooks:
         place = hook.namespace, hooks.stem(hook.name)
         runs = [log for log in kept if log.ref.namespace == place[0] and hooks.stem(log.ref.owner) == place[1]]
@@ -166,6 +168,6 @@ def _text(context: CommandContext, ref: LogRef) -> str:
 def _hook_text(context: CommandContext, tenant: Tenant, hook: HookView, ref: LogRef | None) -> str | None:
     """A hook that passed has usually been deleted, and then only its saved log is left."""
     try:
-        return _text(context, ref or logs_view.choose(tenant, context.archive.logs(), hook.name).ref)
+        return _text(context, ref or logs_view.choose(tenant, _saved(context, tenant), hook.name).ref)
     except (LogUnavailable, UserError):
         return None

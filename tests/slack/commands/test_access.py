@@ -10,13 +10,10 @@ import zipfile
 from dataclasses import dataclass
 
 import pytest
-from msgspec.structs import replace
 from structlog.testing import capture_logs
 
-from bot.model.report import HookView, Report
 from bot.notify.records import Mute, MuteScope
 from bot.slack.blocks import render
-from bot.slack.commands.access import Permissions, narrow
 from bot.slack.commands.parsing import Verb
 from bot.slack.options import ANYWHERE, ChannelRule, ChatOptions
 from bot.views.document import Button, Buttons, Document
@@ -171,21 +168,6 @@ def test_other_channels_and_workspaces_can_be_let_in_and_rules_still_hold():
         bench.show(*fleet.both_stuck())
         assert fleet.CAUSE in slack.mention("why globex", channel="elsewhere", user=OUTSIDER).answer().plain
         assert "limited to versions" in slack.command("why globex", channel="support").answer().plain
-
-
-def test_a_hidden_neighbour_in_the_namespace_keeps_its_events_out():
-    sites = fleet.rollout("sites", ("acme", "other"))
-    shops = fleet.rollout("shops", ("acme",))
-    visible = narrow(Report(0, (shops, sites)), Permissions((ChannelRule("c", sets=("sites",)),)))
-    assert [visible.lives_alone(tenant) for tenant in sites.tenants] == [False, True]
-
-
-def test_a_hidden_tenant_that_only_runs_a_hook_in_the_namespace_keeps_its_events_out():
-    sites = fleet.rollout("sites", ("acme", "other"))
-    acme, other = sites.tenants
-    guest = replace(other, hooks=(HookView("PreSync", "Job", "visit", acme.namespace, "Failed"),))
-    report = Report(0, (replace(sites, tenants=(acme, guest)),))
-    assert not narrow(report, Permissions((ChannelRule("c", tenants=("acme",)),))).lives_alone(acme)
 
 
 def test_a_snapshot_is_refused_where_sets_are_hidden_because_they_may_share_its_namespaces(guarded):
