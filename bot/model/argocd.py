@@ -160,6 +160,12 @@ class App(Record, frozen=True):
         return f"{self.namespace}_{self.name}" if elsewhere else self.name
 
     @property
+    def children(self) -> list[str]:
+        """The keys of the Applications that this app deploys to Argo CD's own cluster."""
+        nested = (r for r in self.resources if r.kind == "Application" and r.group == "argoproj.io")
+        return [f"{r.namespace or self.destination_namespace}/{r.name}" for r in nested if self.cluster == HUB]
+
+    @property
     def set_key(self) -> str | None:
         return f"{self.namespace}/{self.owner_name}" if self.owner_kind == "ApplicationSet" else None
 

@@ -3,6 +3,7 @@
 One thread owns a World. The World records what changed, so that only the affected apps are diagnosed again.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -68,6 +69,7 @@ class Changes:
     sets: set[str] = field(default_factory=set)
     apps: set[str] = field(default_factory=set)
     places: set[Place] = field(default_factory=set)
+    objects: set[tuple[str, ObjectRef]] = field(default_factory=set)  # by cluster; their places are listed too
     clusters: set[str] = field(default_factory=set)  # clusters whose coverage changed
     everything: bool = False
 
@@ -79,8 +81,9 @@ class World:
     """The records of all clusters, and how well each kind is seen. Its source has already applied the selectors."""
 
     def __init__(self) -> None:
-        self.sets: dict[str, AppSet] = {}  # by "namespace/name", as are the next three
+        self.sets: dict[str, AppSet] = {}  # by "namespace/name", as are the next four
         self.apps: dict[str, App] = {}
+        self.other_apps: dict[str, App] = {}  # not watched, but a watched app may deploy them
         self.projects: dict[str, Project] = {}
         self.desired: dict[str, Desired] = {}
         self.spaces: dict[Place, NamespaceObjects] = {}
@@ -89,6 +92,20 @@ class World:
         self.unsaved: dict[str, list[str]] = {}  # by set's key: the apps that a snapshot leaves out
         self.taken_at: float | None = None  # set for a snapshot
         self.changes = Changes()
+
+    def app(self, key: str) -> App | None:
+        return self.apps.get(key) or self.other_apps.get(key)
+
+    def with_nested(self, apps: Iterable[App]) -> list[App]:
+        """These apps, and the Applications that they deploy, at any depth."""
+        found = list(apps)
+        seen = {app.key for app in found}
+        for app in found:
+            for key in app.children:
+                if key not in seen and (child := self.app(key)):
+                    seen.add(key)
+                    found.append(child)
+        return found
 
     def space(self, cluster: str, namespace: str) -> NamespaceObjects:
         """The objects of one namespace, which the caller must not change. An unknown namespace is empty."""
@@ -145,6 +162,15 @@ class World:
         elif kind is Kind.APPLICATION:
             self.desired.pop(key, None)
 
+    def put_other_app(self, key: str, app: App | None) -> None:
+        """None removes the app."""
+        if self.other_apps.get(key) != app:
+            self.changes.apps.add(key)
+            if app is None:
+                del self.other_apps[key]
+            else:
+                self.other_apps[key] = app
+
     def remove_space(self, cluster: str, namespace: str) -> None:
         if self.spaces.pop((cluster, namespace), None) is not None:
             self.changes.places.add((cluster, namespace))
@@ -159,6 +185,7 @@ class World:
         """None forgets the object."""
         if self.space(cluster, ref.namespace).objects.get(ref) != lookup:
             objects = self._changed_space(cluster, ref.namespace).objects
+            self.changes.objects.add((cluster, ref))
             if lookup is None:
                 del objects[ref]
             else:

@@ -40,6 +40,7 @@ def capture(evidence: EvidenceReader, app_keys: Iterable[str] | None, *, whole: 
 def _everything(live: World) -> World:
     world = World()
     world.sets, world.apps, world.projects = live.sets.copy(), live.apps.copy(), live.projects.copy()
+    world.other_apps = {app.key: app for app in live.with_nested(world.apps.values()) if app.key not in world.apps}
     world.desired, world.coverages = live.desired.copy(), live.coverages.copy()
     world.spaces = {place: _copy(space) for place, space in live.spaces.copy().items()}
     return world
@@ -59,11 +60,17 @@ def _of_apps(live: World, app_keys: list[str], *, whole: bool) -> World:
             entries = {name: entry for name, entry in app_set.entries.items() if name not in left_out}
             world.sets[key] = replace(app_set, entries=entries)
             world.unsaved[key] = sorted(left_out)
-    projects = {app.project for app in world.apps.values()}
+    chosen = live.with_nested(chosen)
+    world.other_apps = {app.key: app for app in chosen if app.key not in world.apps}
+    projects = {app.project for app in world.with_nested(world.apps.values())}
     world.projects = {key: project for key, project in live.projects.copy().items() if project.name in projects}
     world.desired = {key: desired for key, desired in live.desired.copy().items() if key in world.apps}
     places = {place for app in chosen for place in _places(app)}
     world.spaces = {place: _copy(live.space(*place)) for place in places}
+    for cluster in {cluster for cluster, _ in places}:
+        listed = {r.ref for app in chosen if app.cluster == cluster for r in app.resources if not r.namespace}
+        for ref in listed.intersection(live.space(cluster, "").objects.copy()):
+            world.put_lookup(cluster, ref, live.lookup(cluster, ref))
     world.coverages = {key: seen for key, seen in live.coverages.copy().items() if key[1] not in TENANT_KINDS}
     for cluster, namespace in places:
         for kind in TENANT_KINDS:

@@ -205,7 +205,7 @@ class Fleet:
         self._argocd_objects.rematch()
         if self._options.standalone is None:
             needed: dict[str | None, set[str]] = defaultdict(set)
-            for app in self.world.apps.values():
+            for app in self._argocd_objects.needed():
                 needed[app.cluster] |= app.namespaces
             for cluster, watched in self._clusters.items():
                 watched.release(needed[cluster])

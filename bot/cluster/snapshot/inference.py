@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from bot.cluster.kinds import TENANT_KINDS
+from bot.cluster.kinds import RESOURCES, TENANT_KINDS
+from bot.model.argocd import Resource
 from bot.model.base import Kind
 from bot.model.world import Coverage, World
 
@@ -34,9 +35,10 @@ def apps_left_out(world: World) -> dict[str, list[str]]:
 
 
 def _implied_kinds(world: World, cluster: str) -> Iterator[str]:
-    for app in world.apps.values():
+    for app in world.with_nested(world.apps.values()):
         if app.cluster == cluster:
-            yield from (r.kind for r in app.resources if r.status == "Synced" and not r.hook)
+            synced = (r for r in app.resources if r.status == "Synced" and not r.hook)
+            yield from (r.kind for r in synced if _is_watched(r))
             # A hook that Argo CD lists may be gone, and a hook's pod can outlive its Job. Both together show the Job.
             for job in (r for r in app.resources if r.kind == Kind.JOB):
                 pods = world.space(cluster, job.namespace).pods.values()
@@ -63,11 +65,16 @@ def _occupied_namespaces(world: World, cluster: str) -> set[str]:
     """Where Argo CD has seen objects of the kinds that are read."""
     return {
         resource.namespace
-        for app in world.apps.values()
+        for app in world.with_nested(world.apps.values())
         for resource in app.resources
-        if app.cluster == cluster and resource.namespace and resource.kind in TENANT_KINDS and not resource.hook
+        if app.cluster == cluster and resource.namespace and _is_watched(resource) and not resource.hook
         if resource.status == "Synced" or app.health != "Missing"
     }
+
+
+def _is_watched(resource: Resource) -> bool:
+    """A kind of another group can have the same name, as Knative's Service does."""
+    return resource.kind in TENANT_KINDS and resource.group in ("", RESOURCES[Kind(resource.kind)].group)
 
 
 def latest_time(world: World) -> float | None:

@@ -31,6 +31,7 @@ class Manifest(Versioned):
     answers: list[tuple[str, str, str, ProbeResult]] = field(default_factory=list)  # cluster, namespace, pod
     desired: dict[str, Desired] = field(default_factory=dict)
     unsaved: dict[str, int] = field(default_factory=dict)  # by set's key: how many apps there was no room for
+    nested: list[str] = field(default_factory=list)  # the keys of apps that are saved only as parts of others
     unread: list[tuple[str, ObjectRef, Lookup]] = field(default_factory=list)  # by cluster: absent, forbidden or failed
 
 

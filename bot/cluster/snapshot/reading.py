@@ -64,7 +64,7 @@ class Snapshot:
                 "Save them with `stepwatch snapshot DIR`."
             )
         destinations = {canonical(cluster): cluster for cluster in present}
-        self._select(destinations | (manifest.destinations if manifest else {}))
+        self._select(destinations | (manifest.destinations if manifest else {}), manifest.nested if manifest else [])
         if manifest:
             self._restore(manifest)
         else:
@@ -176,16 +176,20 @@ class Snapshot:
             self.world.put_events(cluster, namespace, tuple(sorted(found, key=lambda event: event.last or 0)))
         return present
 
-    def _select(self, destinations: dict[str, str]) -> None:
+    def _select(self, destinations: dict[str, str], nested: list[str]) -> None:
         world, scope = self.world, self._scope
         if not world.sets or self._beside(layout.MANIFEST):
             # These plain Applications were saved on purpose.
             scope = replace_option(scope, applications=scope.applications or Selector())
-        for app in list(world.apps.values()):
+        apps = [replace(app, cluster=destinations.get(canonical(app.destination))) for app in world.apps.values()]
+        children = {*nested, *(key for app in apps for key in app.children if key != app.key and app.set_key)}
+        for app in apps:
             owner = world.sets.get(app.set_key or "")
-            if scope.watches_set(owner) if owner else scope.watches_plain(app):
-                world.put(HUB, Kind.APPLICATION, replace(app, cluster=destinations.get(canonical(app.destination))))
+            plain = self._scope if app.key in children else scope
+            if scope.watches_set(owner) if owner else plain.watches_plain(app):
+                world.put(HUB, Kind.APPLICATION, app)
             else:
+                world.put_other_app(app.key, app)
                 world.remove(HUB, Kind.APPLICATION, app.namespace, app.name)
         for app_set in list(world.sets.values()):
             if not scope.watches_set(app_set):

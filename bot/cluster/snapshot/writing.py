@@ -15,7 +15,7 @@ from bot.cluster.kinds import ARGOCD_KINDS, TENANT_KINDS, kind_of
 from bot.cluster.logs import locate
 from bot.cluster.snapshot import layout
 from bot.errors import UserError
-from bot.model.base import HUB
+from bot.model.base import HUB, Kind
 from bot.model.evidence import LogRef
 from bot.model.world import World
 from bot.text.redaction import Redactor
@@ -31,11 +31,15 @@ def snapshot_files(world: World, texts: Mapping[LogRef, str], redactor: Redactor
     for kind in ARGOCD_KINDS:
         for record in world.records(HUB, kind, ""):
             add(HUB, encode.document(kind, record, redactor))
+    apps = world.with_nested(world.apps.values())
+    for nested in apps[len(world.apps) :]:
+        add(HUB, encode.document(Kind.APPLICATION, nested, redactor))
     manifest = layout.Manifest(
         format=layout.FORMAT,
-        destinations={canonical(app.destination): app.cluster for app in world.apps.values() if app.cluster},
+        destinations={canonical(app.destination): app.cluster for app in apps if app.cluster},
         coverage=[(*key, coverage) for key, coverage in world.coverages.items()],
         desired=world.desired,
+        nested=[app.key for app in apps[len(world.apps) :]],
         unsaved={key: len(names) for key, names in world.unsaved.items() if names},
     )
     for (cluster, namespace), space in sorted(world.spaces.items()):

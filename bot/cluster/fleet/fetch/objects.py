@@ -80,7 +80,8 @@ def _document(api: Api, served: ServedKind, ref: ObjectRef) -> Document | None:
 
 def forget_unused(world: World, candidates: list[tuple[str, ObjectRef]]) -> list[tuple[str, ObjectRef]]:
     """Removes the answers about objects that no app lists and that own nothing. Returns the candidates that stay."""
-    listed = {(app.cluster, r.kind, r.name) for app in world.apps.values() for r in app.resources} if candidates else ()
+    apps = world.with_nested(world.apps.values()) if candidates else ()
+    listed = {(app.cluster, r.kind, r.name) for app in apps for r in app.resources}
     owners: dict[tuple[str, str], set[tuple[str, str]]] = {}
     kept = []
     for cluster, ref in candidates:

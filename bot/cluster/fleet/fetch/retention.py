@@ -24,7 +24,7 @@ def trim_namespace(world: World, added: Log) -> None:
 
 def trim_world(world: World, now: float) -> None:
     for cluster, namespace in list(world.spaces):
-        if cluster.startswith(app_space("")) and cluster.removeprefix(app_space("")) not in world.apps:
+        if cluster.startswith(app_space("")) and not world.app(cluster.removeprefix(app_space(""))):
             world.remove_space(cluster, namespace)
     for log in sorted((log for log in _all(world) if log.passed), key=lambda log: log.fetched)[:-_PASSED]:
         world.remove_log(log)

@@ -74,12 +74,12 @@ class EvidenceReader:
 
     def desired(self, ref: DesiredRef) -> Desired | None:
         """Raises RequestError."""
-        app = self.world.apps.get(f"{ref.app_namespace}/{ref.app}")
+        app = self.world.app(f"{ref.app_namespace}/{ref.app}")
         return self.argocd.desired(app, ref.revisions) if self.argocd and app and ref.revisions else None
 
     def _argocd_for(self, ref: LogRef) -> tuple[ArgoCDApi, str]:
         app_key = ref.cluster.removeprefix(app_space(""))
-        if app_key not in self.world.apps:
+        if self.world.app(app_key) is None:
             raise LogUnavailable("it belongs to no watched app")
         if self.argocd is None:
             raise LogUnavailable("there is no access to its cluster, and no Argo CD token")

@@ -16,7 +16,7 @@ _WORST_FIRST = (Coverage.UNLISTED, Coverage.STALE, Coverage.FORBIDDEN, Coverage.
 
 
 class ArgoCDObjects:
-    """An app can arrive before its set, and a set can come into scope, so unwatched apps are remembered too."""
+    """An app can arrive before its set or its parent, and a set can come into scope, so other apps are kept too."""
 
     def __init__(
         self, world: World, context: WatchContext, match: Callable[[str], str | None], on_app: Callable[[App], None]
@@ -24,7 +24,7 @@ class ArgoCDObjects:
         self.watchers: list[Watcher] = []
         self._world, self._context, self._match, self._on_app = world, context, match, on_app
         self._scope = context.options.scope
-        self._unwatched: dict[str, App] = {}
+        self._nested: set[str] = set()  # the keys of the apps that watched apps deploy
         self._members: dict[str, set[str]] = defaultdict(set)  # app keys by set key
         self._clusters: dict[str, str | None] = {}  # by destination
 
@@ -36,8 +36,14 @@ class ArgoCDObjects:
         """Follows a kubeconfig that has gained or lost a cluster."""
         if any(self._match(destination) != cluster for destination, cluster in self._clusters.items()):
             self._clusters.clear()
-            for app in list(self._world.apps.values()):
+            for app in list((self._world.apps | self._world.other_apps).values()):
                 self._put_app(app)
+
+    def needed(self) -> list[App]:
+        """The watched apps, and those nested in them."""
+        apps = self._world.with_nested(self._world.apps.values())
+        self._nested = {key for app in apps for key in app.children}
+        return apps
 
     def put(self, watcher: Watcher, records: list[Record]) -> None:
         for record in records:
@@ -52,13 +58,13 @@ class ArgoCDObjects:
         key = f"{namespace}/{name}"
         if watcher.kind is Kind.APPLICATION:
             self._leave_set(key)
-            self._unwatched.pop(key, None)
+            self._world.put_other_app(key, None)
         self._world.remove(HUB, watcher.kind, namespace, name)
         if watcher.kind is Kind.APPLICATION_SET:
             self._review(key)
 
     def listed(self, watcher: Watcher, namespaces: Set[str] | None, names: Names) -> None:
-        unwatched = self._unwatched.values() if watcher.kind is Kind.APPLICATION else ()
+        unwatched = self._world.other_apps.values() if watcher.kind is Kind.APPLICATION else ()
         for record in (*self._world.records(HUB, watcher.kind, ""), *unwatched):
             if watcher.namespace in ("", record.namespace) and record.name not in names.get(record.namespace, ()):
                 self.remove(watcher, record.namespace, record.name)
@@ -82,30 +88,30 @@ class ArgoCDObjects:
 
     def _review(self, set_key: str) -> None:
         for key in list(self._members.get(set_key, ())):
-            self._put_app(self._world.apps.get(key) or self._unwatched[key])
+            self._put_app(self._world.apps.get(key) or self._world.other_apps[key])
 
     def _put_app(self, app: App) -> None:
         key, set_key = app.key, app.set_key
         self._leave_set(key)
         if set_key:
             self._members[set_key].add(key)
-        if set_key in self._world.sets if set_key else self._scope.watches_plain(app):
-            if app.destination not in self._clusters:
-                self._clusters[app.destination] = self._match(app.destination)
-            if (cluster := self._clusters[app.destination]) != app.cluster:
-                app = replace(app, cluster=cluster)
-            self._unwatched.pop(key, None)
+        if app.destination not in self._clusters:
+            self._clusters[app.destination] = self._match(app.destination)
+        if (cluster := self._clusters[app.destination]) != app.cluster:
+            app = replace(app, cluster=cluster)
+        watched = set_key in self._world.sets if set_key else self._scope.watches_plain(app)
+        self._world.put_other_app(key, None if watched else app)
+        if watched:
             self._world.put(HUB, Kind.APPLICATION, app)
-            self._on_app(app)
-            return
-        self._world.remove(HUB, Kind.APPLICATION, app.namespace, app.name)
-        if set_key:
-            self._unwatched[key] = app
         else:
-            self._unwatched.pop(key, None)  # Only a change to itself can opt a plain app in.
+            self._world.remove(HUB, Kind.APPLICATION, app.namespace, app.name)
+        if watched or key in self._nested:
+            for needed in self._world.with_nested([app]):
+                self._nested.update(needed.children)
+                self._on_app(needed)
 
     def _leave_set(self, key: str) -> None:
-        app = self._world.apps.get(key) or self._unwatched.get(key)
+        app = self._world.app(key)
         if app and (set_key := app.set_key):
             self._members[set_key].discard(key)
             if not self._members[set_key]:
