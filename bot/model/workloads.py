@@ -133,6 +133,7 @@ class RolloutState(Value, frozen=True):
     preview_service: str = ""
     active_hash: str = ""  # status.blueGreen.activeSelector
     analysis_runs: tuple[str, ...] = ()  # names of the current ones
+    experiment: str = ""  # status.canary.currentExperiment
 
 
 class Workload(Record, frozen=True):
@@ -163,6 +164,7 @@ class Workload(Record, frozen=True):
     rollout: RolloutState | None = None
     pod_management: str = ""  # a StatefulSet's podManagementPolicy
     sync_options: str = ""  # Argo CD's annotation of that name
+    finalizers: tuple[str, ...] = ()
 
 
 class Metric(Value, frozen=True):
@@ -184,6 +186,8 @@ class AnalysisRun(Record, frozen=True):
 class Service(Record, frozen=True):
     selector: Labels = NO_LABELS
     sync_options: str = ""  # as for a workload
+    finalizers: tuple[str, ...] = ()
+    awaits_address: bool = False  # its type is LoadBalancer, and its status has no address
 
 
 class EndpointSlice(Record, frozen=True):

@@ -61,6 +61,7 @@ class _Weights(Wire, frozen=True):
 class _CanaryStatus(Wire, frozen=True):
     stable_rs: str = field(default="", name="stableRS")
     weights: _Weights | None = None
+    current_experiment: str = ""
     current_step_analysis_run_status: Named = Named()
     current_background_analysis_run_status: Named = Named()
 
@@ -121,6 +122,7 @@ def rollout(read: RolloutObject, pool: Pool) -> Workload:
         preview_service=intern(blue_green.preview_service),
         active_hash=intern(status.blue_green.active_selector),
         analysis_runs=tuple(run.name for run in analysis_runs if run.name),
+        experiment=status.canary.current_experiment,
     )
     return workload(
         read.metadata,

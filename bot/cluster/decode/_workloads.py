@@ -66,6 +66,7 @@ def workload(metadata: Metadata, spec: Spec, status: Status, pool: Pool, **own: 
         "labels": pool.labels(metadata.labels),
         "annotations": pool.own_annotations(metadata),
         "sync_options": intern(metadata.annotations.get(SYNC_OPTIONS, "")),
+        "finalizers": pool.share(metadata.finalizers),
         "generation": metadata.generation,
         "replicas": spec.replicas,
         "template": template(spec.template.spec, spec.template.metadata.annotations, pool),
@@ -178,15 +179,31 @@ def replica_set(read: ReplicaSetObject, pool: Pool) -> ReplicaSet:
 
 class _ServiceSpec(Wire, frozen=True):
     selector: dict[str, str] = field(default_factory=dict)
+    type: str = ""
+
+
+class _LoadBalancer(Wire, frozen=True):
+    ingress: tuple[Wire, ...] = ()
+
+
+class _ServiceStatus(Wire, frozen=True):
+    load_balancer: _LoadBalancer = _LoadBalancer()
 
 
 class ServiceObject(Object, frozen=True):
     spec: _ServiceSpec = field(default_factory=_ServiceSpec)
+    status: _ServiceStatus = _ServiceStatus()
 
 
 def service(read: ServiceObject, pool: Pool) -> Service:
     options = intern(read.metadata.annotations.get(SYNC_OPTIONS, ""))
-    return Service(**identity(read.metadata), selector=pool.labels(read.spec.selector), sync_options=options)
+    return Service(
+        **identity(read.metadata),
+        selector=pool.labels(read.spec.selector),
+        sync_options=options,
+        finalizers=pool.share(read.metadata.finalizers),
+        awaits_address=read.spec.type == "LoadBalancer" and not read.status.load_balancer.ingress,
+    )
 
 
 class _Target(Wire, frozen=True):

@@ -24,7 +24,12 @@ def _workload(record: Workload, annotations: dict[str, str], spec: Fields, statu
         availableReplicas=record.available,
     )
     return {
-        "metadata": compact(generation=record.generation, labels=record.labels, annotations=compact(**annotations)),
+        "metadata": compact(
+            generation=record.generation,
+            labels=record.labels,
+            annotations=compact(**annotations),
+            finalizers=record.finalizers,
+        ),
         "spec": spec
         | compact(
             replicas=None if record.kind is Kind.DAEMON_SET else record.replicas,
@@ -79,7 +84,9 @@ def rollout(record: Workload) -> Fields:
         controllerPause=state.controller_pause,
         pauseConditions=[compact(reason=pause.reason, startTime=timestamp(pause.started)) for pause in state.pauses],
         currentStepIndex=state.step_index,
-        canary=compact(weights=weights, **{k: v for run in runs[:2] for k, v in run.items()}),
+        canary=compact(
+            weights=weights, currentExperiment=state.experiment, **{k: v for run in runs[:2] for k, v in run.items()}
+        ),
         blueGreen=compact(activeSelector=state.active_hash, **{k: v for run in runs[2:] for k, v in run.items()}),
     )
     reference = compact(kind=state.workload_ref_kind, name=state.workload_ref_name)
@@ -132,7 +139,8 @@ def replica_set(record: ReplicaSet) -> Fields:
 
 def service(record: Service) -> Fields:
     annotations = compact(**{SYNC_OPTIONS: record.sync_options})
-    return {"metadata": compact(annotations=annotations), "spec": compact(selector=record.selector)}
+    spec = compact(selector=record.selector, type="LoadBalancer" if record.awaits_address else "")
+    return {"metadata": compact(annotations=annotations, finalizers=record.finalizers), "spec": spec}
 
 
 def endpoint_slice(record: EndpointSlice) -> Fields:
