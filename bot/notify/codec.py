@@ -19,7 +19,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from bot.model.causes import Cause
-from bot.notify.records import Form, TimelineKind
+from bot.notify.records import Form, Phase, TimelineKind
 
 T = TypeVar("T")
 
@@ -40,7 +40,17 @@ FALLBACKS: dict[type[Enum], dict[Any, Enum]] = {
     },
     Form: {
     },
+    Phase: {
+        Phase.DISMISSED: Phase.DELETED,
+    },
     TimelineKind: {
+        TimelineKind.ATTEMPT: TimelineKind.FAILED_AGAIN,
+        TimelineKind.OUT_OF_ORDER: TimelineKind.SPREAD,
+        TimelineKind.PAGED: TimelineKind.REMINDER,
+        TimelineKind.ASSIGNED: TimelineKind.ACKED,
+        TimelineKind.UNACKED: TimelineKind.REMINDER,
+        TimelineKind.ACK_LAPSED: TimelineKind.REMINDER,
+        TimelineKind.NOTE: TimelineKind.SIGHT,
     },
 }
 # fmt: on

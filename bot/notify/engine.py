@@ -4,11 +4,11 @@ from msgspec.structs import replace
 
 from bot.model.report import Report, Rollout
 from bot.notify.cards import digest
-from bot.notify.dispatch import grouping, mutes, threads
-from bot.notify.incidents import drift, faults, lifecycle, notices, visibility
+from bot.notify.dispatch import grouping, handover, mutes, threads
+from bot.notify.incidents import drift, faults, lifecycle, notices, recovery, visibility, waits
 from bot.notify.options import Options
-from bot.notify.pending_changes import PendingChanges, short_id
-from bot.notify.records import Action, Form, Incident, Message, OutboxEntry, Phase, Topic
+from bot.notify.pending_changes import PendingChanges
+from bot.notify.records import Action, Form, Incident, Message, OutboxEntry, Phase, Topic, short_id
 from bot.notify.releases import version_history
 from bot.notify.state import Decision, NotifyState
 
@@ -59,6 +59,7 @@ class Engine:
                 changes.decision.started = now
             if check:
                 _check_versions(changes)
+        handover.follow(changes)
         mutes.follow(changes)
         _stop_following(changes)
         grouping.assign_messages(changes)
@@ -78,7 +79,10 @@ class Engine:
         if incidents and visibility.just_lost(changes, rollout):
             return
         if incidents or rollout.findings:
+            lifecycle.follow_quiet(changes, rollout)
             faults.follow(changes, rollout)
+            waits.follow(changes, rollout)
+            recovery.follow_waiting(changes, rollout)
             drift.follow(changes, rollout)
             notices.follow(changes, rollout)
         if len(changes.decision.histories) == histories and changes.of(rollout.key) == incidents:
@@ -95,6 +99,8 @@ class Engine:
             if incident.open or incident.phase is Phase.SUPERSEDED:
                 text = f"{incident.name} was deleted, or is no longer watched. No recovery was seen."
                 changes.put(lifecycle.transition(changes, incident, Phase.DELETED, text))
+            elif lifecycle.is_quiet(incident):
+                lifecycle.end_quiet(changes, incident, f"{incident.name} was deleted, or is no longer watched.")
             elif incident.catching_up:
                 changes.put(replace(incident, catching_up=False))
 
@@ -117,9 +123,9 @@ def _archive(changes: PendingChanges) -> None:
     """Archives a message together with its incidents, so that it can be drawn for as long as it can change."""
     final = set()
     for incident in list(changes.incidents.values()):
-        if incident.closed is None or incident.phase is Phase.SUPERSEDED:
+        if incident.closed is None or incident.phase is Phase.SUPERSEDED or lifecycle.is_quiet(incident):
             continue
-        if not incident.catching_up and changes.reached(changes.final_at(incident)):
+        if not incident.catching_up and changes.reached(lifecycle.final_at(changes, incident)):
             final.add(incident.id)
     needed: set[str] = set()
     for message in list(changes.messages.values()):

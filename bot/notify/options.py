@@ -26,7 +26,7 @@ class Options:
     channel: str
     """Where messages go when no route matches. Channels are kept as configured: a name or an id."""
     owner: str = ""
-    """Mentioned when retries run out or a tenant is down."""
+    """Mentioned when retries run out, a tenant is down, a later step runs, or nobody takes a fault."""
     escalate_to: str = ""
     """Mentioned when nobody takes an incident. Empty falls back on the owner."""
     routes: tuple[Route, ...] = ()
@@ -43,6 +43,8 @@ class Options:
     """An incident that its channel may not see in full goes to the default channel."""
     argocd_url: str = ""
     command: str = "/rollout"
+    page_after: float = 600
+    """A fault that nobody has taken by then mentions its owner. Zero turns that off."""
     remind_after: float = 1800
     """The first reminder. Each gap is twice the last, up to a day. Zero turns reminders off."""
     escalate_after: float = 3600

@@ -1,25 +1,17 @@
 """A decision in the making."""
 
-from base64 import b32encode
 from collections.abc import Sequence
-from hashlib import blake2b
 
 from msgspec.structs import replace
 
 from bot.model.report import Report, Tenant
 from bot.notify.options import Options
-from bot.notify.records import Incident, Message, Situation, TimelineEntry, TimelineKind, Topic
+from bot.notify.records import Incident, Message, Situation, TimelineEntry, TimelineKind, Topic, short_id
 from bot.notify.state import Decision, NotifyState
 
 _CAPTURED_APPS = 10
-_TIMELINE_HEAD = 15
-TIMELINE_TAIL = 45
-_NOTICE_RETURNS_WITHIN = 86400  # Some notices come back with every rollout.
-
-
-def short_id(*parts: object) -> str:
-    """Eight characters that can be typed on a phone. A decision that is made again gets the same ones."""
-    return b32encode(blake2b(repr(parts).encode(), digest_size=5).digest()).decode().lower()
+TIMELINE_HEAD = 15
+_TIMELINE_LENGTH = 60
 
 
 class PendingChanges:
@@ -45,16 +37,6 @@ class PendingChanges:
     def current(self, rollout: str, topic: Topic) -> Incident | None:
         return next((i for i in self.of(rollout) if i.topic is topic and i.open), None)
 
-    def latest(self, rollout: str, topic: Topic) -> Incident | None:
-        """The open one, else the last one to close if it may still reopen."""
-        closed = [i for i in self.of(rollout) if i.topic is topic and not i.open and self.now < self.final_at(i)]
-        return self.current(rollout, topic) or max(closed, key=self.final_at, default=None)
-
-    def final_at(self, incident: Incident) -> float:
-        """When a closed incident can no longer reopen."""
-        window = _NOTICE_RETURNS_WITHIN if incident.topic is Topic.NOTICE else self.options.reopen_within
-        return (incident.closed or self.now) + window
-
     def members(self, message: Message) -> list[Incident]:
         return [self.incidents[key] for key in message.incidents if key in self.incidents]
 
@@ -67,15 +49,18 @@ class PendingChanges:
     def capture(self, incident: Incident, tenants: Sequence[Tenant]) -> None:
         self.decision.captures[incident.id] = tuple(tenant.key for tenant in tenants[:_CAPTURED_APPS])
 
-    def note(self, incident: Incident, what: TimelineKind, text: str, *, quote: str = "", user: str = "") -> Incident:
+    def note(
+        self, incident: Incident, what: TimelineKind, text: str, *, quote: str = "", user: str = "", at: float = 0
+    ) -> Incident:
         """Returns the incident with one more timeline entry. `dispatch.threads` decides whether it gets a reply."""
-        entry = TimelineEntry(self.now, what, text, incident.id, incident.name, quote, user)
+        entry = TimelineEntry(at or self.now, what, text, incident.id, incident.name, quote, user)
         self.entries.setdefault(incident.id, []).append(entry)
-        timeline = (*incident.timeline, entry)
-        if len(timeline) <= _TIMELINE_HEAD + TIMELINE_TAIL:
-            return replace(incident, timeline=timeline)
-        kept = timeline[:_TIMELINE_HEAD] + timeline[-TIMELINE_TAIL:]
-        return replace(incident, timeline=kept, omitted=incident.omitted + 1)
+        timeline = [*incident.timeline, entry]
+        # A long timeline loses its middle, but never what people did.
+        routine = [place for place, kept in enumerate(timeline) if not kept.user]
+        if overflow := len(routine) > _TIMELINE_LENGTH:
+            del timeline[routine[TIMELINE_HEAD]]
+        return replace(incident, timeline=tuple(timeline), omitted=incident.omitted + overflow)
 
     def put(self, incident: Incident) -> None:
         """An incident that closes before it was ever posted leaves no trace."""

@@ -3,11 +3,18 @@
 A new field needs a default, so that older records decode. A new enum value needs a line in `codec.FALLBACKS`.
 """
 
+from base64 import b32encode
 from enum import StrEnum
+from hashlib import blake2b
 
 from bot.model.base import Value
 from bot.model.evidence import LogRef
 from bot.model.report import Finding, OtherApp, ReleaseSummary, Visibility
+
+
+def short_id(*parts: object) -> str:
+    """Eight characters that can be typed on a phone. A decision that is made again gets the same ones."""
+    return b32encode(blake2b(repr(parts).encode(), digest_size=5).digest()).decode().lower()
 
 
 class Topic(StrEnum):
@@ -25,6 +32,7 @@ class Phase(StrEnum):
     RESOLVED = "resolved"
     DELETED = "deleted"  # the set, or every tenant at fault, is gone
     SUPERSEDED = "superseded"  # drift that a fault took over
+    DISMISSED = "dismissed"  # a person closed it
 
 
 class TimelineKind(StrEnum):
@@ -47,6 +55,13 @@ class TimelineKind(StrEnum):
     MUTED = "muted"
     REMINDER = "reminder"
     ESCALATED = "escalated"
+    ATTEMPT = "attempt"
+    OUT_OF_ORDER = "out_of_order"
+    PAGED = "paged"
+    ASSIGNED = "assigned"
+    UNACKED = "unacked"
+    ACK_LAPSED = "ack_lapsed"
+    NOTE = "note"
 
 
 class TimelineEntry(Value, frozen=True):
@@ -66,6 +81,27 @@ class Ack(Value, frozen=True):
     user: str
     at: float
     user_name: str = ""  # for timelines, which are read outside Slack
+
+    @property
+    def called(self) -> str:
+        return self.user_name or self.user
+
+
+class HandOver(Value, frozen=True):
+    """A request to assign, unack, note, escalate or close. Any replica stores it, and the leader applies it."""
+
+    incident: str
+    what: TimelineKind
+    user: str
+    at: float
+    user_name: str = ""
+    text: str = ""  # a note, or the reason for closing
+    assignee: str = ""
+    assignee_name: str = ""
+
+    @property
+    def id(self) -> str:
+        return short_id(self.incident, str(self.what), self.user, float(self.at), self.text, self.assignee)
 
 
 class MuteScope(StrEnum):
@@ -160,6 +196,16 @@ class Waiter(Value, frozen=True):
     done: bool = False
 
 
+class Wait(Value, frozen=True):
+    """The tenants of one step that waited behind a fault."""
+
+    step: int | None
+    apps: tuple[str, ...]  # Tenant.key of each
+    tenants: Names
+    since: float
+    until: float | None = None  # when the last of them got the change
+
+
 class Incident(Value, frozen=True):
     """One problem of one set, from its first finding to its end. Its step, cause and tenants may all change."""
 
@@ -191,6 +237,9 @@ class Incident(Value, frozen=True):
     unmuted: float = 0  # when `mute` last changed
     urgent_since: float | None = None  # reminders and escalation count from here
     reopenings: int = 0
+    failed: tuple[str, ...] = ()  # Tenant.key of all that were ever at fault
+    waits: tuple[Wait, ...] = ()
+    release: ReleaseSummary | None = None  # the one that failed first
 
     @property
     def open(self) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from bot.notify.records import Ack, History, Incident, Message, Mute, OutboxEntry
+from bot.notify.records import Ack, HandOver, History, Incident, Message, Mute, OutboxEntry
 
 T = TypeVar("T")
 
@@ -27,7 +27,7 @@ class Decision:
 
 @dataclass(slots=True, eq=False)
 class NotifyState:
-    """All that is stored and not archived. Whoever owns it keeps `acks` and `mutes` up to date."""
+    """All that is stored and not archived. Whoever owns it keeps acks, mutes and hand-overs up to date."""
 
     incidents: dict[str, Incident] = field(default_factory=dict)
     messages: dict[str, Message] = field(default_factory=dict)
@@ -35,6 +35,7 @@ class NotifyState:
     acks: dict[str, Ack] = field(default_factory=dict)  # by incident
     mutes: dict[str, Mute] = field(default_factory=dict)  # by Mute.key; expired ones are ignored
     started: float | None = None
+    hand_overs: dict[str, HandOver] = field(default_factory=dict)  # by HandOver.id
 
     def apply(self, decision: Decision) -> None:
         _apply(self.incidents, decision.incidents)

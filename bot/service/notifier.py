@@ -165,6 +165,7 @@ class Notifier:
         writer.remember(self._unsaved_memory)
         scheduled, self._scheduled, self._unsaved_memory = self._scheduled, [], {}
         writer.state.acks, writer.state.mutes = self._repository.acks(), self._repository.mutes()
+        writer.state.hand_overs = self._repository.hand_overs()
         delay = self._timing.idle
         for call in (self._engine.consider, *dict.fromkeys(scheduled)):
             decision = call(writer.state, report, time.time())

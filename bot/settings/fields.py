@@ -183,6 +183,9 @@ class People:
     runbooks: dict[str, str] = setting(
         {}, map_of(values.url), "What `stepwatch.io/runbook` may choose, such as `db=https://wiki.example.org/db`."
     )
+    page_after: float = setting(
+        _default(_NOTIFY, "page_after"), duration_or_off, "When an untaken fault mentions its owner, or `off`."
+    )
     remind_after: float = setting(
         _default(_NOTIFY, "remind_after"), duration_or_off, "The first reminder, or `off`. Each gap doubles."
     )

@@ -8,7 +8,7 @@ import structlog
 
 from bot.model.base import Value
 from bot.notify import codec
-from bot.notify.records import Ack, History, Incident, Message, Mute, OutboxEntry
+from bot.notify.records import Ack, HandOver, History, Incident, Message, Mute, OutboxEntry
 from bot.store.base import DAY
 
 T = TypeVar("T")
@@ -80,6 +80,7 @@ FLEET_COLLECTIONS: tuple[Collection[Any], ...] = (HISTORIES, MEMORIES)
 ASKED = "asked/"
 EPOCH_KEY = "asked/epoch"  # changes when the store has been emptied
 ACKS = Collection("asked/ack/", Ack, 30 * DAY)
+HAND_OVERS = Collection("asked/hand-over/", HandOver, 30 * DAY)  # by HandOver.id
 MUTES = Collection("asked/mute/", Mute, 30 * DAY)
 DOUBTS = Collection("asked/doubt/", float, DAY)  # by message: when a replica that had lost the lease last touched it
-ASKED_COLLECTIONS: tuple[Collection[Any], ...] = (ACKS, MUTES, DOUBTS)
+ASKED_COLLECTIONS: tuple[Collection[Any], ...] = (ACKS, HAND_OVERS, MUTES, DOUBTS)

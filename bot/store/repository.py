@@ -14,7 +14,7 @@ import msgspec
 
 from bot.diagnosis.memory import AppState
 from bot.model.evidence import Log, LogRef
-from bot.notify.records import Ack, History, Incident, Message, Mute, OutboxEntry
+from bot.notify.records import Ack, HandOver, History, Incident, Message, Mute, OutboxEntry, TimelineKind
 from bot.store import keys
 from bot.store.base import DAY, Conflict, Put, Store, StoreUnavailable, Timing
 from bot.store.blobs import CLOSED, LOGS, SNAPSHOTS, THREADS, BlobStore, Bucket, Priority
@@ -106,6 +106,12 @@ class Repository:
         closed = {incident.id: incident for incident in (*self._records(CLOSED, wanted, Incident), *self.incidents())}
         return sorted((one for one in closed.values() if not one.open), key=lambda one: -(one.closed or 0))
 
+    def incidents_since(self, since: float) -> list[Incident]:
+        """All that opened since then, archived or not."""
+        archived = [key for key, info in self.blobs.infos(CLOSED).items() if info.saved >= since]
+        found = {incident.id: incident for incident in (*self._records(CLOSED, archived, Incident), *self.incidents())}
+        return [incident for incident in found.values() if incident.opened >= since]
+
     def incident(self, incident_id: str) -> Incident | None:
         return next(iter(self._incidents([incident_id])), None)
 
@@ -127,6 +133,15 @@ class Repository:
 
     def ack(self, ack: Ack) -> None:
         self.replica.ask([put(keys.ACKS, ack.incident, ack)])
+
+    def hand_overs(self) -> dict[str, HandOver]:
+        return self.replica.all(keys.HAND_OVERS)
+
+    def hand_over(self, request: HandOver) -> None:
+        """An ack that it replaces is removed, or 0.1.0 would apply that again after a rollback."""
+        replaces_ack = request.what in (TimelineKind.ASSIGNED, TimelineKind.UNACKED)
+        stale = [drop(keys.ACKS, request.incident)] if replaces_ack else []
+        self.replica.ask([put(keys.HAND_OVERS, request.id, request, self.retention), *stale])
 
     def mutes(self) -> dict[str, Mute]:
         """Those in force, by `Mute.key`."""

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from bot.diagnosis.memory import AppState
 from bot.notify import codec
 from bot.notify.dispatch.restore import recall
+from bot.notify.incidents.reported import Reported
 from bot.notify.records import Action, Form, Incident, OutboxEntry
 from bot.notify.state import Decision, NotifyState
 from bot.store import keys
@@ -107,6 +108,7 @@ class StateWriter:
             self._renew_evidence(incident, older_than=4 * self._archive_every if done else DAY)
             if done and self._save_archived(CLOSED, [key], incident, incident.name):
                 changes += [drop(keys.INCIDENTS, key), drop(keys.ACKS, key)]
+                changes += [drop(keys.HAND_OVERS, applied) for applied in Reported.of(incident).applied]
         if changes:
             self._commit(changes)
 

@@ -8,7 +8,7 @@ from bot.model.report import Report
 from bot.notify.cards.render import draw
 from bot.notify.engine import Engine
 from bot.notify.options import Options
-from bot.notify.records import Ack, Action, Incident, Mute, MuteScope
+from bot.notify.records import Ack, Action, HandOver, Incident, Mute, MuteScope
 from bot.notify.state import NotifyState
 from bot.views.document import Buttons, Document, Mention, Paragraph
 from bot.views.terminal import render
@@ -106,6 +106,12 @@ class Stage:
     def ack(self):
         for key in self.state.incidents:
             self.state.acks[key] = Ack(key, "U0ALICE", self.now, "alice")
+        self.consider()
+
+    def hand_over(self, what, text="", *, user="alice", to=""):
+        for key in self.state.incidents:
+            request = HandOver(key, what, f"U0{user.upper()}", self.now, user, text, to and f"U0{to.upper()}", to)
+            self.state.hand_overs[request.id] = request
         self.consider()
 
     def mute(self, scope, target, seconds, reason=""):

@@ -12,7 +12,8 @@ from bot.model.world import Coverage
 from bot.notify.cards.listings import incident_list, mute_list, timeline
 from bot.notify.dispatch.restore import marker
 from bot.notify.engine import Engine
-from bot.notify.records import MuteScope, Phase, Topic
+from bot.notify.incidents.lifecycle import is_quiet
+from bot.notify.records import MuteScope, Phase, TimelineKind, Topic
 from bot.slack.blocks import render, render_plain
 from tests.lab.slack.blocks import block_problems
 from tests.notify.reports import START, done, rollout, tenant
@@ -31,6 +32,7 @@ TEXTS = [
     "x" * 20_000,
     "\0‮",
 ]
+HAND_OVERS = [TimelineKind(name) for name in ("assigned", "unacked", "note", "escalated", "closed")]
 
 
 def any_finding(rng):
@@ -94,6 +96,9 @@ def play(seed, on_send=None):
         stage.see(*filter(None, sets.values()), after=after, blind_spots=spots, sets_visible=rng.random() < 0.9)
         if rng.random() < 0.1:
             stage.mute(MuteScope.SET, f"ApplicationSet/argocd/{rng.choice(names)}", HOUR, rng.choice(TEXTS))
+        if rng.random() < 0.15:
+            what = rng.choice(HAND_OVERS)
+            stage.hand_over(what, rng.choice(TEXTS)[:500], to="bob")
         rng.choice([stage.check] * 5 + [stage.restart, stage.digest, stage.ack, stage.consider])()
         yield stage
 
@@ -120,7 +125,8 @@ def test_any_timeline_keeps_the_promises(seed):
         shown = {key for message in stage.state.messages.values() for key in message.incidents}
         faults = {i.rollout: i for i in live if i.open and i.topic is Topic.FAULT}
         for one in stage.report.rollouts:
-            if any(finding.severity is Severity.FAULT for finding in one.findings):
+            closed_by_hand = any(i.rollout == one.key and i.topic is Topic.FAULT and is_quiet(i) for i in live)
+            if any(finding.severity is Severity.FAULT for finding in one.findings) and not closed_by_hand:
                 assert faults[one.key].phase is Phase.ACTIVE
                 assert faults[one.key].id in shown or faults[one.key].mute
         # What the engine remembers of earlier reports changes no decision, and a report is worked off in one go.

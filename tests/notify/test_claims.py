@@ -75,21 +75,31 @@ def test_the_owner_hears_after_a_snooze_of_a_tenant_that_went_down_during_it():
     stage.snooze(2 * HOUR)
     stage.see(sites(down()), after=HOUR)
     assert not stage.post.replies
-    stage.wait(DAY)
+    stage.wait(HOUR + MINUTE)
     (reply,) = stage.post.replies
     assert "tenant-b is down" in reply.text
     assert reply.mentions == ["S0ONCALL"]
 
 
-def test_the_end_of_a_snooze_repeats_no_call_and_makes_none_that_is_out_of_date():
+def test_the_end_of_a_snooze_repeats_no_call():
+    stage = Stage(owner="S0ONCALL")
+    stage.see(sites(stuck(hook_failure(6))))
+    stage.ack()
+    stage.snooze(2 * HOUR)
+    stage.wait(DAY)
+    assert not stage.post.replies
+
+
+def test_the_end_of_a_snooze_makes_no_call_that_is_out_of_date():
     stage = Stage(owner="S0ONCALL")
     stage.see(sites(stuck(hook_failure(6))))
     stage.ack()
     stage.snooze(2 * HOUR)
     stage.see(sites(down(hook_failure(6))), after=MINUTE)
     stage.see(sites(stuck(hook_failure(6))), after=MINUTE)
-    stage.wait(DAY)
-    assert not stage.post.replies
+    stage.wait(2 * HOUR)
+    assert not any("is down" in reply for reply in stage.post.thread)
+    assert [reply.mentions for reply in stage.post.replies] == [["S0ONCALL"]], "the outage ended the ack"
 
 
 def test_a_tenant_that_is_up_again_when_a_mute_ends_calls_nobody():

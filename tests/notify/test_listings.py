@@ -27,6 +27,7 @@ def test_the_timeline_of_a_closed_incident_is_ready_to_paste():
         "2026-09-21 14:12:20  It began.",
         "2026-09-21 14:13:20  sites is stuck at step 2 of 4. tenant-b: PreSync hook Job/setup failed (exit 1). "
         f"Log: {HEADLINE}",
+        "2026-09-21 14:18:20  tenant-b: attempts 1 to 5 failed.",
         "2026-09-21 14:18:20  tenant-b: Argo CD gave up after 6 attempts.",
         "2026-09-21 14:18:20  alice took it.",
         "2026-09-21 14:18:20  bob snoozed it for 2 h.",

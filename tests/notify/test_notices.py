@@ -62,9 +62,9 @@ def test_a_fault_gets_its_own_message_beside_a_notice_which_is_not_told_again():
 
 def test_an_oddity_that_comes_with_a_fault_goes_in_its_message():
     stage = Stage()
-    stage.see(rollout(stuck(), odd(cause=Cause.STEP_OUT_OF_ORDER)))
+    stage.see(rollout(stuck(), odd(cause=Cause.LEFT_BEHIND)))
     stage.wait(HOUR)
-    assert "🟡 tenant-b: It is odd (step_out_of_order)." in stage.post.text
+    assert "🟡 tenant-b: It is odd (left_behind)." in stage.post.text
 
 
 def test_a_short_loss_of_sight_is_not_told():

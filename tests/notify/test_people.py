@@ -123,7 +123,7 @@ def test_reminders_back_off_to_one_a_day():
 
 @pytest.mark.parametrize(("options", "mentioned"), [({"escalate_to": "U0LEAD"}, "U0LEAD"), ({}, "S0ONCALL")])
 def test_an_incident_that_nobody_takes_is_escalated_once(options, mentioned):
-    stage = Stage(owner="S0ONCALL", **options)
+    stage = Stage(owner="S0ONCALL", page_after=0, **options)
     stage.see(sites(stuck()))
     stage.wait(8 * HOUR)
     assert minutes(stage.post) == [30, 60, 180, 420]

@@ -33,7 +33,9 @@ def test_two_tokens_and_a_channel_give_every_package_its_own_defaults(load):
 
 def test_every_option_of_every_package_can_be_set(load):
     defaults = load(**SLACK)
-    names = "stall_after grace hook_grace reconcile_within cluster_timeout watch_seconds slack_timeout retention"
+    names = (
+        "page_after stall_after grace hook_grace reconcile_within cluster_timeout watch_seconds slack_timeout retention"
+    )
     waits = (
         "remind_after escalate_after reopen_within drift_grace notice_after held_after blind_after tenant_notice_after"
     )

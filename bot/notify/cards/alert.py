@@ -25,6 +25,7 @@ _PHASE_MARKS = {
     Phase.UNSEEN: "❔",
     Phase.RESOLVED: "✅",
     Phase.DELETED: "⚪",
+    Phase.DISMISSED: "⚪",
     Phase.SUPERSEDED: "⚪",
 }
 
@@ -47,7 +48,7 @@ def title(incident: Incident) -> str:
             return f"{incident.name} is out of sight"
         case Phase.RESOLVED:
             return f"Resolved: {incident.name}"
-        case Phase.DELETED | Phase.SUPERSEDED:
+        case Phase.DELETED | Phase.DISMISSED | Phase.SUPERSEDED:
             return f"Closed: {incident.name}"
 
 

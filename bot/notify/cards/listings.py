@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from bot.notify import wording
 from bot.notify.cards import alert
-from bot.notify.pending_changes import TIMELINE_TAIL
+from bot.notify.pending_changes import TIMELINE_HEAD
 from bot.notify.records import Incident, Mute, Phase, TimelineKind, Topic
 from bot.views import phrases
 from bot.views.document import Attachment, Code, Document, Moment, Paragraph, Part, Span, Strong, Verbatim, remark, say
@@ -79,7 +79,10 @@ def _timeline_lines(incident: Incident) -> list[str]:
         quote = f" Log: {news.quote}" if news.quote else ""
         lines.append(f"{_stamp(news.at)}  {f'{news.user} {news.text}'.strip()}{quote}")
     if incident.omitted:
-        lines.insert(-TIMELINE_TAIL, f"… {phrases.counted(incident.omitted, 'line')} not kept …")
+        lines.insert(
+            len(lines) - len(incident.timeline) + TIMELINE_HEAD,
+            f"… {phrases.counted(incident.omitted, 'line')} not kept …",
+        )
     return lines
 
 

@@ -16,6 +16,12 @@ _MARKS = {
     TimelineKind.CLOSED: "⚪",
     TimelineKind.REMINDER: "⏰",
     TimelineKind.ESCALATED: "📣",
+    TimelineKind.PAGED: "⏰",
+    TimelineKind.OUT_OF_ORDER: "🚨",
+    TimelineKind.ASSIGNED: "👀",
+    TimelineKind.UNACKED: "🙋",
+    TimelineKind.ACK_LAPSED: "🙋",
+    TimelineKind.NOTE: "📝",
 }
 _OF_MANY = {
     TimelineKind.JOINED: "Also affected",
@@ -30,37 +36,36 @@ _OF_MANY = {
     TimelineKind.CAUGHT_UP: "The waiting tenants caught up",
     TimelineKind.CLOSED: "Closed with no recovery seen",
     TimelineKind.REOPENED: "Back again",
+    TimelineKind.OUT_OF_ORDER: "A later step ran before an earlier one passed",
+    TimelineKind.ACK_LAPSED: "To be taken again",
+}
+_ASK_FOR_AN_ACK = {
+    TimelineKind.PAGED,
+    TimelineKind.REMINDER,
+    TimelineKind.ESCALATED,
+    TimelineKind.UNACKED,
+    TimelineKind.ACK_LAPSED,
 }
 _LATE = 120
 
 
-def reply(intent: OutboxEntry, message: Message, incidents: Sequence[Incident]) -> Document:
-    by_kind: dict[TimelineKind, list[TimelineEntry]] = {}
-    for news in intent.news:
-        by_kind.setdefault(news.what, []).append(news)
+def reply(outgoing: OutboxEntry, message: Message, incidents: Sequence[Incident]) -> Document:
+    groups: dict[object, list[TimelineEntry]] = {}
+    for entry in outgoing.news:
+        groups.setdefault((entry.what, entry.user and (entry.user, entry.text)), []).append(entry)
+    kinds = {entry.what for entry in outgoing.news}
     calm = bool(incidents) and all(incident.calm for incident in incidents)
-    named = len(message.incidents) > 1
-    sentences = []
+    sentences = [_sentence(alike, named=len(message.incidents) > 1) for alike in groups.values()]
     parts: list[Part] = []
-    for what, alike in by_kind.items():
-        first, mark = alike[0], _MARKS.get(what, "🟡" if calm else "🔴")
-        if len(alike) > 1:
-            sentences.append(f"{_OF_MANY.get(what, 'News')}: {phrases.name_list([news.name for news in alike])}.")
-            parts.append(say(f"{mark} {sentences[-1]}"))
-        else:
-            where = (
-                f"{_OF_MANY[what]}: {first.name}. "
-                if what is TimelineKind.JOINED
-                else f"{first.name}: " * (named and bool(first.name))
-            )
-            sentences.append(where + first.text)
-            parts.append(_line(f"{mark} {sentences[-1]}", first, intent.at))
-    if TimelineKind.RETRIES_OUT in by_kind and len(incidents) == 1 and incidents[0].phase is Phase.ACTIVE:
-        for trouble in incidents[0].situation.troubles[:1]:
-            parts += findings.next_step(trouble.finding)
-    if intent.mentions:
-        parts.append(say(*(span for who in intent.mentions for span in (Mention(who), " ")), "please take a look."))
-    if by_kind.keys() & {TimelineKind.REMINDER, TimelineKind.ESCALATED}:
+    for sentence, (first, *others) in zip(sentences, groups.values(), strict=True):
+        text = f"{_MARKS.get(first.what, '🟡' if calm else '🔴')} {sentence}"
+        parts.append(say(text) if others else _line(text, first, outgoing.at))
+    if TimelineKind.RETRIES_OUT in kinds and len(incidents) == 1 and incidents[0].phase is Phase.ACTIVE:
+        for group in incidents[0].situation.troubles[:1]:
+            parts += findings.next_step(group.finding)
+    if outgoing.mentions:
+        parts.append(say(*(span for who in outgoing.mentions for span in (Mention(who), " ")), "please take a look."))
+    if kinds & _ASK_FOR_AN_ACK:
         parts.append(Buttons((alert.ACK, alert.SNOOZE)))
     gist = " ".join(sentences)
     if len(incidents) == 1 and incidents[0].name not in gist:
@@ -68,10 +73,19 @@ def reply(intent: OutboxEntry, message: Message, incidents: Sequence[Incident]) 
     return Document(wording.gist(gist), tuple(parts))
 
 
-def _line(text: str, news: TimelineEntry, sent: float) -> Paragraph:
+def _sentence(alike: Sequence[TimelineEntry], *, named: bool) -> str:
+    first, names = alike[0], phrases.name_list(list(dict.fromkeys(entry.name for entry in alike)))
+    if len(alike) > 1 and not first.user:
+        return f"{_OF_MANY.get(first.what, 'News')}: {names}."
+    if first.what is TimelineKind.JOINED:
+        return f"{_OF_MANY[first.what]}: {names}. {first.text}"
+    return f"{names}: " * bool(named and names) + f"{first.user} {first.text}".strip()
+
+
+def _line(text: str, entry: TimelineEntry, sent: float) -> Paragraph:
     spans: list[Span] = [text]
-    if sent - news.at > _LATE:
-        spans += [" (", Moment(news.at), ")"]
-    if news.quote:
-        spans += ["\n", Code(news.quote)]
+    if sent - entry.at > _LATE:
+        spans += [" (", Moment(entry.at), ")"]
+    if entry.quote:
+        spans += ["\n", Code(entry.quote)]
     return say(*spans)

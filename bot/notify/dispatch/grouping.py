@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from bot.notify import routing
 from bot.notify.dispatch import mutes
-from bot.notify.pending_changes import PendingChanges, short_id
-from bot.notify.records import Form, Incident, Message, Phase, Topic
+from bot.notify.pending_changes import PendingChanges
+from bot.notify.records import Form, Incident, Message, Phase, Topic, short_id
 
 _WINDOW = 600
 # At most this many separate messages within this many seconds, since a large fleet always has a notice somewhere.

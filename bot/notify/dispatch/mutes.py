@@ -1,4 +1,4 @@
-"""Copies acks and mutes, which any replica may write, into the incidents that they concern."""
+"""Copies mutes, which any replica may write, into the incidents that they concern."""
 
 from msgspec.structs import replace
 
@@ -12,11 +12,6 @@ def follow(changes: PendingChanges) -> None:
     for incident in list(changes.incidents.values()):
         if not incident.open:
             continue
-        ack = changes.state.acks.get(incident.id)
-        if ack and (incident.ack is None or ack.user != incident.ack.user):
-            incident = changes.note(
-                replace(incident, ack=ack), TimelineKind.ACKED, "took it.", user=ack.user_name or ack.user
-            )
         mute = _mute_for(incident, mutes) if mutes else None
         if mute:
             changes.reached(mute.until)

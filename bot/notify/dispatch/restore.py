@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from bot.model.base import Value
 from bot.notify import codec
 from bot.notify.incidents import reported
+from bot.notify.incidents.reported import Reported
 from bot.notify.records import (
     Ack,
     Form,
@@ -65,7 +66,8 @@ def marker(message: Message, incidents: Sequence[Incident]) -> str:
         trace = _IncidentMarker(incident.id, incident.topic, incident.rollout, int(incident.opened))
         if message.form is not Form.TEAM:
             taken_by = incident.ack.user if incident.ack else ""
-            told = (reported.update(incident, unlisted=True) if len(incident.unproven) > _APPS else incident).told
+            unlisted = len(incident.unproven) > _APPS or Reported.of(incident).unlisted
+            told = reported.update(incident, unlisted=unlisted, applied=()).told
             trace = replace(trace, apps=incident.unproven[:_APPS], told=told, taken_by=taken_by)
         room -= len(codec.encode(trace)) + 1
         if room < 0:

@@ -10,18 +10,19 @@ from bot.notify import wording
 from bot.notify.cards import render
 from bot.notify.dispatch import reminders
 from bot.notify.dispatch.reminders import PAGING
+from bot.notify.incidents import lifecycle
 from bot.notify.pending_changes import PendingChanges
-from bot.notify.records import Action, Form, Incident, Message, OutboxEntry, TimelineEntry, TimelineKind
+from bot.notify.records import Action, Form, Incident, Message, OutboxEntry, Phase, TimelineEntry, TimelineKind
 
 _ENDINGS = {TimelineKind.RESOLVED, TimelineKind.CLOSED, TimelineKind.CAUGHT_UP}
 _TRIES = {TimelineKind.COMMIT, TimelineKind.FAILED_AGAIN}
 _WORSE = {TimelineKind.CAUSE, TimelineKind.SPREAD, TimelineKind.STEP_PASSED, TimelineKind.DOWN}
-_REPLIED = {*PAGING, *_ENDINGS, *_TRIES, *_WORSE, TimelineKind.REOPENED}
+_REPLIED = {*PAGING, *_ENDINGS, *_TRIES, *_WORSE, TimelineKind.REOPENED, TimelineKind.ACK_LAPSED}
+_UNTAKEN = {TimelineKind.ACK_LAPSED, TimelineKind.UNACKED}
 
 _PROMPT_REPLIES = 4  # Two tries and their outcomes. After that, routine entries are sent in batches.
 _BATCH = 2 * 3600
 _FIRST_BATCH_OF_MANY = 300
-_FLAPPING = 2
 _SCROLLED_AWAY = 6 * 3600
 
 
@@ -59,7 +60,8 @@ def _post(changes: PendingChanges, message: Message, members: Sequence[Incident]
         message, mentions = reminders.page(message, reasons)
         message = replace(message, mentions=mentions or ())
     message = replace(message, shown=_fingerprint(changes, message, members))
-    reminders.due(changes, message, members)
+    if message.form is not Form.TEAM:
+        reminders.due(changes, message, members)
     changes.put_message(_enqueue(changes, message, Action.POST))
 
 
@@ -73,8 +75,10 @@ def _collect(changes: PendingChanges, message: Message, stored: Message, members
     pending: dict[str, list[TimelineEntry]] = {}
     for entry in message.pending:
         pending.setdefault(entry.incident, []).append(entry)
+    if _needs_taking_again(changes, members):
+        message = reminders.start_over(message)
     for member in members:
-        new = [entry for entry in changes.entries.get(member.id, ()) if _worth_a_reply(member, entry)]
+        new = [entry for entry in changes.entries.get(member.id, ()) if _worth_a_reply(message, member, entry)]
         if member.id not in before:
             line = wording.cause_line(member.situation)
             joined = TimelineEntry(changes.now, TimelineKind.JOINED, line, member.id, member.name)
@@ -87,6 +91,13 @@ def _collect(changes: PendingChanges, message: Message, stored: Message, members
         for entry in new:
             pending[member.id] = _superseding(pending.get(member.id, []), entry)
     return replace(message, pending=tuple(entry for lines in pending.values() for entry in lines))
+
+
+def _needs_taking_again(changes: PendingChanges, members: Sequence[Incident]) -> bool:
+    """Whether an ack has ended, or the message as a whole has come back."""
+    still_open = [member for member in members if member.open]
+    untaken = any(entry.what in _UNTAKEN for member in still_open for entry in changes.entries.get(member.id, ()))
+    return untaken or (bool(still_open) and all(lifecycle.starts_over(changes, member) for member in still_open))
 
 
 def _missed_pages(changes: PendingChanges, message: Message, incident: Incident) -> list[TimelineEntry]:
@@ -103,7 +114,15 @@ def _missed_pages(changes: PendingChanges, message: Message, incident: Incident)
     return [last[what] for what in missed if what in last]
 
 
-def _worth_a_reply(incident: Incident, entry: TimelineEntry) -> bool:
+def _worth_a_reply(message: Message, incident: Incident, entry: TimelineEntry) -> bool:
+    if entry.user:
+        return entry.what not in (TimelineKind.ACKED, TimelineKind.MUTED)  # Those commands answer for themselves.
+    if (
+        entry.what in PAGING
+        and lifecycle.is_flapping(incident)
+        and reminders.page(message, [(incident, entry.what)])[1] is None
+    ):
+        return False
     if incident.calm:
         return entry.what is TimelineKind.CAUSE and not incident.mute
     return entry.what in _ENDINGS or (entry.what in _REPLIED and not incident.mute)
@@ -112,37 +131,50 @@ def _worth_a_reply(incident: Incident, entry: TimelineEntry) -> bool:
 def _superseding(earlier: Iterable[TimelineEntry], entry: TimelineEntry) -> list[TimelineEntry]:
     """The pending entries of one incident, with this one added and without those that it makes out of date."""
     earlier = list(earlier)
+    if entry.user and entry.what not in _ENDINGS:
+        return [*earlier, entry]
     if entry.what is TimelineKind.REOPENED and any(old.what is TimelineKind.RESOLVED for old in earlier):
         return []  # Its end was never posted, so neither is its return.
     if entry.what in _ENDINGS:
-        return [*(old for old in earlier if old.what in _ENDINGS), entry]
+        return [*(old for old in earlier if old.what in _ENDINGS or old.user), entry]
     outdated = {*_TRIES, TimelineKind.RETRIES_OUT} if entry.what in _TRIES else {entry.what}
     return [*(old for old in earlier if old.what not in outdated), entry]
 
 
 def _reply(changes: PendingChanges, message: Message, members: Sequence[Incident]) -> Message:
-    reminder_kind = reminders.due(changes, message, members)
-    if not message.pending and reminder_kind is None:
-        return message
     kinds = {entry.what for entry in message.pending}
     by_id = {member.id: member for member in members}
     message, paged = reminders.page(
         message, ((by_id[n.incident], n.what) for n in message.pending if n.incident in by_id)
     )
-    prompt_at = changes.now if reminder_kind or paged is not None else _prompt_at(changes, message, members, kinds)
+    reminder_kind = reminders.due(changes, message, members)
+    if not message.pending and reminder_kind is None:
+        return message
+    by_people = [entry for entry in message.pending if entry.user]
+    urgent = reminder_kind or paged is not None or by_people or kinds & _UNTAKEN
+    prompt_at = changes.now if urgent else _prompt_at(changes, message, members, kinds)
     if prompt_at is None and all(member.mute for member in members if member.open) and not kinds & _ENDINGS:
         return replace(message, pending=())
     if not changes.reached(_routine_at(message) if prompt_at is None else prompt_at):
         return message
     entries, mentions = message.pending, paged or ()
+    for entry in by_people:
+        member = by_id[entry.incident]
+        if entry.what is TimelineKind.ESCALATED:
+            message, called = reminders.escalate(message, [member])
+            mentions += called
+        elif entry.what is TimelineKind.ASSIGNED and member.ack:
+            mentions += (member.ack.user,)
     if reminder_kind:
         message, reminder, called = reminders.send(changes, message, members, reminder_kind)
-        entries, mentions = (*entries, reminder), tuple(dict.fromkeys((*mentions, *called)))
-    worse = bool(kinds & _WORSE) and not all(member.calm for member in members)
-    broadcast = worse and changes.now - message.created > _SCROLLED_AWAY
+        entries, mentions = (*entries, reminder), (*mentions, *called)
+    worse = bool(kinds & {*_WORSE, TimelineKind.REOPENED}) and not all(member.calm for member in members)
+    broadcast = TimelineKind.OUT_OF_ORDER in kinds or (worse and changes.now - message.created > _SCROLLED_AWAY)
     routine = message.routine_replies + (prompt_at is None)
     message = replace(message, pending=(), last_reply=changes.now, routine_replies=routine)
-    return _enqueue(changes, message, Action.REPLY, news=entries, mentions=mentions, broadcast=broadcast)
+    return _enqueue(
+        changes, message, Action.REPLY, news=entries, mentions=tuple(dict.fromkeys(mentions)), broadcast=broadcast
+    )
 
 
 def _prompt_at(
@@ -156,7 +188,14 @@ def _prompt_at(
     if kinds == {TimelineKind.CAUGHT_UP} and any(member.catching_up for member in members):
         return None
     # The end of something that keeps coming back is reported only once it has lasted.
-    return max((changes.final_at(member) for member in members if member.reopenings >= _FLAPPING), default=changes.now)
+    return max(
+        (
+            lifecycle.final_at(changes, member)
+            for member in members
+            if lifecycle.is_flapping(member) and member.phase is not Phase.DISMISSED
+        ),
+        default=changes.now,
+    )
 
 
 def _routine_at(message: Message) -> float:

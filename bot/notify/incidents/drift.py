@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from bot.model.report import Progress, Rollout, Tenant, Verdict, Visibility
 from bot.notify import routing, wording
-from bot.notify.incidents import situation
+from bot.notify.incidents import lifecycle, situation
 from bot.notify.incidents.lifecycle import mark_unseen, note_down, transition
 from bot.notify.incidents.reported import Reported
 from bot.notify.pending_changes import PendingChanges
@@ -26,14 +26,20 @@ def check(changes: PendingChanges, rollout: Rollout) -> None:
     notice = changes.current(rollout.key, Topic.NOTICE)
     explained = set(notice.unproven) if notice and notice.tell_at is None else set()
     tenants = [t for t in situation.pick(rollout, list(since)) if t.key not in explained or _went_down(changes, t)]
+    dismissed = {
+        key for i in changes.of(rollout.key) if i.topic is Topic.FAULT and lifecycle.is_quiet(i) for key in i.unproven
+    }
+    tenants = [tenant for tenant in tenants if tenant.key not in dismissed]
     if not tenants:
         return
     if fault := changes.current(rollout.key, Topic.FAULT):
         at_fault = set(fault.unproven)
         changes.put(replace(fault, strays=tuple(tenant.key for tenant in tenants if tenant.key not in at_fault)))
         return
-    incident = changes.latest(rollout.key, Topic.DRIFT)
+    incident = lifecycle.latest(changes, rollout.key, Topic.DRIFT)
     seen = _describe(changes, rollout, tenants, min(since[tenant.key] for tenant in tenants))
+    if incident and lifecycle.stays_quiet(incident, seen, tenants, ()):
+        return
     if incident is None:
         inherited = seen.since is not None and seen.since <= changes.started
         seen = replace(seen, at_least=inherited)
@@ -42,7 +48,11 @@ def check(changes: PendingChanges, rollout: Rollout) -> None:
     if not (incident.open and incident.timeline):
         incident = transition(changes, incident, Phase.ACTIVE, seen.facts[0])
     unproven = tuple(dict.fromkeys((*incident.unproven, *(tenant.key for tenant in tenants))))
-    _update(changes, rollout, replace(incident, unproven=unproven))
+    _update(
+        changes,
+        rollout,
+        replace(incident, unproven=unproven, failed=tuple(dict.fromkeys((*incident.failed, *unproven)))),
+    )
 
 
 def follow(changes: PendingChanges, rollout: Rollout) -> None:

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from bot.model.report import Finding, Rollout, Severity, Visibility
 from bot.notify import wording
-from bot.notify.incidents import reported, situation
+from bot.notify.incidents import lifecycle, reported, situation
 from bot.notify.incidents.lifecycle import transition
 from bot.notify.incidents.reported import Reported
 from bot.notify.pending_changes import PendingChanges
@@ -32,7 +32,11 @@ def _follow(changes: PendingChanges, rollout: Rollout, topic: Topic, severity: S
 
 def _unexplained(changes: PendingChanges, rollout: Rollout, findings: list[Finding]) -> list[Finding]:
     """The findings that no open alert covers. A fault's message includes the notices of its set."""
-    alarms = [incident for incident in changes.of(rollout.key) if incident.open and not incident.calm]
+    alarms = [
+        incident
+        for incident in changes.of(rollout.key)
+        if (incident.open or lifecycle.is_quiet(incident)) and not incident.calm
+    ]
     if findings[0].severity is Severity.NOTICE and any(alarm.topic is Topic.FAULT for alarm in alarms):
         return []
     apps = {key.partition("/")[2] for alarm in alarms for key in alarm.unproven}
@@ -45,10 +49,12 @@ def _is_visible(changes: PendingChanges, rollout: Rollout, incident: Incident) -
 
 
 def _update(changes: PendingChanges, rollout: Rollout, topic: Topic, findings: list[Finding], delay: float) -> None:
-    incident = changes.latest(rollout.key, topic)
+    incident = lifecycle.latest(changes, rollout.key, topic)
     if incident and not incident.open and findings[0].cause not in Reported.of(incident).causes:
         incident = None
     seen, tenants = situation.describe(rollout, findings, incident, changes.options)
+    if incident and lifecycle.stays_quiet(incident, seen, tenants, findings):
+        return
     causes = Reported.of(incident).causes if incident else ()
     if incident is None:
         incident = changes.create(topic, rollout.key, rollout.name, seen, inherited=changes.state.started is None)

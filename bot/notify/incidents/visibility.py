@@ -8,7 +8,7 @@ from bot.model.base import HUB
 from bot.model.report import BlindSpot, Rollout, Severity, Visibility
 from bot.model.world import Coverage
 from bot.notify import routing, wording
-from bot.notify.incidents import situation
+from bot.notify.incidents import lifecycle, situation
 from bot.notify.incidents.lifecycle import transition
 from bot.notify.pending_changes import PendingChanges
 from bot.notify.records import Phase, Situation, Topic
@@ -34,11 +34,17 @@ def follow(changes: PendingChanges) -> None:
         spot.cluster for spot in changes.report.blind_spots if spot.coverage is Coverage.STALE and not spot.outgrown
     }
     for incident in list(changes.incidents.values()):
-        if incident.topic is not Topic.BLIND or not incident.open or incident.rollout in places:
+        if (
+            incident.topic is not Topic.BLIND
+            or incident.rollout in places
+            or incident.rollout.partition("//")[2] in silent
+        ):
             continue
-        if incident.rollout.partition("//")[2] not in silent:
-            text = f"stepwatch is no longer blind to {incident.name}, after {wording.took(incident, changes.now)}."
+        text = f"stepwatch is no longer blind to {incident.name}, after {wording.took(incident, changes.now)}."
+        if incident.open:
             changes.put(transition(changes, incident, Phase.RESOLVED, text))
+        elif lifecycle.is_quiet(incident):
+            lifecycle.end_quiet(changes, incident, text)
 
 
 def just_lost(changes: PendingChanges, rollout: Rollout) -> bool:
@@ -47,7 +53,8 @@ def just_lost(changes: PendingChanges, rollout: Rollout) -> bool:
     tenants = situation.pick(rollout, list(known))
     if not tenants or (changes.report.sets_visible and all(tenant.sight is not Visibility.STALE for tenant in tenants)):
         return False
-    apps = {tenant.app for tenant in tenants}
+    fault = changes.current(rollout.key, Topic.FAULT)
+    apps = {tenant.app for tenant in situation.pick(rollout, fault.unproven if fault else ())}
     if any(finding.severity is Severity.FAULT and finding.app not in apps for finding in rollout.findings):
         return False
     clusters = {HUB, *(tenant.cluster for tenant in tenants)}
@@ -59,11 +66,13 @@ def _update(changes: PendingChanges, key: str, spots: Sequence[BlindSpot]) -> No
     name = "the hub cluster" if spots[0].cluster == HUB else f"cluster {spots[0].cluster}"
     seen = _describe(name, spots, whole=spots[0].cluster == HUB and not changes.report.sets_visible)
     lost = any(spot.coverage is Coverage.STALE for spot in spots)
-    incident = changes.latest(key, Topic.BLIND) or replace(
+    incident = lifecycle.latest(changes, key, Topic.BLIND) or replace(
         changes.create(Topic.BLIND, key, name, seen, inherited=False),
         tell_at=changes.now + changes.options.blind_after,
         audiences=(routing.default_audience(changes.options),),
     )
+    if lifecycle.is_quiet(incident):
+        return
     incident = transition(changes, incident, Phase.ACTIVE, seen.facts[0])
     # What was never seen may be out of reach on purpose, so only what was lost is worth reminders.
     urgent_since = incident.urgent_since or (changes.now if lost or not changes.report.sets_visible else None)

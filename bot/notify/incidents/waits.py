@@ -1,0 +1,44 @@
+"""Records who waited behind a fault, and until when, for its timeline."""
+
+from msgspec.structs import replace
+
+from bot.model.report import Rollout, Tenant
+from bot.notify import wording
+from bot.notify.incidents import situation
+from bot.notify.pending_changes import PendingChanges
+from bot.notify.records import Incident, Topic, Wait
+from bot.views import phrases
+
+
+def follow(changes: PendingChanges, rollout: Rollout) -> None:
+    for incident in changes.of(rollout.key) if changes.report.sets_visible else ():
+        if incident.topic is Topic.FAULT and (incident.open or incident.catching_up):
+            waits = (*_with_ends(changes, rollout, incident), *_new(changes, rollout, incident))
+            changes.put(replace(incident, waits=waits))
+
+
+def _with_ends(changes: PendingChanges, rollout: Rollout, incident: Incident) -> list[Wait]:
+    """A wait ends when each of its tenants has the change or has failed itself. Deleted tenants end none."""
+    present = {tenant.key for tenant in rollout.tenants}
+    behind = {tenant.key for tenant in rollout.tenants if not situation.recovered(tenant)} - set(incident.unproven)
+    return [
+        replace(wait, until=changes.now)
+        if wait.until is None and behind.isdisjoint(wait.apps) and not present.isdisjoint(wait.apps)
+        else wait
+        for wait in incident.waits
+    ]
+
+
+def _new(changes: PendingChanges, rollout: Rollout, incident: Incident) -> list[Wait]:
+    if not (incident.open and incident.situation.blocked.count):
+        return []
+    known = {app for wait in incident.waits for app in wait.apps}.union(incident.unproven)
+    by_step: dict[int | None, list[Tenant]] = {}
+    for tenant in phrases.blocked_tenants(rollout):
+        if tenant.key not in known:
+            by_step.setdefault(tenant.step, []).append(tenant)
+    since = (incident.situation.since if changes.now == incident.opened else None) or changes.now
+    return [
+        Wait(step, tuple(tenant.key for tenant in tenants), wording.names(tenants), since)
+        for step, tenants in by_step.items()
+    ]
