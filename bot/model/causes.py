@@ -63,8 +63,15 @@ class Cause(StrEnum):
     ROLLOUT_INVALID = "rollout_invalid"
     ANALYSIS_FAILED = "analysis_failed"
     ANALYSIS_INCONCLUSIVE = "analysis_inconclusive"
+    ANALYSIS_STUCK = "analysis_stuck"
+    EXPERIMENT_STUCK = "experiment_stuck"
     OLD_REPLICAS_LINGER = "old_replicas_linger"
     SCALE_DOWN_DELAY = "scale_down_delay"
+    # Other resources
+    RESOURCE_NOT_READY = "resource_not_ready"
+    ADDRESS_PENDING = "address_pending"
+    AUTOSCALER_FAILING = "autoscaler_failing"
+    DELETION_BLOCKED = "deletion_blocked"
     # Argo CD: one app
     MANIFEST_ERROR = "manifest_error", Trait.BEFORE_SYNC
     REPOSITORY_UNREACHABLE = "repository_unreachable", Trait.BEFORE_SYNC
