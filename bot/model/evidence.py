@@ -91,6 +91,13 @@ class DesiredRef(Value, frozen=True):
     revisions: tuple[str, ...]
 
 
+class TreeRef(Value, frozen=True):
+    """Argo CD's resource tree of an app, which alone holds the health of each resource from Argo CD 3.0."""
+
+    app_namespace: str
+    app: str
+
+
 class DesiredWorkload(Value, frozen=True):
     kind: str
     namespace: str
@@ -126,7 +133,7 @@ def app_space(app_key: str) -> str:
     return f"argocd:{app_key}"
 
 
-FetchRequest = LogRef | EventsRef | ProbeRef | DesiredRef | HookLogRef | ObjectRequest
+FetchRequest = LogRef | EventsRef | ProbeRef | DesiredRef | TreeRef | HookLogRef | ObjectRequest
 
 
 def runs(cluster: str, pod: Pod) -> list[tuple[LogRef, Run | None]]:

@@ -65,3 +65,12 @@ class ObjectRequest(Value, frozen=True):
     ref: ObjectRef
     since: float = 0.0
     """When the object may last have changed. If the known answer has an older `since`, it is fetched at once."""
+
+
+class TreeNode(Value, frozen=True):
+    """An object in Argo CD's resource tree of an app. Of those that are Healthy, none is kept."""
+
+    ref: ObjectRef
+    root: ObjectRef  # the app's own resource that it descends from, which may be the object itself
+    health: str = ""  # empty for a kind without a health check
+    message: str = ""

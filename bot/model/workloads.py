@@ -94,6 +94,7 @@ class Job(Record, frozen=True):
     succeeded: int = 0
     conditions: tuple[Condition, ...] = ()
     tracked_by: str = ""  # the app in Argo CD's tracking id, else in its instance label
+    finalizers: tuple[str, ...] = ()
 
 
 class ReplicaSet(Record, frozen=True):

@@ -11,7 +11,7 @@ from typing import Any
 from bot.model.argocd import App, AppSet, Project
 from bot.model.base import Kind, ObjectRef, Record
 from bot.model.evidence import Desired, Event, Log, ProbeRef, ProbeResult
-from bot.model.objects import Lookup, Presence
+from bot.model.objects import Lookup, Presence, TreeNode
 from bot.model.workloads import AnalysisRun, EndpointSlice, Job, Pod, ReplicaSet, Service, Workload
 
 Place = tuple[str, str]
@@ -86,6 +86,7 @@ class World:
         self.other_apps: dict[str, App] = {}  # not watched, but a watched app may deploy them
         self.projects: dict[str, Project] = {}
         self.desired: dict[str, Desired] = {}
+        self.trees: dict[str, tuple[TreeNode, ...]] = {}  # by app key, while a rule asks for them
         self.spaces: dict[Place, NamespaceObjects] = {}
         self.coverages: dict[tuple[str, Kind, str], Coverage] = {}
         self.outgrown: dict[tuple[str, Kind, str], bool] = {}  # true if a kind is stale because it exceeds a limit
@@ -161,6 +162,7 @@ class World:
             self.space(cluster, namespace).answers.pop(name, None)
         elif kind is Kind.APPLICATION:
             self.desired.pop(key, None)
+            self.trees.pop(key, None)
 
     def put_other_app(self, key: str, app: App | None) -> None:
         """None removes the app."""
@@ -204,6 +206,15 @@ class World:
         if app_key in self.apps:
             self.desired[app_key] = desired
             self.changes.apps.add(app_key)
+
+    def put_tree(self, app_key: str, tree: tuple[TreeNode, ...] | None) -> None:
+        """None forgets the tree."""
+        if app_key in self.apps and self.trees.get(app_key) != tree:
+            self.changes.apps.add(app_key)
+            if tree is None:
+                del self.trees[app_key]
+            else:
+                self.trees[app_key] = tree
 
     def take_changes(self) -> Changes:
         changes, self.changes = self.changes, Changes()

@@ -181,6 +181,7 @@ def job(read: JobObject, pool: Pool) -> Job:
         template=template(spec.template.spec, spec.template.metadata.annotations, pool, hook=True),
         hook=_annotation(read.metadata, "hook"),
         delete_policy=_annotation(read.metadata, "hook-delete-policy"),
+        finalizers=pool.share(read.metadata.finalizers),
         backoff_limit=spec.backoff_limit,
         deadline_seconds=spec.active_deadline_seconds,
         ttl_seconds=spec.ttl_seconds_after_finished,

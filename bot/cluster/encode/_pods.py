@@ -108,7 +108,9 @@ def _hook(hook: str, tracked_by: str, delete_policy: str = "") -> Fields:
 
 def job(record: Job) -> Fields:
     return {
-        "metadata": compact(annotations=_hook(record.hook, record.tracked_by, record.delete_policy)),
+        "metadata": compact(
+            annotations=_hook(record.hook, record.tracked_by, record.delete_policy), finalizers=record.finalizers
+        ),
         "spec": compact(
             template=template(record.template),
             backoffLimit=record.backoff_limit,

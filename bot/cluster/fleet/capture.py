@@ -29,6 +29,7 @@ _FETCH_SECONDS = 60
 def capture(evidence: EvidenceReader, app_keys: Iterable[str] | None, *, whole: bool) -> dict[str, bytes]:
     live = evidence.world
     world = _everything(live) if app_keys is None else _of_apps(live, list(app_keys), whole=whole)
+    world.trees = {key: tree for key, tree in live.trees.copy().items() if key in world.apps}
     world.taken_at = time.time()
     texts = _fetch(evidence, world, *((_ALL_LOGS, _ALL_LINES) if whole else (_SOME_LOGS, _SOME_LINES)))
     return snapshot_files(world, texts, evidence.context.redactor)

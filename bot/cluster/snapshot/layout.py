@@ -6,7 +6,7 @@ from msgspec import Struct, field
 
 from bot.model.base import HUB, Kind, ObjectRef
 from bot.model.evidence import Desired, Log, LogRef, ProbeResult
-from bot.model.objects import Lookup
+from bot.model.objects import Lookup, TreeNode
 from bot.model.world import Coverage
 
 FORMAT = 1
@@ -30,6 +30,7 @@ class Manifest(Versioned):
     logs: list[Log] = field(default_factory=list)  # also of pods that are gone
     answers: list[tuple[str, str, str, ProbeResult]] = field(default_factory=list)  # cluster, namespace, pod
     desired: dict[str, Desired] = field(default_factory=dict)
+    trees: dict[str, tuple[TreeNode, ...]] = field(default_factory=dict)
     unsaved: dict[str, int] = field(default_factory=dict)  # by set's key: how many apps there was no room for
     nested: list[str] = field(default_factory=list)  # the keys of apps that are saved only as parts of others
     unread: list[tuple[str, ObjectRef, Lookup]] = field(default_factory=list)  # by cluster: absent, forbidden or failed

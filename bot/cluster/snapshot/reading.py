@@ -224,6 +224,8 @@ class Snapshot:
         for cluster, namespace, pod, answer in manifest.answers:
             if pod in (space := world.space(cluster, namespace)).pods:
                 space.answers[pod] = replace(answer, version=clean(answer.version), error=clean(answer.error))
+        for app_key, tree in manifest.trees.items():
+            world.put_tree(app_key, tuple(replace(node, message=clean(node.message)) for node in tree))
         for app_key, desired in manifest.desired.items():
             world.put_desired(app_key, replace(desired, subject=clean(desired.subject), author=clean(desired.author)))
 

@@ -39,6 +39,7 @@ def snapshot_files(world: World, texts: Mapping[LogRef, str], redactor: Redactor
         destinations={canonical(app.destination): app.cluster for app in apps if app.cluster},
         coverage=[(*key, coverage) for key, coverage in world.coverages.items()],
         desired=world.desired,
+        trees=world.trees,
         nested=[app.key for app in apps[len(world.apps) :]],
         unsaved={key: len(names) for key, names in world.unsaved.items() if names},
     )

@@ -1,4 +1,5 @@
-"""Argo CD's own API, for what no cluster object says: what Git wants, and logs in clusters without access."""
+"""Argo CD's own API, for what no cluster object says: what Git wants, the health of each resource, and
+logs in clusters without access."""
 
 import json
 import time
@@ -20,7 +21,9 @@ from bot.cluster.logs import locate
 from bot.cluster.options import ArgoCDAccess
 from bot.errors import LogUnavailable
 from bot.model.argocd import App
+from bot.model.base import ObjectRef
 from bot.model.evidence import Desired, DesiredWorkload, HookLogRef, LogRef, app_space, runs
+from bot.model.objects import TreeNode
 from bot.model.workloads import Pod, Run, Workload
 from bot.text.redaction import Redactor
 
@@ -28,6 +31,9 @@ W = TypeVar("W", bound=Wire)
 
 _BACKOFF_SECONDS = 10  # After no answer, the requests in the queue fail at once instead of timing out in turn.
 _LONGEST_SUBJECT = 200
+_LONGEST_MESSAGE = 1000
+_MOST_NODES = 100
+_DEEPEST = 10
 
 
 class _UserInfo(Wire, frozen=True):
@@ -52,9 +58,20 @@ class _Reference(Wire, frozen=True):
     kind: str = ""
     namespace: str = ""
     name: str = ""
+    group: str = ""
+
+    @property
+    def ref(self) -> ObjectRef:
+        return ObjectRef(self.group, self.kind, self.namespace, self.name)
+
+
+class _Health(Wire, frozen=True):
+    status: str = ""
+    message: str = ""
 
 
 class _Node(_Reference, frozen=True):
+    health: _Health = _Health()
     parent_refs: tuple[_Reference, ...] = ()
     created_at: str = ""
 
@@ -112,16 +129,29 @@ class ArgoCDApi:
         author = self._redactor.clean(commit.author.partition("<")[0]).strip()
         return Desired(revisions, tuple(workloads), subject[:_LONGEST_SUBJECT], author[:_LONGEST_SUBJECT])
 
+    def tree(self, app: App) -> tuple[TreeNode, ...]:
+        """Returns what is not Healthy, and what descends from that and has no health. Raises RequestError."""
+        nodes = {node.ref: node for node in self._of_app(app.key, "resource-tree", {}, _Tree).nodes}
+        own, kept = {resource.ref for resource in app.resources}, []
+        for ref, node in nodes.items():
+            root = node
+            for _ in range(_DEEPEST):
+                if root.ref not in own:
+                    root = next((nodes[parent.ref] for parent in root.parent_refs if parent.ref in nodes), root)
+            if (node.health.status or root.health.status) not in ("", "Healthy"):
+                message = self._redactor.clean(node.health.message)[:_LONGEST_MESSAGE]
+                kept.append(TreeNode(ref, root.ref, node.health.status, message))
+        kept.sort(key=lambda node: (node.ref != node.root, not node.health, node.ref))
+        return tuple(kept[:_MOST_NODES])
+
     def hook_run(self, ref: HookLogRef) -> tuple[LogRef, Run | None]:
         """The run that best tells what became of the hook. Raises LogUnavailable."""
-        app_key, hook = f"{ref.app_namespace}/{ref.app}", _Reference(ref.kind, ref.namespace, ref.name)
+        app_key, hook = f"{ref.app_namespace}/{ref.app}", ObjectRef(ref.group, ref.kind, ref.namespace, ref.name)
         try:
             nodes = self._of_app(app_key, "resource-tree", {}, _Tree).nodes
         except RequestError as error:
             raise self._unavailable(error) from None
-        pods = [
-            n for n in nodes if n.kind == "Pod" and hook in (*n.parent_refs, _Reference(n.kind, n.namespace, n.name))
-        ]
+        pods = [n for n in nodes if n.kind == "Pod" and any(item.ref == hook for item in (n, *n.parent_refs))]
         if not pods:
             raise LogUnavailable("Argo CD sees no pod of this hook")
         pod = self._pod(app_key, ref.namespace, max(pods, key=lambda node: node.created_at).name)

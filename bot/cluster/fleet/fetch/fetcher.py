@@ -14,7 +14,7 @@ from bot.cluster.fleet.fetch.reader import WHOLE_LOG
 from bot.cluster.fleet.fetch.sources import EvidenceReader
 from bot.errors import UserError
 from bot.model.base import ObjectRef
-from bot.model.evidence import DesiredRef, EventsRef, FetchRequest, HookLogRef, Log, LogRef, ProbeRef, runs
+from bot.model.evidence import DesiredRef, EventsRef, FetchRequest, HookLogRef, Log, LogRef, ProbeRef, TreeRef, runs
 from bot.model.objects import Lookup, ObjectRequest, Presence
 from bot.model.workloads import Pod, Run
 
@@ -28,11 +28,12 @@ _REFRESH = 20.0  # Diagnosis asks every 30 s, counted from the start of the last
 _RETRIES = (1.0, 5.0, 30.0, 120.0)  # for the log of an ended run, which nobody asks for twice
 _FINAL_LOG_REFRESH = 3600.0
 _EVENTS_KEPT = 900
+_TREES_KEPT = 180
 _OBJECTS_KEPT = 3600  # after the last request, and for longer while an app lists the object or it owns something
 _PASSED_HOOK_LINES = 200
 _ARGOCD = ""  # the cluster name of the pools for Argo CD's API
 # Each has its own threads, so pods that do not answer a probe cannot delay a failed hook's log.
-_THREADS = {"logs": 4, "events": 2, "objects": 4, "probes": 4, "manifests": 2}
+_THREADS = {"logs": 4, "events": 2, "objects": 4, "probes": 4, "manifests": 2, "trees": 2}
 
 
 class Fetcher:
@@ -47,6 +48,7 @@ class Fetcher:
         self._failed: dict[LogRef, tuple[int, float, Run]] = {}  # the tries so far, when the next is due, the end
         self._stopped: set[LogRef] = set()  # runs of hooks that were seen to end as their pod was deleted
         self._events_asked: dict[EventsRef, float] = {}
+        self._trees_asked: dict[str, float] = {}
         self._objects_asked: dict[tuple[str, ObjectRef], float] = {}
 
     @property
@@ -71,6 +73,9 @@ class Fetcher:
                     self._start(want, want.cluster, "objects", partial(self._lookup, want, since))
                 case ProbeRef():
                     self._start(want, want.cluster, "probes", partial(self._answer, want))
+                case TreeRef():
+                    self._trees_asked[key := f"{want.app_namespace}/{want.app}"] = time.monotonic()
+                    self._start(want, _ARGOCD, "trees", partial(self._tree, key))
                 case DesiredRef():
                     known = self._world.desired.get(f"{want.app_namespace}/{want.app}")
                     if known is None or known.revisions != want.revisions:
@@ -112,6 +117,9 @@ class Fetcher:
         for ref in [ref for ref, asked in self._events_asked.items() if now - asked > _EVENTS_KEPT]:
             del self._events_asked[ref]
             self._world.put_events(ref.cluster, ref.namespace, ())
+        for app_key in [app_key for app_key, asked in self._trees_asked.items() if now - asked > _TREES_KEPT]:
+            del self._trees_asked[app_key]
+            self._world.put_tree(app_key, None)
         old = [key for key, asked in self._objects_asked.items() if now - asked > _OBJECTS_KEPT]
         for key in old:
             del self._objects_asked[key]
@@ -218,11 +226,22 @@ class Fetcher:
         try:
             desired = self._evidence.desired(ref)
         except RequestError as error:
-            if error.status in (0, 401, 403):  # Any other is about one app's manifests, and its conditions say so.
-                reason = error.redacted(self._evidence.context.redactor)
-                self.argocd_problem = f"Cannot use Argo CD's API: {reason}. Check its URL and the token's rights."
+            self._note_argocd_error(error)
             return None
         if desired is None:
             return None
         self.argocd_problem = ""
         return partial(self._world.put_desired, f"{ref.app_namespace}/{ref.app}", desired)
+
+    def _tree(self, app_key: str) -> Outcome:
+        try:
+            tree, self.argocd_problem = self._evidence.tree(app_key), ""
+        except RequestError as error:
+            self._note_argocd_error(error)
+            tree = None  # An old tree would clear a resource that has failed since.
+        return partial(self._world.put_tree, app_key, tree)
+
+    def _note_argocd_error(self, error: RequestError) -> None:
+        if error.status in (0, 401, 403):  # Any other status is about one app, whose conditions say so.
+            reason = error.redacted(self._evidence.context.redactor)
+            self.argocd_problem = f"Cannot use Argo CD's API: {reason}. Check its URL and the token's rights."

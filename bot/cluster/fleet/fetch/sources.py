@@ -17,7 +17,7 @@ from bot.cluster.kinds import EVENTS
 from bot.cluster.logs import summary
 from bot.errors import LogUnavailable, UserError
 from bot.model.evidence import Desired, DesiredRef, Event, HookLogRef, Log, LogRef, ProbeRef, ProbeResult, app_space
-from bot.model.objects import Lookup, ObjectRequest, Presence
+from bot.model.objects import Lookup, ObjectRequest, Presence, TreeNode
 from bot.model.tracking import app_of_hook
 from bot.model.workloads import Run
 from bot.model.world import World
@@ -76,6 +76,11 @@ class EvidenceReader:
         """Raises RequestError."""
         app = self.world.app(f"{ref.app_namespace}/{ref.app}")
         return self.argocd.desired(app, ref.revisions) if self.argocd and app and ref.revisions else None
+
+    def tree(self, app_key: str) -> tuple[TreeNode, ...] | None:
+        """Raises RequestError."""
+        app = self.world.apps.get(app_key)
+        return self.argocd.tree(app) if self.argocd and app else None
 
     def _argocd_for(self, ref: LogRef) -> tuple[ArgoCDApi, str]:
         app_key = ref.cluster.removeprefix(app_space(""))
