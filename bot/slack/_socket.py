@@ -1,62 +1,75 @@
-"""The SDK's Socket Mode client, mended where it would leave questions unanswered."""
+"""One Socket Mode connection (https://docs.slack.dev/apis/events-api/using-socket-mode).
 
-import contextlib
-import socket
+The SDK's own client is not used. It reconnects at once after every `disconnect`, sleeps out rate limits in a thread
+that closing waits for, and spins on a stream that has ended. None of that can be changed through its public parts.
+"""
+
+import json
+from collections.abc import Iterator
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 from urllib.request import proxy_bypass
 
+import websocket
 from slack_sdk import WebClient
-from slack_sdk.socket_mode.builtin import SocketModeClient
+from websocket import ABNF
 
-_PING_EVERY = 5.0  # a connection that misses four pings counts as dead
+from bot.slack.client import failures
+
+_MISSED_PINGS = 4  # after which a silent connection counts as dead
 
 
-class Socket(SocketModeClient):
-    def __init__(self, client: WebClient, app_token: str) -> None:
-        super().__init__(
-            app_token,
-            logger=client.logger,
-            web_client=client,
-            proxy=client.proxy,
-            auto_reconnect_enabled=False,  # it would try at one pace for ever, and not at all before a first success
-            ping_interval=_PING_EVERY,
-            receive_buffer_size=16_384,
-            concurrency=1,  # Nothing there blocks, and more threads would only take requests out of their order.
+class Socket:
+    """Opens as it is made. One thread reads `messages` and sends; any thread may close it."""
+
+    def __init__(self, client: WebClient, app_token: str, ping_after: float) -> None:
+        with failures():
+            url = str(client.apps_connections_open(app_token=app_token)["url"])
+        options: dict[str, Any] = {"http_no_proxy": ["*"]}
+        if client.proxy and not proxy_bypass(urlsplit(client.base_url).netloc):
+            proxy = urlsplit(client.proxy)
+            url = url.replace("ws://", "wss://", 1)  # The URL holds a ticket, which the proxy must not see.
+            options = {
+                "http_proxy_host": proxy.hostname,
+                "http_proxy_port": proxy.port or 80,
+                "http_proxy_auth": (unquote(proxy.username or ""), unquote(proxy.password or "")),
+            }
+        # Decoding the JSON checks its UTF-8 too, and much faster.
+        self._websocket = websocket.create_connection(
+            url,
+            client.timeout,
+            sslopt={"context": client.ssl},
+            suppress_origin=True,
+            skip_utf8_validation=True,
+            **options,
         )
-        # The SDK's Web API calls honour NO_PROXY, but its websocket does not.
-        if proxy_bypass(urlsplit(client.base_url).netloc):
-            self.proxy = None
+        self._websocket.settimeout(ping_after)
 
-    def connect(self) -> None:
-        super().connect()
-        session: Any = self.current_session
-        if wire := session.sock:
-            close = session.close
+    def messages(self) -> Iterator[dict[str, Any]]:
+        """Ends when the connection does, whatever the cause."""
+        try:
+            while (frame := self._next_frame()) and frame[0] != ABNF.OPCODE_CLOSE:
+                if frame[0] == ABNF.OPCODE_TEXT:
+                    yield json.loads(frame[1])
+        except (websocket.WebSocketException, OSError, ValueError):
+            return
+        finally:
+            self._websocket.shutdown()  # type: ignore[no-untyped-call]
 
-            def hang_up() -> None:
-                # Closing waits out the reader's 3 s timeout, and on a refresh the new connection goes unread meanwhile.
-                with contextlib.suppress(OSError):
-                    socket.socket.shutdown(wire, socket.SHUT_RD)
-                close()
-
-            session.sock, session.close = _Wire(wire), hang_up
+    def ack(self, envelope_id: str) -> None:
+        try:
+            self._websocket.send(json.dumps({"envelope_id": envelope_id}))
+        except (websocket.WebSocketException, OSError):
+            self.close()
 
     def close(self) -> None:
-        self.closed = True
-        self.enqueue_message("")  # wakes the thread that waits for one
-        super().close()
+        """Never blocks, and wakes the thread that reads."""
+        self._websocket.abort()  # type: ignore[no-untyped-call]
 
-
-class _Wire:
-    """The SDK takes the end of the stream for silence, and spins on it at full CPU until its pings run out."""
-
-    def __init__(self, wire: socket.socket) -> None:
-        self._wire = wire
-        self.send = wire.sendall
-        self.close = wire.close
-
-    def recv(self, size: int) -> bytes:
-        if received := self._wire.recv(size):
-            return received
-        raise ConnectionResetError("the connection was closed")
+    def _next_frame(self) -> tuple[int, bytes] | None:
+        for _ in range(_MISSED_PINGS):
+            try:
+                return self._websocket.recv_data(control_frame=True)
+            except websocket.WebSocketTimeoutException:
+                self._websocket.ping()
+        return None

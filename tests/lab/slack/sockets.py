@@ -73,6 +73,12 @@ def _arrival(message):
     return message.edited_at or message.posted_at
 
 
+async def _turn_away(socket, reason):
+    await socket.send_json({"type": "disconnect", "reason": reason})
+    await socket.close()
+    return socket
+
+
 class Sockets:
     def __init__(self, workspace: Workspace, tickets: set[str], ack_seconds: float):
         self._workspace = workspace
@@ -83,22 +89,31 @@ class Sockets:
         self._leaving: set[web.WebSocketResponse] = set()
         self.connections: dict[web.WebSocketResponse, asyncio.Transport] = {}
         self.requests: dict[str, Request] = {}
+        self.switched_off = False
+        self.held_elsewhere = 0  # connections of the same app that other processes hold
         self.retry_delays = (0.0, 60.0, 300.0)
 
     async def connect(self, request: web.Request):
         ticket = request.query.get("ticket")
-        if ticket not in self._tickets or len(self.connections) >= MAX_CONNECTIONS:
+        if ticket not in self._tickets:
             raise web.HTTPForbidden
         self._tickets.remove(ticket)
-        socket = web.WebSocketResponse(heartbeat=30, timeout=1)
+        socket = web.WebSocketResponse(heartbeat=30, timeout=1, autoping=False)
         await socket.prepare(request)
-        count = len(self.connections) + 1
+        count = len(self.connections) + self.held_elsewhere + 1
+        if count > MAX_CONNECTIONS:
+            return await _turn_away(socket, "too_many_websockets")
         await socket.send_json({"type": "hello", "num_connections": count, "connection_info": {"app_id": APP_ID}})
+        if self.switched_off:
+            return await _turn_away(socket, "link_disabled")
         self.connections[socket] = request.transport
         self._workspace.touch()
         try:
             async for frame in socket:
-                if frame.type is WSMsgType.TEXT:
+                if frame.type is WSMsgType.PING:
+                    self._workspace.pings += 1
+                    await socket.pong(frame.data)
+                elif frame.type is WSMsgType.TEXT:
                     ack = frame.json()
                     if (waiting := self._waiting.pop(ack.get("envelope_id"), None)) and not waiting.done():
                         waiting.set_result(ack)

@@ -10,7 +10,7 @@ from tests.lab.slack.faults import Fault, Gate, Trap
 from tests.lab.slack.people import People
 from tests.lab.slack.records import Call, Channel, File, Message, User
 from tests.lab.slack.server import Server
-from tests.lab.slack.sockets import Request
+from tests.lab.slack.sockets import MAX_CONNECTIONS, Request
 from tests.lab.slack.workspace import BOT, ONCALL, TEAM, Workspace
 
 
@@ -206,6 +206,26 @@ class SlackStandIn:
     def disconnect(self, reason="refresh_requested"):
         """Tell every connection to go (warning, refresh_requested, link_disabled), or with None just cut them."""
         self._server.spawn(self._server.sockets.disconnect(reason)).result()
+
+    @contextlib.contextmanager
+    def socket_mode_off(self):
+        """An admin has switched it off. New connections open all the same, and are then told to go."""
+        self._server.sockets.switched_off = True
+        self.disconnect("link_disabled")
+        try:
+            yield
+        finally:
+            self._server.sockets.switched_off = False
+
+    @contextlib.contextmanager
+    def sockets_used_up(self):
+        """Other processes hold all the connections that the app may have, and take those that are refreshed."""
+        self._server.sockets.held_elsewhere = MAX_CONNECTIONS
+        self.disconnect()
+        try:
+            yield
+        finally:
+            self._server.sockets.held_elsewhere = 0
 
     @contextlib.contextmanager
     def outage(self):

@@ -62,7 +62,8 @@ class WebApi:
 
     def _open_connection(self, _token, _arguments):
         self.tickets.add(ticket := secrets.token_hex(8))
-        return {"url": f"ws{self._url.removeprefix('http')}link?ticket={ticket}"}
+        url = self._workspace.socket_url or f"ws{self._url.removeprefix('http')}"
+        return {"url": f"{url}link?ticket={ticket}"}
 
     def _channel(self, token, wanted, *, by_name=False) -> Channel:
         """Only posting takes a name or a user's id. A private channel does not exist for those outside it."""

@@ -38,6 +38,8 @@ class Workspace:
         self.files: dict[str, File] = {}
         self.calls: list[Call] = []
         self.refused_blocks: tuple[str, ...] | None = None
+        self.socket_url: str | None = None  # leads new Socket Mode connections through a proxy
+        self.pings = 0  # that apps sent on their sockets
         self._messages: dict[str, dict[str, Message]] = defaultdict(dict)
         self._numbers = itertools.count(1)
         self._last_microsecond = 0

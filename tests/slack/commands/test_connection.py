@@ -1,12 +1,18 @@
 """Requests are acked and answered under load, across replicas, through a proxy, and after the socket is lost."""
 
+import contextlib
 import threading
+from urllib.parse import urlsplit
 
 import pytest
 from structlog.testing import capture_logs
 
+from bot.slack.client import Client, SlackOptions
+from bot.slack.connection import Connection
 from bot.store.base import StoreOptions
 from bot.store.opening import open_store
+from tests.lab.processes import LOOPBACK
+from tests.lab.proxy import Mode, Proxy
 from tests.lab.redis_server import RedisServer
 from tests.lab.slack import Fault, SlackStandIn
 from tests.slack.commands import fleet
@@ -79,6 +85,28 @@ def test_a_request_right_after_a_new_connection_is_acked_in_time(reason):
         request = slack.command("help")
         assert request.acked()
         assert "Type /rollout" in request.answer().plain
+
+
+def test_routine_refreshes_reconnect_without_a_pause(slack):
+    with Bench(slack), capture_logs() as logged:
+        for opened, reason in enumerate(["warning", "refresh_requested"], 2):
+            slack.disconnect(reason)
+            slack.wait_for(lambda: sum(line["event"] == "slack_connected" for line in logged) == opened - 1)  # noqa: B023
+            slack.wait_for(lambda: slack.connections == 1)
+    assert "slack_not_connected" not in [line["event"] for line in logged]
+
+
+def test_a_quiet_socket_stays_and_one_that_answers_no_ping_is_replaced(slack):
+    client = Client(SlackOptions(slack.bot_token, slack.app_token, slack.api_url))
+    with Proxy(urlsplit(slack.api_url).port) as wire, contextlib.ExitStack() as stack:
+        slack.workspace.socket_url = f"ws://{LOOPBACK}:{wire.port}/"
+        connection = Connection(client.api, slack.app_token, client.identity(), lambda _: None, ping_after=0.2)
+        stack.callback(connection.stop)
+        connection.start()
+        slack.wait_for(lambda: slack.workspace.pings > 6)
+        assert len(slack.calls("apps.connections.open")) == 1
+        wire.switch(Mode.SILENT)
+        slack.wait_for(lambda: len(slack.calls("apps.connections.open")) == 2)
 
 
 def test_it_connects_later_when_slack_is_away_at_the_start(slack):
