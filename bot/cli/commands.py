@@ -237,7 +237,9 @@ def run(
     settings = load_settings(kubeconfig=kubeconfig, context=context)
     from bot import service
 
-    raise typer.Exit(service.run(settings, dry_run=dry_run))
+    status = service.run(settings, dry_run=dry_run)
+    service.limit_exit(status)
+    raise typer.Exit(status)
 
 
 @app.command()

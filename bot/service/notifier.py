@@ -75,8 +75,8 @@ class Notifier:
 
     def stop(self) -> None:
         self._thread.stop()
-        self._worker.stop(self._timing.drain)
         self._snapshot_pool.shutdown(wait=False, cancel_futures=True)
+        self._worker.stop(self._timing.drain)
 
     def consider(self, report: Report, remember: Mapping[str, AppState | None]) -> None:
         """Never blocks. The newest report wins, and no change of memory is lost."""

@@ -1,9 +1,9 @@
-"""`stepwatch run`: wires the parts together, runs until it is told to stop, and takes them down in reverse."""
+"""`stepwatch run`: wires the parts together and runs until it is told to stop."""
 
 import gc
 import signal
 from collections.abc import Callable
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
@@ -19,6 +19,7 @@ from bot.service.health.server import ProbeServer
 from bot.service.loop import Loop
 from bot.service.notifier import Notifier
 from bot.service.scheduler import Scheduler
+from bot.service.shutdown import Shutdown
 from bot.settings.model import Settings
 from bot.settings.schedules import Interval
 from bot.slack.client import Client
@@ -39,20 +40,19 @@ def run(settings: Settings, *, dry_run: bool = False) -> int:
     logging.configure(settings.log_level, settings.log_format, secrets, settings.redactor())
     for problem in settings.problems:
         log.warning("setting_ignored", problem=problem)
-    # Until the loop runs, SIGTERM ends the start-up as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with ExitStack() as stack:
-        try:
-            components = _start(settings, stack, dry_run=dry_run)
-        except KeyboardInterrupt:
-            return 0
-        for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda *_: components.loop.stop())
+    shutdown, failure = Shutdown(), None
+    try:
+        _handle_signals(_interrupt)
+        components = _start(settings, shutdown, dry_run=dry_run)
         log.info("started", dry_run=dry_run)
         # What was imported lives for good, so the collector need not walk it again.
         gc.freeze()
-        components.loop.run()
-        failure = components.notifier.failure
+        failure = _run_loop(components.loop, shutdown) or components.notifier.failure
+    except KeyboardInterrupt:
+        pass
+    finally:
+        _handle_signals(signal.SIG_IGN)
+        shutdown.run()
     if isinstance(failure, UserError):
         raise failure
     if failure:
@@ -62,15 +62,32 @@ def run(settings: Settings, *, dry_run: bool = False) -> int:
     return 0
 
 
-def _start(settings: Settings, stack: ExitStack, *, dry_run: bool) -> Components:
+def _handle_signals(handler: Callable[..., None] | signal.Handlers) -> None:
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, handler)
+
+
+def _interrupt(*_: object) -> None:
+    _handle_signals(signal.SIG_IGN)  # A second signal must not interrupt the shutdown.
+    raise KeyboardInterrupt
+
+
+def _run_loop(loop: Loop, shutdown: Shutdown) -> BaseException | None:
+    """Returns what it raised. It has a thread of its own, so that a signal is acted on even if the loop hangs."""
+    pool = ThreadPoolExecutor(1, "loop")
+    shutdown.workers += [loop.stop, pool.shutdown]
+    return pool.submit(loop.run).exception()
+
+
+def _start(settings: Settings, shutdown: Shutdown, *, dry_run: bool) -> Components:
     slack = None if dry_run else settings.slack_options()
     options = settings.incident_options()
     repository = Repository(memory_store() if dry_run else open_store(settings.store_options()), settings.retention)
     repository.start()
-    stack.callback(repository.close)
+    shutdown.resources.append(repository.close)
 
     fleet = Fleet(settings.fleet_options(), settings.redactor(), on_log=repository.save_log)
-    stack.callback(fleet.close)
+    shutdown.resources.append(fleet.close)
     fleet.start()
     for saved in repository.logs():
         if not saved.passed:  # Those are saved without their excerpt.
@@ -82,31 +99,31 @@ def _start(settings: Settings, stack: ExitStack, *, dry_run: bool) -> Components
     notifier = Notifier(repository, options, sender, fleet.capture)
     loop = Loop(fleet, settings.policy(), notifier)
     notifier.start()
-    stack.callback(notifier.stop)
+    shutdown.workers.append(notifier.stop)
 
     connected: Callable[[], bool] = lambda: True  # noqa: E731
     if slack and client:
         sources = Sources(lambda: loop.report, repository, fleet.read_log, fleet.read_events)
         starter = ListenerStarter(settings.chat_options(), sources, client, slack.app_token)
-        stack.callback(starter.stop)
+        shutdown.workers.append(starter.stop)
         starter.start()
         options.check_default_channel()
         connected = starter.connected
 
     components = Components(loop=loop, fleet=fleet, notifier=notifier, repository=repository, slack_connected=connected)
-    _start_health_and_schedules(settings, stack, components)
+    _start_health_and_schedules(settings, shutdown, components)
     return components
 
 
-def _start_health_and_schedules(settings: Settings, stack: ExitStack, components: Components) -> None:
+def _start_health_and_schedules(settings: Settings, shutdown: Shutdown, components: Components) -> None:
     if settings.http_port is not None:
         server = ProbeServer(settings.http_host, settings.http_port, components)
         server.start()
-        stack.callback(server.stop)
+        shutdown.resources.append(server.stop)
     scheduler = Scheduler()
     scheduler.add(components.notifier.check_versions, settings.version_check())
     scheduler.add(components.notifier.digest, settings.digest())
     if url := settings.heartbeat_url.get_secret_value():
         scheduler.add(partial(heartbeat.beat, url, components), Interval(settings.heartbeat_interval))
     scheduler.start()
-    stack.callback(scheduler.stop)
+    shutdown.workers.append(scheduler.stop)

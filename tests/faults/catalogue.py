@@ -221,6 +221,24 @@ def socket_refresh(m: Moment) -> None:
     gate.release()
 
 
+def stop_during_limited_refresh(m: Moment) -> None:
+    leader = m.rig.leader()
+    m.rig.slack.inject("apps.connections.open", Fault.RATE_LIMITED, times=None, seconds=45)
+    m.rig.slack.disconnect()
+    m.last(0.5, 1)
+    m.change()
+    with m.rig.failing_over():
+        leader.terminate()
+
+
+def socket_refused(condition: str, m: Moment) -> None:
+    with getattr(m.rig.slack, condition)():
+        m.change()
+        m.await_shown(45)
+        if not m.shown():
+            raise TimeoutError("Nothing was sent while the socket was refused.")
+
+
 KINDS = (
     Kind("kill -9 before a send", kill_before_send),
     Kind("kill -9 during a send", kill_during_send),
@@ -253,4 +271,7 @@ KINDS = (
     Kind("Slack reporting an error after a write", partial(slack_fault, Fault.ERROR_AFTER_WRITE, 1)),
     Kind("Slack 429", partial(slack_fault, Fault.RATE_LIMITED, 6)),
     Kind("Slack socket refresh", socket_refresh),
+    Kind("Slack socket refresh rate-limited, then SIGTERM", stop_during_limited_refresh),
+    Kind("Slack socket switched off", partial(socket_refused, "socket_mode_off"), weight=0.5),
+    Kind("Slack sockets used up", partial(socket_refused, "sockets_used_up"), weight=0.5),
 )
