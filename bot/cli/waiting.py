@@ -81,10 +81,7 @@ def closing_message(decision: GateResult, elapsed: float) -> Document:
         Outcome.WAITING: f"⏱ Timed out after {took}.",
     }[decision.outcome]
     parts: list[Part] = [say(Strong(opening), " ", decision.line)]
-    groups = findings.alike(decision.findings)
-    for group in groups[:_SHOWN_CAUSES]:
-        parts += findings.describe(group) + findings.next_step(group[0])
-    return Document(opening, (*parts, *findings.left_out(groups[_SHOWN_CAUSES:])))
+    return Document(opening, (*parts, *findings.explain(decision.findings, _SHOWN_CAUSES)))
 
 
 def _workload(name: str) -> str | None:

@@ -4,22 +4,46 @@ import re
 from collections.abc import Iterable, Sequence
 
 from bot.model.report import BlindSpot, Finding, Report, Tenant, Visibility
+from bot.model.situation import CauseGroup, Names
 from bot.model.world import Coverage
+from bot.views import phrases
 from bot.views.document import Code, Paragraph, Part, Span, Strong, Verbatim, say
-from bot.views.phrases import counted, name_list, retry_sentence, shorten
+from bot.views.phrases import name_list, shorten
 
 _WORD = re.compile(r"[^\W\d_]+")
-_BLINDNESS = {Coverage.STALE: "stale", Coverage.FORBIDDEN: "forbidden", Coverage.UNLISTED: "not read"}
+_COVERAGE_WORDS = {Coverage.STALE: "stale", Coverage.FORBIDDEN: "forbidden", Coverage.UNLISTED: "not read"}
+_VISIBILITY_WORDS = {
+    Visibility.STALE: "Stale data for",
+    Visibility.HUB_ONLY: "Hub's view only: Argo CD's word, with no access to the pods, for",
+}
 
 
-def alike(findings: Iterable[Finding]) -> list[list[Finding]]:
-    """Findings that say the same of several tenants, in the order of their first."""
-    groups: dict[tuple[str, str], list[Finding]] = {}
+def grouped(findings: Iterable[Finding], limit: int) -> list[list[Finding]]:
+    """One group for each cause, in order. Up to `limit` groups, a cause is split where its errors differ."""
+    causes: dict[tuple[str, str], list[Finding]] = {}
     for finding in findings:
-        # One hook may fail for two reasons, so the log's telling line must agree too, but for names and numbers.
-        telling = shape(finding.headline, finding.tenant) if finding.headline else ""
-        groups.setdefault((finding.cause, finding.shared or finding.summary + telling), []).append(finding)
-    return list(groups.values())
+        causes.setdefault((finding.cause, finding.shared), []).append(finding)
+    groups = list(causes.values())
+    for group in causes.values():
+        variants: dict[str, list[Finding]] = {}
+        for finding in group if len(group) > 1 else ():
+            variants.setdefault(_error(group[0] if finding.log_pending else finding), []).append(finding)
+        if 1 < len(variants) <= limit - len(groups) + 1 and not group[0].log_pending:
+            group[:], *others = variants.values()
+            groups += others
+    return groups
+
+
+def cause_group(group: Sequence[Finding], first: Tenant | None = None) -> CauseGroup:
+    """`first` is the tenant of the first finding."""
+    names = list({finding.app: finding.tenant or finding.app for finding in group if finding.app}.values())
+    error = _error(group[0])
+    where = (phrases.spoke(first), first.sight) if first else ("", Visibility.FULL)
+    return CauseGroup(group[0], Names(tuple(names[:3]), len(names)), *where, all(_error(f) == error for f in group))
+
+
+def _error(finding: Finding) -> str:
+    return finding.shared or finding.summary + shape(finding.headline, finding.tenant)
 
 
 def shape(line: str, tenant: str) -> str:
@@ -28,57 +52,65 @@ def shape(line: str, tenant: str) -> str:
     return " ".join([word for word in _WORD.findall(line) if word not in own])
 
 
-def who(finding: Finding) -> str:
-    return finding.tenant or finding.app or ""
-
-
 def in_brief(finding: Finding) -> str:
-    """One line: the tenant, what is wrong, and the log's telling line."""
-    name = f"{who(finding)}: " if who(finding) else ""
-    return shorten(f"{name}{finding.summary} {finding.headline}".rstrip(), 300)
+    """One line: the tenant, what is wrong, and the log's headline."""
+    name = finding.tenant or finding.app
+    return shorten(f"{f'{name}: ' if name else ''}{finding.summary} {finding.headline}".rstrip(), 300)
 
 
-def describe(group: Sequence[Finding], *, excerpt: bool = True) -> list[Part]:
-    """The first of these findings in full, and the names of the other tenants that have it."""
-    first = group[0]
-    name: tuple[Span, ...] = (Strong(who(first)), ": ") if who(first) else ()
-    parts: list[Part] = [say(*name, f"{first.summary} {retry_sentence(first.retry)}".rstrip())]
-    if first.excerpt and excerpt:
-        parts.append(Verbatim(first.excerpt))
-    elif first.headline:
-        parts.append(Verbatim(first.headline))
-    elif first.log_pending:
+def cause_line(group: CauseGroup) -> str:
+    """ "tenant-b and 2 more: PreSync hook Job/setup failed (exit 1)." """
+    summary = shorten(group.finding.summary, 240)
+    if not group.tenants.count:
+        return summary
+    who = name_list([phrases.located(group.tenants.first[0], group.cluster)], total=group.tenants.count)
+    return f"{who}: {summary}"
+
+
+def describe(group: CauseGroup, *, excerpt: bool = True) -> list[Part]:
+    """The first tenant's finding in full, and the names of the other tenants that have it."""
+    finding, tenants = group.finding, group.tenants
+    cluster = f" (cluster {group.cluster})" if group.cluster else ""
+    who: tuple[Span, ...] = (Strong(tenants.first[0]), f"{cluster}: ") if tenants.count else ()
+    parts: list[Part] = [say(*who, f"{finding.summary} {phrases.retry_sentence(finding.retry)}".rstrip())]
+    if quote := finding.excerpt if excerpt and finding.excerpt else finding.headline:
+        parts.append(Verbatim(quote))
+    elif finding.log_pending:
         parts.append(say("Its log is being fetched.", aside=True))
-    if others := [name for name in dict.fromkeys(map(who, group)) if name not in ("", who(first))]:
-        parts.append(say(f"The same cause for {name_list(others)}."))
+    if tenants.count > 1:
+        same = "The same" if group.alike else "The same kind of trouble"
+        parts.append(say(f"{same} for {phrases.after_the_first(tenants)}."))
     return parts
 
 
+def explain(findings: Iterable[Finding], limit: int) -> list[Part]:
+    """The first `limit` causes, each with its excerpt and next step, and the number of the others."""
+    groups = grouped(findings, limit)
+    parts = [part for group in groups[:limit] for part in describe(cause_group(group)) + next_step(group[0])]
+    return parts + [say(more_causes(len(groups) - limit))] * (len(groups) > limit)
+
+
+def more_causes(count: int) -> str:
+    return f"And {phrases.counted(count, 'more cause')}."
+
+
 def next_step(finding: Finding) -> list[Part]:
-    if not finding.next_step:
-        return []
-    before, command, after = finding.next_step.rpartition(finding.command) if finding.command else ("", "", "")
-    if not command:
-        return [say(Strong("Next:"), " ", finding.next_step)]
-    return [say(Strong("Next:"), " ", before, Code(command), after)]
+    return advice(finding.next_step, finding.command)
 
 
-def left_out(groups: Sequence[Sequence[Finding]]) -> list[Part]:
-    findings = [finding for group in groups for finding in group]
-    if not findings:
-        return []
-    names = [name for name in dict.fromkeys(map(who, findings)) if name]
-    return [say(f"{counted(len(findings), 'more finding')}{': ' if names else ''}{name_list(names)}.", aside=True)]
+def advice(text: str, command: str = "") -> list[Part]:
+    before, found, after = text.rpartition(command) if command else ("", "", text)
+    return [say(Strong("Next:"), " ", before, Code(found) if found else "", after)] if text else []
 
 
-def blindness(report: Report) -> list[Part]:
+def blind_spots(report: Report) -> list[Part]:
     """A warning that goes with every answer about the whole fleet while some of it cannot be seen."""
     parts: list[Part] = []
     if not report.sets_visible:
         parts.append(say("⚠️ Argo CD's own objects cannot be read now, so all of this may be out of date."))
     spots: dict[tuple[str, Coverage], list[BlindSpot]] = {}
     for spot in report.blind_spots:
-        if spot.coverage in _BLINDNESS:
+        if spot.coverage in _COVERAGE_WORDS:
             spots.setdefault((spot.cluster, spot.coverage), []).append(spot)
     if spots:
         told = [_blind_spot(cluster, coverage, found) for (cluster, coverage), found in list(spots.items())[:3]]
@@ -90,20 +122,21 @@ def _blind_spot(cluster: str, coverage: Coverage, spots: Sequence[BlindSpot]) ->
     kinds = name_list([f"{kind}s" for kind in dict.fromkeys(spot.kind for spot in spots)], 3)
     namespaces = sorted({spot.namespace for spot in spots})
     where = cluster if "" in namespaces else f"{name_list(namespaces, 2)} of {cluster}"
-    return f"{kinds} in {where} ({_BLINDNESS[coverage]})"
+    return f"{kinds} in {where} ({_COVERAGE_WORDS[coverage]})"
 
 
-def sight(report: Report, tenants: Sequence[Tenant]) -> list[Paragraph]:
-    """Marks the tenants whose pods are not seen first hand."""
-    notes = [] if report.sets_visible else ["Argo CD's own objects cannot be read now, so this may be out of date"]
-    words = {
-        Visibility.STALE: "Stale data for",
-        Visibility.HUB_ONLY: "Only Argo CD's word, with no access to the pods, for",
-    }
-    unclear = [tenant for tenant in tenants if tenant.sight in words]
-    for kind, opening in words.items():
-        if limited := [tenant for tenant in unclear if tenant.sight is kind]:
+def visibility_notes(report: Report, tenants: Sequence[Tenant]) -> list[Paragraph]:
+    notes = [] if report.sets_visible else ["Argo CD's own objects cannot be read now, so this may be out of date."]
+    return [say(f"⚠️ {note}", aside=True) for note in (*notes, *visibility_caveats(tenants))]
+
+
+def visibility_caveats(tenants: Sequence[Tenant]) -> list[str]:
+    """A sentence on the tenants whose data is stale, and one on those whose pods cannot be read."""
+    unclear = [tenant for tenant in tenants if tenant.sight is not Visibility.FULL]
+    sentences = []
+    for visibility, opening in _VISIBILITY_WORDS.items():
+        if limited := [tenant for tenant in unclear if tenant.sight is visibility]:
             clusters = name_list(sorted({tenant.cluster for tenant in limited} - {""}), 2)
             names = name_list(list(dict.fromkeys(tenant.name for tenant in limited)), 3)
-            notes.append(f"{opening} {names}" + (f" (in {clusters})" if clusters else ""))
-    return [say(f"⚠️ {note}.", aside=True) for note in notes]
+            sentences.append(f"{opening} {names}{f' (in {clusters})' if clusters else ''}.")
+    return sentences

@@ -5,10 +5,12 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 from urllib.parse import quote
 
+from bot.model.base import HUB
 from bot.model.durations import format_duration
 from bot.model.names import name_list as name_list
 from bot.model.report import Progress, Retry, Rollout, Severity, State, Tenant, Verdict, Visibility
 from bot.model.revisions import short_revisions as short_revisions
+from bot.model.situation import Names
 
 Serving = Sequence[tuple[str, int]]
 
@@ -37,12 +39,37 @@ VERDICT_MARKS = {
     Verdict.CURRENT: "✅",
 }
 
+_NAMES = 3
 _STRIP_STEPS = 8
 
 
 def counted(count: int, noun: str) -> str:
     """ "1 pod", "2,500 pods"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def names(tenants: Sequence[Tenant]) -> Names:
+    return Names(tuple(tenant.name for tenant in tenants[:_NAMES]), len(tenants))
+
+
+def listed(some: Names, noun: str = "tenant") -> str:
+    """ "a, b, c", or for more, the count first: "250 tenants (a, b, …)"."""
+    if some.count <= len(some.first):
+        return ", ".join(some.first)
+    return f"{counted(some.count, noun)} ({', '.join(some.first[:2])}, …)"
+
+
+def after_the_first(some: Names) -> str:
+    return listed(Names(some.first[1:], some.count - 1), "more tenant")
+
+
+def spoke(tenant: Tenant) -> str:
+    """The tenant's cluster, unless it is the hub."""
+    return "" if tenant.cluster == HUB else tenant.cluster
+
+
+def located(name: str, cluster: str) -> str:
+    return f"{name} (cluster {cluster})" if cluster else name
 
 
 def shorten(text: str, width: int) -> str:

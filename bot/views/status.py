@@ -36,7 +36,7 @@ def why(report: Report, target: Target | None = None, *, argocd_url: str = "", l
 def _fleet(report: Report, limit: int) -> Document:
     if not report.rollouts:
         text = NOTHING_WATCHED if report.sets_visible else "No ApplicationSet can be seen now."
-        return Document(text, (say(text), *findings.blindness(report)))
+        return Document(text, (say(text), *findings.blind_spots(report)))
     counts = Counter(rollout.state for rollout in report.rollouts)
     states = ", ".join(f"{counts[state]:,} {state}" for state in State if counts[state])
     gist = f"{phrases.counted(len(report.rollouts), 'rollout')}: {states}"
@@ -44,7 +44,7 @@ def _fleet(report: Report, limit: int) -> Document:
     unfinished = sorted(
         (r for r in report.rollouts if r.state is not State.COMPLETE), key=lambda r: order.index(r.state)
     )
-    parts: list[Part] = [say(Strong(gist)), *findings.blindness(report)]
+    parts: list[Part] = [say(Strong(gist)), *findings.blind_spots(report)]
     parts += [_in_brief(report, rollout) for rollout in unfinished[:limit]]
     if rest := unfinished[limit:]:
         parts.append(say(f"Also not complete: {phrases.name_list([rollout.name for rollout in rest], limit)}."))
@@ -90,7 +90,7 @@ def blocked(report: Report, target: Target | None = None, *, limit: int = 10) ->
             parts += _by_step(rollout, limit)
         elif waiting := phrases.waiting_sentence(rollout):
             parts.append(say(waiting))
-    parts += findings.sight(report, [t for rollout in holding for t in phrases.blocked_tenants(rollout)])
+    parts += findings.visibility_notes(report, [t for rollout in holding for t in phrases.blocked_tenants(rollout)])
     parts.append(csv_button(target))
     return Document(gist, tuple(parts))
 

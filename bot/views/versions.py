@@ -60,7 +60,7 @@ def _fleet(report: Report, rollout: Rollout | None, tenants: Sequence[Tenant], l
         shown = phrases.name_list(names, limit // 2 if verdict is Verdict.CURRENT else limit, len(members))
         parts.append(say(f"{phrases.VERDICT_MARKS[verdict]} ", Strong(title), f" ({len(members):,}): {shown}"))
         parts += _revisions(members)
-    return gist, parts + findings.sight(report, tenants)
+    return gist, parts + findings.visibility_notes(report, tenants)
 
 
 def _groups(tenants: Sequence[Tenant]) -> list[tuple[tuple[Verdict, str], list[Tenant]]]:
@@ -129,7 +129,7 @@ def _customer(report: Report, customer: TenantApps, histories: Histories, limit:
             parts.append(say(f"Also {phrases.name_list([f'{w.kind}/{w.name}' for w in rest])}.", aside=True))
     if others := apps[len(shown) :]:
         parts.append(say(f"Its other apps: {phrases.name_list([f'{app.app} ({app.verdict})' for app in others])}."))
-    return sentences[0][1], parts + findings.sight(report, apps)
+    return sentences[0][1], parts + findings.visibility_notes(report, apps)
 
 
 def _sentence(tenant: Tenant, rollout: Rollout, histories: Histories, name_set: bool) -> tuple[list[Span], str]:

@@ -1,9 +1,12 @@
 """Why one set, or one tenant, is where it is."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
-from bot.model.report import Finding, Progress, Report, Rollout, State, Tenant, Visibility
-from bot.views import findings, hooks, phrases
+from msgspec.structs import replace
+
+from bot.model.report import Progress, Report, Rollout, State, Tenant, Visibility
+from bot.model.situation import Situation
+from bot.views import card, findings, phrases
 from bot.views.document import Button, Buttons, Document, Moment, Part, Span, Strong, say
 from bot.views.names import TenantApps, address, rollout_of
 
@@ -17,29 +20,21 @@ def explain_rollout(report: Report, rollout: Rollout, argocd_url: str, *, depth:
     headline = phrases.headline(rollout)
     mark = phrases.STATE_MARKS[rollout.state]
     parts: list[Part] = [say(f"{mark} ", Strong(headline), *_since(rollout.since, rollout.at_least, report.at))]
-    groups = findings.alike(rollout.findings)
-    culprits = [_tenant_of(rollout, group[0]) for group in groups[:depth]]
-    for group, culprit in zip(groups, culprits, strict=False):
-        parts += findings.describe(group)
-        if culprit:
-            parts.append(_serving(rollout, culprit, group[:1]))
-        parts += findings.next_step(group[0])
-    for group in groups[depth : depth + _OTHER_CAUSES]:
-        parts += findings.describe(group, excerpt=False)
-    parts += findings.left_out(groups[depth + _OTHER_CAUSES :])
-    parts += _moving(rollout.tenants)
-    if waiting := phrases.waiting_sentence(rollout):
-        parts.append(say(waiting))
-    parts.append(say(phrases.step_strip(rollout) or phrases.progress_counts(rollout.tenants) or "It has no apps."))
-    parts += findings.sight(report, rollout.tenants)
+    situation, at_fault = Situation(), list[Tenant]()
+    if rollout.findings:
+        situation, at_fault = card.summarize(rollout, rollout.findings, argocd_url, causes=depth + _OTHER_CAUSES)
+    facts = dict.fromkeys((*situation.facts, _moving(rollout.tenants), phrases.waiting_sentence(rollout)))
+    strip = phrases.step_strip(rollout) or phrases.progress_counts(rollout.tenants) or "It has no apps."
+    parts += card.body(replace(situation, facts=tuple(filter(None, facts)), caveats=(), strip=strip), depth)
+    parts += findings.visibility_notes(report, rollout.tenants)
     name = address(rollout)
     buttons = [Button("Versions", f"versions {name}")]
     if len(rollout.blocked) > 5:
         buttons.append(Button("Who waits", f"blocked {name}"))
-    if len(groups) > depth == 1:
+    if len(situation.troubles) > depth == 1:
         buttons.append(Button("All causes", f"why {name}"))
-    if culprits and culprits[0]:
-        buttons += _app_buttons(culprits[0], argocd_url)
+    if at_fault:
+        buttons += _app_buttons(at_fault[0], argocd_url)
     gist = f"{headline}. {findings.in_brief(rollout.findings[0])}" if rollout.findings else headline
     return Document(gist, (*parts, Buttons(tuple(buttons))))
 
@@ -52,7 +47,7 @@ def explain_customer(report: Report, customer: TenantApps, argocd_url: str) -> D
         parts += _explain_app(report, app)
     if rest := apps[_APPS:]:
         parts.append(say(f"Its other apps: {phrases.name_list([f'{a.app} ({a.progress})' for a in rest])}."))
-    parts += findings.sight(report, apps)
+    parts += findings.visibility_notes(report, apps)
     first = apps[0]
     gist = f"{first.name} {_standing(first, rollout_of(report, first))}"
     if first.findings:
@@ -67,14 +62,13 @@ def _explain_app(report: Report, tenant: Tenant) -> list[Part]:
     if phrases.only_odd(tenant):
         mark = phrases.STATE_MARKS[State.ATTENTION]
     parts: list[Part] = [say(f"{mark} ", Strong(f"{tenant.name} {_standing(tenant, rollout)}"))]
-    for finding in tenant.findings[:_FINDINGS_PER_APP]:
-        parts += findings.describe([finding]) + findings.next_step(finding)
-    parts += findings.left_out([tenant.findings[_FINDINGS_PER_APP:]])
+    parts += findings.explain(tenant.findings, _FINDINGS_PER_APP)
     if tenant.progress is Progress.WAITING:
         parts += _waiting(tenant, rollout)
     elif tenant.activity and not tenant.findings:
         parts.append(say(f"Now: {tenant.activity}."))
-    parts.append(_serving(rollout, tenant, tenant.findings[:_FINDINGS_PER_APP]))
+    passed = card.passed_elsewhere(rollout, tenant, tenant.findings[:_FINDINGS_PER_APP])
+    parts.append(say(f"{phrases.still_serves(tenant)} {passed}".rstrip()))
     return parts
 
 
@@ -109,37 +103,27 @@ def _waiting(tenant: Tenant, rollout: Rollout) -> list[Part]:
         parts.append(say(f"It waits for {awaited} {rollout.step}{condition}."))
     elif tenant.activity:
         parts.append(say(f"Now: {tenant.activity}."))
-    holders = {t.app for t in rollout.tenants if t.step == rollout.step and t.app != tenant.app}
+    holders = {t.app: t for t in rollout.tenants if t.step == rollout.step and t.app != tenant.app}
     if reasons := [finding for finding in rollout.findings if finding.app is None or finding.app in holders]:
-        parts += findings.describe(findings.alike(reasons)[0], excerpt=False)
-    else:
-        parts += _moving([t for t in rollout.tenants if t.app in holders])
+        parts += findings.describe(findings.cause_group(findings.grouped(reasons, 1)[0]), excerpt=False)
+    elif moving := _moving(holders.values()):
+        parts.append(say(moving))
     if rollout.steps and not tenant.auto_sync:
         note = "Its auto-sync shows as off. That is normal: RollingSync syncs it when its turn comes, so leave it be."
         parts.append(say(note, aside=True))
     return parts
 
 
-def _moving(tenants: Sequence[Tenant]) -> list[Part]:
+def _moving(tenants: Iterable[Tenant]) -> str:
     moving = [tenant for tenant in tenants if tenant.progress is Progress.MOVING]
     told = [f"{t.name} ({t.activity})" if t.activity else t.name for t in moving[:3]]
-    return [say(f"Rolling out now: {phrases.name_list(told, total=len(moving))}.")] if moving else []
-
-
-def _serving(rollout: Rollout, tenant: Tenant, shown: Sequence[Finding]) -> Part:
-    peers = next(filter(None, (hooks.passed_for(rollout, tenant, finding) for finding in shown)), [])
-    passed = f" The same hook passed for {phrases.name_list([peer.name for peer in peers], 3)}." if peers else ""
-    return say(phrases.still_serves(tenant) + passed)
+    return f"Rolling out now: {phrases.name_list(told, total=len(moving))}." if moving else ""
 
 
 def _since(since: float | None, at_least: bool, now: float) -> tuple[Span, ...]:
     if since is None:
         return ()
     return " · since ", Moment(since), f" ({phrases.lasted(since, now, at_least)})"
-
-
-def _tenant_of(rollout: Rollout, finding: Finding) -> Tenant | None:
-    return next((tenant for tenant in rollout.tenants if tenant.app == finding.app), None)
 
 
 def _app_buttons(tenant: Tenant, argocd_url: str) -> list[Button]:

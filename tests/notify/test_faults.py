@@ -176,7 +176,7 @@ def test_a_new_stall_with_the_cause_of_an_old_open_fault_is_not_buried():
     stage.see(rollout(done(), stuck(), done(), state=State.ATTENTION))
     stage.ack()
     stage.see(rollout(stuck(hook_failure(headline="disk full")), stuck(), waiting()), after=DAY)
-    assert stage.post.document.gist.startswith("🔴 sites is stuck at step 1 of 3. tenant-a and 1 more")
+    assert stage.post.document.gist.startswith("🔴 sites is stuck at step 1 of 3. tenant-a: PreSync")
     (reply,) = stage.post.replies
     assert reply.broadcast
     assert "Now also tenant-a" in reply.text

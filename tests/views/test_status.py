@@ -21,9 +21,9 @@ def test_a_stuck_set_tells_step_cause_what_serves_and_who_waits():
         "tenant-b: PreSync hook Job/setup failed (exit 1).",
         "┌ settings.php is not writable.",
         "tenant-b still serves 1.0.0 on 2 of 2 pods. The same hook passed for tenant-a.",
-        "Next: Push a fix.",
         "Waiting behind it: tenant-c, tenant-d (auto-sync shows as off there; RollingSync does that).",
         "✅ 1 tenant-a 1.1.0   🔴 2 tenant-b 1.0.0   ⏸ 3 tenant-c 1.0.0   ⏸ 4 tenant-d 1.0.0",
+        "Next: Push a fix.",
     ]
 
 
@@ -78,13 +78,13 @@ def test_the_fleet_puts_exceptions_first():
 def test_one_cause_of_many_tenants_is_told_once():
     answer = text(status(report(crowd(1000, failing=500))))
     assert answer.count("not writable") == 1
-    assert "The same cause for t0101, t0102, t0103, t0104, t0105 and 494 more." in answer
+    assert "The same for 499 more tenants (t0101, t0102, …)." in answer
 
 
 def test_different_errors_of_one_hook_are_not_called_the_same_cause():
     other = stuck("b", findings=(failure("b", excerpt="disk full", headline="disk full"),))
     answer = text(status(report(rollout(stuck("a"), other))))
-    assert "same cause" not in answer
+    assert "The same" not in answer
     assert "disk full" in answer
 
 
@@ -142,7 +142,7 @@ def test_second_hand_and_stale_sight_are_marked(view):
     far = tenant("far", sight=Visibility.HUB_ONLY, cluster="eu", verdict=Verdict.UNKNOWN)
     old = tenant("old", sight=Visibility.STALE, cluster="us", verdict=Verdict.UNKNOWN)
     answer = text(view(report(rollout(far, old))))
-    assert "Only Argo CD's word, with no access to the pods, for far (in eu)." in answer
+    assert "Argo CD's word, with no access to the pods, for far (in eu)." in answer
     assert "Stale data for old (in us)." in answer
 
 

@@ -2,8 +2,8 @@
 
 from bot.notify import wording
 from bot.notify.incidents.reported import Reported
-from bot.notify.records import CauseGroup, Incident, Message, MuteScope, Phase, Topic
-from bot.views import findings, phrases
+from bot.notify.records import Incident, Message, MuteScope, Phase, Topic
+from bot.views import card, phrases
 from bot.views.document import (
     Button,
     Buttons,
@@ -15,7 +15,6 @@ from bot.views.document import (
     Part,
     Span,
     Strong,
-    Verbatim,
     say,
 )
 
@@ -57,7 +56,7 @@ def alert(incident: Incident, message: Message) -> Document:
     if incident.phase is Phase.ACTIVE:
         quote = phrases.shorten(wording.quote(seen), 140)
         gist = f"{seen.title}.{wording.also_down(seen)} {wording.cause_line(seen)} {quote}"
-        body = _active(incident)
+        body = card.body(seen)
     else:
         gist = f"{title(incident)}. {incident.status}"
         body = [say(incident.status), *_earlier(incident)]
@@ -97,43 +96,6 @@ def _heading(incident: Incident) -> Paragraph:
     return say(f"{mark(incident)} ", Strong(title(incident)), *when, f"\n{wording.scale([seen])}" if many else "")
 
 
-def _active(incident: Incident) -> list[Part]:
-    seen = incident.situation
-    parts: list[Part] = []
-    if seen.troubles:
-        lead = seen.troubles[0]
-        parts.append(say(*_who(lead), f"{lead.finding.summary} {phrases.retry_sentence(lead.finding.retry)}".strip()))
-        if lead.finding.excerpt:
-            parts.append(Verbatim(lead.finding.excerpt))
-        others = [f"Also {wording.trouble_line(trouble)}" for trouble in seen.troubles[1:]]
-        if seen.unlisted:
-            others.append(f"And {phrases.counted(seen.unlisted, 'more cause')}.")
-        if spread := "\n".join(filter(None, (_likewise(lead), *others))):
-            parts.append(say(spread))
-    if lines := [*seen.facts, *(f"⚠️ {caveat}" for caveat in seen.caveats)]:
-        parts.append(say("\n".join(lines)))
-    if seen.strip:
-        parts.append(say(seen.strip, aside=True))
-    if seen.troubles and seen.troubles[0].finding.next_step:
-        parts += findings.next_step(seen.troubles[0].finding)
-    elif seen.advice:
-        parts.append(say(Strong("Next:"), " ", seen.advice))
-    return parts
-
-
-def _who(trouble: CauseGroup) -> tuple[Span, ...]:
-    if not trouble.tenants.count:
-        return ()
-    return Strong(trouble.tenants.first[0]), f" (cluster {trouble.cluster}): " if trouble.cluster else ": "
-
-
-def _likewise(trouble: CauseGroup) -> str:
-    if trouble.tenants.count < 2:
-        return ""
-    same = "The same" if trouble.alike else "The same kind of trouble"
-    return f"{same} for {wording.after_the_first(trouble.tenants)}."
-
-
 def _earlier(incident: Incident) -> list[Part]:
     seen = incident.situation
     quote = wording.quote(seen)
@@ -143,7 +105,6 @@ def _earlier(incident: Incident) -> list[Part]:
 
 
 def _buttons(incident: Incident) -> Buttons:
-    seen = incident.situation
     buttons = []
     if incident.logs:
         buttons.append(Button("Full log", "logs"))
@@ -154,6 +115,6 @@ def _buttons(incident: Incident) -> Buttons:
         buttons += [SNOOZE] * (incident.mute is None)
     if not incident.open or not buttons:
         buttons.append(Button("Timeline", "timeline"))
-    if incident.open and seen.url:
-        buttons.append(Button("Open in Argo CD", url=seen.url))
+    if incident.open:
+        buttons += card.links(incident.situation)
     return Buttons(tuple(buttons))

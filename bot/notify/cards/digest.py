@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from bot.model.durations import format_duration
 from bot.model.report import Report, Rollout, Tenant, Verdict, Visibility
-from bot.notify import wording
 from bot.notify.cards import alert
 from bot.notify.incidents import situation
 from bot.notify.records import Digest
@@ -51,13 +50,13 @@ def _lagging(state: NotifyState, report: Report, now: float) -> list[str]:
     lines = []
     for rollout in report.rollouts:
         groups: dict[tuple[Verdict, str], list[tuple[float, Tenant]]] = {}
-        for tenant in filter(situation.astray, rollout.tenants):
+        for tenant in filter(situation.is_lagging, rollout.tenants):
             history = state.histories.get(tenant.key)
             since = (history.lagging_since if history else None) or now
             groups.setdefault((tenant.verdict, phrases.version_list(tenant.serving)), []).append((since, tenant))
         for (verdict, version), group in groups.items():
             group.sort(key=lambda entry: entry[0])
-            since, who = group[0][0], wording.listed(wording.names([tenant for _, tenant in group]))
+            since, who = group[0][0], phrases.listed(phrases.names([tenant for _, tenant in group]))
             bound = "at least " if since <= (state.started or now) else "up to " if since != group[-1][0] else ""
             on = f" on {version}" if version else ""
             lines.append((since, f"{rollout.name}: {who} {verdict}{on} for {bound}{format_duration(now - since)}"))

@@ -62,7 +62,7 @@ def for_team(message: Message, incidents: Sequence[Incident]) -> Document:
     shown = waiting or waiters
     names = list(dict.fromkeys(waiter.name for _, waiter in shown))
     sets = phrases.name_list(list(dict.fromkeys(incident.name for incident, _ in shown)), 3)
-    who, one = wording.listed(Names(tuple(names[:3]), len(names))), len(names) == 1
+    who, one = phrases.listed(Names(tuple(names[:3]), len(names))), len(names) == 1
     if not waiters or (waiting and not any(incident.open or incident.catching_up for incident, _ in waiting)):
         title = f"This wait in {phrases.name_list([incident.name for incident in incidents], 3)} is no longer followed"
         return Document(f"⚪ {title}", (say("⚪ ", Strong(title)),))
@@ -135,7 +135,7 @@ def _group(group: Sequence[Incident], *, quote: bool, past: bool) -> Paragraph:
     line = wording.cause_line(seen)
     rest = Names(tuple(incident.name for incident in group[1:4]), len(group) - 1)
     noun = f"more {_noun(group)}"
-    others = f"\n{'The same' if seen.shared else 'The same kind of trouble'} in {wording.listed(rest, noun)}." * bool(
+    others = f"\n{'The same' if seen.shared else 'The same kind of trouble'} in {phrases.listed(rest, noun)}." * bool(
         rest.count
     )
     if past:

@@ -20,7 +20,7 @@ _WORST_FIRST = (Verdict.DOWN, Verdict.MIXED, Verdict.BEHIND)
 
 def check(changes: PendingChanges, rollout: Rollout) -> None:
     """Adds the tenants that are past the grace time to the set's open incident, or opens one."""
-    since = {t.key: at for t in rollout.tenants if situation.astray(t) and (at := _overdue_since(changes, t))}
+    since = {t.key: at for t in rollout.tenants if situation.is_lagging(t) and (at := _overdue_since(changes, t))}
     if not since:
         return
     notice = changes.current(rollout.key, Topic.NOTICE)
@@ -84,11 +84,11 @@ def _overdue_since(changes: PendingChanges, tenant: Tenant) -> float | None:
 def _update(changes: PendingChanges, rollout: Rollout, incident: Incident) -> None:
     tenants = situation.pick(rollout, incident.unproven)
     left = [t for t in tenants if t.verdict is not Verdict.CURRENT or t.sight is not Visibility.FULL]
-    visible = [tenant for tenant in left if situation.astray(tenant) and tenant.sight is Visibility.FULL]
+    visible = [tenant for tenant in left if situation.is_lagging(tenant) and tenant.sight is Visibility.FULL]
     if not changes.report.sets_visible or (left and not visible):
-        mark_unseen(changes, incident, wording.listed(wording.names(left)) or rollout.name)
+        mark_unseen(changes, incident, phrases.listed(phrases.names(left)) or rollout.name)
     elif not tenants:
-        text = f"{wording.listed(incident.situation.at_fault)} left {rollout.name}, deleted or no longer watched."
+        text = f"{phrases.listed(incident.situation.at_fault)} left {rollout.name}, deleted or no longer watched."
         changes.put(transition(changes, incident, Phase.DELETED, text))
     elif not left:
         others = f" {len(tenants) - 1:,} more became current too." if len(tenants) > 1 else ""
@@ -120,12 +120,12 @@ def _describe(changes: PendingChanges, rollout: Rollout, tenants: Sequence[Tenan
         alike.setdefault((tenant.cluster, _state(tenant)), []).append(tenant)
     lines = [_line(group, state) for (_, state), group in list(alike.items())[:_LINES]]
     rest = [tenant for group in list(alike.values())[_LINES:] for tenant in group]
-    facts = (*lines, f"Also {wording.listed(wording.names(rest))}." if rest else "", _the_rest(rollout))
+    facts = (*lines, f"Also {phrases.listed(phrases.names(rest))}." if rest else "", _the_rest(rollout))
     return Situation(
         title=f"{rollout.name}: {what}",
         since=since,
-        at_fault=wording.names(tenants),
-        down=wording.names(tenants[: counts[Verdict.DOWN]]),
+        at_fault=phrases.names(tenants),
+        down=phrases.names(tenants[: counts[Verdict.DOWN]]),
         facts=tuple(fact for fact in facts if fact),
         caveats=tuple(routing.refusals(rollout, lead, changes.options)),
         advice=_advice(lead),
@@ -134,8 +134,8 @@ def _describe(changes: PendingChanges, rollout: Rollout, tenants: Sequence[Tenan
 
 
 def _line(alike: Sequence[Tenant], state: str) -> str:
-    others = f" The same for {wording.after_the_first(wording.names(alike))}." if len(alike) > 1 else ""
-    return f"{wording.located(alike[0].name, wording.spoke(alike[0]))} {state}.{others}"
+    others = f" The same for {phrases.after_the_first(phrases.names(alike))}." if len(alike) > 1 else ""
+    return f"{phrases.located(alike[0].name, phrases.spoke(alike[0]))} {state}.{others}"
 
 
 def _state(tenant: Tenant) -> str:

@@ -12,6 +12,7 @@ from bot.notify.incidents.reported import Reported
 from bot.notify.pending_changes import PendingChanges
 from bot.notify.records import Incident, Phase, Situation, TimelineEntry, TimelineKind
 from bot.views import phrases
+from bot.views.findings import cause_line
 
 _LATE_EVIDENCE = 10  # Kinds are watched apart, so a Job's event may come seconds after its Application's.
 _LISTED_ATTEMPTS = 10
@@ -41,13 +42,13 @@ def note_change(
         incident = changes.note(incident, TimelineKind.STEP_PASSED, text, quote=quote)
     elif new_cause and (new_cause is seen.troubles[0] or settled):
         words = "The cause changed." if new_cause is seen.troubles[0] else "There is another cause too."
-        text = f"{words} {wording.trouble_line(new_cause)}"
+        text = f"{words} {cause_line(new_cause)}"
         incident = changes.note(incident, TimelineKind.CAUSE, text, quote=new_cause.finding.headline)
     elif told.trying and not older:
         incident = changes.note(incident, TimelineKind.FAILED_AGAIN, f"That failed too. {line}", quote=quote)
     elif newcomers and settled:
         finding = next((f for f in newcomers[0].findings if f.severity is Severity.FAULT), seen.troubles[0].finding)
-        text = f"Now also {wording.listed(wording.names(newcomers))}: {phrases.shorten(finding.summary, 240)}"
+        text = f"Now also {phrases.listed(phrases.names(newcomers))}: {phrases.shorten(finding.summary, 240)}"
         incident = changes.note(incident, TimelineKind.SPREAD, text, quote=finding.headline)
     return reported.update(incident, trying=told.trying and older)
 

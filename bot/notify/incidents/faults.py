@@ -33,7 +33,7 @@ def follow(changes: PendingChanges, rollout: Rollout) -> None:
         unproven = (*incident.unproven, *(t.key for t in rollout.tenants if not situation.recovered(t)))
         incident = reported.update(replace(incident, unproven=tuple(dict.fromkeys(unproven))), unlisted=False)
     if incident and incident.strays:
-        drifting = filter(situation.astray, situation.pick(rollout, incident.strays))
+        drifting = filter(situation.is_lagging, situation.pick(rollout, incident.strays))
         incident = replace(incident, strays=tuple(tenant.key for tenant in drifting))
     if findings:
         _record_failure(changes, rollout, findings, incident or _returning(changes, rollout, findings))

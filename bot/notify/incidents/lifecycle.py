@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from bot.model.report import Finding, Rollout, Severity, Tenant, Verdict
-from bot.notify import wording
 from bot.notify.incidents import reported, situation
 from bot.notify.incidents.reported import Reported
 from bot.notify.pending_changes import PendingChanges
 from bot.notify.records import Incident, Phase, Situation, TimelineKind, Topic
+from bot.views import phrases
 
 _SETTLING = 60  # Tenants that fail together are seen one by one, which is not the incident spreading.
 _NOTICE_RETURNS_WITHIN = 86400  # Some notices come back with every rollout.
@@ -64,7 +64,7 @@ def note_down(changes: PendingChanges, incident: Incident) -> Incident:
     """Notes, once, that a tenant is down."""
     down, told = incident.situation.down, Reported.of(incident)
     if down.count and not told.down:
-        text = f"{wording.listed(down)} {'is' if down.count == 1 else 'are'} down: no pod serves."
+        text = f"{phrases.listed(down)} {'is' if down.count == 1 else 'are'} down: no pod serves."
         incident = changes.note(incident, TimelineKind.DOWN, text)
     return reported.update(incident, down=told.down or down.count > 0, most_down=max(told.most_down, down.count))
 
@@ -148,7 +148,7 @@ def follow_quiet(changes: PendingChanges, rollout: Rollout) -> None:
             over = all(tenant.verdict is Verdict.CURRENT for tenant in tenants)
         else:
             found = any(finding.severity is _SEVERITIES[incident.topic] for finding in rollout.findings)
-            over = not found and situation.judged(rollout) and all(map(situation.recovered, tenants))
+            over = not found and situation.is_diagnosed(rollout) and all(map(situation.recovered, tenants))
         if over and changes.report.sets_visible:
             end_quiet(changes, incident, "It no longer shows.")
 

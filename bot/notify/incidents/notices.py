@@ -9,6 +9,7 @@ from bot.notify.incidents.lifecycle import transition
 from bot.notify.incidents.reported import Reported
 from bot.notify.pending_changes import PendingChanges
 from bot.notify.records import Incident, Phase, TimelineKind, Topic
+from bot.views.findings import cause_line
 
 
 def follow(changes: PendingChanges, rollout: Rollout) -> None:
@@ -45,7 +46,7 @@ def _unexplained(changes: PendingChanges, rollout: Rollout, findings: list[Findi
 
 def _is_visible(changes: PendingChanges, rollout: Rollout, incident: Incident) -> bool:
     stale = any(tenant.sight is Visibility.STALE for tenant in situation.pick(rollout, incident.unproven))
-    return changes.report.sets_visible and situation.judged(rollout) and not stale
+    return changes.report.sets_visible and situation.is_diagnosed(rollout) and not stale
 
 
 def _update(changes: PendingChanges, rollout: Rollout, topic: Topic, findings: list[Finding], delay: float) -> None:
@@ -61,7 +62,7 @@ def _update(changes: PendingChanges, rollout: Rollout, topic: Topic, findings: l
         seen = incident.situation
         incident = replace(incident, tell_at=(seen.since or changes.now) + delay)
     elif incident.open and (fresh := next((t for t in seen.troubles if t.finding.cause not in causes), None)):
-        incident = changes.note(incident, TimelineKind.CAUSE, f"Also: {wording.trouble_line(fresh)}")
+        incident = changes.note(incident, TimelineKind.CAUSE, f"Also: {cause_line(fresh)}")
     incident = transition(changes, replace(incident, situation=seen), Phase.ACTIVE, wording.cause_line(seen))
     incident = replace(
         situation.involve(incident, rollout, tenants, changes.options),

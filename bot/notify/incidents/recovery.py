@@ -12,7 +12,7 @@ from bot.notify.incidents.lifecycle import mark_unseen, transition
 from bot.notify.incidents.reported import Reported
 from bot.notify.pending_changes import PendingChanges
 from bot.notify.records import Incident, Phase, TimelineKind
-from bot.views import phrases
+from bot.views import card, phrases
 
 _ATTEMPTS = {TimelineKind.SYNCED_BY_HAND, TimelineKind.COMMIT, TimelineKind.FAILED_AGAIN, TimelineKind.REOPENED}
 
@@ -28,13 +28,13 @@ def await_proof(changes: PendingChanges, rollout: Rollout, incident: Incident) -
     left = [tenant for tenant in tenants if not situation.recovered(tenant)]
     hidden = [tenant for tenant in left if tenant.progress is Progress.UNKNOWN or tenant.sight is Visibility.STALE]
     # If no tenant is left to prove recovery, the fault is gone only when the whole rollout can be diagnosed.
-    unjudged = not tenants and not situation.judged(rollout)
+    unjudged = not tenants and not situation.is_diagnosed(rollout)
     if not changes.report.sets_visible or hidden or unjudged:
-        mark_unseen(changes, incident, wording.listed(wording.names(hidden)) or rollout.name)
+        mark_unseen(changes, incident, phrases.listed(phrases.names(hidden)) or rollout.name)
     elif left:
         _mark_recovering(changes, rollout, incident, left)
     elif incident.unproven and not tenants:
-        gone = wording.listed(incident.situation.at_fault) or "What was at fault"
+        gone = phrases.listed(incident.situation.at_fault) or "What was at fault"
         text = f"{gone} left {rollout.name}, deleted or no longer watched. No recovery was seen."
         changes.put(transition(changes, incident, Phase.DELETED, text))
     else:
@@ -49,7 +49,7 @@ def note_hand_sync(changes: PendingChanges, incident: Incident, tenants: Sequenc
     if not synced:
         return incident
     people = phrases.name_list(list(dict.fromkeys(tenant.synced_by for tenant in synced)), 3)
-    text = f"{people} synced {wording.listed(wording.names(synced))} by hand."
+    text = f"{people} synced {phrases.listed(phrases.names(synced))} by hand."
     newest = max(tenant.sync_started or 0.0 for tenant in synced)
     return changes.note(reported.update(incident, hand_sync=newest), TimelineKind.SYNCED_BY_HAND, text)
 
@@ -89,7 +89,7 @@ def _still_there(rollout: Rollout, incident: Incident) -> str:
         return ", ".join(stayed)
     behind = sum((tenant.step or 0) > step for tenant in rollout.tenants)
     if len(stayed) == len(waited.first) and behind >= waited.count:
-        return wording.listed(waited)
+        return phrases.listed(waited)
     # Some were deleted, or waited within the step for a slot of maxUpdate. The count cannot tell which.
     return f"The rest of {rollout.name}" if stayed or behind else ""
 
@@ -114,8 +114,8 @@ def _mark_recovering(changes: PendingChanges, rollout: Rollout, incident: Incide
     reason = next(tried, "") if Reported.of(incident).trying else "The failure no longer shows."
     at = lead.findings[0].summary if lead.findings else f"{lead.activity or 'not done yet'}."
     doing = f"{lead.name}: {at}"
-    others = f" Not done either: {wording.listed(wording.names([t for t in left if t is not lead]))}." * (len(left) > 1)
-    apart = situation.also_astray(situation.pick(rollout, incident.strays))
+    others = f" Not done either: {phrases.listed(phrases.names([t for t in left if t is not lead]))}." * (len(left) > 1)
+    apart = card.also_lagging(situation.pick(rollout, incident.strays))
     incident = replace(incident, situation=replace(incident.situation, strip=phrases.step_strip(rollout)))
     incident = replace(incident, waiters=situation.waiters(incident, rollout, changes.options))
     changes.put(transition(changes, incident, Phase.MENDING, f"{reason} {doing}{others}\n{apart}".strip()))
@@ -143,7 +143,7 @@ def _resolve(changes: PendingChanges, rollout: Rollout, incident: Incident, tena
 
 def _proof(tenants: Sequence[Tenant]) -> str:
     first = tenants[0]
-    others = f" {wording.after_the_first(wording.names(tenants))} recovered too." if len(tenants) > 1 else ""
+    others = f" {phrases.after_the_first(phrases.names(tenants))} recovered too." if len(tenants) > 1 else ""
     if first.sight is Visibility.HUB_ONLY:
         return f"Argo CD reports {first.name} as synced; its pods cannot be seen from here.{others}"
     return f"{first.name} {phrases.serves(first) if first.workloads else 'is synced'}.{others}"

@@ -3,7 +3,6 @@
 from msgspec.structs import replace
 
 from bot.model.report import Rollout, Tenant
-from bot.notify import wording
 from bot.notify.incidents import situation
 from bot.notify.pending_changes import PendingChanges
 from bot.notify.records import Incident, Topic, Wait
@@ -39,6 +38,6 @@ def _new(changes: PendingChanges, rollout: Rollout, incident: Incident) -> list[
             by_step.setdefault(tenant.step, []).append(tenant)
     since = (incident.situation.since if changes.now == incident.opened else None) or changes.now
     return [
-        Wait(step, tuple(tenant.key for tenant in tenants), wording.names(tenants), since)
+        Wait(step, tuple(tenant.key for tenant in tenants), phrases.names(tenants), since)
         for step, tenants in by_step.items()
     ]

@@ -50,7 +50,7 @@ def prune(changes: PendingChanges) -> None:
 def _with_lag_times(history: History, rollout: Rollout, tenant: Tenant, now: float) -> History:
     if tenant.verdict is Verdict.UNKNOWN or tenant.sight is not Visibility.FULL:
         return replace(history, drifting_since=None)  # Blind time does not count.
-    if not situation.astray(tenant):
+    if not situation.is_lagging(tenant):
         return replace(history, lagging_since=None, drifting_since=None)
     drifting = None if _explained(rollout, tenant) else history.drifting_since or now
     return replace(history, lagging_since=history.lagging_since or now, drifting_since=drifting)
