@@ -3,7 +3,7 @@
 import copy
 import json
 import uuid
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
@@ -58,3 +58,13 @@ class Recording:
         """Makes everything in it that much older when it is first shown. Argo CD's last look ages too."""
         self.taken += seconds
         return self
+
+    def save(self, folder: Path) -> Path:
+        """Writes it as a snapshot, and returns the folder."""
+        files = {f"logs/{name}": text for name, text in self.logs.items()}
+        files["objects.json"] = json.dumps({"kind": "List", "items": self.objects}).encode()
+        files["taken-at"] = datetime.fromtimestamp(self.taken, UTC).isoformat().encode()
+        for name, data in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(data)
+        return folder
