@@ -10,7 +10,7 @@ _GIST = 400
 
 def scale(situations: Sequence[Situation]) -> str:
     """ "100 tenants affected · 25 down · 250 waiting"."""
-    at_fault = sum(seen.at_fault.count for seen in situations)
+    at_fault = sum(situation.at_fault.count for situation in situations)
     others = {"down": sum(s.down.count for s in situations), "waiting": sum(s.blocked.count for s in situations)}
     counts = [f"{count:,} {word}" for word, count in others.items() if count]
     return " · ".join([f"{phrases.counted(at_fault, 'tenant')} affected"] * bool(at_fault) + counts)
@@ -27,8 +27,8 @@ def quote(situation: Situation) -> str:
 
 
 def took(incident: Incident, until: float) -> str:
-    seen = incident.situation
-    return phrases.lasted(incident.opened if seen.since is None else seen.since, until, seen.at_least)
+    situation = incident.situation
+    return phrases.lasted(incident.opened if situation.since is None else situation.since, until, situation.at_least)
 
 
 def also_down(situation: Situation) -> str:

@@ -90,9 +90,9 @@ class Listener:
 
     def _serve(self, request: Request, lane: _BoundedPool, ready: Reply | None) -> None:
         try:
-            if request.way is Trigger.MENTION and not self._is_new(request):
+            if request.trigger is Trigger.MENTION and not self._is_new(request):
                 return
-            if request.way is Trigger.BUTTON and request.in_public and not self._is_first_click(request):
+            if request.trigger is Trigger.BUTTON and request.in_public and not self._is_first_click(request):
                 request = replace(request, in_public=False)
             answer = ready or self._answer(request)
             (self._responder.openly if answer.public else self._responder.privately)(request, answer.document)

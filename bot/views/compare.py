@@ -20,6 +20,8 @@ _LOG_LINES = 2_000
 
 @dataclass(frozen=True, slots=True)
 class Pair:
+    """A tenant's hook, and the same hook of a tenant for which it passed."""
+
     tenant: Tenant
     hook: HookView
     peer: Tenant
@@ -37,8 +39,8 @@ class Pair:
 
 
 def choose(report: Report, tenant: Tenant) -> Pair:
-    """The hook in trouble, beside one that passed: for the same revision, and still in the cluster, if there is one."""
-    hook = hooks.most_telling(tenant)
+    """Pairs the failing hook with one that passed, preferably for the same revision and still in the cluster."""
+    hook = hooks.most_relevant(tenant)
     if hook is None:
         raise UserError(f"The last sync of {tenant.name} ran no hook, so there is nothing to compare.")
     peers = hooks.passed_elsewhere(rollout_of(report, tenant), tenant, hook)
@@ -100,7 +102,7 @@ def _containers(prefix: str, ours: Container, theirs: Container) -> Iterator[tup
 
 
 def _texts(what: str, ours: str, theirs: str) -> Iterator[tuple[str, str, str]]:
-    """Long texts are shown from just before the place where they part."""
+    """Long texts are shown from just before their first difference."""
     ours, theirs = " ".join(ours.split()), " ".join(theirs.split())
     if ours == theirs:
         return

@@ -1,4 +1,4 @@
-"""What is said, apart from where it is shown. Slack and the terminal each draw the same document.
+"""The content of a message, independent of where it is shown. Slack and the terminal draw the same document.
 
 Every string in a document is literal text. Only the span types below carry markup, so nothing that comes from a
 cluster or a user can ping, link or break out of its place.
@@ -84,6 +84,8 @@ class Attachment:
 
 @dataclass(frozen=True, slots=True)
 class Document:
+    """One message or answer."""
+
     gist: str  # the one line that a phone's notification shows
     parts: tuple[Part, ...] = ()
     attachment: Attachment | None = None

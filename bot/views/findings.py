@@ -113,8 +113,8 @@ def blind_spots(report: Report) -> list[Part]:
         if spot.coverage in _COVERAGE_WORDS:
             spots.setdefault((spot.cluster, spot.coverage), []).append(spot)
     if spots:
-        told = [_blind_spot(cluster, coverage, found) for (cluster, coverage), found in list(spots.items())[:3]]
-        parts.append(say(f"⚠️ Not seen: {name_list(told, total=len(spots))}.", aside=True))
+        entries = [_blind_spot(cluster, coverage, found) for (cluster, coverage), found in list(spots.items())[:3]]
+        parts.append(say(f"⚠️ Not seen: {name_list(entries, total=len(spots))}.", aside=True))
     return parts
 
 

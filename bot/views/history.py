@@ -25,16 +25,16 @@ Histories = Mapping[str, Sequence[ServedVersion]]
 """What each app has served, by its key, oldest first."""
 
 
-def history(customer: TenantApps, histories: Histories) -> Document:
-    gist = f"Version history of {customer.name}"
+def history(tenant_apps: TenantApps, histories: Histories) -> Document:
+    gist = f"Version history of {tenant_apps.name}"
     parts: list[Part] = [say(Strong(gist))]
-    for app in customer.apps[:_APPS]:
+    for app in tenant_apps.apps[:_APPS]:
         served = histories.get(app.key, ())
         parts.append(say(f"{app.app} {phrases.serves(app)}."))
         parts.append(say(*_lines(served)) if served else say("No version is on record for it yet.", aside=True))
         if len(served) > _CHANGES:
             parts.append(say(f"{phrases.counted(len(served) - _CHANGES, 'earlier version')} left out.", aside=True))
-    if rest := customer.apps[_APPS:]:
+    if rest := tenant_apps.apps[_APPS:]:
         parts.append(say(f"Its other apps: {phrases.name_list([app.app for app in rest])}."))
     return Document(gist, tuple(parts))
 

@@ -10,7 +10,7 @@ def of_others(report: Report, tenant: Tenant) -> set[tuple[str, str]]:
     return {(hook.namespace, hook.name) for other in others for hook in other.hooks}
 
 
-def most_telling(tenant: Tenant) -> HookView | None:
+def most_relevant(tenant: Tenant) -> HookView | None:
     """The hook that a finding names, else one that failed, else one that runs, else the last."""
     named = {finding.object for finding in tenant.findings}
     return max(
@@ -41,7 +41,7 @@ def passed_elsewhere(rollout: Rollout, tenant: Tenant, hook: HookView) -> list[t
 
 
 def passed_for(rollout: Rollout, tenant: Tenant, finding: Finding) -> list[Tenant]:
-    """Where the hook that this finding is about passed for the same revision, which points at the tenant."""
+    """Where the hook that this finding is about passed for the same revision, which suggests a fault of the tenant."""
     hook = next((h for h in tenant.hooks if finding.object == f"{h.kind}/{h.name}"), None)
     if hook is None or hook.outcome == "Succeeded":
         return []

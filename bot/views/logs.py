@@ -15,6 +15,8 @@ from bot.views.names import address
 
 @dataclass(frozen=True, slots=True)
 class Choice:
+    """The run whose log is shown, and its place among the runs of the same hook or pod."""
+
     ref: LogRef
     subject: str  # "PreSync hook Job/setup"
     word: str  # names the subject in a further request
@@ -28,7 +30,7 @@ class _Subject:
     title: str
     word: str
     phase: str
-    refs: tuple[LogRef, ...]  # the most telling one last
+    refs: tuple[LogRef, ...]  # the most relevant one last
 
 
 def saved_for(report: Report, tenant: Tenant, saved: Iterable[Log], *, unassigned: bool) -> list[Log]:
@@ -92,12 +94,12 @@ def _by_time(runs: list[LogRef], kept: Mapping[str, Log]) -> list[LogRef]:
 
 
 def _subjects(tenant: Tenant, saved: list[Log]) -> list[_Subject]:
-    """The hooks, and the pods that findings quote: those in trouble first."""
+    """The hooks, and the pods that findings quote: the failing ones first."""
     quoted = [finding.log for finding in tenant.findings if finding.log]
-    telling = hooks.most_telling(tenant)
+    relevant = hooks.most_relevant(tenant)
     subjects: list[_Subject] = []
     latest_first = tenant.hooks[::-1]
-    for hook in sorted(latest_first, key=lambda hook: hook is not telling):
+    for hook in sorted(latest_first, key=lambda hook: hook is not relevant):
         place = (hook.namespace, hooks.stem(hook.name))
         known = [*(log.ref for log in saved), *reversed(quoted)]
         own = [ref for ref in known if (ref.namespace, hooks.stem(ref.owner)) == place]

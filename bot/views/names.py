@@ -1,7 +1,7 @@
 """Finds the set or tenant that a person means.
 
 An exact name always beats a part of one. Only what is in the report can be found or suggested, so a report that was
-narrowed to an audience gives nothing else away.
+narrowed for its readers gives nothing else away.
 """
 
 from collections import Counter
@@ -52,7 +52,7 @@ def find(report: Report, name: str) -> Target:
     return _find(report, name, [rollout for rollout in report.rollouts if rollout.kind is Kind.APPLICATION_SET])
 
 
-def find_customer(report: Report, name: str) -> TenantApps:
+def find_tenant(report: Report, name: str) -> TenantApps:
     """Like `find`, but never a set."""
     found = _find(report, name, [])
     assert isinstance(found, TenantApps)
@@ -60,12 +60,12 @@ def find_customer(report: Report, name: str) -> TenantApps:
 
 
 def find_app(report: Report, name: str) -> Tenant:
-    """Exactly one app. Of a customer's several apps it takes the one in trouble, if only one is."""
-    apps = find_customer(report, name).apps
-    troubled = [app for app in apps if app.findings]
-    if len(apps) == 1 or len(troubled) == 1:
-        return (troubled or apps)[0]
-    raise _ambiguous(name, _app_names(report, troubled or apps))
+    """Exactly one app. Of a tenant's several apps it takes the one in trouble, if only one is."""
+    apps = find_tenant(report, name).apps
+    failing = [app for app in apps if app.findings]
+    if len(apps) == 1 or len(failing) == 1:
+        return (failing or apps)[0]
+    raise _ambiguous(name, _app_names(report, failing or apps))
 
 
 def find_exactly(report: Report, name: str) -> Target:
@@ -120,7 +120,7 @@ def _find(report: Report, name: str, sets: Sequence[Rollout]) -> Target:
     fits: tuple[Callable[[Tenant], bool], ...] = (lambda t: t.name.lower() == word, lambda t: t.namespace == word)
     for fit in fits:
         if apps := [tenant for tenant in tenants if fit(tenant)]:
-            return _one_customer(report, name, apps)
+            return _one_tenant(report, name, apps)
     some_sets = [rollout for rollout in sets if word in rollout.name]
     apps = [t for t in tenants if word in t.app or word in t.name.lower() or word in t.namespace]
     # Apps are usually named after their set, so a part of the set's name is a part of theirs as well.
@@ -131,7 +131,7 @@ def _find(report: Report, name: str, sets: Sequence[Rollout]) -> Target:
     if some_sets:
         raise _ambiguous(name, _set_names(sets, some_sets) + sorted({app.name for app in apps}))
     if apps:
-        return _one_customer(report, name, apps)
+        return _one_tenant(report, name, apps)
     raise _unknown(name, noun, sets, list(report.tenants()))
 
 
@@ -163,10 +163,10 @@ def _without(word: str, prefixes: Iterable[str]) -> str:
     return next((word.removeprefix(prefix) for prefix in prefixes if word.startswith(prefix)), word)
 
 
-def _one_customer(report: Report, name: str, apps: Sequence[Tenant]) -> TenantApps:
-    customers = {app.name.lower(): app.name for app in apps}
-    if len(customers) > 1:
-        raise _ambiguous(name, sorted(customers.values()))
+def _one_tenant(report: Report, name: str, apps: Sequence[Tenant]) -> TenantApps:
+    tenant_names = {app.name.lower(): app.name for app in apps}
+    if len(tenant_names) > 1:
+        raise _ambiguous(name, sorted(tenant_names.values()))
     return TenantApps(apps[0].name, tuple(apps))
 
 

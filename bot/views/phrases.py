@@ -123,8 +123,8 @@ def still_serves(tenant: Tenant) -> str:
     return f"{tenant.name} {serves(tenant, still=tenant.verdict is Verdict.BEHIND)}."
 
 
-def only_odd(tenant: Tenant) -> bool:
-    """Something is amiss, such as being left behind, but nothing failed and no rollout is under way for it."""
+def has_only_notices(tenant: Tenant) -> bool:
+    """Whether it has notices, such as being left behind, while nothing failed and no rollout is under way for it."""
     noticed = {finding.severity for finding in tenant.findings} == {Severity.NOTICE}
     return noticed and tenant.progress in (Progress.STUCK, Progress.DONE)
 

@@ -7,7 +7,7 @@ from bot.views import findings, phrases
 from bot.views.document import Button, Buttons, Document, Part, Strong, remark, say
 from bot.views.names import Target, TenantApps, address, rollouts_of
 from bot.views.versions import csv_button
-from bot.views.why import explain_customer, explain_rollout
+from bot.views.why import explain_rollout, explain_tenant
 
 NOTHING_WATCHED = "No ApplicationSet is being watched."
 
@@ -15,7 +15,7 @@ NOTHING_WATCHED = "No ApplicationSet is being watched."
 def status(report: Report, target: Target | None = None, *, argocd_url: str = "", limit: int = 10) -> Document:
     """One set, one tenant, or the fleet with at most `limit` of its sets named in each list."""
     if isinstance(target, TenantApps):
-        return explain_customer(report, target, argocd_url)
+        return explain_tenant(report, target, argocd_url)
     if target is not None:
         return explain_rollout(report, target, argocd_url, depth=1)
     if len(report.rollouts) == 1:

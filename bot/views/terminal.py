@@ -2,11 +2,12 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from bot.views.document import Buttons, Code, Document, Link, Mention, Moment, Paragraph, Part, Span, Strong, Table
 
-# Controls, and the invisible characters that reorder or hide text. Tab and newline are dealt with where they occur.
+# Controls, and the invisible characters that reorder or hide text. Tabs and newlines are allowed.
 _UNSAFE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u206f\ufeff\ud800-\udfff"
     "\U000e0000-\U000e007f]"
@@ -62,17 +63,22 @@ def _span(span: Span, color: bool) -> str:
         return clock(span.at)
     if isinstance(span, Mention):
         return f"@{one_line(span.id)}"
-    return harmless(span).replace("\N{NO-BREAK SPACE}", " ")  # so that grep finds what the eye does
+    return harmless(span).replace("\N{NO-BREAK SPACE}", " ")  # A search for plain spaces should match.
 
 
 def _table(table: Table, color: bool) -> str:
     rows = [[one_line(cell) for cell in row] for row in (table.header, *table.rows)]
-    widths = [max(_width(row[at]) for row in rows if at < len(row)) for at in range(max(map(len, rows)))]
-    lines = ["  ".join(c + " " * (w - _width(c)) for c, w in zip(row, widths, strict=False)).rstrip() for row in rows]
+    lines = aligned(rows)
     return "\n".join([_styled(lines[0], _BOLD, color), *lines[1:]])
 
 
-def _width(text: str) -> int:
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """The rows as lines whose columns line up in a fixed-width font."""
+    widths = [max(width(row[at]) for row in rows if at < len(row)) for at in range(max(map(len, rows), default=0))]
+    return ["  ".join(c + " " * (w - width(c)) for c, w in zip(row, widths, strict=False)).rstrip() for row in rows]
+
+
+def width(text: str) -> int:
     if text.isascii():
         return len(text)
     return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)

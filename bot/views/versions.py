@@ -28,7 +28,7 @@ def versions(
     """Tenants by version, or one tenant's pods. `histories` dates a tenant's version better than its pods can."""
     tenants = tenants_of(report, target)
     if isinstance(target, TenantApps):
-        gist, parts = _customer(report, target, histories or {}, limit)
+        gist, parts = _one_tenant(report, target, histories or {}, limit)
     else:
         gist, parts = _fleet(report, target, tenants, limit)
     if csv:
@@ -113,9 +113,9 @@ def _revisions(tenants: Sequence[Tenant]) -> list[Part]:
     return [say(*spans, aside=True)]
 
 
-def _customer(report: Report, customer: TenantApps, histories: Histories, limit: int) -> tuple[str, list[Part]]:
+def _one_tenant(report: Report, tenant_apps: TenantApps, histories: Histories, limit: int) -> tuple[str, list[Part]]:
     urgency = list(phrases.VERDICT_MARKS)
-    apps = sorted(customer.apps, key=lambda app: urgency.index(app.verdict))
+    apps = sorted(tenant_apps.apps, key=lambda app: urgency.index(app.verdict))
     shown = apps[: max(_APPS, limit // 2)]
     sentences = [_sentence(app, rollout_of(report, app), histories, len(apps) > 1) for app in shown]
     parts: list[Part] = [say(*sentence) for sentence, _ in sentences]
@@ -133,7 +133,7 @@ def _customer(report: Report, customer: TenantApps, histories: Histories, limit:
 
 
 def _sentence(tenant: Tenant, rollout: Rollout, histories: Histories, name_set: bool) -> tuple[list[Span], str]:
-    """What support can pass on, and the same without its time for the notification."""
+    """A sentence that support staff can pass on, and the same without its time for the notification."""
     seen = tenant.sight is Visibility.FULL and len(tenant.serving) == 1
     what = f"serves {phrases.version_name(tenant.serving[0][0])}" if seen else phrases.serves(tenant)
     opening = f"{f'In {rollout.name}, ' if name_set else ''}{tenant.name} {what}"
@@ -151,7 +151,7 @@ def _sentence(tenant: Tenant, rollout: Rollout, histories: Histories, name_set: 
         Progress.HELD: "waits on purpose",
         Progress.MOVING: "is rolling out",
     }.get(tenant.progress)
-    if words and not (tenant.progress is Progress.STUCK and phrases.only_odd(tenant)):
+    if words and not (tenant.progress is Progress.STUCK and phrases.has_only_notices(tenant)):
         clauses.append(f"{tenant.name} {words}{f' at step {tenant.step}' if tenant.step else ''}")
     closing = "".join(f"; {clause}" for clause in clauses) + "."
     return [opening, *since, closing], opening + closing
@@ -187,8 +187,8 @@ def _pods(workload: WorkloadView, limit: int) -> list[Part]:
         parts.append(Table(header, tuple(_pod(pod)[: len(header)] for pod in pods[:limit])))
     if rest := pods[limit:]:
         counts = Counter(f"{pod.role} {pod.version or '?'}" for pod in rest)
-        told = phrases.name_list([f"{count:,} {what}" for what, count in counts.most_common()])
-        parts.append(say(f"{phrases.counted(len(rest), 'more pod')}: {told}.", aside=True))
+        entries = phrases.name_list([f"{count:,} {what}" for what, count in counts.most_common()])
+        parts.append(say(f"{phrases.counted(len(rest), 'more pod')}: {entries}.", aside=True))
     return parts
 
 

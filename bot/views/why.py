@@ -39,9 +39,9 @@ def explain_rollout(report: Report, rollout: Rollout, argocd_url: str, *, depth:
     return Document(gist, (*parts, Buttons(tuple(buttons))))
 
 
-def explain_customer(report: Report, customer: TenantApps, argocd_url: str) -> Document:
+def explain_tenant(report: Report, tenant_apps: TenantApps, argocd_url: str) -> Document:
     urgency = list(phrases.PROGRESS_MARKS)
-    apps = sorted(customer.apps, key=lambda app: (not app.findings, urgency.index(app.progress)))
+    apps = sorted(tenant_apps.apps, key=lambda app: (not app.findings, urgency.index(app.progress)))
     parts: list[Part] = []
     for app in apps[:_APPS]:
         parts += _explain_app(report, app)
@@ -49,19 +49,19 @@ def explain_customer(report: Report, customer: TenantApps, argocd_url: str) -> D
         parts.append(say(f"Its other apps: {phrases.name_list([f'{a.app} ({a.progress})' for a in rest])}."))
     parts += findings.visibility_notes(report, apps)
     first = apps[0]
-    gist = f"{first.name} {_standing(first, rollout_of(report, first))}"
+    gist = f"{first.name} {_progress_words(first, rollout_of(report, first))}"
     if first.findings:
         gist += f". {first.findings[0].summary}"
-    buttons = [Button("Versions", f"versions {address(customer)}"), *_app_buttons(first, argocd_url)]
+    buttons = [Button("Versions", f"versions {address(tenant_apps)}"), *_app_buttons(first, argocd_url)]
     return Document(gist, (*parts, Buttons(tuple(buttons))))
 
 
 def _explain_app(report: Report, tenant: Tenant) -> list[Part]:
     rollout = rollout_of(report, tenant)
     mark = phrases.PROGRESS_MARKS[tenant.progress]
-    if phrases.only_odd(tenant):
+    if phrases.has_only_notices(tenant):
         mark = phrases.STATE_MARKS[State.ATTENTION]
-    parts: list[Part] = [say(f"{mark} ", Strong(f"{tenant.name} {_standing(tenant, rollout)}"))]
+    parts: list[Part] = [say(f"{mark} ", Strong(f"{tenant.name} {_progress_words(tenant, rollout)}"))]
     parts += findings.explain(tenant.findings, _FINDINGS_PER_APP)
     if tenant.progress is Progress.WAITING:
         parts += _waiting(tenant, rollout)
@@ -72,7 +72,7 @@ def _explain_app(report: Report, tenant: Tenant) -> list[Part]:
     return parts
 
 
-def _standing(tenant: Tenant, rollout: Rollout) -> str:
+def _progress_words(tenant: Tenant, rollout: Rollout) -> str:
     words = {
         Progress.DONE: "has the change",
         Progress.MOVING: "is rolling out",
@@ -83,7 +83,7 @@ def _standing(tenant: Tenant, rollout: Rollout) -> str:
     }[tenant.progress]
     if tenant.progress is Progress.DONE:
         words += "" if tenant.sight is Visibility.FULL else ", by Argo CD's word,"
-    elif phrases.only_odd(tenant):
+    elif phrases.has_only_notices(tenant):
         words = "needs attention"
     else:
         words += phrases.at_step(tenant.step, rollout.steps)
@@ -116,8 +116,8 @@ def _waiting(tenant: Tenant, rollout: Rollout) -> list[Part]:
 
 def _moving(tenants: Iterable[Tenant]) -> str:
     moving = [tenant for tenant in tenants if tenant.progress is Progress.MOVING]
-    told = [f"{t.name} ({t.activity})" if t.activity else t.name for t in moving[:3]]
-    return f"Rolling out now: {phrases.name_list(told, total=len(moving))}." if moving else ""
+    entries = [f"{t.name} ({t.activity})" if t.activity else t.name for t in moving[:3]]
+    return f"Rolling out now: {phrases.name_list(entries, total=len(moving))}." if moving else ""
 
 
 def _since(since: float | None, at_least: bool, now: float) -> tuple[Span, ...]:

@@ -1,7 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from bot.views.names import UnclearName, address, find, find_app, find_customer, find_exactly, nearest
+from bot.views.names import UnclearName, address, find, find_app, find_exactly, find_tenant, nearest
 from tests.views.reports import crowd, report, rollout, stuck, tenant
 
 FLEET = report(
@@ -92,5 +92,5 @@ def test_a_gate_takes_no_part_of_a_name():
 
 
 def test_an_address_finds_its_target_again():
-    for target in (*FLEET.rollouts, find_customer(FLEET, "acme"), find_customer(FLEET, "sites-acme")):
+    for target in (*FLEET.rollouts, find_tenant(FLEET, "acme"), find_tenant(FLEET, "sites-acme")):
         assert find(FLEET, address(target)) == target

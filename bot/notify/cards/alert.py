@@ -52,16 +52,16 @@ def title(incident: Incident) -> str:
 
 
 def alert(incident: Incident, message: Message) -> Document:
-    seen = incident.situation
+    situation = incident.situation
     if incident.phase is Phase.ACTIVE:
-        quote = phrases.shorten(wording.quote(seen), 140)
-        gist = f"{seen.title}.{wording.also_down(seen)} {wording.cause_line(seen)} {quote}"
-        body = card.body(seen)
+        quote = phrases.shorten(wording.quote(situation), 140)
+        gist = f"{situation.title}.{wording.also_down(situation)} {wording.cause_line(situation)} {quote}"
+        body = card.body(situation)
     else:
         gist = f"{title(incident)}. {incident.status}"
         body = [say(incident.status), *_earlier(incident)]
-        if incident.phase is Phase.MENDING and seen.strip:
-            body.insert(1, say(seen.strip, aside=True))
+        if incident.phase is Phase.MENDING and situation.strip:
+            body.insert(1, say(situation.strip, aside=True))
     parts = (_heading(incident), *body, _footer(incident, message), _buttons(incident))
     return Document(wording.gist(" ".join(f"{mark(incident)} {gist}".split())), parts)
 
@@ -71,7 +71,7 @@ def _footer(incident: Incident, message: Message) -> Paragraph:
 
 
 def attention(incident: Incident, message: Message) -> list[Span]:
-    """Who was called, who took it and who silenced it, each followed by a separator."""
+    """Who was mentioned, who acked it and who muted it, each followed by a separator."""
     spans: list[Span] = []
     if incident.ack:
         spans += ["👀 ", Mention(incident.ack.user), " is on it · " if incident.open else " took it · "]
@@ -84,23 +84,23 @@ def attention(incident: Incident, message: Message) -> list[Span]:
 
 
 def began(incident: Incident) -> tuple[Span, ...]:
-    seen = incident.situation
+    situation = incident.situation
     words = " · since " if incident.phase is Phase.ACTIVE else " · began "
-    return words, Moment(seen.since or incident.opened), " or earlier" if seen.at_least else ""
+    return words, Moment(situation.since or incident.opened), " or earlier" if situation.at_least else ""
 
 
 def _heading(incident: Incident) -> Paragraph:
-    seen = incident.situation
+    situation = incident.situation
     when = began(incident) if incident.closed is None else (" · ", Moment(incident.closed))
-    many = incident.phase is Phase.ACTIVE and incident.topic is Topic.FAULT and seen.at_fault.count > 1
-    return say(f"{mark(incident)} ", Strong(title(incident)), *when, f"\n{wording.scale([seen])}" if many else "")
+    many = incident.phase is Phase.ACTIVE and incident.topic is Topic.FAULT and situation.at_fault.count > 1
+    return say(f"{mark(incident)} ", Strong(title(incident)), *when, f"\n{wording.scale([situation])}" if many else "")
 
 
 def _earlier(incident: Incident) -> list[Part]:
-    seen = incident.situation
-    quote = wording.quote(seen)
+    situation = incident.situation
+    quote = wording.quote(situation)
     label = "Last seen" if incident.phase is Phase.UNSEEN else "Was"
-    text = f"{label}: {seen.title}. {wording.cause_line(seen)}"
+    text = f"{label}: {situation.title}. {wording.cause_line(situation)}"
     return [say(text, " " if quote else "", Code(quote) if quote else "", aside=True)]
 
 

@@ -1,4 +1,4 @@
-"""The daily digest: open incidents, who lags and since when, and tenants per version."""
+"""The digest: open incidents, who lags and since when, and tenants per version."""
 
 from collections import Counter
 from collections.abc import Sequence

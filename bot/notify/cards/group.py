@@ -12,7 +12,7 @@ from bot.views import findings, phrases
 from bot.views.document import Button, Buttons, Code, Document, Paragraph, Part, Strong, Verbatim, say
 
 _GROUPS = 4
-_SIGHT_WORDS = {Visibility.FULL: "", Visibility.HUB_ONLY: " ⚠️ Hub's view only.", Visibility.STALE: " ⚠️ Stale."}
+_VISIBILITY_WORDS = {Visibility.FULL: "", Visibility.HUB_ONLY: " ⚠️ Hub's view only.", Visibility.STALE: " ⚠️ Stale."}
 _TEAM_LINES = 3
 _PHASE_WORDS = {Phase.MENDING: "may be recovering", Phase.UNSEEN: "out of sight", Phase.RESOLVED: "resolved"}
 
@@ -56,7 +56,7 @@ def of_many(message: Message, incidents: Sequence[Incident], command: str) -> Do
 
 
 def for_team(message: Message, incidents: Sequence[Incident]) -> Document:
-    """It names nothing of the incident but the set: the cause and the failing tenant may be another customer's."""
+    """It names nothing of the incident but the set: the cause and the failing tenant may be another team's."""
     waiters = [(i, waiter) for i in incidents for waiter in i.waiters if waiter.channel == message.channel]
     waiting = [(incident, waiter) for incident, waiter in waiters if not waiter.done]
     shown = waiting or waiters
@@ -131,20 +131,21 @@ def _by_cause(incidents: Sequence[Incident]) -> list[list[Incident]]:
 
 
 def _group(group: Sequence[Incident], *, quote: bool, past: bool) -> Paragraph:
-    seen = group[0].situation
-    line = wording.cause_line(seen)
+    situation = group[0].situation
+    line = wording.cause_line(situation)
     rest = Names(tuple(incident.name for incident in group[1:4]), len(group) - 1)
     noun = f"more {_noun(group)}"
-    others = f"\n{'The same' if seen.shared else 'The same kind of trouble'} in {phrases.listed(rest, noun)}." * bool(
-        rest.count
+    others = (
+        f"\n{'The same' if situation.shared else 'The same kind of trouble'} in {phrases.listed(rest, noun)}."
+        * bool(rest.count)
     )
     if past:
-        return say(f"Was: {seen.title}. {line}{others}", aside=True)
-    log_line = phrases.shorten(wording.quote(seen), 120) if quote else ""
-    limited = _SIGHT_WORDS[seen.troubles[0].sight] if seen.troubles else ""
-    down = wording.also_down(seen)
+        return say(f"Was: {situation.title}. {line}{others}", aside=True)
+    log_line = phrases.shorten(wording.quote(situation), 120) if quote else ""
+    limited = _VISIBILITY_WORDS[situation.troubles[0].sight] if situation.troubles else ""
+    down = wording.also_down(situation)
     return say(
-        Strong(seen.title),
+        Strong(situation.title),
         f"\n{line}{down}",
         " " if log_line else "",
         Code(log_line) if log_line else "",

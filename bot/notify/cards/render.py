@@ -14,22 +14,24 @@ from bot.views.document import Button, Buttons, Document, Strong, remark, say
 _NOT_FOLLOWED = remark("This incident is no longer followed here.")
 
 
-def draw(intent: OutboxEntry, message: Message, incidents: Sequence[Incident], options: Options) -> Document:
-    """What to send for an intent, from its message and that message's incidents as they are now.
+def draw(outgoing: OutboxEntry, message: Message, incidents: Sequence[Incident], options: Options) -> Document:
+    """What to send for an outbox entry, from its message and that message's incidents as they are now.
 
-    The intent's channel is where it will be read, which is not the message's if that one cannot be posted in.
+    The entry's channel is where it will be read, which is not the message's if that one cannot be posted in.
     """
-    permissions = options.permissions(intent.channel)
-    if intent.digest is not None:
-        return _digest(intent.digest) if permissions.whole_fleet else remark("The digest is not shown here.")
-    if intent.action is not Action.REPLY:
-        return parent(message, incidents, options, intent.channel)
+    permissions = options.permissions(outgoing.channel)
+    if outgoing.digest is not None:
+        return _digest(outgoing.digest) if permissions.whole_fleet else remark("The digest is not shown here.")
+    if outgoing.action is not Action.REPLY:
+        return parent(message, incidents, options, outgoing.channel)
     visible = _visible(incidents, permissions)
     hidden = {incident.id for incident in incidents} - {incident.id for incident in visible}
-    entries = visible_entries((entry for entry in intent.news if entry.incident not in hidden), permissions, incidents)
+    entries = visible_entries(
+        (entry for entry in outgoing.news if entry.incident not in hidden), permissions, incidents
+    )
     if hidden and not entries:
         return _NOT_FOLLOWED
-    return replies.reply(replace(intent, news=entries), message, visible)
+    return replies.reply(replace(outgoing, news=entries), message, visible)
 
 
 def parent(message: Message, incidents: Sequence[Incident], options: Options, channel: str) -> Document:

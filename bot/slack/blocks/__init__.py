@@ -1,7 +1,7 @@
 """Draws a document as a Slack message.
 
 Text goes into rich-text elements, which Slack shows literally: mrkdwn has no escape for backticks or asterisks.
-Any document fits Slack's limits. The longest parts give way first, so that a huge log cannot push out the next
+Any document fits Slack's limits. The longest parts are cut first, so that a huge log cannot push out the next
 step or the buttons, and every cut is marked.
 """
 
@@ -16,10 +16,10 @@ from bot.slack.blocks._escaping import (
     clip,
     clip_escaped,
     is_web_address,
+    plain_text,
     printable,
+    sanitized,
     size,
-    vetted,
-    words_of,
 )
 from bot.slack.blocks._tables import lay_out
 from bot.views.document import (
@@ -40,16 +40,16 @@ from bot.views.document import (
 Json = dict[str, Any]
 _Text = Paragraph | Verbatim
 
-_MOST_BLOCKS = 50
-_MOST_TEXT = 11_000  # Slack refuses blocks with about 13,200 characters in all; the rest is for buttons
-_MOST_PLAIN_TEXT = 3_900  # longer text is refused in an edit, and split into several messages in a post
-_MOST_BUTTONS = 25
+_MAX_BLOCKS = 50
+_MAX_TEXT = 11_000  # Slack refuses blocks with about 13,200 characters in all; the rest is for buttons
+_MAX_PLAIN_TEXT = 3_900  # longer text is refused in an edit, and split into several messages in a post
+_MAX_BUTTONS = 25
 _LONGEST_ASIDE = 3_000
 _LONGEST_GIST = 500
 _LONGEST_LABEL = 75
 _LONGEST_WORDS = 2_000
 _CUT = " … [cut to fit Slack]"
-_INERT = {"parse": "none", "unfurl_links": False, "unfurl_media": False}
+_NO_AUTO_FORMAT = {"parse": "none", "unfurl_links": False, "unfurl_media": False}
 # What mrkdwn would read as a style, a quote or an emoji.
 _STYLING = re.compile(r"[*~`]|(?<![^\W_])_|:[\w+-]+:|^>", re.MULTILINE)
 
@@ -57,19 +57,19 @@ _STYLING = re.compile(r"[*~`]|(?<![^\W_])_|:[\w+-]+:|^>", re.MULTILINE)
 def render(document: Document) -> Json:
     """The arguments of a post, an edit or a response that shows this document."""
     parts = _bounded(_drawable(document))
-    fitted = iter(_share_out([part for part in parts if not isinstance(part, Buttons)], _MOST_TEXT))
+    fitted = iter(_fit([part for part in parts if not isinstance(part, Buttons)], _MAX_TEXT))
     blocks = [_actions(part) if isinstance(part, Buttons) else _block(next(fitted)) for part in parts]
-    return {"text": clip_escaped(_gist(document), _LONGEST_GIST), "blocks": blocks, "mrkdwn": False} | _INERT
+    return {"text": clip_escaped(_gist(document), _LONGEST_GIST), "blocks": blocks, "mrkdwn": False} | _NO_AUTO_FORMAT
 
 
 def render_plain(document: Document) -> Json:
     """The same without blocks, for when Slack refuses them. Mentions still notify; buttons are left out."""
     parts = [part for part in _bounded(_drawable(document)) if not isinstance(part, Buttons)]
-    room = _MOST_PLAIN_TEXT
-    # How much escaping adds is known only afterwards. With no room, fifty marks of a cut still fit.
-    while size(text := "\n".join(map(_plain, _share_out(parts, room)))) > _MOST_PLAIN_TEXT:
+    room = _MAX_PLAIN_TEXT
+    # Escaping adds an unknown amount. The loop ends, because fifty parts that are cut to nothing still fit.
+    while size(text := "\n".join(map(_plain, _fit(parts, room)))) > _MAX_PLAIN_TEXT:
         room = room * 3 // 4
-    return {"text": text or clip_escaped(_gist(document), _LONGEST_GIST), "blocks": []} | _INERT
+    return {"text": text or clip_escaped(_gist(document), _LONGEST_GIST), "blocks": []} | _NO_AUTO_FORMAT
 
 
 def _gist(document: Document) -> str:
@@ -77,36 +77,36 @@ def _gist(document: Document) -> str:
 
 
 def _drawable(document: Document) -> list[_Text | Buttons]:
-    """Vetted parts, none empty."""
+    """Sanitized parts, none empty."""
     parts: list[_Text | Buttons] = []
-    room = _MOST_BUTTONS
+    room = _MAX_BUTTONS
     for part in chain.from_iterable(lay_out(part) if isinstance(part, Table) else [part] for part in document.parts):
         if isinstance(part, Buttons):
-            if buttons := tuple(filter(_works, part.buttons))[:room]:
+            if buttons := tuple(filter(_is_valid, part.buttons))[:room]:
                 parts.append(Buttons(buttons))
                 room -= len(buttons)
         elif isinstance(part, Verbatim):
             if part.text.strip():
                 parts.append(Verbatim(printable(part.text).strip("\n")))
         else:
-            spans = [span for span in map(vetted, part.spans) if words_of(span)]
-            if any(words_of(span).strip() for span in spans):
+            spans = [span for span in map(sanitized, part.spans) if plain_text(span)]
+            if any(plain_text(span).strip() for span in spans):
                 if isinstance(last := spans[-1], str):
                     spans[-1] = last.rstrip("\n") or " "
                 parts.append(Paragraph(tuple(spans), part.aside))
     return parts or [Paragraph((_gist(document),))]
 
 
-def _works(button: Button) -> bool:
-    """Words cannot be cut to fit: they would ask for something else."""
+def _is_valid(button: Button) -> bool:
+    """A button whose command is too long is dropped, because a shortened command would ask for something else."""
     if not button.label.strip():
         return False
     return is_web_address(button.url) if button.url else 0 < size(printable(button.words)) <= _LONGEST_WORDS
 
 
 def _bounded(parts: list[_Text | Buttons]) -> list[_Text | Buttons]:
-    """No more parts than blocks. Paragraphs in a row are joined first; then the middle goes."""
-    if len(parts) <= _MOST_BLOCKS:
+    """Keeps within Slack's limit on blocks by joining consecutive paragraphs, and then by dropping the middle."""
+    if len(parts) <= _MAX_BLOCKS:
         return parts
     runs: list[list[Span] | Verbatim | Buttons] = []
     for part in parts:
@@ -117,12 +117,12 @@ def _bounded(parts: list[_Text | Buttons]) -> list[_Text | Buttons]:
         else:
             runs.append(list(part.spans))
     parts = [Paragraph(tuple(run)) if isinstance(run, list) else run for run in runs]
-    if len(parts) <= _MOST_BLOCKS:
+    if len(parts) <= _MAX_BLOCKS:
         return parts
-    return [*parts[: _MOST_BLOCKS - 4], Paragraph((_CUT.strip(),), aside=True), *parts[-3:]]
+    return [*parts[: _MAX_BLOCKS - 4], Paragraph((_CUT.strip(),), aside=True), *parts[-3:]]
 
 
-def _share_out(parts: list[_Text], room: int) -> list[_Text]:
+def _fit(parts: list[_Text], room: int) -> list[_Text]:
     """Small parts stay whole, and the large ones share what is left equally."""
     sizes = [size(part.text) if isinstance(part, Verbatim) else sum(map(_span_size, part.spans)) for part in parts]
     fitted = list(parts)
@@ -135,8 +135,8 @@ def _share_out(parts: list[_Text], room: int) -> list[_Text]:
 
 
 def _span_size(span: Span) -> int:
-    """The larger of its two forms. No span is free, which bounds their number."""
-    return max(size(as_mrkdwn(span)), size(words_of(span))) + 2
+    """The size of its larger form. Every span costs at least two, which limits their number."""
+    return max(size(as_mrkdwn(span)), size(plain_text(span))) + 2
 
 
 def _shortened(part: _Text, room: int) -> _Text:
@@ -145,7 +145,7 @@ def _shortened(part: _Text, room: int) -> _Text:
     spans: list[Span] = []
     for span in part.spans:
         if _span_size(span) > room:
-            if not isinstance(span, Moment | Mention) and (start := _start(words_of(span), room)):
+            if not isinstance(span, Moment | Mention) and (start := _start(plain_text(span), room)):
                 spans.append(start)
             break
         spans.append(span)
@@ -164,7 +164,7 @@ def _block(part: _Text) -> Json:
     if isinstance(part, Verbatim):
         return _rich_text("rich_text_preformatted", [{"type": "text", "text": part.text}])
     # Only a context block is drawn small, and it takes no rich text.
-    if part.aside and not _STYLING.search("".join(map(words_of, part.spans))):
+    if part.aside and not _STYLING.search("".join(map(plain_text, part.spans))):
         text = "".join(_small(span) for span in part.spans)
         if size(text) <= _LONGEST_ASIDE:
             return {"type": "context", "elements": [{"type": "mrkdwn", "text": text, "verbatim": True}]}
@@ -188,7 +188,7 @@ def _element(span: Span) -> Json:
         case Link(text, url):
             return {"type": "link", "text": text, "url": url}
         case Moment(at):
-            return {"type": "date", "timestamp": int(at), "format": DATE_FORMAT, "fallback": words_of(span)}
+            return {"type": "date", "timestamp": int(at), "format": DATE_FORMAT, "fallback": plain_text(span)}
         case Mention("here"):
             return {"type": "broadcast", "range": "here"}
         case Mention(who) if who.startswith("S"):
@@ -212,10 +212,10 @@ def _buttons(buttons: Iterable[Button]) -> Iterator[Json]:
 
 def _plain(part: _Text) -> str:
     if isinstance(part, Verbatim):
-        return f"```\n{_unticked(as_mrkdwn(part.text))}\n```"
-    return _unticked("".join(map(as_mrkdwn, part.spans)))
+        return f"```\n{_without_backticks(as_mrkdwn(part.text))}\n```"
+    return _without_backticks("".join(map(as_mrkdwn, part.spans)))
 
 
-def _unticked(text: str) -> str:
+def _without_backticks(text: str) -> str:
     """Three backticks would open or close a fence."""
     return text.replace("`", "\N{MODIFIER LETTER GRAVE ACCENT}")

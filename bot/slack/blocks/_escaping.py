@@ -49,7 +49,7 @@ def is_web_address(url: str) -> bool:
     return parts.scheme in ("http", "https") and bool(parts.netloc)
 
 
-def vetted(span: Span) -> Span:
+def sanitized(span: Span) -> Span:
     """The span with printable text. A link, time or mention that Slack would refuse becomes plain words."""
     match span:
         case Strong(text) | Code(text):
@@ -63,8 +63,8 @@ def vetted(span: Span) -> Span:
     return printable(span)
 
 
-def words_of(span: Span) -> str:
-    """A vetted span where there is no markup at all."""
+def plain_text(span: Span) -> str:
+    """A sanitized span where there is no markup at all."""
     match span:
         case Strong(text) | Code(text) | Link(text):
             return text
@@ -76,14 +76,14 @@ def words_of(span: Span) -> str:
 
 
 def as_mrkdwn(span: Span) -> str:
-    """A vetted span in mrkdwn. It cannot ping or link by its text, but `*`, `_` and `~` have no escape."""
+    """A sanitized span in mrkdwn. It cannot ping or link by its text, but `*`, `_` and `~` have no escape."""
     match span:
         case Link(text, url):
             return f"<{escape(url)}|{escape(' '.join(text.split()))}>"
         case Moment(at):
-            return f"<!date^{int(at)}^{DATE_FORMAT}|{words_of(span)}>"
+            return f"<!date^{int(at)}^{DATE_FORMAT}|{plain_text(span)}>"
         case Mention("here"):
             return "<!here>"
         case Mention(who):
             return f"<!subteam^{who}>" if who.startswith("S") else f"<@{who}>"
-    return escape(words_of(span))
+    return escape(plain_text(span))

@@ -1,21 +1,21 @@
 """Tables for a phone, where a code block wraps at about 40 columns and cannot be scrolled."""
 
-import unicodedata
 from collections.abc import Sequence
 
 from bot.slack.blocks._escaping import clip, printable
 from bot.views.document import Paragraph, Span, Strong, Table, Verbatim, say
+from bot.views.terminal import aligned, width
 
 Column = tuple[str, ...]  # the heading, then the cells
 
 _PHONE_COLUMNS = 40
-_GAP = "  "
+_GAP = 2
 _BLANK = ("", "-")
 _LONGEST_CELL = 500
 
 
 def lay_out(table: Table) -> list[Paragraph | Verbatim]:
-    """Aligned columns, if need be without those that say the same in every row; else each cell beside its heading."""
+    """Aligns the columns if they fit, leaving out constant ones if it must. Otherwise each cell gets its heading."""
     count = max(map(len, (table.header, *table.rows)))
     lines = ([*map(_cell, row), *[""] * (count - len(row))] for row in (table.header, *table.rows))
     columns = [column for column in zip(*lines, strict=True) if any(cell not in _BLANK for cell in column[1:])]
@@ -41,26 +41,16 @@ def _named(heading: str, cell: str) -> str:
 
 
 def _fits(columns: Sequence[Column]) -> bool:
-    return sum(_column_width(column) + len(_GAP) for column in columns) <= _PHONE_COLUMNS + len(_GAP)
+    return sum(_column_width(column) + _GAP for column in columns) <= _PHONE_COLUMNS + _GAP
 
 
 def _aligned(columns: Sequence[Column]) -> Verbatim:
-    widths = map(_column_width, columns)
-    padded = (
-        [cell + " " * (width - _width(cell)) for cell in column] for column, width in zip(columns, widths, strict=True)
-    )
-    return Verbatim("\n".join(_GAP.join(line).rstrip() for line in zip(*padded, strict=True)))
+    return Verbatim("\n".join(aligned(list(zip(*columns, strict=True)))))
 
 
 def _column_width(column: Column) -> int:
-    return max(map(_width, column))
+    return max(map(width, column))
 
 
 def _cell(text: str) -> str:
     return clip(" ".join(printable(text).split()), _LONGEST_CELL)
-
-
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)

@@ -22,7 +22,7 @@ from bot.slack.options import ANYWHERE, ChatOptions
 from bot.views import events, logs
 
 _ABOUT_VERSIONS = frozenset({Verb.VERSIONS, Verb.HISTORY, Verb.HELP})
-_HOLD_LOGS = frozenset({Verb.LOGS, Verb.COMPARE, Verb.SNAPSHOT})
+_SHOW_LOGS = frozenset({Verb.LOGS, Verb.COMPARE, Verb.SNAPSHOT})
 _ABOUT_WHOLE_SETS = frozenset({Verb.TIMELINE, Verb.SNAPSHOT, Verb.ACK, Verb.SNOOZE})
 
 
@@ -34,7 +34,7 @@ def refusal(permissions: Permissions, verb: Verb) -> str:
     """Why these readers may not use this verb; empty if they may."""
     if permissions.versions_only and verb not in _ABOUT_VERSIONS:
         return "This channel is limited to versions. Ask for versions or history."
-    if not permissions.logs and verb in _HOLD_LOGS:
+    if not permissions.logs and verb in _SHOW_LOGS:
         return "Logs are limited to some channels and people. Ask in a channel that has them."
     if not permissions.whole_sets and verb in _ABOUT_WHOLE_SETS:
         return f"This channel is limited to some tenants, and {verb} is about all of a set. Ask for status or why."

@@ -1,4 +1,4 @@
-"""A question with its setting, and the sets, tenants and incidents that it means."""
+"""A parsed question with its surroundings, and the sets, tenants and incidents that it refers to."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -21,7 +21,10 @@ from bot.views.names import Target, TenantApps, UnclearName
 
 @dataclass(frozen=True, slots=True)
 class Sources:
-    """Each may be called from any thread. The two readers raise LogUnavailable or UserError."""
+    """Where commands get their data. Each may be called from any thread.
+
+    The two readers raise LogUnavailable or UserError.
+    """
 
     report: Callable[[], Report | None]  # None until the first one
     archive: Repository
@@ -31,6 +34,8 @@ class Sources:
 
 @dataclass(frozen=True, slots=True)
 class CommandContext:
+    """What every command gets. It resolves the question's words among what its readers may see."""
+
     request: Request
     question: Question
     visible: Visible
@@ -44,7 +49,7 @@ class CommandContext:
         return self.visible.report
 
     @property
-    def archive(self) -> Repository:
+    def repository(self) -> Repository:
         return self.sources.archive
 
     def has(self, *words: str) -> bool:
@@ -95,11 +100,11 @@ class CommandContext:
         if isinstance(target, TenantApps):
             return self._in_thread(target) or names.find_app(self.report, name)
         tenants = names.tenants_of(self.report, target)
-        troubled = [tenant for tenant in tenants if tenant.findings]
-        if len(troubled or tenants) == 1:
-            return (troubled or tenants)[0]
-        choices = [tenant.app for tenant in troubled or tenants]
-        raise UnclearName(f"Name a tenant. {_offer(choices, bool(troubled))}".strip(), choices)
+        failing = [tenant for tenant in tenants if tenant.findings]
+        if len(failing or tenants) == 1:
+            return (failing or tenants)[0]
+        choices = [tenant.app for tenant in failing or tenants]
+        raise UnclearName(f"Name a tenant. {_offer(choices, bool(failing))}".strip(), choices)
 
     def at_fault(self, incidents: Sequence[Incident]) -> Tenant | None:
         """The first that is still in trouble, else the first that was."""
@@ -109,7 +114,7 @@ class CommandContext:
 
     def incident_by_id(self) -> Incident | None:
         words = self.question.words[:5]
-        found = (self.archive.incident(word) or self.archive.incident(word.upper()) for word in words)
+        found = (self.repository.incident(word) or self.repository.incident(word.upper()) for word in words)
         return next(iter(self.visible.incidents(filter(None, found))), None)
 
     def incidents(self, *, closed_too: bool) -> list[Incident]:
@@ -119,16 +124,16 @@ class CommandContext:
         name = self.name()
         if not name and self.thread:
             return list(self.thread)
-        found = self._about(name, [incident for incident in self.archive.incidents() if incident.open])
+        found = self._about(name, [incident for incident in self.repository.incidents() if incident.open])
         if not found and closed_too:
-            found = self._about(name, self.archive.closed_incidents(name))[:1]
+            found = self._about(name, self.repository.closed_incidents(name))[:1]
         if not found:
             raise self._no_incident(name, closed_too)
-        # A calm notice may stand beside a set's alarm, and it is the alarm that people mean.
+        # A set may have a notice open beside its alert, and people mean the alert.
         found = [incident for incident in found if not incident.calm] or found
-        # Under a message that is about something else, or about nothing I know, the only one is just a guess.
+        # In the thread of some other message, taking the only open incident would be a guess.
         elsewhere = not name and (
-            self.request.in_thread or (self.request.way is Trigger.BUTTON and self.request.parent)
+            self.request.in_thread or (self.request.trigger is Trigger.BUTTON and self.request.parent)
         )
         if len(found) > 1 or elsewhere:
             raise which_incident(found)
@@ -136,7 +141,7 @@ class CommandContext:
 
     def _about(self, name: str, incidents: Sequence[Incident]) -> list[Incident]:
         shown = self.visible.incidents(incidents)
-        # By its own name first: an incident outlives its set.
+        # The incident's own name is tried first, because its set may have been deleted.
         if not name or (called := [incident for incident in shown if incident.name.lower() == name]):
             return called if name else shown
         try:
@@ -154,9 +159,9 @@ class CommandContext:
             return UnclearName(f"No incident has the id '{phrases.shorten(name, 80)}'. {unclear}", unclear.choices)
         return UserError(f"{name} has no incident on record." if closed_too else f"{name} has no open incident.")
 
-    def _in_thread(self, customer: TenantApps) -> Tenant | None:
-        """Of a customer's apps in several sets, the one in the thread's."""
-        apps = [app for app in customer.apps if any(app.rollout == incident.rollout for incident in self.thread)]
+    def _in_thread(self, tenant_apps: TenantApps) -> Tenant | None:
+        """Of a tenant's apps in several sets, the one in the thread's."""
+        apps = [app for app in tenant_apps.apps if any(app.rollout == incident.rollout for incident in self.thread)]
         return apps[0] if len(apps) == 1 else None
 
 
@@ -172,5 +177,5 @@ def which_incident(incidents: Sequence[Incident]) -> UnclearName:
     return UnclearName(f"Name an incident: {listed}.", [i.name if by_name else i.id for i in incidents])
 
 
-def _offer(choices: Sequence[str], troubled: bool) -> str:
-    return f"{'In trouble now' if troubled else 'Known'}: {phrases.name_list(choices)}." if choices else ""
+def _offer(choices: Sequence[str], failing: bool) -> str:
+    return f"{'In trouble now' if failing else 'Known'}: {phrases.name_list(choices)}." if choices else ""

@@ -36,7 +36,7 @@ def logs(context: CommandContext) -> Document:
 def events(context: CommandContext) -> Document:
     tenant = context.tenant()
     try:
-        found = context.visible.events_of(tenant, context.archive.logs(), context.sources.read_events)
+        found = context.visible.events_of(tenant, context.repository.logs(), context.sources.read_events)
     except LogUnavailable as cause:
         raise UserError(f"The events of {tenant.name} cannot be read: {cause}") from None
     return events_view.events(tenant, found, context.now)
@@ -50,7 +50,7 @@ def compare(context: CommandContext) -> Document:
 
 def snapshot(context: CommandContext) -> Document:
     incident = context.incidents(closed_too=True)[0]
-    files = context.archive.snapshot(incident.id)
+    files = context.repository.snapshot(incident.id)
     if not files:
         raise UserError(f"No snapshot is kept for incident {incident.id}. Take one now with: stepwatch snapshot DIR")
     folder, packed = f"snapshot-{incident.id}", io.BytesIO()
@@ -80,7 +80,7 @@ def _take_attempt(context: CommandContext) -> tuple[CommandContext, int | None]:
 
 
 def _past_incident(context: CommandContext) -> Incident | None:
-    """After the fix the hook passes, and its new log is not what a post-mortem is after."""
+    """A closed incident is answered from its own logs, because the hook's newest log is that of the fix."""
     if incident := context.incident_by_id():
         return incident
     if context.name() or any(incident.open for incident in context.thread):
@@ -94,7 +94,7 @@ def _quoted_log(context: CommandContext, incident: Incident, attempt: int | None
     if not 1 <= number <= count:
         raise UserError(f"Incident {incident.id} has {phrases.counted(count, 'log')} that can be shown here.")
     ref = incident.logs[number - 1]
-    saved = next((log for log in context.archive.logs() if log.ref == ref), None)
+    saved = next((log for log in context.repository.logs() if log.ref == ref), None)
     choice = logs_view.Choice(ref, f"{ref.owner or ref.pod} in {ref.namespace}", ref.container, number, count, saved)
     # The tenant may be gone by now, and the view needs only its names.
     tenant = Tenant(incident.id, "", f"Incident {incident.id}", incident.rollout)
@@ -118,7 +118,7 @@ def _tenant_and_hook(context: CommandContext) -> tuple[Tenant, str]:
 
 
 def _saved(context: CommandContext, tenant: Tenant) -> list[Log]:
-    return context.visible.logs_of(tenant, context.archive.logs())
+    return context.visible.logs_of(tenant, context.repository.logs())
 
 
 def _of_this_change(tenant: Tenant, kept: list[Log]) -> list[Log]:
@@ -159,7 +159,7 @@ def _shown(context: CommandContext, tenant: Tenant, choice: logs_view.Choice, as
 
 def _text(context: CommandContext, ref: LogRef) -> str:
     try:
-        saved = context.archive.log_text(ref)
+        saved = context.repository.log_text(ref)
     except StoreUnavailable:
         saved = None
     return context.sources.read_log(ref) if saved is None else saved

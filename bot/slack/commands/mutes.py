@@ -24,7 +24,7 @@ def ack(context: CommandContext) -> Document:
     request, incidents = context.request, _open_incidents(context)
     before = {incident.ack.user for incident in incidents if incident.ack} - {request.user}
     for incident in incidents:
-        context.archive.ack(Ack(incident.id, request.user, context.now, request.user_name))
+        context.repository.ack(Ack(incident.id, request.user, context.now, request.user_name))
     # As text: a mention would page the one who was relieved.
     note = " Someone else had it before." if before else ""
     what = _titles(incidents)
@@ -35,19 +35,19 @@ def snooze(context: CommandContext) -> Document:
     before, seconds, after = _around_duration(context)
     if seconds is None and re.search(r"\b(?:until|till|tomorrow|forever)\b", " ".join(before).lower()):
         raise UserError("Say for how long, like this: snooze 2h")
-    incidents = _open_incidents(_naming(context, before))
+    incidents = _open_incidents(_with_names_from(context, before))
     until = context.now + (seconds or _USUAL_SNOOZE)
     for incident in incidents:
-        context.archive.mute(_mute(context, MuteScope.INCIDENT, incident.id, incident.name, until, after))
+        context.repository.mute(_mute(context, MuteScope.INCIDENT, incident.id, incident.name, until, after))
     undo = f"unmute {incidents[0].id}" if len(incidents) == 1 else ""
-    return _quieted(context, "snoozed", _titles(incidents), until, after, undo)
+    return _confirmation(context, "snoozed", _titles(incidents), until, after, undo)
 
 
 def mute(context: CommandContext) -> Document:
     before, seconds, after = _around_duration(context)
-    named = _naming(context, before)
+    named = _with_names_from(context, before)
     if not named.question.words and after:
-        named, after = _naming(context, after[:1]), after[1:]
+        named, after = _with_names_from(context, after[:1]), after[1:]
         if context.thread and not context.visible.names.issuperset(named.question.words):
             return snooze(context)
     if not named.question.words:
@@ -55,14 +55,14 @@ def mute(context: CommandContext) -> Document:
             return snooze(context)
         raise UserError("Name a set or a tenant, and a time: mute tenant-b 2h database move")
     target = names.find(context.report, named.name() or named.question.words[0])
-    scope, keys = _mutable(target)
+    scope, keys = _mute_targets(target)
     if seconds is None:
         times = tuple(Button(time, f"mute {names.address(target)} {time}") for time in ("1h", "4h", "1d", "1w"))
         text = f"For how long? Choose, or say it like this: mute {target.name} 2h [reason]"
         return Document(text, (say(text), Buttons(times)))
     for key in keys:
-        context.archive.mute(_mute(context, scope, key, target.name, context.now + seconds, after))
-    return _quieted(context, "muted", target.name, context.now + seconds, after, f"unmute {names.address(target)}")
+        context.repository.mute(_mute(context, scope, key, target.name, context.now + seconds, after))
+    return _confirmation(context, "muted", target.name, context.now + seconds, after, f"unmute {names.address(target)}")
 
 
 def unmute(context: CommandContext) -> Document:
@@ -73,10 +73,10 @@ def unmute(context: CommandContext) -> Document:
         if keys.isdisjoint(entry.key for entry in muted):
             keys = {incident.mute.key for incident in incidents if incident.mute}
     elif name:
-        # By the name it was muted under first: the set or tenant may be gone.
+        # The name that it was muted under is tried first, because the set or tenant may have been deleted.
         keys = {entry.key for entry in muted if entry.name.lower() == name}
         if not keys:
-            scope, targets = _mutable(names.find(context.report, name))
+            scope, targets = _mute_targets(names.find(context.report, name))
             keys = {mute_key(scope, target) for target in targets}
     elif muted:
         choices = list(dict.fromkeys(entry.name for entry in muted))
@@ -87,7 +87,7 @@ def unmute(context: CommandContext) -> Document:
     if not lifted:
         raise UserError(f"{_titles(incidents) or name} has no mute of its own. Ask for mutes to see all.")
     for entry in lifted:
-        context.archive.unmute(entry.key)
+        context.repository.unmute(entry.key)
     what = phrases.name_list(list(dict.fromkeys(entry.name for entry in lifted)))
     return Document(f"Unmuted: {what}", (say("🔔 ", Mention(context.request.user), " unmuted ", Strong(what), "."),))
 
@@ -97,7 +97,7 @@ def mutes(context: CommandContext) -> Document:
 
 
 def _mutes(context: CommandContext) -> list[Mute]:
-    return context.visible.mutes(context.archive.mutes().values(), context.archive.incidents())
+    return context.visible.mutes(context.repository.mutes().values(), context.repository.incidents())
 
 
 def _open_incidents(context: CommandContext) -> list[Incident]:
@@ -111,7 +111,7 @@ def _titles(incidents: list[Incident]) -> str:
     return phrases.name_list(list(dict.fromkeys(incident.name for incident in incidents)))
 
 
-def _mutable(target: Target) -> tuple[MuteScope, list[str]]:
+def _mute_targets(target: Target) -> tuple[MuteScope, list[str]]:
     if isinstance(target, Rollout):
         return MuteScope.SET, [target.key]
     return MuteScope.TENANT, [app.key for app in target.apps]
@@ -122,7 +122,7 @@ def _around_duration(context: CommandContext) -> tuple[tuple[str, ...], float | 
     typed = context.question.rest
     words = [bare(word) for word in typed]
     for start, word in enumerate(words):
-        if not _AMOUNT.fullmatch(word) or word in context.visible.names or context.archive.incident(word):
+        if not _AMOUNT.fullmatch(word) or word in context.visible.names or context.repository.incident(word):
             continue
         for end in range(min(start + 4, len(words)), start, -1):
             if (seconds := _seconds(words[start:end])) is not None:
@@ -144,7 +144,7 @@ def _seconds(words: list[str]) -> float | None:
         return None
 
 
-def _naming(context: CommandContext, typed: tuple[str, ...]) -> CommandContext:
+def _with_names_from(context: CommandContext, typed: tuple[str, ...]) -> CommandContext:
     """The question with only these words as its names, so that no word of a reason is taken for one."""
     words = [word for word in map(bare, typed) if word]
     if len(words) != 1 or (context.thread and is_small_talk(words[0])) or words[0] not in context.visible.names:
@@ -166,7 +166,7 @@ def _mute(
     )
 
 
-def _quieted(
+def _confirmation(
     context: CommandContext, did: str, what: str, until: float, reason: tuple[str, ...], undo: str
 ) -> Document:
     lasting = format_duration(round(until - context.now))

@@ -18,7 +18,9 @@ class Trigger(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    way: Trigger
+    """Who asked what and where, however they asked."""
+
+    trigger: Trigger
     user: str
     team: str  # the user's workspace; empty if Slack did not say
     channel: str

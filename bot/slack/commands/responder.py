@@ -19,7 +19,7 @@ from bot.views.document import Attachment, Buttons, Code, Document, Paragraph, s
 log = structlog.get_logger()
 
 _BAD_BLOCKS = frozenset({"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long"})
-_PATIENCE = 60.0  # seconds of rate limit that an answer waits out; by then the question has been asked again
+_LONGEST_WAIT = 60.0  # seconds of rate limit that an answer waits out; by then the question has been asked again
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +28,8 @@ class BinaryAttachment(Attachment):
 
 
 class Responder:
+    """Sends answers through the Web API or a response URL, and falls back on plain text or a private answer."""
+
     def __init__(self, client: WebClient, stopping: threading.Event) -> None:
         self._client = client
         self._stopping = stopping
@@ -50,7 +52,7 @@ class Responder:
                 self._show(document, post)
             else:
                 # A shared answer takes the place of the private one, so its button cannot be clicked twice.
-                how = {"response_type": "in_channel", "delete_original": request.way is Trigger.BUTTON}
+                how = {"response_type": "in_channel", "delete_original": request.trigger is Trigger.BUTTON}
                 self._show(document, partial(self._respond, request, **how))
         except Refused as refusal:
             note = say(f"Slack refused to post this for everyone ({refusal.code}).", aside=True)
@@ -64,7 +66,7 @@ class Responder:
 
     def _send_directly(self, request: Request, attachment: Attachment) -> Paragraph:
         try:
-            opened = self._patiently(lambda: self._client.conversations_open(users=request.user))
+            opened = self._retrying(lambda: self._client.conversations_open(users=request.user))
             self._upload(attachment, opened["channel"]["id"], None)
         except SlackFailure as failure:
             return _not_sent(attachment, failure)
@@ -77,18 +79,18 @@ class Responder:
         )
         content = content or b"\n"  # Slack takes no empty file
         upload = self._client.files_upload_v2
-        self._patiently(lambda: upload(channel=channel, thread_ts=thread, filename=name, title=name, content=content))
+        self._retrying(lambda: upload(channel=channel, thread_ts=thread, filename=name, title=name, content=content))
 
     def _show(self, document: Document, send: Callable[..., object]) -> None:
         try:
-            self._patiently(lambda: send(**render(document)))
+            self._retrying(lambda: send(**render(document)))
         except Refused as refusal:
             if refusal.code not in _BAD_BLOCKS:
                 raise
             log.warning("answer_blocks_refused", code=refusal.code, effect="sent as plain text")
-            self._patiently(lambda: send(**render_plain(document)))
+            self._retrying(lambda: send(**render_plain(document)))
 
-    def _patiently(self, call: Callable[[], Any]) -> Any:
+    def _retrying(self, call: Callable[[], Any]) -> Any:
         """Waits out rate limits. A call with no answer is not repeated: it may have posted, and people ask again."""
         waited = 0.0
         while True:
@@ -97,7 +99,7 @@ class Responder:
                     return call()
             except RateLimited as limit:
                 waited += max(limit.seconds, 1.0)
-                if waited > _PATIENCE or self._stopping.wait(limit.seconds):
+                if waited > _LONGEST_WAIT or self._stopping.wait(limit.seconds):
                     raise
 
     def _respond(self, request: Request, **body: object) -> None:
@@ -105,7 +107,7 @@ class Responder:
         hook = WebhookClient(
             request.response_url, client.timeout, client.ssl, client.proxy, logger=client.logger, retry_handlers=[]
         )
-        response = hook.send_dict(body | {"replace_original": False})  # or it would overwrite what was clicked
+        response = hook.send_dict(body | {"replace_original": False})  # Slack would overwrite the clicked message.
         if response.status_code == 429:
             seconds = str(response.headers.get("Retry-After", ""))
             raise RateLimited(float(seconds) if seconds.isdecimal() else 1.0)

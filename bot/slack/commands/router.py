@@ -46,9 +46,9 @@ _ANSWERS: dict[Verb | None, Callable[[CommandContext], Document]] = {
     None: help.not_understood,
 }
 _NEED_NO_REPORT = {Verb.INCIDENTS, Verb.TIMELINE, Verb.SNAPSHOT, Verb.ACK, Verb.SNOOZE, Verb.MUTES, Verb.HELP, None}
-_OF_THE_REPORT = {Verb.STATUS, Verb.WHY, Verb.BLOCKED, Verb.VERSIONS}
-_KEPT_ANSWERS = 16  # for one report and set of permissions
-_Kept = tuple[LockType, list[Document]]
+_FROM_REPORT_ONLY = {Verb.STATUS, Verb.WHY, Verb.BLOCKED, Verb.VERSIONS}
+_CACHED_ANSWERS = 16  # for one report and set of permissions
+_CacheEntry = tuple[LockType, list[Document]]
 _AUDITED = {*CHANGING, Verb.LOGS, Verb.COMPARE, Verb.SNAPSHOT}
 _PARTIAL = say("This covers only what this channel is shown.", aside=True)
 _NO_REPORT = Report(0, sets_visible=False)
@@ -61,13 +61,15 @@ class Reply:
 
 
 class Router:
+    """Checks a request's access, narrows the report for its readers, and runs its command. It is thread-safe."""
+
     def __init__(self, options: ChatOptions, access: Access, sources: Sources) -> None:
         self._options = options
         self._access = access
         self._sources = sources
         self._narrowed: dict[Permissions, Visible] = {}
-        self._answered: WeakKeyDictionary[Visible, dict[object, _Kept]] = WeakKeyDictionary()
-        self._narrowing = threading.Lock()
+        self._answers: WeakKeyDictionary[Visible, dict[object, _CacheEntry]] = WeakKeyDictionary()
+        self._lock = threading.Lock()
 
     def answer(self, request: Request) -> Reply:
         """Mistakes and refusals are told privately, so that they make no noise."""
@@ -84,7 +86,7 @@ class Router:
         except (UserError, StoreUnavailable) as problem:
             if question.verb in _AUDITED:
                 _audit(request, question, "failed", str(problem))
-            return Reply(_explained(problem, question))
+            return Reply(_error_reply(problem, question))
         if question.verb in _AUDITED:
             _audit(request, question, "public" if answer.public else "private", answer.document.gist)
         return answer
@@ -96,7 +98,7 @@ class Router:
         # What only this person may see is still answered, privately. A click that acks or snoozes shows in the
         # message that was clicked, and needs no reply for everyone.
         for_all = verb is not None and verb is not Verb.HELP and not refusal(channel, verb)
-        quiet = request.way is Trigger.BUTTON and verb in CHANGING
+        quiet = request.trigger is Trigger.BUTTON and verb in CHANGING
         public = question.share or (request.in_public and for_all and not quiet)
         report = self._sources.report()
         if report is None and verb not in _NEED_NO_REPORT:
@@ -104,13 +106,13 @@ class Router:
         visible = self._visible(report or _NO_REPORT, channel if public else person)
         thread = tuple(visible.incidents(self._thread(request)))
         context = CommandContext(request, question, visible, thread, self._sources, self._options, time.time())
-        document = self._once(context) if verb in _OF_THE_REPORT else _ANSWERS[verb](context)
+        document = self._cached(context) if verb in _FROM_REPORT_ONLY else _ANSWERS[verb](context)
         share = Button("Share with channel", f"share {request.text}")
         offered = [share] if for_all and not public and not request.parent and verb not in CHANGING else []
-        # Or "nobody is waiting" would pass for the whole truth.
-        partial = verb in _OF_THE_REPORT and not visible.permissions.whole_fleet
+        # Without this note, "nobody is waiting" would be read as true of the whole fleet.
+        partial = verb in _FROM_REPORT_ONLY and not visible.permissions.whole_fleet
         parts = _with_buttons((*document.parts, *[_PARTIAL] * partial), visible.permissions, offered)
-        if public and request.way is not Trigger.MENTION and verb not in CHANGING:
+        if public and request.trigger is not Trigger.MENTION and verb not in CHANGING:
             # A click's answer lands in a thread that may be closed, and the mention leads there. A share needs none.
             who = (
                 (request.user_name or request.user, " shared:")
@@ -120,13 +122,13 @@ class Router:
             parts = (say(*who, aside=True), *parts)
         return Reply(replace(document, parts=parts), public)
 
-    def _once(self, context: CommandContext) -> Document:
-        """When an alert goes off, many ask the same at once, and over 2,500 tenants that is worth working out once."""
+    def _cached(self, context: CommandContext) -> Document:
+        """Many people ask the same after an alert, and an answer about 2,500 tenants is worth computing only once."""
         key = context.question, tuple(incident.id for incident in context.thread)
-        with self._narrowing:
-            known = self._answered.setdefault(context.visible, {})
+        with self._lock:
+            known = self._answers.setdefault(context.visible, {})
             lock, kept = known.setdefault(key, (threading.Lock(), []))
-            if len(known) > _KEPT_ANSWERS:
+            if len(known) > _CACHED_ANSWERS:
                 del known[next(iter(known))]
         with lock:
             if not kept:
@@ -134,8 +136,8 @@ class Router:
         return kept[0]
 
     def _visible(self, report: Report, permissions: Permissions) -> Visible:
-        # Under a lock, or a burst of questions would narrow the same report once each.
-        with self._narrowing:
+        # Without the lock, each question of a burst would narrow the same report again.
+        with self._lock:
             visible = self._narrowed[permissions] = narrow(report, permissions, self._narrowed.get(permissions))
             # Readers who stopped asking must not keep an old report alive.
             for idle in [known for known, kept in self._narrowed.items() if kept.whole.at < report.at - 60]:
@@ -155,7 +157,7 @@ def _with_buttons(parts: tuple[Part, ...], permissions: Permissions, more: list[
     return (*(part for part in parts if not isinstance(part, Buttons)), Buttons((*kept, *more)))
 
 
-def _explained(problem: Exception, question: Question) -> Document:
+def _error_reply(problem: Exception, question: Question) -> Document:
     if isinstance(problem, StoreUnavailable):
         return remark(f"That is in the store, which does not answer now ({problem}). Ask again later.")
     if not isinstance(problem, UnclearName):
@@ -177,5 +179,5 @@ def _audit(request: Request, question: Question, outcome: str, detail: str) -> N
         user_name=request.user_name,
         workspace=request.team,
         channel=request.channel,
-        way=request.way,
+        way=request.trigger,
     )

@@ -37,17 +37,19 @@ def versions(context: CommandContext) -> Document:
 
 def history(context: CommandContext) -> Document:
     name = context.name()
-    customer = names.find(context.report, name) if name else None
-    if not isinstance(customer, TenantApps):
+    tenant_apps = names.find(context.report, name) if name else None
+    if not isinstance(tenant_apps, TenantApps):
         tenant = context.tenant()
-        customer = TenantApps(tenant.name, (tenant,))
-    return history_view.history(customer, _histories(context, customer.apps))
+        tenant_apps = TenantApps(tenant.name, (tenant,))
+    return history_view.history(tenant_apps, _histories(context, tenant_apps.apps))
 
 
 def incidents(context: CommandContext) -> Document:
     closed = context.has(*_CLOSED)
     name = context.without("open", *_CLOSED).name()
-    shown = context.visible.incidents(context.archive.closed_incidents(name) if closed else context.archive.incidents())
+    shown = context.visible.incidents(
+        context.repository.closed_incidents(name) if closed else context.repository.incidents()
+    )
     if name:
         called = [incident for incident in shown if incident.name.lower() == name]
         target = None if called else names.find(context.report, name)
@@ -63,4 +65,4 @@ def timeline(context: CommandContext) -> Document:
 
 
 def _histories(context: CommandContext, apps: Iterable[Tenant]) -> history_view.Histories:
-    return {app.key: kept.served for app in apps if (kept := context.archive.history(app.key))}
+    return {app.key: kept.served for app in apps if (kept := context.repository.history(app.key))}
