@@ -32,6 +32,12 @@ FALLBACKS: dict[type[Enum], dict[Any, Enum]] = {
         # Workloads
 
         # Other kinds of resource
+        Cause.RESOURCE_NOT_READY: Cause.NO_PROGRESS,
+        Cause.ADDRESS_PENDING: Cause.NO_PROGRESS,
+        Cause.AUTOSCALER_FAILING: Cause.RESOURCE_UNHEALTHY,
+        Cause.DELETION_BLOCKED: Cause.NO_PROGRESS,
+        Cause.ANALYSIS_STUCK: Cause.NO_PROGRESS,
+        Cause.EXPERIMENT_STUCK: Cause.NO_PROGRESS,
 
         # Argo CD: one app
 
