@@ -134,4 +134,4 @@ class RuleContext:
 
     def kubectl(self, namespace: str, *words: str) -> str:
         context = () if self.cluster == HUB else ("--context", self.cluster)
-        return shlex.join(("kubectl", *words, "-n", namespace, *context))
+        return shlex.join(("kubectl", *words, *(("-n", namespace) if namespace else ()), *context))

@@ -8,7 +8,8 @@ from bot.model.causes import Cause
 from bot.model.names import name_list
 from bot.model.report import Finding, Severity
 
-FIX = "Push a fix, or clear the cause."
+FIX = "Fix the error above."
+UNRECOGNISED = "stepwatch does not recognise this error, so go by its own words."
 
 _ORDER = (Severity.FAULT, Severity.HELD, Severity.NOTICE, Severity.UNKNOWN)
 
@@ -60,6 +61,11 @@ def rank(found: Finding) -> int:
 
 def next_step(advice: str, command: str) -> str:
     return f"{advice.removesuffix('.')}: {command}" if command else advice
+
+
+def advice_of(found: Finding) -> str:
+    """The next step without its command and its last full stop."""
+    return found.next_step.removesuffix(f": {found.command}" if found.command else ".")
 
 
 def listed(names: Sequence[str], most: int = 3) -> str:

@@ -196,7 +196,7 @@ def _out_of_order(
             Cause.STEP_OUT_OF_ORDER,
             subject,
             f"Argo CD ran steps out of order: {names} got {change} before step {step} passed.",
-            "Check that they work, since the earlier step did not vouch for this change.",
+            f"Check {names}.",
             severity=Severity.NOTICE,
             since=since,
         )

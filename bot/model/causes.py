@@ -36,6 +36,7 @@ class Cause(StrEnum):
     HOOK_RESULT_UNSEEN = "hook_result_unseen"
     HOOK_VANISHED = "hook_vanished"
     HOOK_SUSPENDED = "hook_suspended"
+    HOOK_INTERRUPTED = "hook_interrupted"
     # Workloads
     IMAGE_PULL_FAILED = "image_pull_failed"
     CRASH_LOOP = "crash_loop"
@@ -45,6 +46,10 @@ class Cause(StrEnum):
     CONFIG_MISSING = "config_missing"
     CONTAINER_CANNOT_START = "container_cannot_start"
     UNSCHEDULABLE = "unschedulable"
+    SCHEDULING_GATE = "scheduling_gate"
+    READINESS_GATE = "readiness_gate"
+    PODS_EVICTED = "pods_evicted"
+    NODE_LOST = "node_lost"
     VOLUME_UNAVAILABLE = "volume_unavailable"
     QUOTA_EXCEEDED = "quota_exceeded"
     PODS_REFUSED = "pods_refused"
@@ -77,6 +82,12 @@ class Cause(StrEnum):
     REPOSITORY_UNREACHABLE = "repository_unreachable", Trait.BEFORE_SYNC
     CLUSTER_UNREACHABLE = "cluster_unreachable", Trait.BEFORE_SYNC
     APP_INVALID = "app_invalid", Trait.BEFORE_SYNC
+    COMPARISON_FAILED = "comparison_failed", Trait.BEFORE_SYNC
+    HYDRATION_STALLED = "hydration_stalled", Trait.BEFORE_SYNC
+    RECONCILE_SKIPPED = "reconcile_skipped", Trait.STRANDED | Trait.BEFORE_SYNC
+    RESOURCE_IN_TWO_APPS = "resource_in_two_apps", Trait.STRANDED
+    SYNCED_TO_OLDER_REVISION = "synced_to_older_revision", Trait.STRANDED
+    ORDER_DEADLOCK = "order_deadlock"
     APPLY_FAILED = "apply_failed"
     SYNC_FAILED = "sync_failed"
     SYNC_TIMED_OUT = "sync_timed_out"

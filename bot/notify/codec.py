@@ -28,8 +28,13 @@ FALLBACKS: dict[type[Enum], dict[Any, Enum]] = {
     # Each value that was added after 0.1.0 has a line here: the new value, then the nearest value of 0.1.0.
     Cause: {
         # Hooks
+        Cause.HOOK_INTERRUPTED: Cause.HOOK_FAILED,
 
         # Workloads
+        Cause.SCHEDULING_GATE: Cause.UNSCHEDULABLE,
+        Cause.READINESS_GATE: Cause.PROBE_FAILING,
+        Cause.PODS_EVICTED: Cause.NO_PROGRESS,
+        Cause.NODE_LOST: Cause.NO_PROGRESS,
 
         # Other kinds of resource
         Cause.RESOURCE_NOT_READY: Cause.NO_PROGRESS,
@@ -40,6 +45,12 @@ FALLBACKS: dict[type[Enum], dict[Any, Enum]] = {
         Cause.EXPERIMENT_STUCK: Cause.NO_PROGRESS,
 
         # Argo CD: one app
+        Cause.COMPARISON_FAILED: Cause.APP_INVALID,
+        Cause.HYDRATION_STALLED: Cause.NO_PROGRESS,
+        Cause.RECONCILE_SKIPPED: Cause.SYNC_NOT_STARTED,
+        Cause.RESOURCE_IN_TWO_APPS: Cause.STILL_OUT_OF_SYNC,
+        Cause.SYNCED_TO_OLDER_REVISION: Cause.LEFT_BEHIND,
+        Cause.ORDER_DEADLOCK: Cause.NO_PROGRESS,
 
         # Argo CD: the set
 

@@ -24,7 +24,7 @@ def test_status_prints_the_json_of_the_contract(cli):
     assert finding.items() >= {"app": "sites-tenant-b", "cause": "hook_failed", "object": "Job/setup"}.items()
     assert "exit 1" in finding["summary"]
     assert "settings.php is not writable" in finding["excerpt"]
-    assert "Push a fix" in finding["next_step"]
+    assert finding["next_step"] == "Fix the error above, or revert 987aedc. Argo CD will retry 4 more times."
 
 
 def test_versions_prints_the_json_of_the_contract(cli):

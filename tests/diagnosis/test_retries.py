@@ -47,7 +47,7 @@ def test_the_failure_and_its_date_outlast_the_next_attempt_and_a_restart(scene):
     scene.restart()
     (found,) = scene.look().findings
     assert (found.summary, found.excerpt, found.since) == (first.summary, "not writable", first.since)
-    assert found.next_step.endswith("Argo CD will try 4 more times.")
+    assert found.next_step.endswith("Argo CD will retry 4 more times.")
 
 
 def test_the_saved_log_is_shown_after_the_job_is_deleted(scene):

@@ -55,7 +55,7 @@ def incident(argocd):
         with Bot(argocd.cluster.kubeconfig, slack, include=only(platform)):
             platform.release(site("1.1.0"), {B: site("1.1.0", SETUP_FAILS)})
             incident = Incident(platform, slack, slack.wait_for_message(CAUSE, timeout=PATIENCE))
-            outlook = re.compile("keeps trying|will not try again")
+            outlook = re.compile("keeps retrying|will not try again")
             slack.wait_for(lambda: outlook.search(incident.text), PATIENCE, "word of what Argo CD will do")
             yield incident
 

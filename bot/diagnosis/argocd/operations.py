@@ -10,8 +10,13 @@ SET_CONTROLLER = "applicationset-controller"
 _RETRY_NOTE = re.compile(
     r"( due to application controller sync timeout)?\.? Retrying attempt #\d+ at \S+$| \(retried \d+ times\)\.?$"
 )
+_BEFORE_TASKS = re.compile(r"ComparisonError|^Shared resource found")
 # Argo CD appends the short commit or chart version, the phase and the time to a hook's generateName.
 _GENERATED = re.compile(r"[0-9a-z.]{0,7}-(presync|sync|postsync|syncfail)-\d{9,}$")
+
+
+def title(app: App) -> str:
+    return f"Application/{app.name}"
 
 
 def running(app: App) -> bool:
@@ -52,11 +57,19 @@ def failed_now(app: App) -> bool:
 
 
 def tasks(app: App) -> tuple[Task, ...]:
-    """A sync that stopped before its first task still lists those of the one before."""
+    """A sync that stopped before its first task still lists those of the one before. A dry run passes its own."""
     operation = app.operation
-    if operation is None or blocked_by_window(operation) or "ComparisonError" in operation.message:
+    if operation is None or blocked_by_window(operation) or _BEFORE_TASKS.search(operation.message):
         return ()
-    return operation.tasks
+    return () if operation.dry_run and operation.phase == "Succeeded" else operation.tasks
+
+
+def hides_result(app: App) -> bool:
+    """A dry run, or a sync of some resources, reads Succeeded and replaces the record of the last whole sync."""
+    operation = app.operation
+    if operation is None or operation.phase != "Succeeded" or superseded(app):
+        return False
+    return operation.dry_run or (operation.partial and app.sync_status == "OutOfSync")
 
 
 def blocked_by_window(operation: Operation) -> bool:

@@ -33,7 +33,10 @@ def stopped(context: RuleContext, served: WorkloadPods) -> Finding | None:
     if not (state.aborted or aborted or state.message.startswith("RolloutAborted")):
         return None
     said, since = state.message or (aborted.message if aborted else ""), aborted.changed if aborted else None
-    advice, command = "Push a fix, or try the same version again", _plugin(context, workload, "retry", "rollout")
+    advice, command = (
+        "Fix or revert the change. To try the same version again",
+        _plugin(context, workload, "retry", "rollout"),
+    )
     run, metrics = _analysis(context, workload, "Failed", "Error")
     if run is None and 'metric "' not in said.lower():
         return finding(
@@ -109,16 +112,19 @@ def _measured(metrics: list[Metric], *said: str) -> Evidence:
 
 def _pause(context: RuleContext, served: WorkloadPods) -> Finding:
     workload, state, title = served.workload, _state(served.workload), served.title
-    reason = state.pauses[0].reason if state.pauses else state.message
-    since = state.pauses[0].started if state.pauses else None
+    # A timed pause does not end by itself while an inconclusive analysis holds another.
+    pause = min(state.pauses, key=lambda pause: not pause.reason.startswith("Inconclusive"), default=None)
+    reason, since = (pause.reason, pause.started) if pause else (state.message, None)
     promote = _plugin(context, workload, "promote")
     if reason.startswith("Inconclusive"):
         run, metrics = _analysis(context, workload, "Inconclusive")
+        named = f" on metric {listed([metric.name for metric in metrics])}" if metrics else ""
         return finding(
             Cause.ANALYSIS_INCONCLUSIVE,
             f"AnalysisRun/{run.name}" if run else title,
-            f"{title} is paused, because its analysis was inconclusive.",
-            "A person must decide. Abort it, or promote it",
+            f"{title} is paused, because its {'experiment' if 'Experiment' in reason else 'analysis'} was "
+            f"inconclusive{named}. It does not go on by itself.",
+            f"Look at what was measured, then either abort it (`{_plugin(context, workload, 'abort')}`) or promote it",
             command=promote,
             severity=Severity.HELD,
             evidence=_measured(metrics, run.message if run else ""),

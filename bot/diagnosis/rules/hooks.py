@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from bot.diagnosis.argocd import operations
 from bot.diagnosis.context import RuleContext
 from bot.diagnosis.evidence import quoted, saved
-from bot.diagnosis.findings import FIX, Result, finding
-from bot.diagnosis.rules import jobs
+from bot.diagnosis.findings import FIX, Result, advice_of, finding, next_step
+from bot.diagnosis.rules import jobs, refusals
 from bot.diagnosis.rules.jobs import JobRun
 from bot.model.argocd import App, Operation, Task
 from bot.model.base import Kind, Record
@@ -61,18 +63,35 @@ def failures(context: RuleContext, app: App, hooks: list[Hook]) -> Iterator[Find
     # A SyncFail hook runs because something else failed, and that failure is the one to report.
     for task, job_run, visible in [hook for hook in failed if hook.task.hook_type != "SyncFail"][:3]:
         if task.status == "SyncFailed":
-            yield finding(
-                Cause.HOOK_NOT_CREATED,
-                job_run.subject,
-                f"{job_run.title} was refused, so it never ran.",
-                "Correct the hook in Git, or clear what refuses it.",
-                evidence=quoted(task.message),
-                definite=True,
-            )
+            yield refusals.of_hook(context, app, task, job_run.title)
         elif visible:
-            yield jobs.failed(context, job_run, task.message)
+            yield _with_leftover_advice(context, job_run, jobs.failed(context, job_run, task.message))
         else:
             yield _failed_unseen(context, app, task, job_run)
+
+
+def hidden_failures(context: RuleContext, app: App) -> Iterator[Finding]:
+    """Finds the failed hooks of a sync whose record was replaced. Their Jobs are still among the app's resources."""
+    later = "A dry run" if app.operation and app.operation.dry_run else "A sync of some resources"
+    for resource in app.resources:
+        owners = context.owners(resource.namespace or app.destination_namespace)
+        job = owners.space.jobs.get(resource.name) if resource.hook and resource.kind == Kind.JOB else None
+        if job is None or (job.created or 0) < (app.deployed or 0) or "SyncFail" in job.hook:
+            continue
+        job_run = JobRun(f"Hook Job/{job.name}", Kind.JOB, job.name, job.namespace, job, owners.job_pods(job))
+        # Once the app is Synced, only a hook that tests what was applied still matters.
+        if job_run.failure and (app.sync_status != "Synced" or "post" in job.hook.lower()):
+            found = _with_leftover_advice(context, job_run, jobs.failed(context, job_run, ""))
+            yield replace(found, summary=f"{found.summary} {later} has hidden that since: Argo CD shows Succeeded.")
+
+
+def at_work(hooks: list[Hook]) -> list[str]:
+    """The titles of the hooks whose work runs now, or may run where their pods cannot be seen."""
+    return [
+        job_run.title
+        for task, job_run, visible in hooks
+        if task.hook_phase == "Running" and task.kind in (Kind.JOB, Kind.POD) and (not visible or jobs.at_work(job_run))
+    ]
 
 
 def unfinished(context: RuleContext, app: App, hooks: list[Hook]) -> Iterator[Result]:
@@ -116,6 +135,20 @@ def _hook(context: RuleContext, app: App, operation: Operation, task: Task, sees
         another = _left_over(pod, found, task) or tracked_by_another(context.world, app, pod.tracked_by)
         return Hook(task, job_run if another else found, True)
     return Hook(task, job_run, True)
+
+
+def _with_leftover_advice(context: RuleContext, job_run: JobRun, found: Finding) -> Finding:
+    """Unless its delete policy removes a failed Job, the next sync reads the old failure again and runs nothing."""
+    policy = job_run.job.delete_policy.replace("-", "").lower() if job_run.job else ""
+    if not policy or "beforehookcreation" in policy or "hookfailed" in policy:
+        return found
+    if operations.stem(job_run.name) != job_run.name:
+        return found  # Each sync generates a new name.
+    command = context.kubectl(job_run.namespace, "delete", "job", job_run.name)
+    advice = (
+        f"{advice_of(found)}. Its delete policy leaves the failed Job behind, and it runs again only if you delete it"
+    )
+    return replace(found, next_step=next_step(advice, command), command=command)
 
 
 def _left_over(record: Record, job_run: JobRun, task: Task) -> bool:

@@ -6,7 +6,7 @@ from bot.diagnosis.context import RuleContext
 from bot.diagnosis.evidence import Evidence, quoted, saved
 from bot.diagnosis.findings import FIX, Result, finding, listed
 from bot.diagnosis.kubernetes import images
-from bot.diagnosis.rules import pods, workloads
+from bot.diagnosis.rules import disruptions, pods, refusals, sidecars
 from bot.model.base import Condition, Kind, active
 from bot.model.causes import Cause
 from bot.model.durations import format_duration
@@ -82,6 +82,11 @@ def failed(context: RuleContext, job_run: JobRun, said: str) -> Finding:
         limit = f" of {format_duration(job_run.deadline)}" if job_run.deadline else ""
         cause, summary = Cause.HOOK_DEADLINE_EXCEEDED, f"{job_run.title} was stopped at its deadline{limit}."
         advice = "Clear what it waited for, or raise its activeDeadlineSeconds."
+        if job_run.job and failure and failure.changed:
+            done, left = sidecars.held_until(context, job_run.job, job_run.pods, failure.changed)
+            if left and not (end.exit_code and (crash.container.name if crash else log and log.ref.container) in done):
+                cause, advice = Cause.HOOK_SIDECAR_RUNNING, sidecars.ADVICE
+                summary += f" Container {listed(done)} had ended, but sidecar {listed(left)} kept it open."
     elif end.reason == "OOMKilled":
         limit = f" at its limit of {crash.container.memory_limit}" if crash and crash.container.memory_limit else ""
         cause, summary = Cause.HOOK_OUT_OF_MEMORY, f"{job_run.title} ran out of memory{where}: OOMKilled{limit}."
@@ -89,6 +94,13 @@ def failed(context: RuleContext, job_run: JobRun, said: str) -> Finding:
     elif end.reason in pods.NEVER_RAN:
         cause, summary = Cause.HOOK_CANNOT_START, f"{job_run.title} could not start its command{where}."
         advice, evidence = "Correct its command or image in Git.", quoted(end.message) if end.message else evidence
+    elif disruption := _disruption(context, job_run, end):
+        summary = f"{job_run.title} did not finish: its pod {disruption.what}."
+        evidence = quoted(disruption.said, evidence.excerpt)._replace(log=evidence.log)
+        since = disruption.at if failure is None else failure.changed
+        return finding(
+            Cause.HOOK_INTERRUPTED, job_run.subject, summary, disruption.advice, evidence=evidence, since=since
+        )
     elif evicted := next((pod for pod in job_run.pods[-1:] if pod.phase == "Failed" and pod.reason), None):
         summary = f"{job_run.title} failed: its pod was stopped by its node ({evicted.reason})."
         evidence = quoted(evicted.message, evidence.excerpt)._replace(log=evidence.log)
@@ -120,6 +132,18 @@ def unfinished(context: RuleContext, job_run: JobRun) -> Result:
         or _sidecar(context, job_run, live)
         or _long(context, job_run, live)
     )
+
+
+def at_work(job_run: JobRun) -> bool:
+    """Whether a container that is no sidecar is running."""
+    declared = job_run.job.template if job_run.job else None
+    for pod in job_run.pods:
+        main, running = _main(job_run, pod), {s.name for s in pod.statuses if s.running_since is not None}
+        if any(
+            c.name in running and (c.name == main or not images.is_sidecar(c, declared)) for c in pod.spec.containers
+        ):
+            return True
+    return False
 
 
 def logs(context: RuleContext, job_run: JobRun) -> tuple[LogRef, ...]:
@@ -154,6 +178,16 @@ def _crash(job_run: JobRun) -> _Crash | None:
         if crashes := [crash for crash in crashes if not (crash.container.sidecar and others_ran)]:
             return min(crashes, key=lambda c: (images.is_sidecar(c.container, declared), c.end.finished or 0))
     return None
+
+
+def _disruption(context: RuleContext, job_run: JobRun, end: Run) -> disruptions.Disruption | None:
+    """What stopped the last pod from outside. A container that failed by itself is the better explanation."""
+    if job_run.pods and (found := disruptions.of_pod(job_run.pods[-1])):
+        return found
+    if end.exit_code not in (0, 137, 143):
+        return None
+    since = max(job_run.started or job_run.not_before or 0, *(pod.created or 0 for pod in job_run.pods), 0)
+    return next(reversed(disruptions.of_deleted_pods(context, job_run.namespace, job_run.name, since)), None)
 
 
 def _where(job_run: JobRun, crash: _Crash | None, log: Log | None) -> str:
@@ -217,6 +251,9 @@ def _pod_warnings(context: RuleContext, job_run: JobRun) -> list[str]:
 
 
 def _blocked(context: RuleContext, job_run: JobRun, live: list[Pod]) -> Finding | None:
+    for pod in job_run.pods:
+        if lost := disruptions.on_lost_node(context, job_run.subject, job_run.title, pod):
+            return lost
     for pod in live:
         if (problem := pods.cannot_start(context, pod)) and context.has_lasted(problem.since, problem.patience):
             return finding(
@@ -233,12 +270,12 @@ def _blocked(context: RuleContext, job_run: JobRun, live: list[Pod]) -> Finding 
     if job is None or live or not context.has_lasted(job_run.started, context.policy.grace / 2):
         return None
     # A refused pod leaves no condition on its Job, only this event.
-    refusals = [
+    refused = [
         e for e in context.warnings(job_run.namespace, job_run.kind, job.name, job.uid) if e.reason == "FailedCreate"
     ]
-    if refusals and context.has_lasted(job_run.started, context.policy.grace):
-        return workloads.refusal(
-            job_run.subject, job_run.title, refusals[0].message, job_run.started, Cause.HOOK_NOT_CREATED
+    if refused and context.has_lasted(job_run.started, context.policy.grace):
+        return refusals.of_pods(
+            job_run.subject, job_run.title, refused[0].message, job_run.started, Cause.HOOK_NOT_CREATED
         )
     return None
 
@@ -286,7 +323,7 @@ def _sidecar(context: RuleContext, job_run: JobRun, live: list[Pod]) -> Finding 
                 job_run.subject,
                 f"{job_run.title} has finished its work in container {main}, but sidecar "
                 f"{listed([c.name for c in left])} still runs and keeps it open.",
-                "Make it a native sidecar (an init container with restartPolicy Always), or stop it.",
+                sidecars.ADVICE,
                 since=end.finished,
             )
     return None

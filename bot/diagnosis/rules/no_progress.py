@@ -11,7 +11,7 @@ from bot.diagnosis.evidence import quoted
 from bot.diagnosis.findings import finding
 from bot.diagnosis.kubernetes import rollout_status
 from bot.diagnosis.kubernetes.serving import WorkloadPods
-from bot.diagnosis.rules import syncs
+from bot.diagnosis.rules import out_of_sync
 from bot.model.argocd import App, Operation
 from bot.model.causes import Cause
 from bot.model.durations import format_duration
@@ -37,7 +37,7 @@ def _unknown(context: RuleContext, app: App, served: Sequence[WorkloadPods], *, 
     operation = app.operation or Operation()
     repeats = operations.running(app) and operation.message.startswith("successfully synced")
     if repeats and app.sync_status == "OutOfSync" and app.deployed_revisions == app.revisions:
-        return syncs.still_out_of_sync(app, context.last_progress, Severity.FAULT)
+        return out_of_sync.after_good_sync(context, app, context.last_progress, Severity.FAULT)
     said = [f"Argo CD: {operations.message(operation)}"] if operations.running(app) and operation.message else []
     said.append(f"Argo CD: {app.sync_status or 'no sync status'}, {app.health or 'no health'} {app.health_message}")
     sick = [r for r in app.resources if r.health not in ("", "Healthy") and not r.hook]
@@ -51,7 +51,7 @@ def _unknown(context: RuleContext, app: App, served: Sequence[WorkloadPods], *, 
         own += [f"Pod/{pod.name}" for s in served if s.workload.namespace == namespace for pod in s.pods]
         recent = (e for e in context.warnings_of(namespace, own) if (e.last or 0) >= context.last_progress)
         said += [f"{event.kind}/{event.name}: {event.message}" for event in recent][:4]
-    subject = slow[0].title if slow else f"{sick[0].kind}/{sick[0].name}" if sick else syncs.title(app)
+    subject = slow[0].title if slow else f"{sick[0].kind}/{sick[0].name}" if sick else operations.title(app)
     if app.health == "Degraded":
         cause, summary = Cause.RESOURCE_UNHEALTHY, f"Argo CD says that {subject} is Degraded."
     else:
@@ -74,7 +74,7 @@ def _suspended(app: App) -> Finding:
     said = operations.message(app.operation) if app.operation and operations.running(app) else ""
     return finding(
         Cause.WORKLOAD_PAUSED,
-        paused or syncs.title(app),
+        paused or operations.title(app),
         f"Argo CD says that {paused or 'one of its resources'} is paused (Suspended).",
         "Resume or promote it when it should go on. See which",
         command=operations.argocd(app, "get"),

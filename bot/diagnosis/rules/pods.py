@@ -6,7 +6,10 @@ from typing import NamedTuple
 
 from bot.diagnosis.context import RuleContext
 from bot.diagnosis.evidence import Evidence, quoted
+from bot.diagnosis.findings import UNRECOGNISED, listed
 from bot.diagnosis.kubernetes import images
+from bot.diagnosis.rules import outages
+from bot.diagnosis.rules.outages import Outage
 from bot.model.causes import Cause
 from bot.model.evidence import Event, runs
 from bot.model.workloads import Container, ContainerStatus, Pod, Run
@@ -18,10 +21,7 @@ _MOUNTS = ("FailedMount", "FailedAttachVolume", "FailedMapVolume")
 _ABSENT = re.compile(
     r'(secret|configmap)s? "([^"]{1,253})" not found|key (\S{1,253}) in (Secret|ConfigMap) (\S+)', re.I
 )
-_OUTAGE = re.compile(
-    r"timeout|connection re|no such host|toomanyrequests|\b(429|50[0234])\b|no route|unreachable", re.I
-)
-_DENIED = re.compile(r"unauthorized|denied|forbidden|authoriz|\b40[13]\b", re.I)
+_NO_IMAGE = re.compile(r"not found|manifest unknown|name unknown|does not exist|not present|\b404\b", re.I)
 _SHORT_RUN = 300
 
 
@@ -41,6 +41,15 @@ class PodProblem(NamedTuple):
 def cannot_start(context: RuleContext, pod: Pod) -> PodProblem | None:
     """What keeps a container from running at all."""
     grace = context.policy.grace
+    if pod.scheduling_gates:
+        return PodProblem(
+            Cause.SCHEDULING_GATE,
+            f"has a pod that scheduling gate {listed(pod.scheduling_gates)} holds back",
+            "Check the controller that should lift that gate. If none does, take it out of the pod's template.",
+            pod.created,
+            max(grace, context.stall_after / 2),
+            lambda: quoted(pod.unschedulable),
+        )
     if pod.unschedulable and not pod.node:
         said = pod.unschedulable
         if re.search(r"persistentvolume|volume node affinity|volume count", said, re.I):
@@ -86,7 +95,7 @@ def not_ready(context: RuleContext, pod: Pod) -> PodProblem | None:
     for status, container in pairs:
         if status.running_since is not None and not status.ready:
             return _unready(context, pod, status, container)
-    return None
+    return _gated(context, pod) if pod.readiness_gates and pod.phase == "Running" and not pod.ready else None
 
 
 def first_failure(pod: Pod, status: ContainerStatus, end: Run) -> float | None:
@@ -138,13 +147,7 @@ def _pull(context: RuleContext, pod: Pod, status: ContainerStatus) -> PodProblem
         said = next((e.message for e in _events(context, pod, "Failed") if image in e.message), said)
     said = re.sub(r'^Back-off pulling image "[^"]*": ErrImagePull: |rpc error: code = \w+ desc = ', "", said)
     reason = said.replace(image, "") if image else said
-    registry, shared = images.parse(image).registry, ""
-    if _OUTAGE.search(reason):
-        advice, shared = f"Check that the nodes can reach {registry}; the pull is retried.", f"registry {registry}"
-    elif _DENIED.search(reason):
-        advice = "Check the image's name and the pod's pull secret; the pull is retried."
-    else:
-        advice = "Push that image, or correct its name in Git; the pull is retried."
+    advice, shared = _pull_advice(images.parse(image).registry, reason)
     invalid = status.waiting == "InvalidImageName"
     return PodProblem(
         Cause.IMAGE_PULL_FAILED,
@@ -155,6 +158,41 @@ def _pull(context: RuleContext, pod: Pod, status: ContainerStatus) -> PodProblem
         lambda: quoted(said),
         shared,
         invalid,
+    )
+
+
+def _pull_advice(registry: str, reason: str) -> tuple[str, str]:
+    """Returns the advice, and what the finding shares with other tenants'."""
+    outage = outages.classify(reason)
+    if outage is Outage.REFUSED:
+        return "Check the image's name and the pod's pull secret; the pull is retried.", ""
+    if outage:
+        advice = {
+            Outage.DOWN: f"Check {registry}, and that the nodes can reach it",
+            Outage.THROTTLED: f"Wait out the rate limit of {registry}, or pull with an account or from a mirror",
+            Outage.UNTRUSTED: f"Renew the certificate of {registry}, or make the nodes trust it",
+        }[outage]
+        return f"{advice}; the pull is retried.", f"registry {registry}"
+    if "no match for platform" in reason:
+        return "Push that image for the node's architecture; the pull is retried.", ""
+    if _NO_IMAGE.search(reason):
+        return "Push that image, or correct its name in Git; the pull is retried.", ""
+    if reason.startswith("Back-off") or reason in _PULLS:
+        return "Kubernetes no longer says why. Check that the image exists, and that the nodes may pull it.", ""
+    return f"{UNRECOGNISED} The pull is retried.", ""
+
+
+def _gated(context: RuleContext, pod: Pod) -> PodProblem:
+    gates = pod.readiness_gates
+    said = [f"{gate.type}: {gate.message or gate.reason or gate.status or 'not set'}" for gate in gates]
+    state = "is not met" if any(gate.status for gate in gates) else "has never been set"
+    return PodProblem(
+        Cause.READINESS_GATE,
+        f"has a pod whose containers are ready, but whose readiness gate {listed([g.type for g in gates])} {state}",
+        "Check the controller that sets that condition, often a load balancer's, and the health check behind it.",
+        max(filter(None, (pod.created, *(status.running_since for status in pod.statuses))), default=None),
+        max(context.policy.grace, context.stall_after / 2),
+        lambda: quoted(*said),
     )
 
 
@@ -262,7 +300,7 @@ def _crashing(context: RuleContext, pod: Pod, status: ContainerStatus, container
     return PodProblem(
         Cause.CRASH_LOOP,
         f"is in a crash loop: {name} keeps exiting (exit {end.exit_code})",
-        "Push a fix, or revert the change.",
+        "Fix the error above, or revert the change.",
         since,
         grace,
         log,

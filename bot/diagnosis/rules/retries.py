@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from bot.diagnosis.argocd import operations
 from bot.diagnosis.argocd.steps import StepPosition, StepStatus
 from bot.diagnosis.context import RuleContext
-from bot.diagnosis.findings import next_step
+from bot.diagnosis.findings import FIX, advice_of, next_step
 from bot.diagnosis.memory import AppState
-from bot.diagnosis.rules import hooks, syncs
+from bot.diagnosis.rules import hooks, refusals, syncs
 from bot.diagnosis.rules.hooks import Hook
 from bot.model.argocd import App, Operation
 from bot.model.causes import Cause
@@ -90,6 +90,8 @@ def _still_counts(app: App, operation: Operation, position: StepPosition) -> boo
     """A failure of an older revision is no fault of an app that is about to try a newer one."""
     if operations.failed_now(app):
         return True
+    if operations.hides_result(app):
+        return position.status is not StepStatus.LATER
     if not operations.superseded(app):
         return operations.running(app) or app.sync_requested
     if operations.running(app):
@@ -105,12 +107,13 @@ def _current_failures(
     if (over or operation.phase == "Terminating") and (stopped := syncs.terminated(app, operation)):
         return [stopped]
     if operation.phase == "Succeeded":
-        return []
-    found = [*hooks.failures(context, app, app_hooks), *filter(None, [syncs.rejected(app, operation)])]
+        return list(hooks.hidden_failures(context, app)) if operations.hides_result(app) else []
+    found = [*hooks.failures(context, app, app_hooks), *filter(None, [refusals.of_resources(context, app, operation)])]
     if not found and over and not explained:
-        found = [syncs.failed(app, operation)]
+        found = [syncs.failed(context, app, operation)]
     # A brief failure that the next attempt gets past is not worth a message.
-    return [f for f in found if f.definite or operations.ended_badly(operation) or operation.retry_count > 1]
+    lasting = operations.ended_badly(operation) or operation.retry_count > 1
+    return [f for f in found if f.definite or lasting or context.has_lasted(operation.started, context.policy.grace)]
 
 
 def _has_log(found: Finding) -> bool:
@@ -124,8 +127,10 @@ def _same_object(one: Finding, other: Finding) -> bool:
 def _is_resolved(failure: Finding, app: App, app_hooks: list[Hook]) -> bool:
     if failure.cause is Cause.SYNC_TERMINATED:
         return True  # Whoever ended it has started another.
+    if failure.cause is Cause.SYNC_TIMED_OUT:
+        return False
     subject = operations.stem(failure.object)
-    if failure.cause in (Cause.CLUSTER_UNREACHABLE, Cause.SYNC_FAILED):
+    if failure.object == operations.title(app) or failure.cause is Cause.RESOURCE_IN_TWO_APPS:
         return any(task.status == "Synced" or task.hook_phase == "Running" for task in operations.tasks(app))
     if any(operations.stem(hook.job_run.subject) == subject and hook.outcome == "Succeeded" for hook in app_hooks):
         return True
@@ -136,37 +141,48 @@ def _is_resolved(failure: Finding, app: App, app_hooks: list[Hook]) -> bool:
 def _with_retry_advice(
     context: RuleContext, app: App, operation: Operation, found: Finding, endless: bool, hook_failed: bool
 ) -> Finding:
-    advice, command, summary = found.next_step.removesuffix("."), "", found.summary
+    advice, command, summary = advice_of(found), found.command, found.summary
+    if found.next_step == FIX:
+        advice += _way_back(app, operation)
     attempt, limit = operation.retry_count + 1, operation.retry_limit
     retry: Retry | None = None
     left, under_way, sync = limit - operation.retry_count, operation.phase == "Running", operations.argocd(app, "sync")
+    outlook = then_sync = ""
     if endless or (under_way and limit < 0):
-        retry, advice = Retry(attempt, None, True), f"{advice}; Argo CD keeps trying."
+        retry, outlook = Retry(attempt, None, True), "Argo CD keeps retrying until it is fixed."
     elif under_way and left > 0:
         retry = Retry(attempt, limit + 1, True)
-        advice += f"; Argo CD will try {'once more' if left == 1 else f'{left} more times'}."
+        outlook = f"Argo CD will retry {'once more' if left == 1 else f'{left} more times'}."
     elif operations.running(app) or app.sync_requested or not _stopped_retrying(context, operation):
         if under_way and operation.retry_count and (operations.between_attempts(operation) or not hook_failed):
             retry = Retry(attempt, attempt, True)
-        advice, command = f"{advice}. Once Argo CD has stopped trying, and unless you push a commit, run", sync
+        then_sync = "Once Argo CD has stopped trying, and unless you push a commit, run"
     else:
-        retry, command = Retry(attempt, attempt, False), sync
-        advice += ". Argo CD will not try again by itself; unless you push a commit, run"
+        retry = Retry(attempt, attempt, False)
+        then_sync = "Argo CD will not try again by itself; unless you push a commit, run"
+    if then_sync:
+        advice, command = f"{advice}. {then_sync}", f"{command} && {sync}" if command else sync
+    else:
+        advice = f"{outlook} {advice}" if command else f"{advice}. {outlook}"
     if operations.superseded(app):
         summary += f" That was at {short_revisions(operation.revisions)}."
         if under_way and operation.username != operations.SET_CONTROLLER:
             advice = "The retries stay on the old commit. To let the new one through, end this sync"
             command = operations.argocd(app, "terminate-op")
-        elif not under_way and app.sync_status == "OutOfSync":
+        elif not under_way and app.sync_status == "OutOfSync" and not found.command:
             advice, command = "If the new commit mends it and Argo CD does not start by itself, run", sync
         advice = f"{short_revisions(app.revisions)} has not been tried. {advice}"
-    return replace(
-        found,
-        summary=summary,
-        next_step=next_step(advice, command),
-        command=command,
-        retry=retry,
-    )
+    return replace(found, summary=summary, next_step=next_step(advice, command), command=command, retry=retry)
+
+
+def _way_back(app: App, operation: Operation) -> str:
+    """Reverting helps only where an earlier revision was deployed, and one source has changed since."""
+    tried, deployed = operation.revisions, app.deployed_revisions
+    changed = [(old, new) for old, new in zip(deployed, tried, strict=False) if old != new]
+    if len(changed) != 1 or operations.superseded(app):
+        return ""
+    old, new = changed[0]
+    return f", or revert {short_revisions([new])}" if new.isalnum() else f", or go back to {short_revisions([old])}"
 
 
 def _stopped_retrying(context: RuleContext, operation: Operation) -> bool:

@@ -1,5 +1,6 @@
 """Findings about an app's place in the steps, and about why no sync brings it the change."""
 
+import shlex
 from collections.abc import Iterator
 
 from bot.diagnosis.argocd import operations, steps, windows
@@ -7,11 +8,13 @@ from bot.diagnosis.argocd.steps import StepPosition, StepStatus
 from bot.diagnosis.context import REFRESH, RuleContext
 from bot.diagnosis.evidence import quoted
 from bot.diagnosis.findings import finding, listed
-from bot.diagnosis.rules import syncs
+from bot.diagnosis.rules import out_of_sync, syncs
 from bot.model.argocd import App, AppSet, Operation
 from bot.model.causes import Cause
 from bot.model.report import Finding, Severity
 from bot.model.revisions import short_revisions
+
+_SKIP = "argocd.argoproj.io/skip-reconcile"
 
 
 def waits(app: App, position: StepPosition) -> bool:
@@ -30,7 +33,7 @@ def misplaced(context: RuleContext, app: App, appset: AppSet | None, position: S
     if position.status is StepStatus.NEVER:
         yield finding(
             Cause.APP_IN_NO_STEP,
-            syncs.title(app),
+            operations.title(app),
             "It matches no step, so RollingSync never syncs it.",
             "Give it a label that a step matches, or add a step for it.",
             severity=Severity.NOTICE,
@@ -39,7 +42,7 @@ def misplaced(context: RuleContext, app: App, appset: AppSet | None, position: S
     elif len(named) > 1:
         yield finding(
             Cause.APP_IN_TWO_STEPS,
-            syncs.title(app),
+            operations.title(app),
             f"It matches steps {listed(named)}, and holds up each of them.",
             "Change the steps or its labels, so that it matches one.",
             severity=Severity.NOTICE,
@@ -49,7 +52,7 @@ def misplaced(context: RuleContext, app: App, appset: AppSet | None, position: S
 
 def not_syncing(context: RuleContext, app: App, appset: AppSet | None, position: StepPosition) -> Finding | None:
     """Why an app that does not simply wait its turn is not getting anywhere with Argo CD."""
-    subject, sync, grace = syncs.title(app), operations.argocd(app, "sync"), context.policy.grace
+    subject, sync, grace = operations.title(app), operations.argocd(app, "sync"), context.policy.grace
     operation = app.operation or Operation()
     if position.status is StepStatus.LAGS:
         since = context.first_seen("lags", operation.finished)
@@ -66,6 +69,8 @@ def not_syncing(context: RuleContext, app: App, appset: AppSet | None, position:
         )
     if app.sync_status != "OutOfSync" or position.status is StepStatus.NEVER or waits(app, position):
         return None
+    if special := _explained_difference(context, app, appset, position):
+        return special
     if position.status is StepStatus.GATE:
         return finding(
             Cause.MANUAL_GATE,
@@ -81,12 +86,51 @@ def not_syncing(context: RuleContext, app: App, appset: AppSet | None, position:
     if position.status is StepStatus.FREE and steps.idle(app) and (held := _unordered_hold(context, app)):
         return held
     if (began := _out_of_sync_since(context, app, appset)) is not None:
-        return syncs.still_out_of_sync(
-            app, began, Severity.NOTICE if position.status is StepStatus.FREE else Severity.FAULT
+        return out_of_sync.after_good_sync(
+            context, app, began, Severity.NOTICE if position.status is StepStatus.FREE else Severity.FAULT
         )
     if operations.running(app) or operations.failed_now(app):
         return None
     return _not_started(context, app, appset)
+
+
+def skipped(context: RuleContext, app: App, position: StepPosition) -> Finding | None:
+    """With skip-reconcile, the app's status stays as it last was, and a set passes it by if that was Synced."""
+    if not app.skip_reconcile:
+        return None
+    since = context.first_seen("skipped", app.reconciled)
+    in_the_way = position.status in (StepStatus.NOW, StepStatus.LAGS) or (
+        position.status is StepStatus.FREE and app.sync_status == "OutOfSync"
+    )
+    holds = in_the_way and context.has_lasted(since, context.policy.grace)
+    return finding(
+        Cause.SYNC_NOT_STARTED if holds and not operations.running(app) else Cause.RECONCILE_SKIPPED,
+        operations.title(app),
+        "The annotation skip-reconcile makes Argo CD ignore it, so it gets no new commit, and its status is old.",
+        "When it should go on, remove that annotation, from the set's template if it is there. On the app itself",
+        command=shlex.join(
+            ("kubectl", "annotate", "applications.argoproj.io", app.name, f"{_SKIP}-", "-n", app.namespace)
+        ),
+        severity=Severity.FAULT if holds else Severity.NOTICE,
+        since=since,
+    )
+
+
+def _explained_difference(
+    context: RuleContext, app: App, appset: AppSet | None, position: StepPosition
+) -> Finding | None:
+    """Finds a reason for being OutOfSync that a plain sync would not mend, or would undo against someone's will."""
+    severity = Severity.FAULT if position.status is StepStatus.NOW else Severity.NOTICE
+    # Two apps that fight sync without a pause, so the sync that began the fight dates it.
+    fought = app.deployed_revisions == app.revisions
+    found = out_of_sync.in_two_apps(context, app, app.first_deployed or app.deployed, severity) if fought else None
+    if found is None and steps.idle(app):
+        on_purpose = position.status in (StepStatus.FREE, StepStatus.GATE) and not app.auto_sync
+        entry = appset.entries.get(app.name) if appset else None
+        found = out_of_sync.synced_to_older(app, entry, Severity.HELD if on_purpose else severity)
+    if found and context.has_lasted(context.first_seen(found.cause, found.since), context.policy.grace):
+        return found
+    return None
 
 
 def _out_of_sync_since(context: RuleContext, app: App, appset: AppSet | None) -> float | None:
@@ -119,16 +163,21 @@ def _left_behind(context: RuleContext, app: App, operation: Operation) -> Findin
     since = context.first_seen("left behind")
     if not context.has_lasted(since, context.policy.grace):
         return None
-    differing = listed([f"{r.kind}/{r.name}" for r in app.resources if r.status == "OutOfSync" and not r.hook])
-    missed = f" It never synced {short_revisions(app.revisions)}." if operations.superseded(app) else ""
-    prune = ("--prune",) if any(r.requires_pruning for r in app.resources) else ()
+    differing = out_of_sync.differences(app)
+    names = listed([resource.ref.title for resource in differing])
+    summary = f"The set counts it as completed, yet it is OutOfSync{names and f' ({names})'}, and nothing will sync it."
+    advice, command = "Push a new commit, or sync it", operations.argocd(app, "sync")
+    if operations.superseded(app):
+        summary += f" It never synced {short_revisions(app.revisions)}."
+    if extra := [resource for resource in differing if resource.requires_pruning]:
+        why, advice, command = out_of_sync.prune_advice(context, app, extra)
+        summary += f" {why}."
     return finding(
         Cause.LEFT_BEHIND,
-        syncs.title(app),
-        f"The set counts it as completed, yet it is OutOfSync{f' ({differing})' if differing else ''}, "
-        f"and nothing will sync it.{missed}",
-        "Push a new commit, or sync it",
-        command=operations.argocd(app, "sync", *prune),
+        operations.title(app),
+        summary,
+        advice,
+        command=command,
         severity=Severity.NOTICE,
         since=since,
     )
@@ -138,7 +187,7 @@ def _unordered_hold(context: RuleContext, app: App) -> Finding | None:
     if not app.auto_sync:
         return finding(
             Cause.MANUAL_SYNC,
-            syncs.title(app),
+            operations.title(app),
             "It is OutOfSync and waits for a manual sync.",
             "When it should go, sync it",
             command=operations.argocd(app, "sync"),
@@ -155,9 +204,7 @@ def _unordered_hold(context: RuleContext, app: App) -> Finding | None:
 def _not_started(context: RuleContext, app: App, appset: AppSet | None) -> Finding | None:
     policy = appset.applications_sync if appset and appset.steps else ""
     patience, command = context.policy.grace, operations.argocd(app, "sync")
-    if app.skip_reconcile:
-        why, advice, command = "the annotation skip-reconcile makes Argo CD ignore it", "Remove that annotation.", ""
-    elif policy in ("create-only", "create-delete"):
+    if policy in ("create-only", "create-delete"):
         why = f"with applicationsSync {policy} the set may not update its apps"
         advice = "Change that policy, or sync it by hand"
     elif app.sync_requested:
@@ -172,7 +219,7 @@ def _not_started(context: RuleContext, app: App, appset: AppSet | None) -> Findi
         return None
     return finding(
         Cause.SYNC_NOT_STARTED,
-        syncs.title(app),
+        operations.title(app),
         f"No sync has started: {why}.",
         advice,
         command=command,

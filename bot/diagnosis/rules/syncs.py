@@ -1,79 +1,18 @@
-"""Findings from what Argo CD says of one app: its conditions and its last sync."""
+"""Findings about an app's last sync as a whole: held, terminated, or failed for no reason that a task gives."""
 
-import re
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from bot.diagnosis.argocd import operations, windows
+from bot.diagnosis.argocd.operations import title
 from bot.diagnosis.context import RuleContext
 from bot.diagnosis.evidence import quoted
-from bot.diagnosis.findings import FIX, Result, finding, listed, next_step
+from bot.diagnosis.findings import FIX, UNRECOGNISED, advice_of, finding, listed, next_step
+from bot.diagnosis.rules import app_errors, out_of_sync
 from bot.model.argocd import App, Operation
-from bot.model.base import active
 from bot.model.causes import Cause
 from bot.model.report import Finding, Severity
-
-_CLUSTER = re.compile(r"live state|cluster cache|cluster info|failed to sync cluster|server version|openapi", re.I)
-_NETWORK = re.compile(
-    r"dial tcp|connection re|no such host|i/o timeout|deadline ?exceeded|code = Unavailable|TLS handshake|"
-    r"could not resolve host|unexpected EOF|status code:? 5\d\d|failed to list refs|authentication required|"
-    r"repository not (found|accessible)|unable to connect|handshake failed|failed to (get git client|fetch)",
-    re.I,
-)
-_MISTAKE = re.compile(
-    r"parse error|yaml: |unmarshal|execution error at|(version|tag|manifest) \S{0,80} ?(not found|unknown)|"
-    r"unable to resolve '|path does not exist",
-    re.I,
-)
-_WRAPPERS = re.compile(
-    r"^ComparisonError: |Failed to load target state: |failed to generate manifest for source 1 of 1: |"
-    r"rpc error: code = \w+ desc = |Manifest generation error \(cached\): "
-)
-
-
-def app_error(context: RuleContext, app: App) -> Result:
-    """An error that keeps Argo CD from knowing what to sync, or where."""
-    subject = title(app)
-    if app.hydration_error:
-        return finding(
-            Cause.MANIFEST_ERROR,
-            subject,
-            "Its manifests cannot be hydrated, so no rollout starts.",
-            "Push a fix.",
-            evidence=quoted(app.hydration_error),
-            definite=True,
-        )
-    error = active(app.conditions, "InvalidSpecError") or active(app.conditions, "ComparisonError", "UnknownError")
-    if error is None:
-        return None
-    said, shared = _WRAPPERS.sub("", error.message), ""
-    if _CLUSTER.search(said) and _NETWORK.search(said):
-        since = context.first_seen(Cause.CLUSTER_UNREACHABLE, error.changed)
-        return context.wait(since, context.policy.grace) or _cluster_unreachable(app, said, since)
-    if _NETWORK.search(said) and not _MISTAKE.search(said):
-        host = _host(app, said)
-        cause, summary = Cause.REPOSITORY_UNREACHABLE, f"Argo CD cannot fetch its manifests from {host}."
-        advice, shared = "Check the repository, its credentials and Argo CD's repo server.", f"repository {host}"
-    elif error.type == "InvalidSpecError":
-        cause, summary = Cause.APP_INVALID, "Argo CD refuses its spec."
-        advice = "Correct the Application's source, destination or project."
-    elif "target state" in error.message or "generate manifest" in error.message:
-        return finding(
-            Cause.MANIFEST_ERROR,
-            subject,
-            "Its manifests do not render.",
-            "Push a fix.",
-            evidence=quoted(said),
-            since=error.changed,
-            definite=True,
-        )
-    else:
-        cause, summary = Cause.APP_INVALID, "Argo CD cannot compare it with Git."
-        advice = "Clear what Argo CD reports; it then looks again."
-    since = context.first_seen(cause, error.changed)
-    if wait := context.wait(since, context.policy.grace):
-        return wait
-    return finding(cause, subject, summary, advice, evidence=quoted(said), since=since, shared=shared)
 
 
 def on_hold(context: RuleContext, app: App, operation: Operation) -> Finding | None:
@@ -119,6 +58,15 @@ def with_terminate_advice(app: App, found: Finding) -> Finding:
     return replace(found, next_step=next_step(advice, command), command=command)
 
 
+def with_terminate_warning(app: App, found: Finding, at_work: Sequence[str]) -> Finding:
+    """Terminating a sync deletes its running hooks. `at_work` has the titles of those whose work is under way."""
+    if not at_work or found.command != operations.argocd(app, "terminate-op"):
+        return found
+    before, stop, last = advice_of(found).rpartition(". ")
+    warning = f"Careful: ending the sync kills {listed(at_work)} while it runs, which can leave a migration half done."
+    return replace(found, next_step=next_step(f"{before}{stop}{warning} {last}", found.command))
+
+
 def terminated(app: App, operation: Operation) -> Finding | None:
     said = operations.message(operation)
     if not said.lower().startswith(("operation terminated", "operation is terminating", "operation termination")):
@@ -134,25 +82,7 @@ def terminated(app: App, operation: Operation) -> Finding | None:
     return finding(cause, title(app), summary, advice, evidence=quoted(said), since=operation.finished, definite=True)
 
 
-def rejected(app: App, operation: Operation) -> Finding | None:
-    refused = [task for task in operations.tasks(app) if task.status == "SyncFailed" and not task.hook_type]
-    if not refused:
-        return None
-    if all(_NETWORK.search(task.message) and "webhook" not in task.message for task in refused):
-        return _cluster_unreachable(app, refused[0].message, operation.finished)
-    names = [f"{task.kind}/{task.name}" for task in refused]
-    return finding(
-        Cause.APPLY_FAILED,
-        names[0],
-        f"{listed(names)} could not be applied.",
-        FIX,
-        evidence=quoted(*(task.message for task in refused[:3])),
-        since=operation.finished,
-        definite=True,
-    )
-
-
-def failed(app: App, operation: Operation) -> Finding:
+def failed(context: RuleContext, app: App, operation: Operation) -> Finding:
     """A failed sync that no hook, workload or refusal explains."""
     broken = [t for t in operations.tasks(app) if t.hook_phase in ("Failed", "Error") and not t.hook_type]
     if broken:
@@ -166,61 +96,20 @@ def failed(app: App, operation: Operation) -> Finding:
             since=operation.finished,
             definite=True,
         )
+    if shared := out_of_sync.in_two_apps(context, app, operation.finished, Severity.FAULT):
+        return replace(shared, definite=True)
+    said = operations.message(operation)
+    if why := app_errors.explain(app, said) or app_errors.of_cluster(app, said):
+        # With no condition left on the app, Argo CD has compared it since, so this error is over.
+        if "ComparisonError" in said and app.sync_status != "Unknown":
+            why = why._replace(summary=f"The last sync failed: {why.summary}", advice="That error has cleared since.")
+        return replace(why.finding(app, said, operation.finished), definite=False)
     return finding(
         Cause.SYNC_FAILED,
         title(app),
         "The sync failed.",
-        FIX,
-        evidence=quoted(_WRAPPERS.sub("", operations.message(operation))),
+        UNRECOGNISED,
+        evidence=quoted(app_errors.unwrapped(said)),
         since=operation.finished,
         definite=operations.ended_badly(operation),
     )
-
-
-def still_out_of_sync(app: App, since: float | None, severity: Severity) -> Finding:
-    differing = [r for r in app.resources if r.status == "OutOfSync" and not r.hook]
-    extra = [f"{r.kind}/{r.name}" for r in differing if r.requires_pruning]
-    names = extra or [f"{r.kind}/{r.name}" for r in differing]
-    advice, command = "If it may go, prune it", operations.argocd(app, "sync", "--prune")
-    if extra:
-        skipped = any(task.status == "PruneSkipped" for task in operations.tasks(app))
-        fate = "which is off" if skipped else "which that sync did not do"
-        why = f"{listed(extra)} is no longer in Git and requires pruning, {fate}"
-    else:
-        # Argo CD can take an earlier sync's results for its own, and report success with nothing applied.
-        why = f"{listed(names) or 'something'} differs from Git. Something changes it back, or the sync skipped it"
-        advice = "If another sync does not help, match Git to it or add ignoreDifferences. See what differs"
-        command = operations.argocd(app, "diff")
-    return finding(
-        Cause.STILL_OUT_OF_SYNC,
-        names[0] if names else title(app),
-        f"It stays OutOfSync after a good sync: {why}.",
-        advice,
-        command=command,
-        severity=severity,
-        since=since,
-    )
-
-
-def title(app: App) -> str:
-    return f"Application/{app.name}"
-
-
-def _cluster_unreachable(app: App, said: str, since: float | None) -> Finding:
-    cluster = f"cluster {app.cluster or app.destination}"
-    return finding(
-        Cause.CLUSTER_UNREACHABLE,
-        title(app),
-        f"Argo CD cannot reach {cluster}.",
-        "Check that cluster and Argo CD's credentials for it.",
-        evidence=quoted(said),
-        since=since,
-        shared=cluster,
-    )
-
-
-def _host(app: App, said: str) -> str:
-    if "code = Unavailable" in said or ":8081" in said:
-        return "its repo server"
-    hosts = [re.split(r"[/:]", re.sub(r"^(\w+://)?([^/@]*@)?", "", source.repo_url))[0] for source in app.sources]
-    return next((host for host in hosts if host and host in said), next(filter(None, hosts), "its repository"))

@@ -7,11 +7,14 @@ from bot.diagnosis.evidence import quoted
 from bot.diagnosis.findings import Result, Wait, finding, listed
 from bot.diagnosis.kubernetes import rollout_status
 from bot.diagnosis.kubernetes.serving import WorkloadPods
-from bot.diagnosis.rules import argo_rollouts, pods
+from bot.diagnosis.rules import argo_rollouts, disruptions, pods, refusals
 from bot.model.base import Kind, active, condition
 from bot.model.causes import Cause
 from bot.model.durations import format_duration
 from bot.model.report import Finding, Role, Severity
+
+# A pod that replaces an evicted one shows these until it is evicted in its turn.
+_MERELY_SLOW = (Cause.PROBE_FAILING, Cause.INIT_CONTAINER_STUCK, Cause.READINESS_GATE)
 
 
 def examine(context: RuleContext, served: WorkloadPods, *, failed: bool = False) -> Iterator[Finding | Wait]:
@@ -29,7 +32,9 @@ def _results(context: RuleContext, served: WorkloadPods, late: bool) -> Iterator
     yield _min_ready(context, served)
     if served.workload.rollout:
         yield argo_rollouts.stopped(context, served)
+    yield disruptions.lost_node(context, served)
     yield from _pods(context, served, late)
+    yield disruptions.repeated(context, served)
     yield _refused(context, served, late)
     if served.workload.rollout:
         yield argo_rollouts.analysing(context, served)
@@ -47,26 +52,11 @@ def _min_ready(context: RuleContext, served: WorkloadPods) -> Wait | None:
     return context.wait(max(ready), seconds + context.policy.grace) if ready else None
 
 
-def refusal(subject: str, title: str, said: str, since: float | None, cause: Cause | None = None) -> Finding:
-    """The API server refused the pods of a workload or a Job."""
-    if "quota" in said.lower():
-        summary, advice = "the namespace's quota refuses them", "Raise the quota, or change the pod's requests."
-        cause = cause or Cause.QUOTA_EXCEEDED
-    else:
-        summary, advice = "the API server refuses them", "Clear what it objects to; the pods are then created."
-    return finding(
-        cause or Cause.PODS_REFUSED,
-        subject,
-        f"{title} cannot create its pods: {summary}.",
-        advice,
-        evidence=quoted(said),
-        since=since,
-    )
-
-
 def _pods(context: RuleContext, served: WorkloadPods, late: bool) -> Iterator[Result]:
     workload = served.workload
-    stateful = workload.kind is Kind.STATEFUL_SET
+    # With podManagementPolicy Parallel, a StatefulSet does not wait for a broken pod before it replaces it.
+    replaces_broken = workload.pod_management == "Parallel" and workload.strategy != "OnDelete"
+    stateful = workload.kind is Kind.STATEFUL_SET and not replaces_broken
     for pod, view in sorted(zip(served.pods, served.view.pods, strict=True), key=lambda pair: not pair[1].updated):
         # Broken old pods are on their way out, except that a StatefulSet waits for them.
         if pod.deleted is not None or not (view.updated or stateful):
@@ -80,6 +70,8 @@ def _pods(context: RuleContext, served: WorkloadPods, late: bool) -> Iterator[Re
         if wait and (pod.ready or not (late or context.overdue())):
             yield wait._replace(pod_failing=True)
             continue
+        if problem.cause in _MERELY_SLOW and (evicted := disruptions.repeated(context, served)):
+            yield evicted
         evidence = problem.evidence()
         summary, advice, command = f"{served.title} {problem.what}.", problem.advice, ""
         if served.down and active(workload.conditions, "Available"):
@@ -121,7 +113,7 @@ def _refused(context: RuleContext, served: WorkloadPods, late: bool) -> Finding 
         events = context.warnings(workload.namespace, workload.kind, workload.name, workload.uid)
         said = next((event.message for event in events if event.reason == "FailedCreate"), "")
     if said and (late or context.has_lasted(since, context.policy.grace)):
-        return refusal(served.title, served.title, said, since)
+        return refusals.of_pods(served.title, served.title, said, since)
     return None
 
 

@@ -12,7 +12,7 @@ from bot.diagnosis.context import RuleContext
 from bot.diagnosis.findings import Wait, rank
 from bot.diagnosis.kubernetes import serving
 from bot.diagnosis.memory import NOTHING, AppState, StallClock
-from bot.diagnosis.rules import hooks, no_progress, retries, sync_order, syncs
+from bot.diagnosis.rules import app_errors, deadlocks, hooks, no_progress, retries, sync_order, syncs
 from bot.diagnosis.rules.hooks import Hook
 from bot.diagnosis.tenant import inventory, severity, stall_clock
 from bot.diagnosis.tenant.inventory import Inventory
@@ -53,6 +53,7 @@ def assess(
         return Assessment(Progress.MOVING, Verdict.UNKNOWN, visibility, [], owned, app_hooks, overrides, NOTHING)
     main = owned.workloads[0] if owned.workloads else None
     settled = steps.argocd_done(app) and not owned.missing and all(s.view.rolled_out for s in owned.workloads)
+    settled = settled and not app_errors.is_hydrating(app)
     waits = sync_order.waits(app, position)
 
     clock = context.memory.clock
@@ -70,6 +71,8 @@ def assess(
         settled or waits or _explained(app, found) or _has_deadline(pending) or position.status is StepStatus.NEVER
     ):
         found += no_progress.findings(context, app, position, owned.workloads, sees=visibility is Visibility.FULL)
+    at_work = hooks.at_work(app_hooks) if found else ()
+    found = [syncs.with_terminate_warning(app, deadlocks.explain(context, app, f), at_work) for f in found]
     settled = settled and not any(wait.pod_failing for wait in pending)
     progress = _progress(found, settled=settled, waits=waits, syncing=operations.running(app))
     if progress is Progress.DONE:
@@ -83,6 +86,8 @@ def assess(
         verdict = Verdict.UNKNOWN
     else:
         verdict = Verdict.DOWN if main is None and owned.missing else serving.verdict(main, app.sync_status)
+    if verdict is Verdict.CURRENT and app_errors.hides_changes(context, app):
+        verdict = Verdict.UNKNOWN
     if clock or context.noticed or faulted:
         memory = replace(memory, clock=clock, noticed=context.noticed, faulted=faulted)
     found.sort(key=rank)
@@ -124,19 +129,20 @@ def _run_rules(
     app_hooks: list[Hook],
     overrides: Overrides,
 ) -> tuple[list[Finding], list[Wait], AppState]:
-    errors, pending = context.split([syncs.app_error(context, app)])
+    errors, pending = context.split([sync_order.skipped(context, app, position) or app_errors.examine(context, app)])
     running, workload_waits = context.split(severity.faults(context, app, position, owned))
     pending += workload_waits
     syncing: list[Finding] = []
     memory = NOTHING
-    if app.operation and (app.operation.phase != "Succeeded" or app.sync_requested):
+    if app.operation and (app.operation.phase != "Succeeded" or app.sync_requested or operations.hides_result(app)):
         explained = bool(errors) or _has_deadline(pending) or any(f.severity is Severity.FAULT for f in running)
         syncing, memory = retries.examine(context, app, position, app_hooks, explained=explained)
         if operations.running(app) and (hold := syncs.on_hold(context, app, app.operation)):
             syncing, memory = [hold], NOTHING
         elif operations.running(app) and not operations.between_attempts(app.operation):
             covered = {operations.stem(f.object) for f in syncing}
-            unfinished, hook_waits = context.split(hooks.unfinished(context, app, app_hooks))
+            claim = deadlocks.unused_claim(context, app)
+            unfinished, hook_waits = context.split([claim] if claim else hooks.unfinished(context, app, app_hooks))
             pending += hook_waits
             syncing += [
                 syncs.with_terminate_advice(app, f) for f in unfinished if operations.stem(f.object) not in covered

@@ -9,10 +9,10 @@ from bot.diagnosis.annotations import Overrides
 from bot.diagnosis.argocd import operations, steps
 from bot.diagnosis.argocd.steps import StepPosition, StepStatus
 from bot.diagnosis.context import RuleContext
-from bot.diagnosis.findings import Result, Wait, next_step
+from bot.diagnosis.findings import Result, Wait, advice_of, next_step
 from bot.diagnosis.kubernetes import serving
 from bot.diagnosis.kubernetes.serving import WorkloadPods
-from bot.diagnosis.rules import jobs, syncs, version_mismatch, workloads
+from bot.diagnosis.rules import jobs, version_mismatch, workloads
 from bot.diagnosis.tenant.inventory import Inventory
 from bot.model.argocd import App
 from bot.model.causes import Cause
@@ -42,7 +42,7 @@ def faults(context: RuleContext, app: App, position: StepPosition, owned: Invent
     for job_run in owned.jobs:
         if job_run.failure:
             failed = jobs.failed(context, job_run, "")
-            advice = "Push a fix. A Job runs only once, so delete it before the next sync"
+            advice = f"{advice_of(failed)}. A Job runs only once, so delete it before the next sync"
             command = context.kubectl(job_run.namespace, "delete", "job", job_run.name)
             severity = Severity.FAULT if changing else Severity.NOTICE
             yield replace(
@@ -53,7 +53,7 @@ def faults(context: RuleContext, app: App, position: StepPosition, owned: Invent
 
 
 def notices(context: RuleContext, app: App, owned: Inventory, overrides: Overrides) -> Iterator[Finding]:
-    subject = syncs.title(app)
+    subject = operations.title(app)
     # A bad annotation on the set is named once, there.
     yield from (annotations.invalid(subject, *problem) for problem in annotations.read(app.annotations).problems)
     if not owned.workloads:
