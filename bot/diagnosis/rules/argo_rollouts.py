@@ -1,13 +1,14 @@
 """Findings that only an Argo Rollout has: pauses, aborts, analysis, and old replicas that linger."""
 
-from bot.diagnosis.context import REFRESH, RuleContext
+from bot.diagnosis.context import RuleContext
 from bot.diagnosis.evidence import Evidence, quoted
-from bot.diagnosis.findings import Result, Wait, finding, listed
+from bot.diagnosis.findings import finding, listed
 from bot.diagnosis.kubernetes import rollout_status
 from bot.diagnosis.kubernetes.serving import WorkloadPods
+from bot.diagnosis.rules import analysis
 from bot.model.base import Kind, active, condition
 from bot.model.causes import Cause
-from bot.model.durations import format_duration, parse_duration
+from bot.model.durations import format_duration
 from bot.model.report import Finding, Severity
 from bot.model.workloads import AnalysisRun, Metric, ReplicaSet, RolloutState, Workload
 
@@ -39,7 +40,7 @@ def stopped(context: RuleContext, served: WorkloadPods) -> Finding | None:
     )
     run, metrics = _analysis(context, workload, "Failed", "Error")
     if run is None and 'metric "' not in said.lower():
-        return finding(
+        found = finding(
             Cause.ROLLOUT_ABORTED,
             title,
             f"{title} was aborted and went back to its stable version.",
@@ -49,8 +50,9 @@ def stopped(context: RuleContext, served: WorkloadPods) -> Finding | None:
             since=since,
             definite=True,
         )
+        return analysis.with_experiment_log(context, workload, found)
     named = f" on metric {listed([metric.name for metric in metrics])}" if metrics else ""
-    return finding(
+    found = finding(
         Cause.ANALYSIS_FAILED,
         f"AnalysisRun/{run.name}" if run else title,
         f"{title} was aborted, because its analysis failed{named}.",
@@ -60,6 +62,7 @@ def stopped(context: RuleContext, served: WorkloadPods) -> Finding | None:
         since=since,
         definite=True,
     )
+    return analysis.with_job_log(context, run, found) if run else found
 
 
 def waiting(context: RuleContext, served: WorkloadPods) -> Finding | None:
@@ -72,13 +75,6 @@ def waiting(context: RuleContext, served: WorkloadPods) -> Finding | None:
     return _old_replicas(context, served) if promoted and new_ready >= workload.replicas else None
 
 
-def analysing(context: RuleContext, served: WorkloadPods) -> Result:
-    """An analysis may take as long as its metrics say, provided that the pods which it measures are ready."""
-    if served.view.rolled_out or not all(pod.ready for pod in served.pods):
-        return None
-    return Wait(context.now + REFRESH) if _analysis(context, served.workload, "Running", "Pending")[0] else None
-
-
 def _state(workload: Workload) -> RolloutState:
     return workload.rollout or RolloutState()
 
@@ -89,16 +85,7 @@ def _plugin(context: RuleContext, workload: Workload, *words: str) -> str:
 
 def _analysis(context: RuleContext, workload: Workload, *phases: str) -> tuple[AnalysisRun | None, list[Metric]]:
     """The newest run of the current revision in one of these phases, with the metrics that put it there."""
-    ours = [
-        run
-        for run in context.owners(workload.namespace).space.analysis_runs.values()
-        if run.phase in phases
-        and (
-            run.name in _state(workload).analysis_runs
-            or (run.owner_name == workload.name and run.pod_hash == workload.revision)
-        )
-    ]
-    run = max(ours, key=lambda run: run.created or 0, default=None)
+    run = next(iter(analysis.runs(context, workload, *phases)), None)
     return run, [metric for metric in run.metrics if metric.phase in phases and not metric.dry_run] if run else []
 
 
@@ -136,7 +123,7 @@ def _pause(context: RuleContext, served: WorkloadPods) -> Finding:
         where = f"at canary step {min(state.step_index + 1, state.step_count)} of {state.step_count}"
     else:
         where = "before its promotion"
-    seconds = 0.0 if workload.paused else _seconds(state.pause_duration)
+    seconds = 0.0 if workload.paused else analysis.seconds(state.pause_duration)
     if not seconds:
         return finding(
             Cause.ROLLOUT_PAUSED,
@@ -166,13 +153,6 @@ def _pause(context: RuleContext, served: WorkloadPods) -> Finding:
         severity=Severity.HELD,
         since=since,
     )
-
-
-def _seconds(duration: str) -> float:
-    try:
-        return parse_duration(duration)
-    except ValueError:
-        return 0.0
 
 
 def _old_replicas(context: RuleContext, served: WorkloadPods) -> Finding | None:

@@ -11,7 +11,7 @@ from bot.diagnosis.evidence import quoted
 from bot.diagnosis.findings import finding
 from bot.diagnosis.kubernetes import rollout_status
 from bot.diagnosis.kubernetes.serving import WorkloadPods
-from bot.diagnosis.rules import out_of_sync
+from bot.diagnosis.rules import out_of_sync, resources
 from bot.model.argocd import App, Operation
 from bot.model.causes import Cause
 from bot.model.durations import format_duration
@@ -22,7 +22,7 @@ def findings(
     context: RuleContext, app: App, position: StepPosition, served: Sequence[WorkloadPods], *, sees: bool
 ) -> list[Finding]:
     if app.health == "Suspended":
-        return [_suspended(app)]
+        return [_suspended(context, app, sees=sees)]
     degraded = app.health == "Degraded" and context.has_lasted(
         context.first_seen("degraded", app.health_changed), context.policy.grace
     )
@@ -43,7 +43,7 @@ def _unknown(context: RuleContext, app: App, served: Sequence[WorkloadPods], *, 
     sick = [r for r in app.resources if r.health not in ("", "Healthy") and not r.hook]
     said += [f"{r.kind}/{r.name}: {r.health} {r.health_message}" for r in sick[:3]]
     slow = [s for s in served if not s.view.rolled_out]
-    said += [f"{s.title}: {rollout_status.awaited(s.workload) or 'old pods still serve'}" for s in slow[:3]]
+    said += [f"{s.title}: {_lacks(s)}" for s in slow[:3]]
     if sees:
         namespace = app.destination_namespace
         refs = (*(resource.ref for resource in app.resources), *(task.ref for task in operation.tasks))
@@ -57,6 +57,8 @@ def _unknown(context: RuleContext, app: App, served: Sequence[WorkloadPods], *, 
     else:
         time = format_duration(context.stall_after)
         cause, summary = Cause.NO_PROGRESS, f"Nothing has moved for more than {time}, and the cause is not known."
+        if slow:
+            summary = f"{subject} has not moved for more than {time}, and its pods show no fault: {_lacks(slow[0])}."
     return finding(
         cause,
         subject,
@@ -68,9 +70,13 @@ def _unknown(context: RuleContext, app: App, served: Sequence[WorkloadPods], *, 
     )
 
 
-def _suspended(app: App) -> Finding:
+def _lacks(served: WorkloadPods) -> str:
+    return (rollout_status.awaited(served.workload) or "old pods still serve").rstrip(".")
+
+
+def _suspended(context: RuleContext, app: App, *, sees: bool) -> Finding:
     """Argo CD waits on something that is paused, and of which nothing more is seen."""
-    paused = next((f"{r.kind}/{r.name}" for r in app.resources if r.health == "Suspended"), "")
+    paused = resources.paused(context, app, sees=sees)
     said = operations.message(app.operation) if app.operation and operations.running(app) else ""
     return finding(
         Cause.WORKLOAD_PAUSED,

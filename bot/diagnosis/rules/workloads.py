@@ -7,7 +7,7 @@ from bot.diagnosis.evidence import quoted
 from bot.diagnosis.findings import Result, Wait, finding, listed
 from bot.diagnosis.kubernetes import rollout_status
 from bot.diagnosis.kubernetes.serving import WorkloadPods
-from bot.diagnosis.rules import argo_rollouts, disruptions, pods, refusals
+from bot.diagnosis.rules import analysis, argo_rollouts, disruptions, pods, refusals
 from bot.model.base import Kind, active, condition
 from bot.model.causes import Cause
 from bot.model.durations import format_duration
@@ -37,7 +37,7 @@ def _results(context: RuleContext, served: WorkloadPods, late: bool) -> Iterator
     yield disruptions.repeated(context, served)
     yield _refused(context, served, late)
     if served.workload.rollout:
-        yield argo_rollouts.analysing(context, served)
+        yield from analysis.under_way(context, served)
         yield argo_rollouts.waiting(context, served)
     for rule in (_paused, _terminating, _deadline, _manual, _nothing_serving):
         yield rule(context, served)
