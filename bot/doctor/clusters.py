@@ -12,13 +12,17 @@ from bot.cluster.client.kubeconfig import Kubeconfig
 from bot.cluster.client.problems import explain, require_argocd
 from bot.cluster.decode import Decoder
 from bot.cluster.fleet.fetch.argocd import ArgoCDApi
+from bot.cluster.fleet.fetch.objects import ObjectReader
 from bot.cluster.fleet.watch.listing import Listing
 from bot.cluster.kinds import ARGOCD_KINDS, EVENTS, RESOURCES, TENANT_KINDS, ApiResource
 from bot.cluster.options import FleetOptions
+from bot.diagnosis.argocd import awaited
+from bot.diagnosis.rules.resources import is_fetched
 from bot.errors import UserError
 from bot.model.argocd import App, AppSet
 from bot.model.base import HUB, Kind, Record
 from bot.model.names import name_list
+from bot.model.objects import Presence
 from bot.text.redaction import Redactor
 
 # Rights are checked before existence, so a pod that is not there gives 403 or 404 and nothing is dialled.
@@ -129,6 +133,8 @@ def _destinations(
         if options.namespaces and (outside := sorted(needed.difference(options.namespaces))):
             detail = f"Apps deploy to {name_list(outside, 3)}, which STEPWATCH_NAMESPACES does not list."
             checks.append(Check(subject, None, detail, "List them and grant a Role in each."))
+        if not any(check.detail.startswith("Cannot") for check in checks):  # A dead cluster is named once.
+            checks += _object_rights(api, tenants, options, redactor)
         api.close()
         return checks
 
@@ -172,6 +178,28 @@ def _rights(
     if not lacking:
         names = ", ".join(resource.name for resource in absent)
         yield Check(subject, True, "all can be read" + (f"; not installed: {names}" if absent else ""))
+
+
+def _object_rights(api: Api, apps: list[App], options: FleetOptions, redactor: Redactor) -> Iterator[Check]:
+    """Tries one resource of each kind that the apps list and that is fetched on demand."""
+    refs = (awaited.ref_of(app, resource) for app in apps for resource in app.resources)
+    readable = (ref for ref in refs if not options.namespaces or ref.namespace in options.namespaces)
+    # Roles are granted for each namespace, so each is tried.
+    samples = {(r.group, r.kind, r.namespace if options.namespaces else ""): r for r in readable if is_fetched(r)}
+    reader = ObjectReader(Decoder(redactor), redactor)
+    lookups = [(ref, reader.read(api, ref)) for ref in samples.values()]
+    forbidden = {lookup.problem: ref.group for ref, lookup in lookups if lookup.presence is Presence.FORBIDDEN}
+    subject = f"other resources in {api.name}"
+    if forbidden:
+        detail = f"Forbidden: get {', '.join(sorted(forbidden))}. If one holds up a rollout, it cannot be quoted."
+        groups = ", ".join(sorted(set(forbidden.values()) - {""}))
+        remedy = f"Add {groups} to the chart's rbac.readGroups, or to" if groups else "Upgrade the chart, or apply"
+        yield Check(subject, None, detail, f"{remedy} remote-cluster.yaml for another cluster.")
+    elif failed := [(ref, lookup) for ref, lookup in lookups if lookup.presence is Presence.UNREADABLE]:
+        ref, lookup = failed[0]
+        yield Check(subject, None, f"Cannot read {ref.title}: {lookup.problem}.", "Check the API that serves its kind.")
+    elif lookups:
+        yield Check(subject, True, f"{name_list(sorted({ref.kind for ref, _ in lookups}))} can be read")
 
 
 def _read_right(api: Api, resource: ApiResource, namespace: str, *, watch: bool) -> str:

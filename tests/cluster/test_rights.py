@@ -13,6 +13,7 @@ from bot.model.world import Coverage
 from bot.text.redaction import Redactor
 from tests.cluster.support import MockServer, app, app_set, pod, quiet_cluster, running, until, watched_app
 from tests.lab.api import write_kubeconfig
+from tests.lab.manifests import definition
 from tests.lab.processes import free_port
 from tests.lab.waiting import wait_until
 
@@ -153,3 +154,20 @@ def test_one_set_without_progress_is_no_sign_that_progressive_syncs_are_off(bare
     )
     found = checks(bare.kubeconfig, argocd_namespaces=(home,))["progressive syncs"]
     assert found.ok is None and "for new yet" in found.detail
+
+
+@real
+def test_the_doctor_names_the_groups_whose_resources_cannot_be_read(bare, home, namespace, config, grant):
+    tenant = namespace()
+    bare.apply(definition("doctor.example.org", "Site", "sites", "v1"))
+    wait_until(lambda: bare.request("GET", "/apis/doctor.example.org/v1/sites"))
+    listed = [{"group": "doctor.example.org", "kind": "Site"}, {"kind": "Secret"}, {"kind": "ConfigMap"}]
+    status = {"resources": [item | {"name": "one", "namespace": tenant} for item in listed]}
+    bare.apply(watched_app("shop", tenant) | {"status": status}, namespace=home)
+    grant(home, ARGOCD_KINDS)
+    grant(tenant, TENANT_KINDS, ["events"])
+    options = {"argocd_namespaces": (home,), "namespaces": (tenant,)}
+    found = checks(config, **options)["other resources in bare"]
+    assert found.ok is None and found.detail.startswith("Forbidden: get sites.doctor.example.org.")
+    assert "Add doctor.example.org to the chart's rbac.readGroups" in found.remedy
+    assert checks(bare.kubeconfig, **options)["other resources in bare"].detail == "Site can be read"
