@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from zoneinfo import ZoneInfo
 
 from pydantic import SecretStr, ValidationError, ValidationInfo, field_validator
@@ -27,6 +27,13 @@ if TYPE_CHECKING:
 
 _T = TypeVar("_T")
 _DRY_RUN_CHANNEL = "#dry-run"
+
+
+class _Schedules(NamedTuple):
+    zone: ZoneInfo
+    version_check: schedules.Schedule | None
+    digest: schedules.Crontab | None
+    problems: list[str]
 
 
 class Settings(fields.AllTopics, BaseSettings):
@@ -54,7 +61,7 @@ class Settings(fields.AllTopics, BaseSettings):
     @cached_property
     def problems(self) -> tuple[str, ...]:
         """One line for each setting that is ignored. Whoever loads the settings must show them."""
-        return (*misspellings(read_environment()), *self.diagnosis.problems, *self._schedules[2])
+        return (*misspellings(read_environment()), *self.diagnosis.problems, *self._schedules.problems)
 
     @cached_property
     def diagnosis(self) -> DiagnosisSettings:
@@ -69,10 +76,10 @@ class Settings(fields.AllTopics, BaseSettings):
         return self.diagnosis.redactor
 
     def version_check(self) -> schedules.Schedule | None:
-        return self._schedules[0]
+        return self._schedules.version_check
 
     def digest(self) -> schedules.Crontab | None:
-        return self._schedules[1]
+        return self._schedules.digest
 
     def fleet_options(self) -> FleetOptions:
         return options_from(
@@ -101,7 +108,12 @@ class Settings(fields.AllTopics, BaseSettings):
         named = (self.slack_channel, *routed, *self.channels, *self.answer_channels)
         channels = tuple(filter(None, dict.fromkeys(named)))
         return options_from(
-            self._values, ChatOptions, channels=channels, command=self.slack_command, rules=self.channel_rules
+            self._values,
+            ChatOptions,
+            channels=channels,
+            command=self.slack_command,
+            rules=self.channel_rules,
+            zone=self._schedules.zone,
         )
 
     def store_options(self) -> StoreOptions:
@@ -145,7 +157,7 @@ class Settings(fields.AllTopics, BaseSettings):
         return ArgoCDAccess(url=url, token=token, ca_file=self.argocd_ca_file, insecure=self.argocd_insecure)
 
     @cached_property
-    def _schedules(self) -> tuple[schedules.Schedule | None, schedules.Crontab | None, list[str]]:
+    def _schedules(self) -> _Schedules:
         problems: list[str] = []
 
         def read(name: str, parse: Callable[[str], _T], instead: str) -> _T:
@@ -158,7 +170,8 @@ class Settings(fields.AllTopics, BaseSettings):
         zone: ZoneInfo = read("time_zone", schedules.parse_zone, "UTC")
         usual = fields.default_of("version_schedule")
         check = read("version_schedule", lambda text: schedules.parse_schedule(text, zone), usual)
-        return check, read("digest_schedule", lambda text: schedules.parse_crontab(text, zone), "off"), problems
+        digest = read("digest_schedule", lambda text: schedules.parse_crontab(text, zone), "off")
+        return _Schedules(zone, check, digest, problems)
 
 
 # `fields` names these types without importing them.

@@ -11,9 +11,10 @@ from slack_sdk import WebClient
 
 from bot.errors import UserError
 from bot.slack.client import Identity, SlackFailure, failures
+from bot.slack.commands import times
 from bot.slack.commands.access import Access
 from bot.slack.commands.context import Sources
-from bot.slack.commands.parsing import CHANGING, Verb, parse
+from bot.slack.commands.parsing import CHANGING, Question, Verb, parse
 from bot.slack.commands.request import Request, Trigger
 from bot.slack.commands.responder import Responder
 from bot.slack.commands.router import Reply, Router
@@ -79,7 +80,7 @@ class Listener:
 
     def _take(self, request: Request) -> None:
         lane = self._threads if request.in_public else self._private
-        if _verb(request) in _READ_A_CLUSTER:
+        if _question(request).verb in _READ_A_CLUSTER:
             lane = self._clusters
         if lane.room.acquire(blocking=False):
             lane.pool.submit(self._serve, request, lane, None)
@@ -105,20 +106,23 @@ class Listener:
 
     def _answer(self, request: Request) -> Reply:
         try:
-            return self._conversation.answer(self._with_name(request))
+            return self._conversation.answer(self._with_profile(request))
         except Exception:  # whatever went wrong, the one who asked must not be left waiting
             log.exception("answer_failed", user=request.user, asked=request.text[:200])
             return Reply(remark(_FAILED))
 
-    def _with_name(self, request: Request) -> Request:
-        """A timeline is read outside Slack, where an id tells nobody who acked."""
-        if request.user_name or _verb(request) not in CHANGING:
+    def _with_profile(self, request: Request) -> Request:
+        """A timeline is read outside Slack, where an id tells nobody who acked. "Till 9am" needs the asker's zone."""
+        question = _question(request)
+        needs_zone = question.verb in (Verb.SNOOZE, Verb.MUTE) and times.needs_zone(question.rest)
+        if question.verb not in CHANGING or (request.user_name and not needs_zone):
             return request
         try:
             with failures():
-                return replace(request, user_name=self._client.users_info(user=request.user)["user"]["name"])
+                user = self._client.users_info(user=request.user)["user"]
         except SlackFailure:
             return request
+        return replace(request, user_name=user["name"], time_zone=user.get("tz") or "")
 
     def _is_new(self, request: Request) -> bool:
         """A retry may be the only delivery, and an edit may be what added the mention, so neither is just dropped."""
@@ -131,8 +135,8 @@ class Listener:
         return self._repository.claim(f"click/{request.channel}/{request.parent}/{request.text}", _SAME_ANSWER)
 
 
-def _verb(request: Request) -> Verb | None:
+def _question(request: Request) -> Question:
     try:
-        return parse(request.text).verb
+        return parse(request.text, clicked=request.trigger is Trigger.BUTTON)
     except UserError:
-        return None
+        return Question(None)

@@ -1,12 +1,14 @@
 """Where the bot answers, and who may see what. This imports nothing of Slack's, so settings load quickly."""
 
 from dataclasses import dataclass
+from zoneinfo import ZoneInfo
 
 from bot.notify.channel_rules import ChannelRule
 
 __all__ = ["ANYWHERE", "ChannelRule", "ChatOptions"]
 
 ANYWHERE = "*"
+_UTC = ZoneInfo("UTC")
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +22,7 @@ class ChatOptions:
     log_users: tuple[str, ...] = ()
     other_workspaces: tuple[str, ...] = ()  # ids (T…) of workspaces whose members may ask too
     argocd_url: str = ""
+    zone: ZoneInfo = _UTC  # for "till 9am", when Slack does not give the asker's own
 
     @property
     def named_channels(self) -> tuple[str, ...]:

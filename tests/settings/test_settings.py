@@ -49,6 +49,7 @@ def test_every_option_of_every_package_can_be_set(load):
         **dict.fromkeys(("routes", "channel_rules"), '[{"channel": "#x"}]'),
         version_from="label:x",
         memory_limit="1Gi",
+        time_zone="Asia/Tokyo",
         owners="x=S0123",
         runbooks="x=https://wiki.example.org/?page=x",
         other_workspaces="T0123",
@@ -61,7 +62,8 @@ def test_every_option_of_every_package_can_be_set(load):
         for field in dataclasses.fields(before)
         if getattr(before, field.name) == getattr(after, field.name)
     ]
-    assert unchanged == ["standalone"]  # which `wait deployment/NAME` sets
+    # `wait deployment/NAME` sets the first, Slack gives the second, and the store's timeout goes with its lease.
+    assert unchanged == ["standalone", "channel_ids", "timeout"]
 
 
 def test_slack_is_needed_only_when_it_is_asked_for(load, monkeypatch):

@@ -16,14 +16,14 @@ from bot.model.report import Report, Tenant
 from bot.notify.cards.access_filter import visible_incident, visible_rollout
 from bot.notify.channel_rules import ChannelIds, Permissions, channel_key, permissions_of
 from bot.notify.records import Incident, Mute, MuteScope
-from bot.slack.commands.parsing import Verb
+from bot.slack.commands.parsing import CHANGING, Verb
 from bot.slack.commands.request import Request
 from bot.slack.options import ANYWHERE, ChatOptions
 from bot.views import events, logs
 
 _ABOUT_VERSIONS = frozenset({Verb.VERSIONS, Verb.HISTORY, Verb.HELP})
 _SHOW_LOGS = frozenset({Verb.LOGS, Verb.COMPARE, Verb.SNAPSHOT})
-_ABOUT_WHOLE_SETS = frozenset({Verb.TIMELINE, Verb.SNAPSHOT, Verb.ACK, Verb.SNOOZE})
+_ABOUT_WHOLE_SETS = {Verb.TIMELINE, Verb.SNAPSHOT, Verb.STATS} | (CHANGING - {Verb.MUTE, Verb.UNMUTE})
 
 
 class Denied(UserError):

@@ -2,22 +2,23 @@
 
 import re
 from dataclasses import replace
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from bot.errors import UserError
-from bot.model.durations import format_duration, parse_duration
+from bot.model.durations import format_duration
 from bot.model.report import Rollout
 from bot.notify.cards import listings
 from bot.notify.records import Ack, Incident, Mute, MuteScope, mute_key
+from bot.slack.commands import times
 from bot.slack.commands.context import CommandContext
 from bot.slack.commands.parsing import bare, is_small_talk
+from bot.slack.commands.vocabulary import FILLER
 from bot.views import names, phrases
 from bot.views.document import Button, Buttons, Document, Mention, Moment, Span, Strong, remark, say
 from bot.views.names import Target
 
 _USUAL_SNOOZE = 2 * 3600.0
-_SHORTEST, _LONGEST = 60.0, 30 * 86400.0
 _LONGEST_REASON = 300
-_AMOUNT = re.compile(r"[0-9][0-9a-z.]*|an?")
 
 
 def ack(context: CommandContext) -> Document:
@@ -32,37 +33,37 @@ def ack(context: CommandContext) -> Document:
 
 
 def snooze(context: CommandContext) -> Document:
-    before, seconds, after = _around_duration(context)
-    if seconds is None and re.search(r"\b(?:until|till|tomorrow|forever)\b", " ".join(before).lower()):
-        raise UserError("Say for how long, like this: snooze 2h")
-    incidents = _open_incidents(_with_names_from(context, before))
-    until = context.now + (seconds or _USUAL_SNOOZE)
+    span = _span(context)
+    incidents = _open_incidents(_with_names_from(context, span.before))
+    span = span._replace(seconds=span.seconds or _USUAL_SNOOZE)
     for incident in incidents:
-        context.repository.mute(_mute(context, MuteScope.INCIDENT, incident.id, incident.name, until, after))
+        context.repository.mute(_mute(context, MuteScope.INCIDENT, incident.id, incident.name, span))
     undo = f"unmute {incidents[0].id}" if len(incidents) == 1 else ""
-    return _confirmation(context, "snoozed", _titles(incidents), until, after, undo)
+    return _confirmation(context, "snoozed", _titles(incidents), span, undo)
 
 
 def mute(context: CommandContext) -> Document:
-    before, seconds, after = _around_duration(context)
-    named = _with_names_from(context, before)
-    if not named.question.words and after:
-        named, after = _with_names_from(context, after[:1]), after[1:]
+    span = _span(context)
+    named = _with_names_from(context, span.before)
+    if named.incident_by_id():
+        return snooze(context)
+    if not named.question.words and span.after:
+        named, span = _with_names_from(context, span.after[:1]), span._replace(after=span.after[1:])
         if context.thread and not context.visible.names.issuperset(named.question.words):
             return snooze(context)
     if not named.question.words:
-        if context.thread:
+        if context.thread or span.seconds:
             return snooze(context)
         raise UserError("Name a set or a tenant, and a time: mute tenant-b 2h database move")
     target = names.find(context.report, named.name() or named.question.words[0])
     scope, keys = _mute_targets(target)
-    if seconds is None:
-        times = tuple(Button(time, f"mute {names.address(target)} {time}") for time in ("1h", "4h", "1d", "1w"))
+    if span.seconds is None:
+        choices = tuple(Button(time, f"mute {names.address(target)} {time}") for time in ("1h", "4h", "1d", "1w"))
         text = f"For how long? Choose, or say it like this: mute {target.name} 2h [reason]"
-        return Document(text, (say(text), Buttons(times)))
+        return Document(text, (say(text), Buttons(choices)))
     for key in keys:
-        context.repository.mute(_mute(context, scope, key, target.name, context.now + seconds, after))
-    return _confirmation(context, "muted", target.name, context.now + seconds, after, f"unmute {names.address(target)}")
+        context.repository.mute(_mute(context, scope, key, target.name, span))
+    return _confirmation(context, "muted", target.name, span, f"unmute {names.address(target)}")
 
 
 def unmute(context: CommandContext) -> Document:
@@ -117,30 +118,17 @@ def _mute_targets(target: Target) -> tuple[MuteScope, list[str]]:
     return MuteScope.TENANT, [app.key for app in target.apps]
 
 
-def _around_duration(context: CommandContext) -> tuple[tuple[str, ...], float | None, tuple[str, ...]]:
-    """The typed words before the first duration, its seconds, and the words after it."""
-    typed = context.question.rest
-    words = [bare(word) for word in typed]
-    for start, word in enumerate(words):
-        if not _AMOUNT.fullmatch(word) or word in context.visible.names or context.repository.incident(word):
-            continue
-        for end in range(min(start + 4, len(words)), start, -1):
-            if (seconds := _seconds(words[start:end])) is not None:
-                if typed[start].startswith("-") or not _SHORTEST <= seconds <= _LONGEST:
-                    raise UserError("A mute or snooze lasts from 1m to 30d.")
-                return typed[:start], seconds, typed[end:]
-        if word[0].isdigit():
-            raise UserError(f"'{phrases.shorten(word, 40)}' is not a duration. Write it like 30m, 2h or 1d.")
-    return typed, None, ()
+def _span(context: CommandContext) -> times.Span:
+    def is_name(word: str) -> bool:
+        return word in context.visible.names or (len(word) > 3 and bool(context.repository.incident(word)))
+
+    return times.find_span(context.question.rest, context.now, _askers_zone(context) or context.options.zone, is_name)
 
 
-def _seconds(words: list[str]) -> float | None:
-    """A bare number does not count: nobody who types `snooze 2` means two seconds."""
-    if not words[-1][-1:].isalpha():
-        return None
+def _askers_zone(context: CommandContext) -> ZoneInfo | None:
     try:
-        return parse_duration(" ".join(["1" if words[0] in ("a", "an") else words[0], *words[1:]]))
-    except ValueError:
+        return ZoneInfo(context.request.time_zone)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
         return None
 
 
@@ -153,25 +141,22 @@ def _with_names_from(context: CommandContext, typed: tuple[str, ...]) -> Command
 
 
 def _reason(typed: tuple[str, ...]) -> str:
-    if all(is_small_talk(bare(word)) for word in typed):
+    if FILLER.issuperset(map(bare, typed)):
         return ""
     return phrases.shorten(re.sub(r'^"([^"]*)"$', r"\1", " ".join(typed)), _LONGEST_REASON)
 
 
-def _mute(
-    context: CommandContext, scope: MuteScope, target: str, name: str, until: float, reason: tuple[str, ...]
-) -> Mute:
-    return Mute(
-        scope, target, until, context.request.user, context.now, _reason(reason), name, context.request.user_name
-    )
+def _mute(context: CommandContext, scope: MuteScope, target: str, name: str, span: times.Span) -> Mute:
+    request, until = context.request, context.now + (span.seconds or 0)
+    return Mute(scope, target, until, request.user, context.now, _reason(span.after), name, request.user_name)
 
 
-def _confirmation(
-    context: CommandContext, did: str, what: str, until: float, reason: tuple[str, ...], undo: str
-) -> Document:
-    lasting = format_duration(round(until - context.now))
+def _confirmation(context: CommandContext, did: str, what: str, span: times.Span, undo: str) -> Document:
+    seconds, reason = span.seconds or 0, _reason(span.after)
+    lasting = format_duration(round(seconds))
     spans: list[Span] = ["🔕 ", Mention(context.request.user), f" {did} ", Strong(what), f" for {lasting}, until "]
-    spans += Moment(until), f": {_reason(reason)}" if _reason(reason) else "."
-    return Document(
-        f"{did.capitalize()} for {lasting}: {what}", (say(*spans), Buttons((Button("Undo", undo),) if undo else ()))
-    )
+    parts = [say(*spans, Moment(context.now + seconds), f": {reason}" if reason else ".")]
+    if span.by_clock and not _askers_zone(context):
+        parts.append(say(f"Slack did not give me your time zone, so I used {context.options.zone}.", aside=True))
+    buttons = Buttons((Button("Undo", undo),) if undo else ())
+    return Document(f"{did.capitalize()} for {lasting}: {what}", (*parts, buttons))

@@ -1,180 +1,226 @@
-"""Reads what a person typed: a command, or a sentence with a verb in it. It knows words, not tenants."""
+"""Reads what a person typed, a command or a sentence, into a verb and its arguments.
+
+A wrong answer to a question costs a second look, but a wrong ack silences a page. So a verb that changes something is
+given only for a plain order. Anything less is a `guess`, which the asker must confirm.
+"""
 
 import re
-import unicodedata
-from dataclasses import dataclass
-from enum import StrEnum
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from typing import NamedTuple
 
 from bot.errors import UserError
+from bot.slack.commands import vocabulary
+from bot.slack.commands.vocabulary import CHANGING, FILLER, VERB_NAMES, WORDS, Match, PatternKind, Verb
+from bot.slack.commands.words import Word, bare, is_release, split
+
+__all__ = ["CHANGING", "Question", "Verb", "bare", "is_addressed", "is_small_talk", "is_thanks", "parse", "said_to"]
 
 LONGEST_TEXT = 2_000
-
-
-class Verb(StrEnum):
-    STATUS = "status"
-    WHY = "why"
-    LOGS = "logs"
-    VERSIONS = "versions"
-    HISTORY = "history"
-    EVENTS = "events"
-    BLOCKED = "blocked"
-    COMPARE = "compare"
-    TIMELINE = "timeline"
-    INCIDENTS = "incidents"
-    SNAPSHOT = "snapshot"
-    ACK = "ack"
-    SNOOZE = "snooze"
-    MUTE = "mute"
-    UNMUTE = "unmute"
-    MUTES = "mutes"
-    HELP = "help"
-
-
-CHANGING = frozenset({Verb.ACK, Verb.SNOOZE, Verb.MUTE, Verb.UNMUTE})
+_MATCHED_TOKENS = 40  # The rest of a longer text can only be a reason or a note.
+_SMALL_TALK = FILLER | vocabulary.HINT_WORDS | {"thanks", "thank", "thx", "ty", "cheers", "bot"}
+_BEFORE_A_TIME = frozenset({"for", "until", "in", "at", "tomorrow"})
 
 
 @dataclass(frozen=True, slots=True)
 class Question:
-    verb: Verb | None  # None when no word of it is one
+    verb: Verb | None  # None when the text could not be placed, or is only a guess
     words: tuple[str, ...] = ()  # what may be names or arguments, in order
-    rest: tuple[str, ...] = ()  # everything after the verb as it was typed, for a mute's reason
+    rest: tuple[str, ...] = ()  # what follows the verb as it was typed, for a time, a reason or a note
     sentence: bool = False  # it has small talk in it, so a word that names nothing is no mistake
     share: bool = False  # asked with `share` in front: answer for the whole channel
+    people: tuple[str, ...] = ()  # the ids of those who are mentioned, other than after "cc"
+    guess: Verb | None = None  # the changing verb that may have been meant
+    declined: bool = False  # it negates a changing verb or asks about one, as "don't close this" does
+    impact_first: bool = False
+    remark: str = ""  # a sentence for the answer to open with
 
 
-def _set(words: str) -> frozenset[str]:
-    return frozenset(words.split())
+class _Token(NamedTuple):
+    text: str
+    word: int  # the place of the word that it comes from
+    clause: int
 
 
-_VERBS = {verb.value: verb for verb in Verb} | {
-    "log": Verb.LOGS,
-    "version": Verb.VERSIONS,
-    "event": Verb.EVENTS,
-    "diff": Verb.COMPARE,
-    "acknowledge": Verb.ACK,
-    "unsnooze": Verb.UNMUTE,
-    "silence": Verb.MUTE,
-    "muted": Verb.MUTES,
-}
-# These decide only when the sentence has no verb proper: "help me see the logs" asks for logs.
-_HINTS = {
-    word: verb
-    for verb, words in (
-        (Verb.BLOCKED, "waiting waits blocking"),
-        (Verb.VERSIONS, "serve serves serving"),
-        (Verb.WHY, "stuck wrong failed failing broken cause error"),
-        (Verb.TIMELINE, "happened postmortem post-mortem"),
-        (Verb.STATUS, "progress state going fixed"),
-        (Verb.INCIDENTS, "incident"),
-        (Verb.HELP, "help commands usage"),
-    )
-    for word in words.split()
-}
-_GREETINGS = _set("hey hi hello ok okay so and also please pls")
-_POLITE = _GREETINGS | _set("can could would will you kindly just let's lets i i'll")
-_THANKS = _set("thanks thank thx ty cheers you nice great good bot job a lot so much ok okay cool got it")
-_OPENERS = _POLITE | _set("what what's whats which who who's how show give get tell list")
-_ABOUT = _set("from by to with of cc ask asked ping pinged use using via about that as like thanks")
-_REPORTING = _set("says said thinks thought shows showed posted reports reported claims told found")
-_SMALL_TALK = (_OPENERS | _THANKS | _HINTS.keys()) | _set(
-    "me us my our we the an this that these those it its it's is isn't are aren't was were be been being has hasn't "
-    "have had do does doesn't did didn't not no of for from in on at to with about by there here now still yet again "
-    "up out behind any all some one see look check need want know send post when where or but right current "
-    "currently running run rollout rollouts tenant tenants set app step hook job pod pods as "
-    "cc fyi find last latest auto-sync investigating checking looking"
-)
-_TAKING_IT = re.compile(
-    r"(?:(?:i'?m|i am) )?(?:on it|looking into (?:it|this))|i'?ll take (?:it|this)|i(?:'?ve)? got this"
-)
-_TYPOGRAPHY = str.maketrans("‘’“”„«»‐‑‒–−", "''" + '"' * 5 + "-" * 5) | {ord("—"): "--"}
-_OPTION = re.compile(r"(?<!\S)--(\w+)=")
-_ANGLED = re.compile(r"<([^<>]*)>")
-_DRESSING = "\"'`*_~?!.,;:()[]{}<>…"
-
-
-def parse(text: str) -> Question:
-    """`text` is as Slack delivers it: with entities, auto-linked names and a phone's typography."""
+def parse(text: str, names: Collection[str] = (), *, clicked: bool = False) -> Question:
+    """`names` are those of sets and tenants, which are never typos. A button's words need no confirming."""
     if len(text) > LONGEST_TEXT:
         raise UserError(f"That is longer than the {LONGEST_TEXT:,} characters I read. Ask in a few words.")
-    typed = _OPTION.sub(r"\1 ", _plain(text)).split()
-    places = [place for place, word in enumerate(typed) if bare(word)]
-    share = len(places) > 1 and bare(typed[places[0]]) == "share"
-    places = places[share:]
-    words = [bare(typed[place]) for place in places]
-    if _TAKING_IT.fullmatch(" ".join(word for word in words if word not in _GREETINGS)):
-        return Question(Verb.ACK)
-    at, verb = _find_verb(words)
-    if verb is None:
-        return Question(None, tuple(word for word in words if word not in _SMALL_TALK), sentence=len(words) > 1)
-    others, rest = words[:at] + words[at + 1 :], tuple(typed[places[at] + 1 :])
-    if at == 0 and len(others) == 1:
-        # `why it` may well mean a tenant: many are called after countries.
-        return Question(verb, tuple(others), rest, others[0] in _SMALL_TALK, share)
-    talk = _SMALL_TALK | _VERBS.keys() if at > 0 or not _SMALL_TALK.isdisjoint(others) else _SMALL_TALK
-    kept = tuple(word.removesuffix("'s") or word for word in others if word not in talk)
-    return Question(verb, kept, rest, at > 0 or len(kept) < len(others), share)
+    words = _without_copied_people(split(text))
+    said = [word.bare for word in words if word.bare]
+    if share := len(said) > 1 and said[0] == "share":
+        words = words[[word.bare for word in words].index("share") + 1 :]
+    people = tuple(word.person for word in words if word.person)
+    return replace(_question(words, names, clicked), share=share, people=people)
 
 
 def is_small_talk(word: str) -> bool:
     return word in _SMALL_TALK
 
 
-def bare(word: str) -> str:
-    """Without quotes, pasted formatting, punctuation and an option's dashes. Emoji are no words."""
-    if re.fullmatch(r"(?::[\w+-]+:)+", word):
-        return ""
-    word = word.strip(_DRESSING).lstrip("-").lower()
-    return word if word[:1].isalnum() or word[-1:].isalnum() else ""
+def is_thanks(text: str) -> bool:
+    words = set(_bare_words(text))
+    return WORDS["thanks"].issuperset(words) and not words <= {"help", "job", "it", "for", "the", "you", "that", "team"}
 
 
 def is_addressed(text: str, bot: str) -> bool:
     """Whether a message that mentions the bot speaks to it, rather than about it."""
-    head, *tail = re.split(rf"<@{re.escape(bot)}(?:\|[^<>]*)?>", text, maxsplit=1)
-    before, after = _words(head[-LONGEST_TEXT:]), _words("".join(tail)[:LONGEST_TEXT])
-    if (before or after) and _THANKS.issuperset(before + after):
+    head, tail = _around_mention(text, bot)
+    before, after = _bare_words(head[-LONGEST_TEXT:]), _bare_words(tail)
+    if is_thanks(f"{head[-LONGEST_TEXT:]} {tail}") or (after and after[0] in WORDS["reporting"]):
         return False
-    if after and after[0] in _REPORTING:
-        return False
-    if _GREETINGS.issuperset(before):
+    if WORDS["greetings"].issuperset(before):
         return True
-    if before[-1] in _ABOUT or (after and after[0] not in _VERBS and after[0] not in _OPENERS):
+    if before[-1] in WORDS["about"] or (after and after[0] not in VERB_NAMES | WORDS["openers"] | WORDS["greetings"]):
         return False
-    return _find_verb(_words(said_to(text, bot)[:LONGEST_TEXT]))[1] is not None
+    question = parse(said_to(text, bot)[:LONGEST_TEXT])
+    return bool(question.verb or question.guess)
 
 
 def said_to(text: str, bot: str) -> str:
     """The part of a message that is the question: what follows the mention, else what leads up to it."""
-    head, *tail = re.split(rf"<@{re.escape(bot)}(?:\|[^<>]*)?>", text, maxsplit=1)
-    after = "".join(tail)
-    return head if _GREETINGS.issuperset(_words(after[:LONGEST_TEXT])) else after
+    head, tail = _around_mention(text, bot)
+    return head if WORDS["greetings"].issuperset(_bare_words(tail)) else tail
 
 
-def _find_verb(words: list[str]) -> tuple[int, Verb | None]:
+def _question(words: list[Word], names: Collection[str], clicked: bool) -> Question:
+    tokens = _tokens(words)
+    texts = [token.text for token in tokens]
+    if texts[:1] == ["help"] and len(texts) == 2 and texts[1] in VERB_NAMES:
+        return Question(Verb.HELP, (texts[1],))
+    if len(texts) == 1 and texts[0] in names and texts[0] not in VERB_NAMES:
+        return Question(Verb.VERSIONS, (texts[0],))
+    found = exact = vocabulary.matches(texts)
+    if not exact or exact[0].kind is PatternKind.HINT:
+        found = vocabulary.matches([vocabulary.corrected(token, names) for token in texts])
+        # A hint as typed beats a hint by correction.
+        found = exact if exact and found[0].kind is PatternKind.HINT else found
+    declined, guess = False, None
+    for match in found:
+        if match.meaning.verb not in CHANGING:
+            if guess and match.kind is PatternKind.HINT and not _lead(tokens, guess):
+                break
+            return _read(words, tokens, match, names)
+        lead = _lead(tokens, match)
+        if lead and (lead[0] in WORDS["questions"] or not WORDS["negations"].isdisjoint(lead)):
+            declined = True
+        elif not (declined or guess):
+            confirmed = clicked and match.places[0] == 0
+            if match in exact and (confirmed or (not lead and _is_plain_order(words, tokens, match, names))):
+                return _read(words, tokens, match, names)
+            guess = match
+    if guess:
+        return replace(_read(words, tokens, guess, names), verb=None, guess=guess.meaning.verb)
+    return _unplaced([word.bare for word in words if word.bare and not word.person], names, declined)
+
+
+def _unplaced(said: list[str], names: Collection[str], declined: bool) -> Question:
+    kept = tuple(word.removesuffix("'s") for word in said if word not in _SMALL_TALK)
+    if WORDS["greetings"].issuperset(said):
+        return Question(Verb.HELP)
+    verb = None
+    if not declined and any(word in names for word in kept):
+        verb = Verb.STATUS
+    if not declined and any(map(is_release, kept)):
+        verb = Verb.VERSIONS
+    return Question(verb, kept, sentence=len(said) > 1 or not kept, declined=declined)
+
+
+def _lead(tokens: Sequence[_Token], match: Match) -> list[str]:
+    """What stands before the match in its clause, apart from politeness."""
+    first = match.places[0]
+    lead = [token.text for token in tokens[:first] if token.clause == tokens[first].clause]
+    while lead and (polite := lead[0] in WORDS["polite"] or vocabulary.request_length(lead)):
+        lead = lead[polite:]
+    return lead
+
+
+def _is_plain_order(words: list[Word], tokens: Sequence[_Token], match: Match, names: Collection[str]) -> bool:
+    first, last = match.places[0], match.places[-1]
+    before = [token.text for token in tokens[:first]]
+    after = [token.text for token in tokens[last + 1 :] if token.clause == tokens[last].clause]
+    if match.kind is PatternKind.HINT or not (WORDS["conditions"] | WORDS["negations"]).isdisjoint(before):
+        return False
+    if match.meaning.verb is Verb.NOTE:
+        return True  # Whatever follows is the note.
+    requested = any(vocabulary.request_length(before[at:]) for at in range(len(before)))
+    if not requested and any("?" in word.typed[-3:] for word in words):
+        return False
+    if not WORDS["conditions"].isdisjoint(after) or not WORDS["statements"].isdisjoint(after[:1]):
+        return False
+    if match.kind is PatternKind.NAME:
+        return True
+    # A phrase must be its whole clause, but for names and a time: "looking at the logs" takes no incident.
+    if match.meaning.verb is Verb.SNOOZE:
+        after = list(takewhile(lambda token: token not in _BEFORE_A_TIME, [tokens[last].text, *after]))[1:]
+    return all(token in WORDS["trailing"] or token in names for token in after)
+
+
+def _read(words: list[Word], tokens: Sequence[_Token], match: Match, names: Collection[str]) -> Question:
+    meaning = match.meaning
+    matched = {tokens[place].word for place in match.places}
+    start, end = min(matched), max(matched)
+    by_name = match.kind is PatternKind.NAME
+    is_command = by_name and not any(word.bare for word in words[:start])
+    others = [
+        word.bare
+        for at, word in enumerate(words)
+        if word.bare and not word.person and (at not in matched or (not by_name and _names_one(word.bare, names)))
+    ]
+    rest = _rest(words, tokens, match, end)
+    question = Question(meaning.verb, (), rest, impact_first=meaning.impact_first, remark=meaning.remark)
+    if is_command and len(others) == 1:
+        # `why it` may well mean a tenant: many are called after countries.
+        return replace(question, words=tuple(others), sentence=others[0] in _SMALL_TALK)
+    is_sentence = not is_command or not _SMALL_TALK.isdisjoint(others)
+    # In `logs acme console` every word is an argument, even one that is a hint elsewhere.
+    talk = set() if is_command and FILLER.isdisjoint(others) else _SMALL_TALK | VERB_NAMES
+    kept = [word.removesuffix("'s") or word for word in others if word not in talk or _names_one(word, names)]
+    return replace(question, words=(*kept, *meaning.arguments), sentence=is_sentence)
+
+
+def _names_one(word: str, names: Collection[str]) -> bool:
+    """A word of the vocabulary may be a tenant too, but in a sentence "it" and "is" are not."""
+    return word in names and word not in FILLER
+
+
+def _rest(words: list[Word], tokens: Sequence[_Token], match: Match, end: int) -> tuple[str, ...]:
+    rest = words[end + 1 :]
+    if match.meaning.verb is Verb.SNOOZE and words[end].bare in _BEFORE_A_TIME:
+        rest = words[end:]
+    if match.meaning.verb is Verb.CLOSE:
+        while rest and rest[0].bare in ("it", "this", "that", "the", "incident", "please", "pls", ""):
+            rest = rest[1:]
+        # In "false alarm, close this" the reason comes first.
+        earlier = [token for token in tokens if token.clause < tokens[match.places[0]].clause]
+        if not rest and not FILLER.issuperset(token.text for token in earlier):
+            *reason, last = (word.typed for word in words[: earlier[-1].word + 1])
+            return tuple(filter(None, (*reason, last.rstrip(",;:.!"))))
+    return tuple(word.typed for word in rest if word.typed)
+
+
+def _tokens(words: list[Word]) -> list[_Token]:
+    tokens, clause = [], 0
     for at, word in enumerate(words):
-        verb = _VERBS.get(word)
-        # "Don't mute it" and "who can ack?" must change nothing.
-        if verb is None or verb is Verb.HELP or (verb in CHANGING and not _POLITE.issuperset(words[:at])):
-            continue
-        if word == "version" and words[at + 1 : at + 2] == ["history"]:
-            continue
-        return (0, Verb.HELP) if words[:at] == ["help"] else (at, verb)
-    hinted = (verb for verb in dict.fromkeys(_HINTS.values()) if any(_HINTS.get(word) is verb for word in words))
-    if verb := next(hinted, None):
-        return next(at for at, word in enumerate(words) if _HINTS.get(word) is verb), verb
-    return 0, None
+        tokens += [_Token(text, at, clause) for text in vocabulary.tokens_of(word.bare)]
+        clause += word.ends_clause
+    return tokens[:_MATCHED_TOKENS]
 
 
-def _words(text: str) -> list[str]:
-    return [word for word in map(bare, _plain(text).split()) if word]
+def _without_copied_people(words: list[Word]) -> list[Word]:
+    """People after "cc" or "thanks" are only told; nothing is handed to them."""
+    kept: list[Word] = []
+    for word in words:
+        if not (word.person and kept and kept[-1].bare in ("cc", "fyi", "thanks", "thx")):
+            kept.append(word)
+    return kept
 
 
-def _plain(text: str) -> str:
-    # Entities come last, or a typed "<" would be taken for Slack's own.
-    text = _ANGLED.sub(_unwrap, text).replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
-    text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
-    return "".join(char for char in text if unicodedata.category(char) != "Cf")
+def _around_mention(text: str, bot: str) -> tuple[str, str]:
+    head, *tail = re.split(rf"<@{re.escape(bot)}(?:\|[^<>]*)?>", text, maxsplit=1)
+    return head, "".join(tail)
 
 
-def _unwrap(match: re.Match[str]) -> str:
-    target, _, label = match[1].partition("|")
-    return " " if target.startswith(("@", "!")) else label or target
+def _bare_words(text: str) -> list[str]:
+    return [word.bare for word in split(text[:LONGEST_TEXT]) if word.bare and not word.person]

@@ -31,6 +31,7 @@ class Request:
     message: str = ""  # the ts of the mention or the clicked message; an edit or a redelivery has the same
     command: str = ""  # the name that was typed
     response_url: str = field(default="", repr=False)
+    time_zone: str = ""  # the user's, such as Europe/Berlin; looked up only for a time of day
 
     @property
     def in_thread(self) -> bool:

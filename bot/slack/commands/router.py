@@ -13,7 +13,7 @@ from bot.errors import UserError
 from bot.model.report import Report
 from bot.notify.channel_rules import Permissions
 from bot.notify.records import Form, Incident
-from bot.slack.commands import evidence, help, mutes, status
+from bot.slack.commands import evidence, help, mutes, status, unplaced
 from bot.slack.commands.access import Access, Denied, Visible, narrow, refusal
 from bot.slack.commands.context import CommandContext, Sources
 from bot.slack.commands.parsing import CHANGING, Question, Verb, bare, parse
@@ -26,7 +26,8 @@ from bot.views.names import UnclearName
 log = structlog.get_logger()
 
 _ANSWERS: dict[Verb | None, Callable[[CommandContext], Document]] = {
-    Verb.STATUS: status.status,
+    **dict.fromkeys(set(Verb) - CHANGING, status.status),
+    **dict.fromkeys(CHANGING, unplaced.answer),
     Verb.WHY: status.why,
     Verb.BLOCKED: status.blocked,
     Verb.VERSIONS: status.versions,
@@ -43,7 +44,7 @@ _ANSWERS: dict[Verb | None, Callable[[CommandContext], Document]] = {
     Verb.UNMUTE: mutes.unmute,
     Verb.MUTES: mutes.mutes,
     Verb.HELP: help.help_,
-    None: help.not_understood,
+    None: unplaced.answer,
 }
 _NEED_NO_REPORT = {Verb.INCIDENTS, Verb.TIMELINE, Verb.SNAPSHOT, Verb.ACK, Verb.SNOOZE, Verb.MUTES, Verb.HELP, None}
 _FROM_REPORT_ONLY = {Verb.STATUS, Verb.WHY, Verb.BLOCKED, Verb.VERSIONS}
@@ -76,9 +77,8 @@ class Router:
         question = Question(None)
         try:
             channel, person = self._access.permissions(request)
-            question = parse(request.text)
-            if question.verb is None and not question.words and not question.sentence:
-                question = Question(Verb.HELP)
+            known = self._visible(self._sources.report() or _NO_REPORT, person).names
+            question = parse(request.text, known, clicked=request.trigger is Trigger.BUTTON)
             answer = self._answer(request, question, channel, person)
         except Denied as denial:
             _audit(request, question, "denied", str(denial))

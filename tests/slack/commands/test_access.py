@@ -40,7 +40,20 @@ QUESTIONS = (
     *("status shops", "status", "why tenant-b", "why tenant-c", "why globex", "why tenant", "why tenant-x", "why zzz"),
     *("blocked", "versions", "versions csv", "versions tenant-c", "history tenant-a", "events tenant-b"),
     *("logs", "logs tenant-b", "logs {id}", "compare tenant-b", "compare globex", "incidents", "incidents closed"),
-    *("timeline", "timeline {id}", "snapshot {id}", "mutes", "help", "frobnicate"),
+    *("timeline", "timeline {id}", "snapshot {id}", "mutes", "help", "frobnicate", "akc", "don't close it"),
+    *(
+        "impact",
+        "impact tenant-c",
+        "who is affected",
+        "changes",
+        "retry",
+        "rollback",
+        "skip",
+        "runbook",
+        "digest",
+        "stats",
+    ),
+    *("where is 1.0.0", "can this wait", "unack zzz", "assign zzz", "note", "escalate zzz", "close zzzzzzzz?"),
 )
 CHANGES = ("ack {id}", "snooze {id} 1h", "mute sites 1h", "mute tenant-b 1h", "unmute tenant-a", "unmute")
 

@@ -59,9 +59,9 @@ def last_file(slack, user=ONCALL):
         ("why tenant-x", "Nearest: "),
         ("why is globx stuck", "Nearest: globex"),
         ("why tenant", "is ambiguous"),
-        ("stauts sites", "[status sites]"),
-        ("globex", "[why globex]"),
-        ("frobnicate", "Type /rollout"),
+        ("stauts sites", "sites is stuck at step 2"),
+        ("globex", "globex serves"),
+        ("frobnicate", "[shops] [sites] [Help]"),
         ("logs", "[shops-globex] [sites-tenant-b]"),
         ("logs tenant-b nope", "It has: setup, backup"),
         ("logs tenant-b attempt 9", "2 attempts"),
@@ -76,7 +76,7 @@ def last_file(slack, user=ONCALL):
         ("mute tenant-b 0m", "from 1m to 30d"),
         ("mute tenant-b -2h", "from 1m to 30d"),
         ("mute tenant-b 99d", "from 1m to 30d"),
-        ("snooze sites until Monday", "Say for how long"),
+        ("snooze sites until whenever", "Say for how long"),
         ("unmute tenant-b", "has no mute"),
         pytest.param("why " + "x" * 3000, "2,000 characters", id="too long"),
     ],
@@ -89,8 +89,7 @@ def test_a_command_is_answered_privately(shared, text, said):
 
 
 def test_help_names_every_verb(shared):
-    lines = ask(shared, "").plain.splitlines()
-    assert {line.split()[0] for line in lines} >= set(Verb) - {Verb.HELP}
+    assert set(ask(shared, "").plain.split()) >= set(Verb) - {Verb.HELP}
 
 
 def test_what_a_user_typed_comes_back_as_text(shared):

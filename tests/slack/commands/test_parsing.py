@@ -23,7 +23,7 @@ from bot.slack.commands.parsing import CHANGING, is_addressed, parse, said_to
         ("version history of acme", "history", "acme"),
         ("who is waiting?", "blocked", ""),
         ("what's wrong with acme", "why", "acme"),
-        ("what happened here", "timeline", ""),
+        ("what happened here", "why", ""),
         ("logs status", "logs", "status"),
         ("why it", "why", "it"),
         ("please snooze for 2 hours", "snooze", "2 hours"),
@@ -43,7 +43,7 @@ from bot.slack.commands.parsing import CHANGING, is_addressed, parse, said_to
         ("why &lt;tenant-b&gt;", "why", "tenant-b"),
         ("why tenant-b cc <@U0ONCALL> <!here>", "why", "tenant-b"),
         ("frobnicate", None, "frobnicate"),
-        ("", None, ""),
+        ("", "help", ""),
     ],
 )
 def test_the_verb_and_the_names_are_found(text, verb, words):
