@@ -17,7 +17,7 @@ features:
     - command: /rollout
       description: Ask about rollouts, tenants, versions and incidents
       usage_hint: status | why <tenant> | logs <tenant> | versions | incidents | help
-      should_escape: false
+      should_escape: true # Without it, `assign @name` carries no user id.
 oauth_config:
   scopes:
     bot:

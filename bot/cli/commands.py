@@ -167,6 +167,40 @@ def events(tenant: TenantName, snapshot: Snapshot = None, kubeconfig: Kubeconfig
 
 
 @app.command()
+def incidents(
+    name: Name = "",
+    only_open: Annotated[bool, typer.Option("--open", help="Leave out the closed ones.")] = False,
+    only_closed: Annotated[bool, typer.Option("--closed", help="Leave out the open ones.")] = False,
+    as_json: Json = False,
+) -> None:
+    """List the incidents in the bot's store."""
+    from bot.cli import records
+
+    records.show_incidents(name, only_open=only_open, only_closed=only_closed, as_json=as_json)
+
+
+@app.command()
+def timeline(
+    name: Annotated[
+        str, typer.Argument(metavar="[NAME]", help="An incident's id, a set or a tenant.", show_default=False)
+    ] = "",
+    as_json: Json = False,
+) -> None:
+    """Print the timeline of an incident, by default the latest."""
+    from bot.cli import records
+
+    records.show_timeline(name, as_json=as_json)
+
+
+@app.command()
+def history(name: Name = "", as_json: Json = False) -> None:
+    """Show when each version began to serve, from the bot's store."""
+    from bot.cli import records
+
+    records.show_history(name, as_json=as_json)
+
+
+@app.command()
 def excerpt(file: Annotated[str, typer.Argument(metavar="FILE", help="A log, or - for standard input.")]) -> None:
     """Print the redacted excerpt that a message would show of a log."""
     from bot.text.excerpt import excerpt

@@ -22,12 +22,22 @@ def run_checks(settings: Settings) -> Iterator[Check]:
         yield Check.failed("settings", problem)
     if not settings.problems:
         yield Check("settings", True, "all are understood")
+    yield _check_owner(settings)
     yield from check_slack(settings)
     yield from check_clusters(settings.fleet_options(), settings.redactor())
     try:
         yield Check("store", True, check_store(settings.store_options()))
     except UserError as error:
         yield Check.failed("store", error)
+
+
+def _check_owner(settings: Settings) -> Check:
+    if settings.owner:
+        return Check("owner", True, f"{settings.owner} is mentioned when an incident is urgent")
+    some = settings.owners or any(route.owner for route in settings.routes)
+    which = "An incident that no route or annotation gives an owner" if some else "No owner is set, so an incident"
+    remedy = "Set STEPWATCH_OWNER to the Slack id of the on-call group or person, such as S0123ABCD."
+    return Check("owner", None, f"{which} wakes nobody, even when a tenant is down.", remedy)
 
 
 def describe(check: Check) -> Document:

@@ -10,7 +10,7 @@ import threading
 import time
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
@@ -235,6 +235,16 @@ class BlobStore:
                 backlog -= info.size
                 del self._waiting[name], self._infos[name]
         log.warning("store_backlog_full", effect="the oldest logs that were not yet saved are dropped")
+
+
+def read_all(store: Store, bucket: Bucket) -> Iterator[tuple[str, bytes]]:
+    """The key and content of each blob. Small batches keep a running bot from waiting for the store."""
+    names = store.keys(f"{_ITEMS}{bucket.name}/")
+    for at in range(0, len(names), _BATCH_KEYS):
+        batch = names[at : at + _BATCH_KEYS]
+        yield from (
+            (name, value) for name, item in zip(batch, store.get(*batch), strict=True) if (value := _unpack(item))
+        )
 
 
 def _surplus(bucket: Bucket, infos: dict[str, BlobInfo]) -> list[str]:

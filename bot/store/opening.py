@@ -31,6 +31,21 @@ def open_store(options: StoreOptions) -> Store:
     return store
 
 
+def open_for_reading(options: StoreOptions) -> Store:
+    """Raises UserError unless the bot has written there. Reading is safe beside a running bot."""
+    with contextlib.ExitStack() as on_failure:
+        store = _connect(options, read_only=True)
+        on_failure.callback(store.close)
+        if store.get(FORMAT_KEY) == [None]:
+            raise UserError(
+                f"The store ({store.name}) holds nothing under the prefix {options.prefix}. "
+                "Set STEPWATCH_STORE_PREFIX as the bot has it."
+            )
+        claim_format(store)
+        on_failure.pop_all()
+    return store
+
+
 def memory_store() -> Store:
     return SqliteStore(None, "stepwatch")
 
@@ -65,9 +80,9 @@ def claim_format(store: Store) -> None:
         )
 
 
-def _connect(options: StoreOptions) -> Store:
+def _connect(options: StoreOptions, *, read_only: bool = False) -> Store:
     if not options.redis_url:
-        return SqliteStore(options.path, options.prefix)
+        return SqliteStore(options.path, options.prefix, read_only=read_only)
     from bot.store.backends.redis import RedisStore  # 10 MB that an install on SQLite does without
 
     return RedisStore(options)

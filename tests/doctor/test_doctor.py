@@ -36,7 +36,7 @@ def doctor(slack, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
 
     def run(**settings):
-        usual = {"slack_api_url": slack.api_url, "slack_channel": "#rollouts"}
+        usual = {"slack_api_url": slack.api_url, "slack_channel": "#rollouts", "owner": "S0123ABCD"}
         usual |= {"slack_bot_token": slack.bot_token, "slack_app_token": slack.app_token}
         checks = list(run_checks(load_settings(**usual | {name: str(value) for name, value in settings.items()})))
         lines = [" ".join(render(describe(check)).split()) for check in checks]
@@ -56,6 +56,12 @@ def test_a_good_slack_app_passes_and_nothing_is_posted(doctor, slack):
     for subject in ("settings", "Slack bot token", "Slack app token", "Slack scopes", "channel #rollouts", "store"):
         told(lines, f"ok {subject}:")
     assert not slack.everything()
+
+
+def test_it_warns_when_an_incident_would_wake_nobody(doctor):
+    told(doctor(owner=""), "warn owner", "No owner is set", "→ Set STEPWATCH_OWNER")
+    told(doctor(owner="", routes='[{"sets": ["shop"], "owner": "S0456EFGH"}]'), "warn owner", "that no route")
+    told(doctor(), "ok owner")
 
 
 def test_the_scopes_are_those_of_the_manifest(slack):

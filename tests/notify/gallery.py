@@ -7,7 +7,8 @@ from bot.model.base import Kind
 from bot.model.causes import Cause
 from bot.model.report import BlindSpot, Visibility
 from bot.model.world import Coverage
-from bot.notify.cards.listings import incident_list, timeline
+from bot.notify.cards.listings import incident_list
+from bot.notify.cards.timeline import timeline
 from bot.notify.options import Route
 from bot.slack.blocks import render
 from tests.lab.slack import ONCALL, SlackStandIn, screenshot

@@ -9,7 +9,8 @@ from bot.model.base import HUB, Kind
 from bot.model.causes import Cause
 from bot.model.report import BlindSpot, Finding, Progress, Retry, Severity, State, Verdict, Visibility
 from bot.model.world import Coverage
-from bot.notify.cards.listings import incident_list, mute_list, timeline
+from bot.notify.cards.listings import incident_list, mute_list
+from bot.notify.cards.timeline import timeline
 from bot.notify.dispatch.restore import marker
 from bot.notify.engine import Engine
 from bot.notify.incidents.lifecycle import is_quiet

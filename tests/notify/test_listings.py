@@ -1,5 +1,6 @@
 from bot.notify.cards.access_filter import visible_incident
-from bot.notify.cards.listings import incident_list, mute_list, timeline
+from bot.notify.cards.listings import incident_list, mute_list
+from bot.notify.cards.timeline import timeline
 from bot.notify.channel_rules import Permissions
 from bot.notify.records import MuteScope
 from bot.views.terminal import render
@@ -35,6 +36,8 @@ def test_the_timeline_of_a_closed_incident_is_ready_to_paste():
         "2026-09-21 14:24:20  Step 2 passed after 12 min. tenant-b serves 1.1.0 on 2 of 2 pods. "
         "carol synced tenant-b by hand.",
         "2026-09-21 14:25:20  tenant-c, tenant-d caught up 1 min later, 13 min after it began.",
+        "2026-09-21 14:25:20  tenant-c in step 3 had waited 13 min.",
+        "2026-09-21 14:25:20  tenant-d in step 4 had waited 13 min.",
     ]
 
 
@@ -49,7 +52,7 @@ def test_a_long_timeline_keeps_both_ends_and_marks_what_it_lost():
         stage.see(sites(moving(f"{n:07d}{FIX[7:]}")), after=MINUTE)
     lines = timeline(stage.incident).attachment.text.splitlines()
     assert "is stuck" in lines[2]
-    assert "0000099" in lines[-1]
+    assert "0000099" in lines[-3]
     assert lines[17] == "… 140 lines not kept …"
 
 

@@ -11,13 +11,13 @@ ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / ".env.example"
 MANUAL = ROOT / "docs" / "reference.md"
 
-_NEEDED = ("slack_bot_token", "slack_app_token", "slack_channel")
+_NEEDED = ("slack_bot_token", "slack_app_token", "slack_channel", "owner")
 _TABLES = re.compile(r"(<!-- Written by [^\n]* -->\n).*(<!-- End of the settings. -->)", re.DOTALL)
 
 
 def example():
     lines = [
-        "# Copy this file to .env and fill in the first three settings. The rest show their defaults.",
+        "# Copy this file to .env and fill in the first three settings and STEPWATCH_OWNER. The rest show defaults.",
         "# The terminal commands and `stepwatch run --dry-run` need none. See docs/reference.md.",
     ]
     for topic in AllTopics.__bases__:

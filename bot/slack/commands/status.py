@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from bot.model.report import Tenant
 from bot.notify.cards import listings
+from bot.notify.cards import timeline as timeline_card
 from bot.slack.commands.context import CommandContext, concerns, which_incident
 from bot.views import history as history_view
 from bot.views import names
@@ -61,7 +62,7 @@ def timeline(context: CommandContext) -> Document:
     first, *others = found = context.incidents(closed_too=True)
     if others:
         raise which_incident(found)
-    return listings.timeline(first)
+    return timeline_card.timeline(first)
 
 
 def _histories(context: CommandContext, apps: Iterable[Tenant]) -> history_view.Histories:

@@ -23,6 +23,7 @@ CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, expires REAL, value BL
 CREATE INDEX IF NOT EXISTS by_expiry ON entries (expires) WHERE expires IS NOT NULL;
 """
 _REMEDY = "Set STEPWATCH_STORE_PATH to a file in a writable folder, or set STEPWATCH_REDIS_URL."
+_READING_REMEDY = "Run this where the bot runs, or set STEPWATCH_STORE_PATH or STEPWATCH_REDIS_URL as it has them."
 
 
 class StoreInUse(UserError):
@@ -34,29 +35,32 @@ class SqliteStore:
 
     shared = False
 
-    def __init__(self, path: Path | None, prefix: str, clock: Callable[[], float] = time.time) -> None:
+    def __init__(
+        self, path: Path | None, prefix: str, clock: Callable[[], float] = time.time, *, read_only: bool = False
+    ) -> None:
+        """With `read_only`, it creates nothing and takes no claim on the file, so the bot may be using it."""
         self.name = f"SQLite file {path}" if path else "memory"
         self._prefix = f"{prefix}:"
         self._clock = clock
         self._turn = threading.Lock()
+        remedy = _READING_REMEDY if read_only else _REMEDY
         with contextlib.ExitStack() as opened:
             try:
-                if path:
+                if path and not read_only:
                     opened.enter_context(_claim(path))
-                self._db = sqlite3.connect(path or ":memory:", timeout=2, isolation_level=None, check_same_thread=False)
+                uri = f"{path.resolve().as_uri()}?mode={'ro' if read_only else 'rwc'}" if path else ":memory:"
+                self._db = sqlite3.connect(uri, uri=True, timeout=2, isolation_level=None, check_same_thread=False)
                 opened.callback(self._db.close)
-                self._prepare()
+                (owner,) = self._db.execute("PRAGMA application_id").fetchone()
+                (tables,) = self._db.execute("SELECT count(*) FROM sqlite_master").fetchone()
+                if tables and owner != _APPLICATION_ID:
+                    raise UserError(f"The {self.name} belongs to another program, and was left as it is. {remedy}")
+                if not read_only:
+                    self._db.executescript(_SCHEMA)
             except (OSError, sqlite3.Error) as error:
                 reason = error.strerror if isinstance(error, OSError) else error
-                raise UserError(f"Cannot use the {self.name}: {reason}. {_REMEDY}") from None
+                raise UserError(f"Cannot use the {self.name}: {reason}. {remedy}") from None
             self._opened = opened.pop_all()
-
-    def _prepare(self) -> None:
-        (owner,) = self._db.execute("PRAGMA application_id").fetchone()
-        (tables,) = self._db.execute("SELECT count(*) FROM sqlite_master").fetchone()
-        if tables and owner != _APPLICATION_ID:
-            raise UserError(f"The {self.name} belongs to another program, and was left as it is. {_REMEDY}")
-        self._db.executescript(_SCHEMA)
 
     def get(self, *keys: str) -> list[bytes | None]:
         with self._connection():
