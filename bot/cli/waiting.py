@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING
 from bot.cli import gate, output
 from bot.cli.gate import GateResult, Outcome, Wanted
 from bot.cli.reports import follow
+from bot.cli.revisions import STABLE_FOR, RevisionTracker
 from bot.cli.sources import Origin, live
 from bot.cluster.judging import passes
 from bot.diagnosis.single_workload import diagnose_workload
 from bot.errors import UserError
-from bot.model.base import HUB, Kind
+from bot.model.base import HUB, WORKLOAD_KINDS, Kind
 from bot.model.durations import format_duration
 from bot.model.world import Coverage
 from bot.views import findings, names, terminal
@@ -22,9 +23,6 @@ from bot.views.document import Document, Part, Strong, say
 if TYPE_CHECKING:
     from bot.cluster.fleet import Fleet
 
-# Applications and pods come by separate watches, so for a moment an app may read Synced while its workload is still
-# the old one. The gate therefore opens only when its answer has held for this many seconds.
-_STABLE_FOR = 2.0
 _LOG_TIMEOUT = 3.0
 _REPEAT = 60.0  # CI systems end a job that prints nothing for long
 _LISTING_GRACE = 5.0
@@ -57,20 +55,27 @@ def wait(origin: Origin, name: str, namespace: str, wanted: Wanted, timeout: flo
 
 def conclude(ticks: Iterable[Tick], timeout: float, show: Callable[[Tick], None]) -> Tick:
     """Returns the first final decision, or the last decision before the timeout."""
-    since, outcome = 0.0, Outcome.WAITING
+    since, previous = 0.0, (Outcome.WAITING, False)
     for elapsed, decision in ticks:
-        if decision.outcome is not outcome:
-            since, outcome = elapsed, decision.outcome
-        if outcome is Outcome.WAITING:
+        if (decision.outcome, decision.overtaken) != previous:
+            since, previous = elapsed, (decision.outcome, decision.overtaken)
+        if decision.outcome is Outcome.WAITING and not decision.overtaken:
             if elapsed >= timeout:
                 return elapsed, decision
             show((elapsed, decision))
-        elif outcome is Outcome.SERVED:
-            if elapsed - since >= _STABLE_FOR:
-                return elapsed, decision
-        elif elapsed - since >= _LOG_TIMEOUT or not any(finding.log_pending for finding in decision.findings):
+        elif elapsed - since >= _must_last(decision):
             return elapsed, decision
     raise UserError("The watch on the cluster ended before there was an answer.")
+
+
+def _must_last(decision: GateResult) -> float:
+    if decision.outcome is not Outcome.FAILED:
+        return STABLE_FOR
+    if any(finding.log_pending for finding in decision.findings):
+        return _LOG_TIMEOUT
+    # Just after a revert is applied, a workload still shows the failure of the version that it replaces.
+    kinds = {finding.object.partition("/")[0] for finding in decision.findings}
+    return STABLE_FOR if kinds and kinds <= {*WORKLOAD_KINDS, Kind.ANALYSIS_RUN} else 0
 
 
 def closing_message(decision: GateResult, elapsed: float) -> Document:
@@ -78,7 +83,7 @@ def closing_message(decision: GateResult, elapsed: float) -> Document:
     opening = {
         Outcome.SERVED: f"✅ Served after {took}.",
         Outcome.FAILED: f"🔴 Stopped after {took}.",
-        Outcome.WAITING: f"⏱ Timed out after {took}.",
+        Outcome.WAITING: f"⏭ Gave up after {took}." if decision.overtaken else f"⏱ Timed out after {took}.",
     }[decision.outcome]
     parts: list[Part] = [say(Strong(opening), " ", decision.line)]
     return Document(opening, (*parts, *findings.explain(decision.findings, _SHOWN_CAUSES)))
@@ -100,9 +105,9 @@ def _of_rollout(origin: Origin, name: str, wanted: Wanted) -> Generator[GateResu
         first = next(reports)
         for problem in fleet.problems():
             output.warn(problem)
-        target = names.find_exactly(first, name)
+        target, tracker = names.find_exactly(first, name), RevisionTracker(wanted.revision)
         for report in chain([first], reports):
-            yield gate.decide(report, first, target, wanted)
+            yield gate.decide(report, first, target, wanted, tracker)
 
 
 def _of_workload(origin: Origin, name: str, namespace: str, wanted: Wanted) -> Generator[GateResult, None, None]:

@@ -2,6 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 from bot.cli.gate import GateResult, Outcome, Wanted, decide, decide_workload
+from bot.cli.revisions import RevisionTracker
 from bot.cli.waiting import conclude
 from bot.errors import UserError
 from bot.model.causes import Cause
@@ -15,7 +16,7 @@ FIX = "c3" * 20
 
 def decided(now, name="sites", *, first=None, **wanted):
     first = first or now
-    return decide(now, first, find(first, name), Wanted(**wanted))
+    return decide(now, first, find(first, name), Wanted(**wanted), RevisionTracker(wanted.get("revision", "")))
 
 
 def alone(app):
@@ -197,3 +198,13 @@ def test_a_failure_ends_it_at_once_or_as_soon_as_its_log_is_there():
     assert concluded(WAITING, FAILED, WAITING) == (1, FAILED)
     assert concluded(pending, FAILED) == (1, FAILED)
     assert concluded(*[pending] * 10) == (3, FAILED)
+
+
+def test_being_overtaken_ends_it_long_before_the_timeout():
+    overtaken = GateResult(WAITING, "", overtaken=True)
+    assert concluded(WAITING, *[overtaken] * 10) == (3, WAITING)
+
+
+def test_a_workloads_failure_must_outlast_the_moment_in_which_a_revert_is_applied():
+    stale = GateResult(FAILED, "", (replace(failure("a"), object="Deployment/web"),))
+    assert concluded(stale, WAITING, stale, stale, stale) == (4, FAILED)
