@@ -1,27 +1,28 @@
-"""Finds the apps that a change in a shared namespace affects.
+"""Finds the apps that a change affects: in a shared namespace, and outside an app's own namespaces.
 
 The world notes only that a namespace changed. That is enough where each tenant has its own.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Set
 from typing import Any
 
+from bot.diagnosis.kubernetes.owners import owner_chain
 from bot.model.argocd import App
 from bot.model.base import Kind, Record
-from bot.model.world import NamespaceObjects, Place, World
+from bot.model.world import Place, World
 
 MANY_APPS = 8
 """With fewer apps than this, diagnosing all of them is cheaper than finding the affected ones."""
 
 _OWNED = ("workloads", "replica_sets", "jobs", "pods")
-_COLLECTIONS = (*_OWNED, "slices", "logs", "answers", "services", "analysis_runs")
+_COLLECTIONS = (*_OWNED, "slices", "logs", "answers", "objects", "services", "analysis_runs")
 
 
 class AffectedApps:
     """Compares one namespace with its copy from the last call."""
 
     def __init__(self) -> None:
-        self._copies: dict[str, dict[str, Any]] = {collection: {} for collection in _COLLECTIONS}
+        self._copies: dict[str, dict[Any, Any]] = {collection: {} for collection in _COLLECTIONS}
         self._common: object = None
 
     def changed(self, world: World, place: Place) -> set[str] | None:
@@ -47,10 +48,45 @@ class AffectedApps:
         pods.update(name for one in _differing(before["slices"], space.slices) for name in (*one.ready, *one.unready))
         records += [space.pods[name] for name in pods if name in space.pods]
         names = {ref.owner for ref in logs}
-        for record in records:
-            names.update(_owner_names(space, record))
-        borrowers = [w for w in space.workloads.values() if w.rollout and w.rollout.workload_ref_name in names]
-        return names.union(*(_owner_names(space, borrower) for borrower in borrowers)) - {""}
+        names.update(ref.name for ref in before["objects"].keys() ^ space.objects.keys())
+        names.update(ref.name for ref, known in space.objects.items() if before["objects"].get(ref) is not known)
+        records += [known.object for known in _differing(before["objects"], space.objects) if known.object]
+
+        def with_owners(changed: list[Record]) -> set[str]:
+            chains = [owner_chain(world, cluster, namespace, record) for record in changed]
+            return {record.name for record in changed} | {owner.name for chain in chains for owner in chain.owners}
+
+        names |= with_owners(records)
+        names |= with_owners(
+            [w for w in space.workloads.values() if w.rollout and w.rollout.workload_ref_name in names]
+        )
+        # Flagger names a primary after its target, whose app need not hold the Canary.
+        return names.union([name.removesuffix("-primary") for name in names]) - {""}
+
+
+class Readers:
+    """Which apps depend on something outside their own namespaces, such as a nested app or a cluster-wide object."""
+
+    def __init__(self) -> None:
+        self._read: dict[str, Set[Hashable]] = {}  # by app key
+        self._readers: dict[Hashable, list[str]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._read)
+
+    def set(self, app_key: str, read: Set[Hashable]) -> None:
+        before = self._read.pop(app_key, frozenset())
+        if read:
+            self._read[app_key] = frozenset(read)
+        for key in before - read:
+            self._readers[key].remove(app_key)
+            if not self._readers[key]:
+                del self._readers[key]
+        for key in read - before:
+            self._readers.setdefault(key, []).append(app_key)
+
+    def of(self, changed: Iterable[Hashable]) -> list[str]:
+        return [app_key for key in changed for app_key in self._readers.get(key, ())]
 
 
 def concerns(app: App, names: set[str]) -> bool:
@@ -58,21 +94,10 @@ def concerns(app: App, names: set[str]) -> bool:
     return not names.isdisjoint([item.name for items in (app.resources, tasks) for item in items])
 
 
-def _differing(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[Any]:
+def _differing(old: Mapping[Any, Any], new: Mapping[Any, Any]) -> list[Any]:
     """Returns the old and the new version of each changed record, since an owner can change too."""
     if old == new:
         return []
     return [
         value for one, other in ((old, new), (new, old)) for key, value in one.items() if other.get(key) is not value
     ]
-
-
-def _owner_names(space: NamespaceObjects, record: Record | None) -> Iterator[str]:
-    # From a pod to its ReplicaSet, its workload, and the resource that an operator made that for.
-    for _ in range(3):
-        if record is None:
-            return
-        yield record.name
-        yield record.owner_name
-        kind, name = record.owner_kind, record.owner_name
-        record = space.replica_sets.get(name) if kind == Kind.REPLICA_SET else space.workloads.get(f"{kind}/{name}")

@@ -1,16 +1,18 @@
 """What every rule is given."""
 
 import shlex
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import contextmanager
 
 from bot.diagnosis.evidence import Evidence, quoted, saved
 from bot.diagnosis.findings import Result, Wait
 from bot.diagnosis.kubernetes.owners import OwnerIndex, OwnerIndexes
 from bot.diagnosis.memory import NOTHING, AppState
 from bot.diagnosis.policy import Policy
+from bot.model.argocd import App
 from bot.model.base import HUB, ObjectRef
-from bot.model.evidence import Event, EventsRef, FetchRequest, LogRef
-from bot.model.objects import Lookup, ObjectRequest
+from bot.model.evidence import Event, EventsRef, FetchRequest, LogRef, app_space
+from bot.model.objects import Lookup, ObjectRequest, Presence
 from bot.model.report import Finding
 from bot.model.tracking import events_of
 from bot.model.workloads import Run
@@ -45,13 +47,37 @@ class RuleContext:
         self.memory = memory
         self.first_diagnosis = first_diagnosis
         self.wants: list[FetchRequest] = []
+        self.reads: set[Hashable] = set()  # the places, apps, objects and clusters whose changes matter to the result
         self.due: float | None = None
         self.noticed: dict[str, float] = {}
         self.last_progress = now
         self._owner_indexes = owner_indexes
 
     def owners(self, namespace: str) -> OwnerIndex:
+        self.reads.add((self.cluster, namespace))
         return self._owner_indexes.of(self.cluster, namespace)
+
+    def namespaces_below(self, ref: ObjectRef) -> set[str]:
+        return self._owner_indexes.namespaces_below(self.cluster, ref)
+
+    def app(self, key: str) -> App | None:
+        self.reads.add(key)
+        return self.world.app(key)
+
+    def apps_of_set(self, key: str) -> list[str]:
+        return self._owner_indexes.apps_by_set.get(key, [])
+
+    @contextmanager
+    def nested(self, app: App) -> Iterator["RuleContext"]:
+        """The context of an app that this one deploys. What its rules ask for is asked for by this one."""
+        cluster, memory = app.cluster or "", self.memory.nested.get(app.key, NOTHING)
+        inner = RuleContext(
+            self._owner_indexes, cluster, self.policy, self.now, memory, first_diagnosis=self.first_diagnosis
+        )
+        inner.wants, inner.reads = self.wants, self.reads
+        self.reads |= {cluster, *((app.cluster or app_space(app.key), namespace) for namespace in app.namespaces)}
+        yield inner
+        self.recheck_at(inner.due or 0)
 
     def recheck_at(self, at: float) -> None:
         if at > self.now and (self.due is None or at < self.due):
@@ -106,10 +132,16 @@ class RuleContext:
         self.keep_fresh(EventsRef(self.cluster, namespace))
         return self.world.space(self.cluster, namespace).events
 
-    def lookup(self, ref: ObjectRef) -> Lookup:
-        """Returns what is known of an object of a kind that is not watched, and keeps that up to date."""
-        self.keep_fresh(ObjectRequest(self.cluster, ref))
-        return self.world.lookup(self.cluster, ref)
+    def lookup(self, ref: ObjectRef, since: float = 0.0, *, every: float = REFRESH, poll: bool = True) -> Lookup:
+        """Returns what is known of an object of a kind that is not watched, and keeps that up to date.
+
+        Without `poll`, it is fetched only until there is an answer from after its last change at `since`.
+        """
+        known = self.world.lookup(self.cluster, ref)
+        if poll or known.presence is Presence.PENDING or known.since < since:
+            self.keep_fresh(ObjectRequest(self.cluster, ref, since), every)
+            self.reads.add((self.cluster, ref))
+        return known
 
     def keep_fresh(self, want: FetchRequest, every: float = REFRESH) -> None:
         self.wants.append(want)

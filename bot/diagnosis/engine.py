@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -14,7 +15,7 @@ from bot.diagnosis.context import RuleContext
 from bot.diagnosis.kubernetes.owners import OwnerIndexes
 from bot.diagnosis.memory import NOTHING, AppState
 from bot.diagnosis.policy import Policy
-from bot.diagnosis.tenant import assess, inventory, summary
+from bot.diagnosis.tenant import inventory, nested, summary
 from bot.model.argocd import App, AppSet
 from bot.model.base import HUB, Kind
 from bot.model.causes import Cause
@@ -63,6 +64,7 @@ class Diagnoser:
         self._apps: dict[str, tuple[str, App]] = {}  # by app key: its group's key, and its record
         self._apps_in: dict[Place, list[str]] = {}
         self._shared_namespaces: dict[Place, affected_apps.AffectedApps] = {}
+        self._readers = affected_apps.Readers()
         self._due: dict[str, float] = {}
         self._timers: list[tuple[float, str]] = []
         self._rollouts: tuple[Rollout, ...] = ()
@@ -114,6 +116,9 @@ class Diagnoser:
             touched.update(self._index_app(app_key, world.apps.get(app_key)))
         for place in changes.places:
             touched.update(self._mark_changed(app_key) for app_key in self._affected(world, place))
+        if self._readers:
+            readers = self._readers.of(chain(changes.apps, changes.places, changes.objects, changes.clusters))
+            touched.update(self._mark_changed(app_key) for app_key in readers if app_key in self._apps)
         if changes.clusters:
             seen = (app for _, app in self._apps.values() if app.cluster in changes.clusters)
             touched.update(self._mark_changed(app.key) for app in seen if not self._stays_stale(world, app))
@@ -166,6 +171,7 @@ class Diagnoser:
             self._apps_in.setdefault(place, []).append(app_key)
         if app is None:
             self._due.pop(app_key, None)
+            self._readers.set(app_key, frozenset())
             return
         self._apps[app_key] = key, app
         group = self._groups.setdefault(key, _Group())
@@ -254,7 +260,9 @@ class Diagnoser:
         context = RuleContext(
             owner_indexes, app.cluster or "", self._policy, now, memory, first_diagnosis=before is None
         )
-        seen = assess.assess(context, app, group.appset, position, step_began, before.findings if before else ())
+        known = before.findings if before else ()
+        seen = nested.assess_with_nested(context, app, group.appset, position, step_began, known)
+        self._readers.set(app_key, context.reads - _places(app) if context.reads else frozenset())
         tenant = summary.tenant(context, app, position, group.names[app.name], key, seen, before)
         if bool(seen.memory.clock and seen.memory.clock.at_least) != (app.name in group.guessed):
             group.guessed ^= {app.name}

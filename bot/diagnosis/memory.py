@@ -47,6 +47,7 @@ class AppState(Value, frozen=True):
     failed_revisions: tuple[str, ...] = ()
     gave_up: float | None = None  # when a sync of those revisions last ended in failure
     restarts: int = 0  # how often the set has started such a sync again
+    nested: dict[str, "AppState"] = field(default_factory=dict)  # of the apps that it deploys, by key
 
 
 NOTHING = AppState()

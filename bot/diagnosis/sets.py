@@ -8,7 +8,7 @@ from bot.diagnosis.argocd.steps import Order, StepStatus
 from bot.diagnosis.context import RuleContext
 from bot.diagnosis.evidence import quoted
 from bot.diagnosis.findings import finding, listed, rank
-from bot.diagnosis.rules import sync_order
+from bot.diagnosis.rules import misleading_versions, sync_order
 from bot.diagnosis.tenant import inventory
 from bot.model.argocd import App, AppSet
 from bot.model.base import HUB, Kind, active
@@ -55,6 +55,7 @@ def rollout(
     decisive = [f for f in own if pending or f.severity is not Severity.FAULT] + holding
     rest = [f for t in with_findings if order.positions[t.app].status not in _IN_THE_WAY for f in t.findings]
     rest += _out_of_order(context, subject, apps, order, tenants, decisive)
+    rest += misleading_versions.among_tenants(apps, tenants)
     rest += _unseen(subject, [t for t in unsettled if t.progress is not waiting or t.sight is not full])
     state = _state(decisive, [*own, *holding, *rest], unsettled, order)
     if not apps and state is State.COMPLETE:
@@ -108,13 +109,15 @@ def _of_set(context: RuleContext, subject: str, appset: AppSet, order: Order, pe
     if error := active(appset.conditions, "ErrorOccurred"):
         since = context.first_seen("error", error.changed)
         if context.has_lasted(since, grace / 2):
-            invalid = "Validation" in error.reason
-            what = "An app that it generates is invalid" if invalid else "Its generator or template fails"
+            invalid = steps.is_about_one_app(error)
             yield finding(
                 Cause.GENERATOR_ERROR,
                 subject,
-                f"{what}, so the set cannot go on.",
+                "An app that it generates is invalid, so that app is neither created nor updated. The others go on."
+                if invalid
+                else "Its generator or template fails, so the set cannot go on.",
                 "Correct the ApplicationSet, or restore what its generator reads.",
+                severity=Severity.NOTICE if invalid else Severity.FAULT,
                 evidence=quoted(error.message or error.reason),
                 since=since,
             )
@@ -215,7 +218,7 @@ def _unseen(subject: str, tenants: Sequence[Tenant]) -> Iterator[Finding]:
             "Give stepwatch a kubeconfig context that may read that cluster.",
         ),
         (
-            [t for t in tenants if t.sight is Visibility.FULL and t.progress is Progress.UNKNOWN],
+            [t for t in tenants if t.sight is Visibility.FULL and t.progress is Progress.UNKNOWN and not t.doubt],
             "are not where Argo CD says they are",
             "Check that the destination is matched to the right cluster.",
         ),
@@ -225,3 +228,11 @@ def _unseen(subject: str, tenants: Sequence[Tenant]) -> Iterator[Finding]:
             where = listed(sorted({tenant.cluster for tenant in unseen}))
             summary = f"The pods of {listed([tenant.name for tenant in unseen])} in {where} {what}."
             yield finding(Cause.CANNOT_SEE, subject, summary, advice, severity=Severity.UNKNOWN)
+    by_advice: dict[str, list[tuple[str, str]]] = {}
+    for tenant in tenants:
+        if tenant.doubt and tenant.progress is Progress.UNKNOWN:
+            by_advice.setdefault(tenant.doubt.advice, []).append((tenant.name, tenant.doubt.reason))
+    for advice, ((name, reason), *others) in by_advice.items():
+        alike = f" It is much the same for {listed([other for other, _ in others])}." if others else ""
+        summary = f"It is not proved that {name} serves the change: {reason}.{alike}"
+        yield finding(Cause.NOT_PROVED, subject, summary, advice, severity=Severity.UNKNOWN)

@@ -62,6 +62,13 @@ class Cause(StrEnum):
     # Versions
     MIXED_DIGESTS = "mixed_digests", Trait.HARMLESS | Trait.SHUTS_GATE
     VERSION_MISMATCH = "version_mismatch", Trait.HARMLESS | Trait.SHUTS_GATE
+    OLD_DIGEST = "old_digest", Trait.HARMLESS | Trait.SHUTS_GATE
+    IMAGE_IGNORED = "image_ignored", Trait.HARMLESS | Trait.SHUTS_GATE
+    OLD_WORKLOAD_SERVES = "old_workload_serves", Trait.HARMLESS | Trait.SHUTS_GATE
+    # Operators
+    OPERATOR_LAGS = "operator_lags", Trait.STRANDED
+    CANARY_FAILED = "canary_failed"
+    TRAFFIC_PINNED = "traffic_pinned"
     # Argo Rollouts
     ROLLOUT_PAUSED = "rollout_paused"
     ROLLOUT_ABORTED = "rollout_aborted"
@@ -111,4 +118,5 @@ class Cause(StrEnum):
     # Neither
     NO_PROGRESS = "no_progress", Trait.TIME_ONLY
     CANNOT_SEE = "cannot_see", Trait.SHUTS_GATE
+    NOT_PROVED = "not_proved"
     BAD_ANNOTATION = "bad_annotation", Trait.HARMLESS

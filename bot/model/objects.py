@@ -27,7 +27,7 @@ class ApiObject(Record, frozen=True):
     def observed_generation(self) -> int | None:
         """The newest generation that its status or a condition describes. None if its controller does not say."""
         stated = self.fields.get("status.observedGeneration", "")
-        if stated.isdecimal() and len(stated) < 19:
+        if stated.removeprefix("-").isdecimal() and len(stated) < 19:
             return int(stated)
         return max((c.observed_generation for c in self.conditions), default=0) or None
 

@@ -103,6 +103,13 @@ class Finding(Value, frozen=True):
     other_apps: tuple[OtherApp, ...] = ()
 
 
+class Doubt(Value, frozen=True):
+    """Why it cannot be proved that a tenant serves the change, although its cluster can be seen."""
+
+    reason: str  # a clause: "Site/web may not be read, so ..."
+    advice: str
+
+
 class PodView(Value, frozen=True):
     name: str
     role: Role
@@ -179,10 +186,16 @@ class Tenant(Value, frozen=True):
     history: tuple[tuple[str, ...], ...] = ()  # the revisions whose sync succeeded, oldest first
     target_revisions: tuple[str, ...] = ()  # as the app's spec gives them: a branch, a tag or a commit
     hydration: Hydration | None = None
+    doubt: Doubt | None = None
 
     @property
     def key(self) -> str:
         return f"{self.app_namespace}/{self.app}"
+
+    @property
+    def never_deployed(self) -> bool:
+        """Its verdict is `down`, since nothing serves. But nothing has stopped serving, so no message says "down"."""
+        return self.verdict is Verdict.DOWN and not (self.synced_revisions or self.workloads)
 
 
 class Rollout(Value, frozen=True, dict=True, gc=True):

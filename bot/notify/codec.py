@@ -36,6 +36,15 @@ FALLBACKS: dict[type[Enum], dict[Any, Enum]] = {
         Cause.PODS_EVICTED: Cause.NO_PROGRESS,
         Cause.NODE_LOST: Cause.NO_PROGRESS,
 
+        # Versions and operators
+        Cause.OLD_DIGEST: Cause.VERSION_MISMATCH,
+        Cause.IMAGE_IGNORED: Cause.VERSION_MISMATCH,
+        Cause.OLD_WORKLOAD_SERVES: Cause.VERSION_MISMATCH,
+        Cause.NOT_PROVED: Cause.CANNOT_SEE,
+        Cause.OPERATOR_LAGS: Cause.NO_PROGRESS,
+        Cause.CANARY_FAILED: Cause.ANALYSIS_FAILED,
+        Cause.TRAFFIC_PINNED: Cause.ROLLOUT_PAUSED,
+
         # Other kinds of resource
         Cause.RESOURCE_NOT_READY: Cause.NO_PROGRESS,
         Cause.ADDRESS_PENDING: Cause.NO_PROGRESS,

@@ -13,7 +13,8 @@ from bot.model.objects import ApiObject
 _FIELDS = """
     status.observedGeneration
     spec.image spec.replicas spec.suspend spec.paused spec.template.spec.containers.*.image
-    spec.targetRef.kind spec.targetRef.name status.canaryWeight status.lastAppliedSpec status.lastPromotedSpec
+    spec.containers.*.image spec.imageName spec.image.repository spec.image.tag spec.imageTag spec.tag spec.version
+    status.iterations spec.targetRef.kind spec.targetRef.name status.canaryWeight
     status.latestCreatedRevisionName status.latestReadyRevisionName
     status.traffic.*.revisionName status.traffic.*.percent status.traffic.*.latestRevision
     status.loadBalancer.ingress.*.ip status.loadBalancer.ingress.*.hostname spec.ingressClassName spec.storageClassName

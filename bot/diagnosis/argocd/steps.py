@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from bot.diagnosis.argocd import operations
 from bot.model.argocd import App, AppSet, Entry, Step
-from bot.model.base import Labels, active
+from bot.model.base import Condition, Labels, active
 
 
 class StepStatus(Enum):
@@ -73,6 +73,11 @@ def argocd_done(app: App) -> bool:
     )
 
 
+def is_about_one_app(error: Condition) -> bool:
+    """The controller leaves out a generated app that is invalid, and goes on with the others."""
+    return "Validation" in error.reason
+
+
 def order(
     appset: AppSet | None, apps: Sequence[App], matches: Mapping[str, tuple[int, ...]], unsaved: Sequence[str] = ()
 ) -> Order:
@@ -80,7 +85,8 @@ def order(
     if appset is None or not appset.steps:
         return Order(dict.fromkeys((app.name for app in apps), StepPosition()))
     entries = appset.entries
-    set_failed = active(appset.conditions, "ErrorOccurred") is not None
+    error = active(appset.conditions, "ErrorOccurred")
+    set_failed = error is not None and not is_about_one_app(error)
     # A controller that follows the steps writes entries, and switches every app's auto-sync off.
     if apps and not set_failed and (not entries or all(app.auto_sync for app in apps)):
         statuses = {

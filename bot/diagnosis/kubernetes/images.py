@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from bot.model.base import Labels
 from bot.model.names import short_digest
+from bot.model.objects import ApiObject
 from bot.model.workloads import Container, ImageVolume, Template
 
 VERSION_LABEL = "app.kubernetes.io/version"
@@ -48,6 +49,28 @@ def repository(reference: str) -> str:
 
 def references(spec: Template) -> list[str]:
     return [*(container.image for container in spec.containers), *(volume.image for volume in spec.image_volumes)]
+
+
+def differ(one: str, other: str) -> bool:
+    """Whether two references are known to name different builds. A tag says nothing about a bare digest."""
+    pairs = zip(parse(one)[1:], parse(other)[1:], strict=True)
+    return any(ours and theirs and ours != theirs for ours, theirs in pairs)
+
+
+def named_by(resource: ApiObject | None) -> list[str]:
+    """The images that a custom resource's spec names in the usual places, with a tag or a digest."""
+    fields = resource.fields if resource else {}
+    named = [
+        value for path, value in fields.items() if path.startswith("spec.") and path.endswith(("image", "imageName"))
+    ]
+    if (name := fields.get("spec.image.repository")) and (tag := fields.get("spec.image.tag")):
+        named.append(f"{name}:{tag}")
+    return [image for image in named if ":" in image.rpartition("/")[2]]
+
+
+def version_named_by(resource: ApiObject) -> str:
+    paths = ("spec.version", "spec.imageTag", "spec.tag", "spec.image.tag")
+    return next(filter(None, map(resource.fields.get, paths)), "")
 
 
 def is_sidecar(container: Container, declared: Template | None) -> bool:

@@ -1,28 +1,37 @@
-"""Who owns what in a namespace. Pods are reached by owner, never by name or image, so tenants may share one."""
+"""The owner graph of a namespace. Pods are reached by owner reference, never by name, so tenants may share one."""
 
-from collections.abc import Iterable
-from typing import TypeVar
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import NamedTuple, TypeVar
 
-from bot.model.base import Kind, Labels, Record
-from bot.model.workloads import EndpointSlice, Job, Pod, ReplicaSet, Service, Workload
+from bot.model.base import WORKLOAD_KINDS, Kind, Labels, ObjectRef, Owner, Record
+from bot.model.objects import Presence
+from bot.model.workloads import ROLLOUT_HASH, EndpointSlice, Job, Pod, ReplicaSet, Service, Workload
 from bot.model.world import NamespaceObjects, World
 
-ROLLOUT_HASH = "rollouts-pod-template-hash"
+KNATIVE = "serving.knative.dev"
+_DEEPEST = 20  # Kubernetes does not prevent a cycle of owners.
 
 R = TypeVar("R", bound=Record)
-_Owner = tuple[str, str]
+_Name = tuple[str, str]  # a kind and a name
+
+
+class Chain(NamedTuple):
+    """A record with all that owns it, through any kind and at any depth."""
+
+    record: Record
+    owners: tuple[Owner, ...]  # the nearest first
+    unread: tuple[Owner, ...]  # those whose own owners are not known, because they have not been read
 
 
 class OwnerIndex:
-    """An index of one namespace, valid until the world next changes."""
+    """The owner graph of one namespace, valid until the world next changes."""
 
-    __slots__ = ("_pods", "_replica_sets", "_services", "_slices", "_workloads", "space")
-
-    def __init__(self, space: NamespaceObjects) -> None:
-        self.space = space
+    def __init__(self, world: World, cluster: str, namespace: str) -> None:
+        self.space = space = world.space(cluster, namespace)
+        self._world, self._cluster, self._namespace = world, cluster, namespace
         self._pods = _by_owner(space.pods.values())
         self._replica_sets = _by_owner(space.replica_sets.values())
-        self._workloads = _by_owner(space.workloads.values())
         self._slices: dict[str, list[EndpointSlice]] = {}
         for endpoints in space.slices.values():
             self._slices.setdefault(endpoints.service, []).append(endpoints)
@@ -41,10 +50,6 @@ class OwnerIndex:
         """Oldest first."""
         return sorted(self.pods(Kind.JOB, job), key=lambda pod: (pod.created or 0, pod.name))
 
-    def made_by(self, kind: str, name: str) -> list[Workload]:
-        """The workloads that an operator made for this resource."""
-        return self._workloads.get((kind, name), [])
-
     def services(self, *labels: Labels) -> list[Service]:
         """Those whose selector fits any of these, a Rollout's hash aside."""
         fitting = (known.get(tuple(map(one.get, keys)), ()) for keys, known in self._services.items() for one in labels)
@@ -53,9 +58,58 @@ class OwnerIndex:
     def slices(self, service: str) -> list[EndpointSlice]:
         return self._slices.get(service, [])
 
+    def chain(self, record: Record) -> Chain:
+        return owner_chain(self._world, self._cluster, self._namespace, record)
+
+    def below(self, ref: ObjectRef) -> list[Chain]:
+        """The workloads, Services and bare pods that this object owns, at any depth."""
+        return [chain for group, chain in self._below.get((ref.kind, ref.name), ()) if group in (ref.group, None)]
+
+    def ref(self, owner: Owner) -> ObjectRef:
+        return ObjectRef(owner.group or "", owner.kind, self._namespace, owner.name)
+
+    @cached_property
+    def unread(self) -> dict[tuple[str | None, str], list[Chain]]:
+        """The workloads and bare pods with an owner that has not been read, by that owner's group and kind."""
+        found: dict[tuple[str | None, str], list[Chain]] = {}
+        for chain in self._chains:
+            for owner in () if isinstance(chain.record, Service) else chain.unread:
+                found.setdefault((owner.group, owner.kind), []).append(chain)
+        return found
+
+    @cached_property
+    def batch_images(self) -> set[str]:
+        """The images of the pods that run to an end, or have ended."""
+        pods = [pod for pod in self.space.pods.values() if not runs_on(pod)]
+        return {container.image for pod in pods for container in pod.spec.containers}
+
+    @cached_property
+    def _chains(self) -> list[Chain]:
+        records = (*self.space.workloads.values(), *self.space.services.values(), *self._bare_pods())
+        return [self.chain(record) for record in records if record.owner_name]
+
+    @cached_property
+    def _below(self) -> dict[_Name, list[tuple[str | None, Chain]]]:
+        index: dict[_Name, list[tuple[str | None, Chain]]] = {}
+        for chain in self._chains:
+            for owner in chain.owners:
+                index.setdefault((owner.kind, owner.name), []).append((owner.group, chain))
+        return index
+
+    def _bare_pods(self) -> Iterator[Pod]:
+        """The lasting pods that none of the four kinds of workload controls."""
+        for pods in self._pods.values():
+            owner = pods[0].owners[0]
+            if owner.kind == Kind.REPLICA_SET and (replica_set := _watched(self.space, owner)) and replica_set.owners:
+                owner = replica_set.owners[0]
+            if (owner.group, owner.kind) == ("argoproj.io", "Experiment"):
+                continue  # Its pods are part of an analysis, and serve no release.
+            if not _is_watched(owner) or (owner.kind == Kind.REPLICA_SET and _watched(self.space, owner)):
+                yield from filter(runs_on, pods)
+
 
 class OwnerIndexes:
-    """Builds each index once, however many apps share its namespace."""
+    """Builds each index once for a pass of diagnosis, however many apps need it."""
 
     def __init__(self, world: World) -> None:
         self.world = world
@@ -65,18 +119,98 @@ class OwnerIndexes:
         if (owners := self._built.get((cluster, namespace))) is None:
             if len(self._built) > 256:  # A pass over every tenant would otherwise hold an index of each.
                 self._built.clear()
-            owners = self._built[cluster, namespace] = OwnerIndex(self.world.space(cluster, namespace))
+            owners = self._built[cluster, namespace] = OwnerIndex(self.world, cluster, namespace)
         return owners
 
+    def namespaces_below(self, cluster: str, ref: ObjectRef) -> set[str]:
+        """Where an object without a namespace has dependents. Only such an owner can be in another namespace."""
+        found: set[str] = set()
+        names = [(ref.kind, ref.name)]
+        for name in names:
+            for namespace, dependent in self._dependents.get((cluster, *name), ()):
+                if namespace:
+                    found.add(namespace)
+                elif dependent not in names:
+                    names.append(dependent)
+        return found
 
-def _by_owner(records: Iterable[R]) -> dict[_Owner, list[R]]:
-    index: dict[_Owner, list[R]] = {}
+    @cached_property
+    def apps_by_set(self) -> dict[str | None, list[str]]:
+        found: dict[str | None, list[str]] = {}
+        for key, app in (self.world.apps | self.world.other_apps).items():
+            found.setdefault(app.set_key, []).append(key)
+        return found
+
+    @cached_property
+    def _dependents(self) -> dict[tuple[str, str, str], set[tuple[str, _Name]]]:
+        found: dict[tuple[str, str, str], set[tuple[str, _Name]]] = {}
+        for (cluster, namespace), space in self.world.spaces.items():
+            records: list[tuple[str, Record]] = [(ref.kind, k.object) for ref, k in space.objects.items() if k.object]
+            records += [("", pod) for pod in space.pods.values() if pod.owner_kind != Kind.REPLICA_SET]
+            records += [("", workload) for workload in space.workloads.values() if workload.owner_name]
+            for kind, record in records:
+                for owner in record.owners:
+                    found.setdefault((cluster, owner.kind, owner.name), set()).add((namespace, (kind, record.name)))
+        return found
+
+
+def owner_chain(world: World, cluster: str, namespace: str, record: Record) -> Chain:
+    """This is the one place that follows owner references upwards."""
+    owners, unread = list(record.owners), []
+    for owner in owners:
+        found = _watched(world.space(cluster, namespace), owner)
+        if not _is_watched(owner):
+            lookup = world.lookup(cluster, ObjectRef(owner.group or "", owner.kind, namespace, owner.name))
+            found = lookup.object
+            if found is None and lookup.presence is not Presence.ABSENT:
+                unread.append(owner)
+        if found and len(owners) < _DEEPEST:
+            owners += [above for above in found.owners if all(above[:3] != known[:3] for known in owners)]
+    if (service := _knative_service(record)) and all(owner[:3] != service[:3] for owner in owners):
+        return Chain(record, (*owners, service), ())
+    return Chain(record, tuple(owners), tuple(unread))
+
+
+def is_custom(group: str | None) -> bool:
+    """Whether an API group belongs to an operator, and not to Kubernetes itself."""
+    return group is not None and "." in group and not group.endswith(".k8s.io")
+
+
+def runs_on(pod: Pod) -> bool:
+    """Whether the pod is meant to keep running, as one that serves is, and has not ended."""
+    return pod.spec.restart_policy == "Always" and pod.phase not in ("Succeeded", "Failed")
+
+
+def _watched(space: NamespaceObjects, owner: Owner) -> Record | None:
+    if not _is_watched(owner):
+        return None
+    if owner.kind in WORKLOAD_KINDS:
+        return space.workloads.get(f"{owner.kind}/{owner.name}")
+    return (space.jobs if owner.kind == Kind.JOB else space.replica_sets).get(owner.name)
+
+
+def _is_watched(owner: Owner) -> bool:
+    """OpenKruise and Volcano have kinds with the names of Kubernetes' own."""
+    known = owner.kind in WORKLOAD_KINDS or owner.kind in (Kind.REPLICA_SET, Kind.JOB)
+    return known and (not is_custom(owner.group) or owner.group == "argoproj.io")
+
+
+def _knative_service(record: Record) -> Owner | None:
+    """Knative labels what a Revision owns with its Service, so the objects between them need not be read."""
+    if not (isinstance(record, Workload) and (record.owner_group, record.owner_kind) == (KNATIVE, "Revision")):
+        return None
+    name = record.labels.get(f"{KNATIVE}/service")
+    return Owner(KNATIVE, "Service", name, "") if name else None
+
+
+def _by_owner(records: Iterable[R]) -> dict[_Name, list[R]]:
+    index: dict[_Name, list[R]] = {}
     for record in records:
         if record.owner_name:
             index.setdefault((record.owner_kind, record.owner_name), []).append(record)
     return index
 
 
-def _owned(index: dict[_Owner, list[R]], kind: str, owner: Record) -> list[R]:
+def _owned(index: dict[_Name, list[R]], kind: str, owner: Record) -> list[R]:
     # Retries reuse a Job's name, so the UID decides where both sides have one.
     return [r for r in index.get((kind, owner.name), ()) if r.owner_uid == owner.uid or not (r.owner_uid and owner.uid)]

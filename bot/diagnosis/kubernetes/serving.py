@@ -4,13 +4,15 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from bot.diagnosis.kubernetes import images, rollout_status
-from bot.diagnosis.kubernetes.owners import ROLLOUT_HASH, OwnerIndex
+from bot.diagnosis.kubernetes.owners import OwnerIndex
 from bot.model.base import Kind, Labels
 from bot.model.report import PodView, Role, Verdict, WorkloadView
-from bot.model.workloads import Pod, Service, Template, Workload
+from bot.model.workloads import ROLLOUT_HASH, Pod, Service, Template, Workload
 
-_REVISION_LABELS = {Kind.STATEFUL_SET: "controller-revision-hash", Kind.DAEMON_SET: "pod-template-generation"}
+_REVISION_HASH = "controller-revision-hash"
 
 
 class WorkloadPods(NamedTuple):
@@ -21,10 +23,16 @@ class WorkloadPods(NamedTuple):
     view: WorkloadView
     exposed: bool  # behind a Service
     choice_found: bool
+    services: frozenset[str] = frozenset()  # the names of those that select its pods
+    part_of: str = ""  # the Canary or Knative Service whose workloads serve together
+    outdated: bool = False  # another workload is meant to replace it
+    standby: bool = False  # it is not meant to take traffic now
+    to_prune: bool = False
+    auxiliary: bool = False  # pods that an operator runs with an image of its own choice, such as a database's
 
     @property
     def title(self) -> str:
-        return f"{self.workload.kind}/{self.workload.name}"
+        return f"{self.view.kind}/{self.view.name}"
 
     @property
     def serving(self) -> list[PodView]:
@@ -32,13 +40,44 @@ class WorkloadPods(NamedTuple):
 
     @property
     def down(self) -> bool:
-        return self.workload.replicas > 0 and not any(pod.role is Role.SERVING for pod in self.view.pods)
+        serves = any(pod.role is Role.SERVING for pod in self.view.pods)
+        return self.workload.replicas > 0 and not serves and not self.standby
+
+    def restated(
+        self, part_of: str, *, outdated: bool = False, traffic: bool = True, standby: bool = False, wanted: str = ""
+    ) -> "WorkloadPods":
+        """The same pods as their operator sees them, which knows better than a Service what is new and what serves."""
+        idle = Role.DRAINING if outdated else Role.PREVIEW
+        pods = tuple(
+            replace(
+                pod,
+                updated=pod.updated and not outdated,
+                role=idle if pod.role is Role.SERVING and not traffic else pod.role,
+            )
+            for pod in self.view.pods
+        )
+        rolled_out = self.view.rolled_out and not (outdated and traffic)
+        view = replace(
+            self.view,
+            pods=pods,
+            wanted_version=wanted or self.view.wanted_version,
+            rolled_out=rolled_out,
+            settled=rolled_out and all(pod.updated for pod in pods),
+        )
+        return self._replace(view=view, part_of=part_of, outdated=outdated, standby=standby)
 
 
-def workload_pods(owners: OwnerIndex, workload: Workload, choice: str, *, cut_off: bool = False) -> WorkloadPods:
+def workload_pods(
+    owners: OwnerIndex,
+    workload: Workload,
+    choice: str,
+    *,
+    cut_off: bool = False,
+    members: list[tuple[Pod, bool]] | None = None,
+) -> WorkloadPods:
     """`cut_off` says that the Service that was meant for it selects nothing, so that its ready pods do not serve."""
     template, labels = _declared(owners, workload)
-    members = sorted(_members(owners, workload), key=lambda member: member[0].name)
+    members = sorted(members or _members(owners, workload), key=lambda member: member[0].name)
     pods = [pod for pod, _ in members]
     services = [s for s in owners.services(labels, *(pod.labels for pod in pods)) if _fronts(s, labels, pods)]
     wanted = images.version_of(template, labels, template, workload.name, choice)
@@ -79,7 +118,7 @@ def workload_pods(owners: OwnerIndex, workload: Workload, choice: str, *, cut_of
         rolled_out and all(view.updated for view in views),
         tuple(replica_set.name for replica_set in owners.replica_sets(workload) if replica_set.replicas),
     )
-    return WorkloadPods(workload, pods, view, bool(services) or cut_off, found)
+    return WorkloadPods(workload, pods, view, bool(services) or cut_off, found, frozenset(s.name for s in services))
 
 
 def _declared(owners: OwnerIndex, workload: Workload) -> tuple[Template, Labels]:
@@ -101,6 +140,7 @@ def main_first(served: Sequence[WorkloadPods], chosen: str) -> list[WorkloadPods
         key=lambda s: (
             not is_named(s, chosen),
             not s.exposed,
+            s.standby or s.to_prune or s.auxiliary,
             -s.workload.replicas if s.exposed else s.workload.replicas == 0,
             s.workload.name,
             s.workload.kind is not Kind.ROLLOUT,
@@ -109,20 +149,42 @@ def main_first(served: Sequence[WorkloadPods], chosen: str) -> list[WorkloadPods
 
 
 def is_named(served: WorkloadPods, name: str) -> bool:
-    return bool(name) and name.lower() in (served.workload.name, served.title.lower())
+    return bool(name) and name.lower() in (served.workload.name, served.title.lower(), served.part_of.partition("/")[2])
 
 
-def counts(main: WorkloadPods) -> tuple[tuple[str, int], ...]:
-    return tuple(sorted(Counter(pod.version for pod in main.serving).items(), key=lambda pair: (-pair[1], pair[0])))
+def together(workloads: Sequence[WorkloadPods]) -> list[WorkloadPods]:
+    """The main workload, which is the first, and those that share its traffic."""
+    return [served for at, served in enumerate(workloads) if not at or _shares_traffic(workloads[0], served)]
 
 
-def verdict(main: WorkloadPods | None, sync_status: str) -> Verdict:
-    serving = main.serving if main else []
-    if main and main.down:
+def _shares_traffic(main: WorkloadPods, other: WorkloadPods) -> bool:
+    if main.workload.namespace != other.workload.namespace:
+        return False
+    if main.part_of or other.part_of:
+        return main.part_of == other.part_of
+    # A Service for metrics may select unlike programs, whose versions say nothing about each other.
+    return not main.services.isdisjoint(other.services) and (other.to_prune or _program(main) == _program(other))
+
+
+def _program(served: WorkloadPods) -> str:
+    spec = served.pods[0].spec if served.pods else served.workload.template
+    main = images.main_container(spec, None, served.workload.name, served.workload.template_labels)
+    return images.repository(main.image) if main else ""
+
+
+def counts(serving: Sequence[PodView]) -> tuple[tuple[str, int], ...]:
+    return tuple(sorted(Counter(pod.version for pod in serving).items(), key=lambda pair: (-pair[1], pair[0])))
+
+
+def verdict(main: Sequence[WorkloadPods], sync_status: str) -> Verdict:
+    """`main` are the workloads that serve together."""
+    serving = [pod for served in main for pod in served.serving]
+    if not serving and any(served.down for served in main):
         return Verdict.DOWN
     if len({pod.version for pod in serving}) > 1 or len({pod.digest for pod in serving} - {""}) > 1:
         return Verdict.MIXED
-    if sync_status == "OutOfSync" or not all(pod.updated for pod in serving):
+    outdated = any(served.outdated and not served.standby for served in main)
+    if sync_status == "OutOfSync" or outdated or not all(pod.updated for pod in serving):
         return Verdict.BEHIND
     # Where Argo CD cannot compare, nobody knows whether Git wants something else.
     return Verdict.CURRENT if sync_status == "Synced" else Verdict.UNKNOWN
@@ -130,11 +192,11 @@ def verdict(main: WorkloadPods | None, sync_status: str) -> Verdict:
 
 def _members(owners: OwnerIndex, workload: Workload) -> list[tuple[Pod, bool]]:
     """Its pods that have not ended, each with whether it is of the newest revision."""
-    if label := _REVISION_LABELS.get(workload.kind):
-        newest = workload.revision
-        members = [
-            (pod, not newest or pod.labels.get(label, newest) == newest) for pod in owners.pods(workload.kind, workload)
-        ]
+    if workload.kind is Kind.DAEMON_SET:
+        members = _daemons(workload, owners.pods(workload.kind, workload))
+    elif workload.kind is Kind.STATEFUL_SET:
+        newest, pods = workload.revision, owners.pods(workload.kind, workload)
+        members = [(pod, not newest or pod.labels.get(_REVISION_HASH, newest) == newest) for pod in pods]
     else:
         replica_sets = owners.replica_sets(workload)
         highest = max((replica_set.revision for replica_set in replica_sets), default=0)
@@ -151,6 +213,20 @@ def _members(owners: OwnerIndex, workload: Workload) -> list[tuple[Pod, bool]]:
                 updated = replica_set.revision == highest and not frozen and not newer
             members += [(pod, updated) for pod in owners.pods(Kind.REPLICA_SET, replica_set)]
     return [member for member in members if member[0].phase not in ("Succeeded", "Failed")]
+
+
+def _daemons(workload: Workload, pods: list[Pod]) -> list[tuple[Pod, bool]]:
+    """A revert raises the template's generation, but keeps the pods with the hash of the earlier revision."""
+    newest, sizes = workload.revision, Counter(pod.labels.get(_REVISION_HASH) for pod in pods if pod.deleted is None)
+    new = {pod.name for pod in pods if not newest or pod.labels.get("pod-template-generation", newest) == newest}
+    hashes = {pod.labels.get(_REVISION_HASH) for pod in pods if pod.name in new}
+    if not new and rollout_status.observed(workload):
+        wanted = set(images.references(workload.template))
+        alike = [
+            pod for pod in pods if workload.updated >= workload.total or wanted <= set(images.references(pod.spec))
+        ]
+        hashes = {one for pod in alike if sizes[one := pod.labels.get(_REVISION_HASH)] == workload.updated}
+    return [(pod, pod.name in new or pod.labels.get(_REVISION_HASH, "") in hashes) for pod in pods]
 
 
 def _fronts(service: Service, labels: Labels, pods: Sequence[Pod]) -> bool:

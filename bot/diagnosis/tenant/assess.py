@@ -10,7 +10,6 @@ from bot.diagnosis.argocd import operations, steps
 from bot.diagnosis.argocd.steps import StepPosition, StepStatus
 from bot.diagnosis.context import RuleContext
 from bot.diagnosis.findings import Wait, rank
-from bot.diagnosis.kubernetes import serving
 from bot.diagnosis.memory import NOTHING, AppState, StallClock
 from bot.diagnosis.rules import app_errors, deadlocks, hooks, no_progress, retries, sync_order, syncs
 from bot.diagnosis.rules.hooks import Hook
@@ -51,8 +50,7 @@ def assess(
         return _assess_stale(context, app, position, app_hooks, overrides, known)
     if app.deleted is not None:
         return Assessment(Progress.MOVING, Verdict.UNKNOWN, visibility, [], owned, app_hooks, overrides, NOTHING)
-    main = owned.workloads[0] if owned.workloads else None
-    settled = steps.argocd_done(app) and not owned.missing and all(s.view.rolled_out for s in owned.workloads)
+    settled = steps.argocd_done(app) and owned.rolled_out
     settled = settled and not app_errors.is_hydrating(app)
     waits = sync_order.waits(app, position)
 
@@ -79,13 +77,10 @@ def assess(
         clock = None
     elif clock and (waits or progress is Progress.HELD):
         clock = clock.pause(context.now)
-    if owned.unseen and progress is Progress.DONE:
+    if (owned.unseen or owned.doubt) and progress is Progress.DONE:
         progress = Progress.UNKNOWN
 
-    if visibility is not Visibility.FULL or (owned.unseen and main is None):
-        verdict = Verdict.UNKNOWN
-    else:
-        verdict = Verdict.DOWN if main is None and owned.missing else serving.verdict(main, app.sync_status)
+    verdict = owned.verdict(app) if visibility is Visibility.FULL else Verdict.UNKNOWN
     if verdict is Verdict.CURRENT and app_errors.hides_changes(context, app):
         verdict = Verdict.UNKNOWN
     if clock or context.noticed or faulted:

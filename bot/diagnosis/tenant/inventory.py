@@ -2,14 +2,21 @@
 
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from bot.diagnosis.annotations import Overrides, read
 from bot.diagnosis.context import RuleContext
-from bot.diagnosis.kubernetes import serving
+from bot.diagnosis.kubernetes import bare_pods, flagger, knative, serving
+from bot.diagnosis.kubernetes.bare_pods import PodGroup
+from bot.diagnosis.kubernetes.owners import KNATIVE, is_custom
 from bot.diagnosis.kubernetes.serving import WorkloadPods
 from bot.diagnosis.rules.jobs import JobRun
+from bot.diagnosis.rules.operators import CustomResource
+from bot.diagnosis.tenant import custom_resources, tracing
 from bot.model.argocd import App, Resource
-from bot.model.base import HUB, WORKLOAD_KINDS, Kind
-from bot.model.report import Visibility
+from bot.model.base import HUB, WORKLOAD_KINDS, Kind, ObjectRef
+from bot.model.objects import ApiObject
+from bot.model.report import Doubt, Verdict, Visibility
 from bot.model.workloads import Workload
 from bot.model.world import Coverage, World
 
@@ -33,6 +40,27 @@ class Inventory(NamedTuple):
     jobs: list[JobRun]  # those that are not hooks
     missing: bool = False  # Argo CD has yet to create a workload
     unseen: bool = False  # Argo CD lists a workload that the cluster does not show
+    custom: tuple[CustomResource, ...] = ()
+    doubt: Doubt | None = None
+    nested_app: App | None = None  # the one that has the main workload, if the app itself does not
+
+    @property
+    def rolled_out(self) -> bool:
+        if self.missing or any(resource.lag or resource.complaint for resource in self.custom):
+            return False
+        return all(served.view.rolled_out for served in self.workloads)
+
+    def verdict(self, app: App) -> Verdict:
+        main = serving.together(self.workloads)
+        if not main and (self.unseen or self.doubt):
+            return Verdict.UNKNOWN
+        verdict = Verdict.DOWN if self.missing and not main else serving.verdict(main, app.sync_status)
+        if verdict is not Verdict.CURRENT:
+            return verdict
+        if any(resource.lag for resource in self.custom):
+            return Verdict.BEHIND
+        unproved = self.unseen or self.doubt or any(resource.complaint for resource in self.custom)
+        return Verdict.UNKNOWN if unproved else verdict
 
 
 def hub_is_stale(world: World, app: App) -> bool:
@@ -47,6 +75,8 @@ def visibility(world: World, app: App) -> Visibility:
     if app.cluster is None:
         return Visibility.HUB_ONLY
     needed = {(Kind.POD, app.destination_namespace)} if app.destination_namespace else set()
+    if app.resources and all(r.group == "argoproj.io" and r.kind.startswith("App") for r in app.resources):
+        needed = set()  # Its pods are those of the apps that it deploys.
     for resource in app.resources:
         if _is_workload(resource):
             namespace = resource.namespace or app.destination_namespace
@@ -67,39 +97,81 @@ def visibility(world: World, app: App) -> Visibility:
 
 def gather(context: RuleContext, app: App, overrides: Overrides) -> Inventory:
     found: dict[tuple[str, str, str], Workload] = {}
-    jobs, missing, unseen = [], False, False
+    jobs, to_prune, missing, unseen = [], set(), False, False
+    traced = tracing.trace(context, app)
     for resource in app.resources:
-        if resource.hook:
-            continue
         namespace = resource.namespace or app.destination_namespace
-        owners = context.owners(namespace)
         if _is_workload(resource):
-            if workload := owners.space.workloads.get(f"{resource.kind}/{resource.name}"):
+            if workload := context.owners(namespace).space.workloads.get(f"{resource.kind}/{resource.name}"):
                 found[namespace, workload.kind, workload.name] = workload
+                to_prune |= {(namespace, workload.kind, workload.name)} if resource.requires_pruning else set()
             elif resource.status == "Synced" and app.health != "Missing":
                 unseen = True
             else:
                 missing = True
-        elif resource.kind == Kind.JOB:
+        elif resource.kind == Kind.JOB and not resource.hook and not is_custom(resource.group):
+            owners = context.owners(namespace)
             if job := owners.space.jobs.get(resource.name):
                 jobs.append(JobRun(f"Job/{job.name}", Kind.JOB, job.name, namespace, job, owners.job_pods(job)))
-        else:
-            found |= {(namespace, w.kind, w.name): w for w in owners.made_by(resource.kind, resource.name)}
+    found |= {(w.namespace, w.kind, w.name): w for w, *_ in traced.chains if isinstance(w, Workload)}
     lent = {
         (ns, w.rollout.workload_ref_kind, w.rollout.workload_ref_name) for (ns, *_), w in found.items() if w.rollout
     }
     # A Deployment that only lends its template to a Rollout is rightly at zero.
-    workloads = [w for key, w in found.items() if key not in lent or w.replicas or w.total]
-    served = serving.main_first(
-        [_with_pods(context, workload, overrides) for workload in workloads], overrides.main_workload
-    )
+    served = [
+        _with_pods(context, w, overrides)._replace(to_prune=key in to_prune)
+        for key, w in found.items()
+        if key not in lent or w.replicas or w.total
+    ]
+    served += [_bare(context, group, overrides) for group in bare_pods.groups(traced.chains)]
+    everything = served
+    served = serving.main_first(_as_operators_see(context, served, overrides), overrides.main_workload)
     if not missing and not all(s.exposed for s in served) and (idle := _idle_services(context, app)):
         # A Service that selects nothing was meant for the workload of its name, or for the only one that could have it.
         meant = [s for s in served if not s.exposed and s.workload.name in idle]
         meant = meant or ([] if any(s.exposed for s in served) else served[:1])
+        meant = [s for s in meant if s.workload.kind is not Kind.POD and not s.part_of]
         served = [_with_pods(context, s.workload, overrides, cut_off=True) if s in meant else s for s in served]
         served = serving.main_first(served, overrides.main_workload)
-    return Inventory(served, jobs, missing, unseen)
+    read_ones = list(custom_resources.read(context, app, traced.below, served)) if traced.below else []
+    doubts = [one for one in read_ones if isinstance(one, Doubt)]
+    doubts += tracing.doubts(context, app, traced, everything + served)
+    custom = tuple(one for one in read_ones if isinstance(one, CustomResource))
+    return Inventory(served, jobs, missing, unseen, custom, doubts[0] if doubts else None)
+
+
+def _bare(context: RuleContext, group: PodGroup, overrides: Overrides) -> WorkloadPods:
+    owners = context.owners(group.pods[0].namespace)
+    owner = context.world.lookup(context.cluster, owners.ref(group.owner)).object
+    workload, members = bare_pods.as_workload(group, owner)
+    served = serving.workload_pods(owners, workload, version_choice(context, workload, overrides), members=members)
+    auxiliary = is_custom(group.owner.group) and not (owner and "spec.image" in owner.fields)
+    return served._replace(view=replace(served.view, kind=group.owner.kind), auxiliary=auxiliary)
+
+
+def _as_operators_see(context: RuleContext, workloads: list[WorkloadPods], overrides: Overrides) -> list[WorkloadPods]:
+    """Flagger and Knative each spread one service over several workloads."""
+
+    def known(group: str, kind: str, namespace: str, name: str) -> ApiObject | None:
+        return context.lookup(ObjectRef(group, kind, namespace, name), poll=False).object
+
+    found: list[WorkloadPods] = []
+    primaries = []
+    revisions: dict[tuple[str, str], list[WorkloadPods]] = {}
+    for served in workloads:
+        workload, namespace = served.workload, served.workload.namespace
+        if name := knative.service_of(workload):
+            revision = known(KNATIVE, "Revision", namespace, workload.owner_name) if served.pods else None
+            revisions.setdefault((namespace, name), []).append(knative.with_tag(served, revision))
+        elif primary := flagger.primary_of(owners := context.owners(namespace), workload):
+            canary = known(flagger.GROUP, "Canary", namespace, primary.owner_name)
+            found += flagger.combine(owners, _with_pods(context, primary, overrides), served, canary)
+            primaries.append(primary)
+        else:
+            found.append(served)
+    for (namespace, name), alike in revisions.items():
+        found += knative.combine(alike, known(KNATIVE, "Service", namespace, name))
+    return [served for served in found if served.part_of or served.workload not in primaries]
 
 
 def version_choice(context: RuleContext, workload: Workload | None, overrides: Overrides) -> str:
@@ -122,7 +194,7 @@ def _is_workload(resource: Resource) -> bool:
 def _idle_services(context: RuleContext, app: App) -> set[str]:
     idle = set()
     for resource in app.resources:
-        if resource.kind == Kind.SERVICE:
+        if resource.kind == Kind.SERVICE and not resource.group:
             space = context.owners(resource.namespace or app.destination_namespace).space
             service = space.services.get(resource.name)
             if (

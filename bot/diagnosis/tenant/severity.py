@@ -12,9 +12,10 @@ from bot.diagnosis.context import RuleContext
 from bot.diagnosis.findings import Result, Wait, advice_of, next_step
 from bot.diagnosis.kubernetes import serving
 from bot.diagnosis.kubernetes.serving import WorkloadPods
-from bot.diagnosis.rules import jobs, version_mismatch, workloads
+from bot.diagnosis.rules import jobs, misleading_versions, operators, version_mismatch, workloads
 from bot.diagnosis.tenant.inventory import Inventory
 from bot.model.argocd import App
+from bot.model.base import Kind
 from bot.model.causes import Cause
 from bot.model.report import Finding, Severity
 
@@ -31,14 +32,22 @@ def faults(context: RuleContext, app: App, position: StepPosition, owned: Invent
         for task in operations.tasks(app)
         if task.hook_phase in ("Failed", "Error") and task.status != "SyncFailed" and not operations.superseded(app)
     }
+    explained = False
     for served in owned.workloads:
+        # Argo CD passes a step without looking at an operator's pods, so their rollout goes on after that.
+        unchecked = _is_operated(served) and not all(pod.updated for one in owned.workloads for pod in one.view.pods)
         for found in workloads.examine(context, served, failed=served.title in gave_up):
+            explained = explained or (isinstance(found, Finding) and _is_operated(served))
             if isinstance(found, Wait) or served.down or found.severity is not Severity.FAULT:
                 yield found
             elif not _about_to_be_replaced(app, served):
                 # A problem between rollouts holds nobody up, so it is a fault only when nothing serves.
                 unrelated = position.status is StepStatus.FREE and _long_after_sync(context, app, served, found)
-                yield found if changing and not unrelated else replace(found, severity=Severity.NOTICE)
+                yield found if unchecked or (changing and not unrelated) else replace(found, severity=Severity.NOTICE)
+    for resource in () if explained else owned.custom:
+        yield (result := operators.examine(context, resource, argocd_healthy=app.health == "Healthy"))
+        if result:
+            break  # The resources below one that has not settled would only repeat it.
     for job_run in owned.jobs:
         if job_run.failure:
             failed = jobs.failed(context, job_run, "")
@@ -64,6 +73,10 @@ def notices(context: RuleContext, app: App, owned: Inventory, overrides: Overrid
             annotations.invalid(served.title, *p) for p in annotations.read(served.workload.annotations).problems
         )
         yield from filter(None, [version_mismatch.two_digests(context, served)])
+        yield from filter(None, [app.ignored_images and misleading_versions.ignored_image(context, app, served)])
+    yield from filter(None, [misleading_versions.old_digest(context, main)])
+    if not operations.running(app) and (app.sync_status == "Synced" or app.deployed_revisions == app.revisions):
+        yield from misleading_versions.left_over(context, app, serving.together(owned.workloads))
     if overrides.main_workload and not serving.is_named(main, overrides.main_workload) and not owned.missing:
         yield annotations.invalid(subject, "main-workload", f"the app has no workload {overrides.main_workload!r}")
     annotated = annotations.read(main.workload.annotations).version_from or overrides.version_from
@@ -71,6 +84,10 @@ def notices(context: RuleContext, app: App, owned: Inventory, overrides: Overrid
         yield annotations.invalid(subject, "version-from", f"{main.title} has no {annotated.replace(':', ' ', 1)}")
     if overrides.probe and (mismatch := version_mismatch.probe_versions(context, main, overrides.probe)):
         yield mismatch
+
+
+def _is_operated(served: WorkloadPods) -> bool:
+    return bool(served.workload.owner_name or served.part_of) or served.workload.kind is Kind.POD
 
 
 def _about_to_be_replaced(app: App, served: WorkloadPods) -> bool:

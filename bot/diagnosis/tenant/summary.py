@@ -29,7 +29,8 @@ def tenant(
     context: RuleContext, app: App, position: StepPosition, name: str, key: str, seen: Assessment, before: Tenant | None
 ) -> Tenant:
     main = seen.inventory.workloads[0] if seen.inventory.workloads else None
-    operation = app.operation
+    pods = [pod for served in serving.together(seen.inventory.workloads) for pod in served.serving]
+    operation, home = app.operation, seen.inventory.nested_app or app
     synced = app.revisions if app.sync_status == "Synced" else app.deployed_revisions
     tried = operation.revisions if operation else ()
     by_hand = operation and not operation.automated and operation.username != operations.SET_CONTROLLER
@@ -43,14 +44,14 @@ def tenant(
         progress=seen.progress,
         verdict=seen.verdict,
         sight=seen.visibility,
-        serving=serving.counts(main) if main else (),
-        serving_since=min((pod.since for pod in main.serving if pod.since), default=None) if main else None,
+        serving=serving.counts(pods),
+        serving_since=min((pod.since for pod in pods if pod.since), default=None),
         workloads=tuple(served.view for served in seen.inventory.workloads),
         hooks=tuple(_hook(context, app, hook, before) for hook in seen.hooks),
         findings=tuple(replace(found, app=app.name, tenant=name) for found in seen.findings),
         activity=_activity(app, position, seen),
-        cluster=app.cluster or app.destination,
-        namespace=app.destination_namespace,
+        cluster=home.cluster or home.destination,
+        namespace=home.destination_namespace,
         project=app.project,
         labels=app.labels,
         annotations=app.annotations,
@@ -72,6 +73,7 @@ def tenant(
         history=(*app.past_revisions, app.deployed_revisions) if app.deployed_revisions else (),
         target_revisions=tuple(source.target_revision for source in app.sources),
         hydration=app.hydration,
+        doubt=seen.inventory.doubt,
     )
 
 
@@ -107,14 +109,19 @@ def _activity(app: App, position: StepPosition, seen: Assessment) -> str:
     if seen.progress is Progress.WAITING:
         return "waiting for a slot in its step" if position.status is StepStatus.SLOT else "waiting for an earlier step"
     if seen.progress is not Progress.MOVING:
-        return ""
+        return seen.inventory.doubt.reason if seen.inventory.doubt and seen.progress is Progress.UNKNOWN else ""
     if app.deleted is not None:
         return "being deleted"
     if app.operation and operations.between_attempts(app.operation):
         return "waiting for Argo CD's next attempt"
     if operations.running(app) and (hook := next((h for h in seen.hooks if h.outcome == "Running"), None)):
         return f"running {hook.job_run.title}"
+    for resource in seen.inventory.custom:
+        if resource.lag or (resource.complaint and all(served.view.rolled_out for served in resource.workloads)):
+            return f"waiting for the operator of {resource.object.ref.title}"
     for served in seen.inventory.workloads:
+        if served.outdated and not served.view.rolled_out:
+            return f"waiting for {served.part_of} to switch to the new pods"
         if not served.view.rolled_out:
             awaited = rollout_status.awaited(served.workload) or "its new pods do not serve yet"
             return f"rolling out {served.title}: {awaited}"

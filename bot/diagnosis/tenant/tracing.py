@@ -1,0 +1,165 @@
+"""Follows an app's resources down to their pods, and says where that cannot be done."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from bot.diagnosis.context import RuleContext
+from bot.diagnosis.findings import listed
+from bot.diagnosis.kubernetes import images
+from bot.diagnosis.kubernetes.owners import Chain, is_custom, runs_on
+from bot.diagnosis.kubernetes.serving import WorkloadPods
+from bot.model.argocd import App, Resource
+from bot.model.base import Kind, ObjectRef, Record
+from bot.model.objects import Lookup, Presence
+from bot.model.report import Doubt
+from bot.model.workloads import Pod, Service, Workload
+
+_MOST_STRANGERS = 20  # owners that one diagnosis asks for without knowing whose they are
+_ARGOCD_KINDS = (Kind.APPLICATION, Kind.APPLICATION_SET, Kind.APP_PROJECT, Kind.ROLLOUT)
+_LOOK = "Look at the app's resource tree in Argo CD."
+
+
+class Traced(NamedTuple):
+    chains: list[Chain]  # of the workloads, bare pods and Services that the app's resources own
+    below: dict[ObjectRef, list[Record]]  # by each custom resource, be it the app's own or one below it
+    namespaces: set[str]
+
+
+def is_operated(resource: Resource) -> bool:
+    """Whether it is a custom resource that is not watched."""
+    return is_custom(resource.group) and not (resource.group == "argoproj.io" and resource.kind in _ARGOCD_KINDS)
+
+
+def trace(context: RuleContext, app: App) -> Traced:
+    traced = Traced([], {}, set())
+    for resource in app.resources:
+        if resource.hook or resource.kind == Kind.JOB:
+            continue
+        ref, namespaces = resource.ref, {resource.namespace or app.destination_namespace}
+        if is_operated(resource) and resource.status:
+            traced.below.setdefault(ref, [])
+            if not resource.namespace:
+                namespaces |= context.namespaces_below(ref)
+            traced.namespaces.update(namespaces - {""})
+        for namespace in namespaces - {""}:
+            owners = context.owners(namespace)
+            if ref[:2] == ("", Kind.POD) and (pod := owners.space.pods.get(ref.name)) and runs_on(pod):
+                traced.chains.append(owners.chain(pod))
+            for chain in owners.below(ref):
+                traced.chains.append(chain)
+                top = [owner[1:3] for owner in chain.owners].index((ref.kind, ref.name))
+                between = [owners.ref(owner) for owner in chain.owners[:top] if is_custom(owner.group)]
+                for owner in (*between, ref) if ref in traced.below else between:
+                    traced.below.setdefault(owner, []).append(chain.record)
+    return traced
+
+
+def unread(ref: ObjectRef, lookup: Lookup, consequence: str) -> Doubt:
+    """Names an object that would settle a question, and the right that is missing."""
+    if lookup.presence is Presence.FORBIDDEN:
+        advice = f"Grant stepwatch get on {lookup.problem}; with the chart, add {ref.group} to rbac.readGroups."
+        return Doubt(f"{ref.title} may not be read, so {consequence}", advice)
+    if lookup.presence is Presence.UNREADABLE:
+        return Doubt(f"{ref.title} cannot be read ({lookup.problem}), so {consequence}", _LOOK)
+    if lookup.presence is Presence.ABSENT:
+        return Doubt(f"{ref.title} is not in the cluster, although Argo CD lists it", _LOOK)
+    return Doubt(f"{ref.title} is being read", "Ask again in a moment.")
+
+
+def doubts(context: RuleContext, app: App, traced: Traced, workloads: Sequence[WorkloadPods]) -> Iterator[Doubt]:
+    """Signs that the app has pods beyond those that were traced."""
+    if traced.namespaces:
+        yield from list(_broken_chains(context, app, traced, workloads))
+        yield from _untraced_images(context, app, traced, workloads)
+    yield from _other_endpoints(context, app, traced, workloads)
+    if context.world.taken_at is not None:
+        # Live, a workload's counters and its pods arrive by two watches, and so differ for a moment at every change.
+        for served in workloads:
+            if served.workload.total > len(served.pods):
+                seen = f"{served.title} counts {served.workload.total} pods, and {len(served.pods)} can be traced to it"
+                yield Doubt(seen, "Save the snapshot with all pods and ReplicaSets.")
+
+
+def _broken_chains(
+    context: RuleContext, app: App, traced: Traced, workloads: Sequence[WorkloadPods]
+) -> Iterator[Doubt]:
+    """Owner references point upwards only. So each unread owner in the namespace is read, to learn whose it is."""
+    own = {id(chain.record) for chain in traced.chains} | {id(served.workload) for served in workloads}
+    kinds = {(resource.group, resource.kind) for resource in app.resources}
+    groups, asked = {ref.group for ref in traced.below}, 0
+    for namespace in sorted(traced.namespaces):
+        owners = context.owners(namespace)
+        for (group, kind), chains in sorted(owners.unread.items(), key=lambda item: item[0][0] not in groups):
+            # Another object of a kind that the app lists itself is a neighbour's.
+            for chain in () if (group, kind) in kinds and len(chains) > _MOST_STRANGERS else chains:
+                if id(chain.record) in own:
+                    continue
+                if (asked := asked + 1) > _MOST_STRANGERS:
+                    return
+                ref = owners.ref(next(owner for owner in chain.unread if owner.kind == kind))
+                lookup = context.lookup(ref, poll=False) if group is not None else Lookup(Presence.UNREADABLE)
+                # Argo CD reads every kind, and lists the images of the pods that it traces to the app.
+                likely = not set(_images(chain)).isdisjoint(app.images) if app.images else group in groups
+                if likely and (group, kind) not in kinds:
+                    yield unread(ref, lookup, f"it is not known whether {_title(chain)} belongs to the app")
+
+
+def _untraced_images(
+    context: RuleContext, app: App, traced: Traced, workloads: Sequence[WorkloadPods]
+) -> Iterator[Doubt]:
+    """Tags are not compared, because Argo CD's list follows the pods with a delay."""
+    known = {image for served in workloads for pod in served.pods for image in images.references(pod.spec)}
+    known.update(
+        image for task in (app.operation.tasks if app.operation else ()) if task.hook_type for image in task.images
+    )
+    repositories = set(map(images.repository, known))
+    untraced = [image for image in app.images if images.repository(image) not in repositories]
+    for namespace in traced.namespaces | app.namespaces if untraced else ():
+        untraced = [image for image in untraced if image not in context.owners(namespace).batch_images]
+    if untraced:
+        text = f"Argo CD sees pods with {listed(untraced)} that no owner reference leads to in the app's namespaces"
+        yield Doubt(text, _LOOK)
+
+
+def _other_endpoints(
+    context: RuleContext, app: App, traced: Traced, workloads: Sequence[WorkloadPods]
+) -> Iterator[Doubt]:
+    """A Service of the app may also send traffic to a pod that was orphaned, or to one that a snapshot lacks."""
+    services = [
+        (r.namespace or app.destination_namespace, r.name) for r in app.resources if r.ref[:2] == ("", "Service")
+    ]
+    services += [(c.record.namespace, c.record.name) for c in traced.chains if isinstance(c.record, Service)]
+    own = {pod.name: pod for served in workloads for pod in served.pods}
+    for namespace, name in services:
+        owners = context.owners(namespace)
+        ready = [pod for endpoints in owners.slices(name) for pod in endpoints.ready]
+        others = [pod for pod in ready if pod not in own]
+        alike = [own[pod] for pod in ready if pod in own] if others else ()
+        for other in others:
+            if _is_unexplained(context, owners.space.pods.get(other), alike):
+                text = f"Service/{name} also sends traffic to pod {other}, which cannot be traced to the app"
+                yield Doubt(text, "Find out what made that pod, or narrow the Service's selector.")
+
+
+def _is_unexplained(context: RuleContext, pod: Pod | None, alike: Sequence[Pod]) -> bool:
+    if pod is None:
+        return context.world.taken_at is not None
+    if not runs_on(pod) or pod.deleted is not None:
+        return False
+    return any(
+        images.repository(theirs) == images.repository(ours) and images.differ(theirs, ours)
+        for theirs in images.references(pod.spec)[:1]
+        for one in alike
+        for ours in images.references(one.spec)[:1]
+    )
+
+
+def _images(chain: Chain) -> list[str]:
+    record = chain.record
+    if isinstance(record, Workload):
+        return images.references(record.template) if record.replicas or record.total else []
+    return images.references(record.spec) if isinstance(record, Pod) else []
+
+
+def _title(chain: Chain) -> str:
+    return f"{chain.record.kind if isinstance(chain.record, Workload) else Kind.POD}/{chain.record.name}"

@@ -1,0 +1,126 @@
+"""Versions that lie, and alarms that would be false: variants of the recordings."""
+
+import pytest
+
+from tests.demo.recording import Recording
+from tests.diagnosis.edited import Diagnosed, rewritten
+
+PHARMACY, OPTICIAN, MUSEUM = "rp-pharmacies-tenant-b", "rp-opticians-tenant-b", "rp-museums-tenant-b"
+
+
+def alone(recording, app):
+    """Without the other tenants, so that only the app's own objects can give it away."""
+    for other in recording.all("Application"):
+        if other["metadata"]["name"] != app:
+            recording.objects.remove(other)
+    status = recording.one("ApplicationSet")["status"]
+    status["applicationStatus"] = [entry for entry in status["applicationStatus"] if entry["application"] == app]
+    return recording
+
+
+def test_an_old_digest_shows_in_the_last_replica_set_or_beside_the_other_tenants():
+    by_history = Diagnosed(alone(Recording("new-tag-old-digest"), PHARMACY))
+    by_others = Diagnosed(Recording("new-tag-old-digest").remove("ReplicaSet", "web-7458fdc455"))
+    assert [(seen.causes("b"), seen.gate("b")) for seen in (by_history, by_others)] == [(["old_digest"], 3)] * 2
+    assert "already ran as 1.0.0" in by_history.text and by_others.gate("a") == 0
+
+
+@pytest.mark.parametrize("earlier", ["1.1.0-rc1", "1.1", "3f9c2ab", "1.2.0"])
+def test_one_image_that_was_promoted_under_another_tag_is_fine(earlier):
+    recording = alone(Recording("new-tag-old-digest"), PHARMACY)
+    rewritten(recording.one("ReplicaSet", "web-7458fdc455", PHARMACY), "site:1.0.0", f"site:{earlier}")
+    assert Diagnosed(recording).state == "complete"
+
+
+def ignoring(*, label=False, hook=False, others=False):
+    recording = Recording("image-in-ignore-differences")
+    if not label:
+        del recording.one("Deployment", "web", OPTICIAN)["metadata"]["labels"]
+    if not hook:
+        recording.one("Application", OPTICIAN)["status"]["operationState"]["syncResult"]["resources"].pop(0)
+    return recording if others else alone(recording, OPTICIAN)
+
+
+@pytest.mark.parametrize("sign", ["label", "hook", "others"])
+def test_any_one_sign_gives_an_ignored_image_away(sign):
+    seen = Diagnosed(ignoring(**{sign: True}))
+    assert (seen.state, seen.causes("b"), seen.gate("b")) == ("attention", ["image_ignored"], 3)
+
+
+def test_an_image_that_something_else_keeps_ahead_of_git_is_no_alarm():
+    recording = ignoring(label=True, hook=True, others=True)
+    for kind in ("Deployment", "ReplicaSet", "Pod"):
+        for obj in recording.all(kind, namespace=OPTICIAN):
+            rewritten(obj, "site:1.0.0", "site:1.2.0")
+    assert (Diagnosed(recording).state, Diagnosed(ignoring()).state) == ("complete", "complete")
+
+
+@pytest.mark.parametrize(
+    ("rule", "hides"),
+    [
+        ({"jsonPointers": ["/spec/template/spec/containers/0/image"]}, True),
+        ({"jsonPointers": ["/spec/template"]}, True),
+        ({"jqPathExpressions": ['.spec.template.spec.containers[] | select(.name == "web") | .image']}, True),
+        ({"jqPathExpressions": ['.spec.template.spec.containers[] | select(.name == "web")']}, True),
+        ({"jsonPointers": ["/spec/replicas"]}, False),
+        ({"jqPathExpressions": [".spec.template.spec.containers[].resources"]}, False),
+        ({"jqPathExpressions": ['.spec.template.spec.containers[].env[] | select(.name == "X")']}, False),
+        ({"name": "worker", "jsonPointers": ["/spec/template"]}, False),
+    ],
+)
+def test_only_a_rule_that_covers_the_image_is_blamed(rule, hides):
+    recording = ignoring(label=True)
+    recording.one("Application", OPTICIAN)["spec"]["ignoreDifferences"] = [{"group": "*", "kind": "*"} | rule]
+    assert (Diagnosed(recording).causes("b") == ["image_ignored"]) == hides
+
+
+def test_a_renamed_deployment_that_argocd_is_told_to_ignore_still_counts():
+    recording = Recording("renamed-and-not-pruned")
+    recording.one("Application", MUSEUM)["status"]["sync"]["status"] = "Synced"
+    recording.one("ApplicationSet")["status"]["applicationStatus"][1]["status"] = "Healthy"
+    seen = Diagnosed(recording)
+    assert (seen.serves("b")[0], seen.state, seen.causes("b")) == ("mixed", "attention", ["old_workload_serves"])
+    assert (seen.gate("b"), seen.tenants["b"].workloads[0].name) == (3, "web-app")
+
+
+def test_a_renamed_deployment_that_argocd_no_longer_tracks_is_no_success():
+    recording = Recording("renamed-and-not-pruned")
+    status = recording.one("Application", MUSEUM)["status"]
+    status["sync"]["status"] = "Synced"
+    del status["resources"][1]
+    seen = Diagnosed(recording)
+    assert (seen.serves("b")[0], seen.gate("b")) == ("unknown", 3)
+    assert "also sends traffic to pod web-6d57d5649c-wxmkg" in seen.text
+
+
+def test_another_program_behind_the_same_service_does_not_make_it_mixed():
+    recording = Recording("renamed-and-not-pruned")
+    status = recording.one("Application", MUSEUM)["status"]
+    status["sync"]["status"] = "Synced"
+    status["resources"][1] |= {"status": "Synced", "requiresPruning": False}
+    for kind in ("Deployment", "ReplicaSet", "Pod"):
+        for obj in recording.all(kind, namespace=MUSEUM):
+            rewritten(obj, "registry.example.org/site:1.0.0", "redis:7.4")
+    assert Diagnosed(recording).serves("b")[0] == "current"
+
+
+def test_a_daemon_set_that_is_reverted_on_some_nodes_is_not_done():
+    recording, namespace = Recording("daemonset-reverted"), "sensors-tenant-b"
+    pod = recording.add_copy(recording.one("Pod", namespace=namespace), name="agent-2")
+    rewritten(rewritten(pod, "7dd644dbc7", "6cd46d6977"), "site:1.0.0", "site:1.1.9")
+    counters = ("currentNumberScheduled", "desiredNumberScheduled", "numberAvailable", "numberReady")
+    recording.one("DaemonSet", namespace=namespace)["status"] |= dict.fromkeys(counters, 2)
+    seen = Diagnosed(recording, "0")
+    assert [(pod.version, pod.updated) for pod in seen.tenants["b"].workloads[0].pods] == [
+        ("1.1.9", False),
+        ("1.0.0", True),
+    ]
+    assert (seen.gate("b"), Diagnosed(Recording("daemonset-reverted")).gate()) == (3, 0)
+
+
+def test_an_invalid_newcomer_shuts_the_gate_for_the_set_but_not_for_another_tenant():
+    recording = Recording("daemonset-reverted")
+    invalid = Recording("one-app-invalid").one("ApplicationSet")["status"]["conditions"]
+    recording.one("ApplicationSet")["status"]["conditions"] = invalid
+    seen = Diagnosed(recording)
+    assert (seen.state, seen.gate()) == ("attention", 3)
