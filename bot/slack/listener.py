@@ -1,5 +1,6 @@
 """The inbound side of Slack: takes requests off the socket, and answers each in a pool that suits it."""
 
+import contextlib
 import threading
 import time
 from collections.abc import Mapping
@@ -30,6 +31,7 @@ _REMEMBERED = 86400.0  # seconds for which an answered mention is known; edits o
 _SAME_ANSWER = 300.0  # seconds
 _WAITING = 200  # requests in one lane
 _READ_A_CLUSTER = frozenset({Verb.LOGS, Verb.EVENTS, Verb.COMPARE})
+_NAMED_PEOPLE = 5
 _BUSY = "Too many questions are waiting. Ask again in a minute."
 _FAILED = "I could not answer that. The error is in my log."
 
@@ -115,14 +117,22 @@ class Listener:
         """A timeline is read outside Slack, where an id tells nobody who acked. "Till 9am" needs the asker's zone."""
         question = _question(request)
         needs_zone = question.verb in (Verb.SNOOZE, Verb.MUTE) and times.needs_zone(question.rest)
-        if question.verb not in CHANGING or (request.user_name and not needs_zone):
-            return request
-        try:
-            with failures():
-                user = self._client.users_info(user=request.user)["user"]
-        except SlackFailure:
-            return request
-        return replace(request, user_name=user["name"], time_zone=user.get("tz") or "")
+        if question.verb in (Verb.ASSIGN, Verb.NOTE):
+            people = {person: self._profile(person) for person in question.people[:_NAMED_PEOPLE]}
+            request = replace(request, names={person: user["name"] for person, user in people.items() if user})
+        if (
+            question.verb in CHANGING
+            and (needs_zone or not request.user_name)
+            and (user := self._profile(request.user))
+        ):
+            return replace(request, user_name=user["name"], time_zone=user.get("tz") or "")
+        return request
+
+    def _profile(self, user: str) -> Mapping[str, str]:
+        """Empty without the scope users:read."""
+        with contextlib.suppress(SlackFailure), failures():
+            return dict(self._client.users_info(user=user)["user"])
+        return {}
 
     def _is_new(self, request: Request) -> bool:
         """A retry may be the only delivery, and an edit may be what added the mention, so neither is just dropped."""

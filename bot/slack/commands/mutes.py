@@ -1,4 +1,4 @@
-"""The verbs that change something: ack, snooze, mute and unmute. They change only what the bot says."""
+"""The verbs that quiet the bot: snooze, mute and unmute. They change only what the bot says."""
 
 import re
 from dataclasses import replace
@@ -8,7 +8,7 @@ from bot.errors import UserError
 from bot.model.durations import format_duration
 from bot.model.report import Rollout
 from bot.notify.cards import listings
-from bot.notify.records import Ack, Incident, Mute, MuteScope, mute_key
+from bot.notify.records import Incident, Mute, MuteScope, mute_key
 from bot.slack.commands import times
 from bot.slack.commands.context import CommandContext
 from bot.slack.commands.parsing import bare, is_small_talk
@@ -21,25 +21,14 @@ _USUAL_SNOOZE = 2 * 3600.0
 _LONGEST_REASON = 300
 
 
-def ack(context: CommandContext) -> Document:
-    request, incidents = context.request, _open_incidents(context)
-    before = {incident.ack.user for incident in incidents if incident.ack} - {request.user}
-    for incident in incidents:
-        context.repository.ack(Ack(incident.id, request.user, context.now, request.user_name))
-    # As text: a mention would page the one who was relieved.
-    note = " Someone else had it before." if before else ""
-    what = _titles(incidents)
-    return Document(f"Acked: {what}", (say("👀 ", Mention(request.user), " is on ", Strong(what), f".{note}"),))
-
-
 def snooze(context: CommandContext) -> Document:
     span = _span(context)
-    incidents = _open_incidents(_with_names_from(context, span.before))
+    incidents = open_incidents(_with_names_from(context, span.before))
     span = span._replace(seconds=span.seconds or _USUAL_SNOOZE)
     for incident in incidents:
         context.repository.mute(_mute(context, MuteScope.INCIDENT, incident.id, incident.name, span))
     undo = f"unmute {incidents[0].id}" if len(incidents) == 1 else ""
-    return _confirmation(context, "snoozed", _titles(incidents), span, undo)
+    return _confirmation(context, "snoozed", titles(incidents), span, undo)
 
 
 def mute(context: CommandContext) -> Document:
@@ -86,7 +75,7 @@ def unmute(context: CommandContext) -> Document:
         return remark("Nothing is muted.")
     lifted = [entry for entry in muted if entry.key in keys]
     if not lifted:
-        raise UserError(f"{_titles(incidents) or name} has no mute of its own. Ask for mutes to see all.")
+        raise UserError(f"{titles(incidents) or name} has no mute of its own. Ask for mutes to see all.")
     for entry in lifted:
         context.repository.unmute(entry.key)
     what = phrases.name_list(list(dict.fromkeys(entry.name for entry in lifted)))
@@ -101,14 +90,14 @@ def _mutes(context: CommandContext) -> list[Mute]:
     return context.visible.mutes(context.repository.mutes().values(), context.repository.incidents())
 
 
-def _open_incidents(context: CommandContext) -> list[Incident]:
+def open_incidents(context: CommandContext) -> list[Incident]:
     incidents = [incident for incident in context.incidents(closed_too=False) if incident.open]
     if not incidents:
         raise UserError("That incident is closed already.")
     return incidents
 
 
-def _titles(incidents: list[Incident]) -> str:
+def titles(incidents: list[Incident]) -> str:
     return phrases.name_list(list(dict.fromkeys(incident.name for incident in incidents)))
 
 

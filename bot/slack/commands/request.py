@@ -32,6 +32,7 @@ class Request:
     command: str = ""  # the name that was typed
     response_url: str = field(default="", repr=False)
     time_zone: str = ""  # the user's, such as Europe/Berlin; looked up only for a time of day
+    names: Mapping[str, str] = field(default_factory=dict)  # of the people whom a hand-over mentions, by id
 
     @property
     def in_thread(self) -> bool:

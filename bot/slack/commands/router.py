@@ -13,7 +13,7 @@ from bot.errors import UserError
 from bot.model.report import Report
 from bot.notify.channel_rules import Permissions
 from bot.notify.records import Form, Incident
-from bot.slack.commands import evidence, help, mutes, status, unplaced
+from bot.slack.commands import evidence, handover, help, mutes, review, status, unplaced
 from bot.slack.commands.access import Access, Denied, Visible, narrow, refusal
 from bot.slack.commands.context import CommandContext, Sources
 from bot.slack.commands.parsing import CHANGING, Question, Verb, bare, parse
@@ -27,18 +27,23 @@ log = structlog.get_logger()
 
 _ANSWERS: dict[Verb | None, Callable[[CommandContext], Document]] = {
     **dict.fromkeys(set(Verb) - CHANGING, status.status),
-    **dict.fromkeys(CHANGING, unplaced.answer),
     Verb.WHY: status.why,
     Verb.BLOCKED: status.blocked,
     Verb.VERSIONS: status.versions,
     Verb.HISTORY: status.history,
-    Verb.INCIDENTS: status.incidents,
-    Verb.TIMELINE: status.timeline,
+    Verb.INCIDENTS: review.incidents,
+    Verb.TIMELINE: review.timeline,
+    Verb.STATS: review.stats,
     Verb.LOGS: evidence.logs,
     Verb.EVENTS: evidence.events,
     Verb.COMPARE: evidence.compare,
     Verb.SNAPSHOT: evidence.snapshot,
-    Verb.ACK: mutes.ack,
+    Verb.ACK: handover.ack,
+    Verb.UNACK: handover.unack,
+    Verb.ASSIGN: handover.assign,
+    Verb.NOTE: handover.note,
+    Verb.ESCALATE: handover.escalate,
+    Verb.CLOSE: handover.close,
     Verb.SNOOZE: mutes.snooze,
     Verb.MUTE: mutes.mute,
     Verb.UNMUTE: mutes.unmute,
@@ -47,6 +52,7 @@ _ANSWERS: dict[Verb | None, Callable[[CommandContext], Document]] = {
     None: unplaced.answer,
 }
 _NEED_NO_REPORT = {Verb.INCIDENTS, Verb.TIMELINE, Verb.SNAPSHOT, Verb.ACK, Verb.SNOOZE, Verb.MUTES, Verb.HELP, None}
+_POSTED_BY_THE_LEADER = {Verb.UNACK, Verb.ASSIGN, Verb.NOTE, Verb.ESCALATE, Verb.CLOSE}
 _FROM_REPORT_ONLY = {Verb.STATUS, Verb.WHY, Verb.BLOCKED, Verb.VERSIONS}
 _CACHED_ANSWERS = 16  # for one report and set of permissions
 _CacheEntry = tuple[LockType, list[Document]]
@@ -98,7 +104,7 @@ class Router:
         # What only this person may see is still answered, privately. A click that acks or snoozes shows in the
         # message that was clicked, and needs no reply for everyone.
         for_all = verb is not None and verb is not Verb.HELP and not refusal(channel, verb)
-        quiet = request.trigger is Trigger.BUTTON and verb in CHANGING
+        quiet = (request.trigger is Trigger.BUTTON and verb in CHANGING) or verb in _POSTED_BY_THE_LEADER
         public = question.share or (request.in_public and for_all and not quiet)
         report = self._sources.report()
         if report is None and verb not in _NEED_NO_REPORT:
@@ -165,7 +171,8 @@ def _error_reply(problem: Exception, question: Question) -> Document:
     # Each choice asks the same again, with the name that the message quotes replaced.
     words = question.rest if question.verb in CHANGING else question.words
     others = " ".join(word for word in words if f"'{bare(word)}'" not in str(problem))
-    return problem.document(f"{'share ' * question.share}{question.verb}", others)
+    people = "".join(f" <@{person}>" for person in question.people if question.verb is Verb.ASSIGN)
+    return problem.document(f"{'share ' * question.share}{question.verb}", f"{others}{people}".strip())
 
 
 def _audit(request: Request, question: Question, outcome: str, detail: str) -> None:
@@ -173,6 +180,7 @@ def _audit(request: Request, question: Question, outcome: str, detail: str) -> N
         "audit",
         verb=question.verb,
         asked=" ".join(question.words)[:200],
+        people=list(question.people),
         outcome=outcome,
         detail=detail,
         user=request.user,

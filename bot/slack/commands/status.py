@@ -1,11 +1,9 @@
-"""Answers that need only the report and the records: how things stand, and what happened."""
+"""Answers that need only the report and the records: how things stand."""
 
 from collections.abc import Iterable
 
 from bot.model.report import Tenant
-from bot.notify.cards import listings
-from bot.notify.cards import timeline as timeline_card
-from bot.slack.commands.context import CommandContext, concerns, which_incident
+from bot.slack.commands.context import CommandContext
 from bot.views import history as history_view
 from bot.views import names
 from bot.views import status as status_view
@@ -15,7 +13,6 @@ from bot.views.names import TenantApps
 
 _AS_A_FILE = ("csv", "file", "full", "table")
 _NAMED = 5  # a longer list of names is a wall of text on a phone, and the CSV is a tap away
-_CLOSED = ("closed", "resolved", "past", "old")
 
 
 def status(context: CommandContext) -> Document:
@@ -43,26 +40,6 @@ def history(context: CommandContext) -> Document:
         tenant = context.tenant()
         tenant_apps = TenantApps(tenant.name, (tenant,))
     return history_view.history(tenant_apps, _histories(context, tenant_apps.apps))
-
-
-def incidents(context: CommandContext) -> Document:
-    closed = context.has(*_CLOSED)
-    name = context.without("open", *_CLOSED).name()
-    shown = context.visible.incidents(
-        context.repository.closed_incidents(name) if closed else context.repository.incidents()
-    )
-    if name:
-        called = [incident for incident in shown if incident.name.lower() == name]
-        target = None if called else names.find(context.report, name)
-        shown = called if target is None else [incident for incident in shown if concerns(incident, target)]
-    return listings.incident_list(shown, context.now, closed=closed)
-
-
-def timeline(context: CommandContext) -> Document:
-    first, *others = found = context.incidents(closed_too=True)
-    if others:
-        raise which_incident(found)
-    return timeline_card.timeline(first)
 
 
 def _histories(context: CommandContext, apps: Iterable[Tenant]) -> history_view.Histories:

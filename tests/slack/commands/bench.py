@@ -54,6 +54,7 @@ class Bench(contextlib.ExitStack):
         """Publishes a report, and posts the alerts that come of it."""
         self.report = Report(time.time() + later, rollouts)
         self._state.acks, self._state.mutes = self.archive.acks(), self.archive.mutes()
+        self._state.hand_overs = self.archive.hand_overs()
         decision = Engine(self._options).consider(self._state, self.report, self.report.at)
         self._state.apply(decision)
         changes = [put(keys.INCIDENTS, key, found) for key, found in decision.incidents.items() if found]

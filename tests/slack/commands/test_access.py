@@ -56,6 +56,7 @@ QUESTIONS = (
     *("where is 1.0.0", "can this wait", "unack zzz", "assign zzz", "note", "escalate zzz", "close zzzzzzzz?"),
 )
 CHANGES = ("ack {id}", "snooze {id} 1h", "mute sites 1h", "mute tenant-b 1h", "unmute tenant-a", "unmute")
+CHANGES += ("note {id} seen", "close {id}")
 
 B_LOG, SNAPSHOT, REASON, FINDING = "of tenant-b: config", "packed-objects", "private-reason", "failed (exit 1)"
 SECRETS = {*fleet.SITES, *fleet.SHOPS, fleet.CAUSE, B_LOG, SNAPSHOT, REASON, FINDING, "backoff limit", "1.0.0"}
@@ -140,7 +141,7 @@ def test_each_path_shows_and_changes_only_what_the_rule_allows(guarded, rule, pa
         archive.unmute(key)
     standing = Mute(MuteScope.TENANT, "argocd/sites-tenant-a", 4e9, ONCALL, 0, REASON, "tenant-a")
     archive.mute(standing)
-    acks, start = archive.acks(), slack.workspace.new_ts()
+    acks, hand_overs, start = archive.acks(), archive.hand_overs(), slack.workspace.new_ts()
 
     for questions in QUESTIONS, CHANGES:
         requests = [PATHS[path](guarded, case, words.format(id=guarded.incident().id)) for words in questions]
@@ -156,6 +157,7 @@ def test_each_path_shows_and_changes_only_what_the_rule_allows(guarded, rule, pa
     assert set().union(*shown.values()) == case.sees | privately
     assert set().union(*(shown[m.ts] for m in public)) <= case.sees
     assert (archive.acks() != acks, list(archive.mutes().values()) != [standing]) == (case.may_change,) * 2
+    assert (archive.hand_overs() != hand_overs) == case.may_change
 
 
 def test_a_limited_channel_is_offered_only_what_it_may_ask(guarded):

@@ -12,7 +12,7 @@ from structlog.testing import capture_logs
 from bot.diagnosis.memory import AppState, StallClock
 from bot.errors import UserError
 from bot.model.evidence import Log
-from bot.notify.records import Ack
+from bot.notify.records import Ack, HandOver, TimelineKind
 from bot.slack.delivery.dry_run import DryRunSender
 from bot.store import keys
 from bot.store.base import DAY
@@ -69,6 +69,20 @@ def test_an_ack_on_the_standby_shows_in_the_message(on_redis, replica, slack):
     standby.repository.ack(Ack(standby.open_incident().id, ONCALL, time.time()))
     slack.wait_for(lambda: ONCALL in slack.messages()[0].mentions)
     assert (leader.notifier.leader, standby.notifier.leader, len(slack.messages())) == (True, False, 1)
+
+
+def test_hand_overs_on_the_standby_are_applied_once_though_the_leader_changes(on_redis, replica, slack):
+    leader, standby = replica(on_redis).lead(), replica(on_redis)
+    for bot in (leader, standby):
+        bot.show(STUCK)
+    alert, incident = slack.wait_for_message(CAUSE), standby.open_incident().id
+    standby.repository.hand_over(HandOver(incident, TimelineKind.NOTE, ONCALL, time.time(), text="first"))
+    slack.wait_for_message("noted: first", thread=alert)
+    leader.stop()
+    standby.repository.hand_over(HandOver(incident, TimelineKind.NOTE, ONCALL, time.time(), text="second"))
+    slack.wait_for_message("noted: second", thread=alert)
+    assert [entry.text for entry in standby.open_incident().timeline if entry.user] == ["noted: first", "noted: second"]
+    assert len(slack.replies(alert)) == 2
 
 
 def test_a_closed_incident_keeps_its_thread_log_and_snapshot_and_leaves_the_live_state(options, replica, slack):
