@@ -235,11 +235,12 @@ def test_other_resource_that_never_turns_healthy(stage):
 
     def check(rollout):
         assert (rollout.state, rollout.step, rollout.blocked) == (State.STALLED, 1, (platform.app(B),))
-        # From 3.0 Argo CD no longer writes down which resource it is.
-        assert [finding.cause for finding in rollout.findings] in ([Cause.RESOURCE_UNHEALTHY], [Cause.NO_PROGRESS])
-        assert "Progressing" in rollout.findings[0].summary + rollout.findings[0].excerpt
+        assert [(found.cause, found.object) for found in rollout.findings] == [(Cause.ADDRESS_PENDING, "Service/front")]
 
     stage.holds(platform.name, check)
+    address = {"status": {"loadBalancer": {"ingress": [{"hostname": "lb.example.org"}]}}}
+    platform.cluster.patch("Service", "front", platform.app(A), address, "status")
+    platform.wait_complete()
 
 
 def _serves_new(stage, platform):

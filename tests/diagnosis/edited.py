@@ -5,7 +5,6 @@ import tempfile
 from pathlib import Path
 
 from bot.cli import gate
-from bot.cluster.encode import timestamp
 from bot.views.names import TenantApps
 from tests.diagnosis.test_recorded import report
 
@@ -15,13 +14,7 @@ class Diagnosed:
 
     def __init__(self, recording, after="30m"):
         with tempfile.TemporaryDirectory() as name:
-            folder = Path(name)
-            (folder / "objects.json").write_text(json.dumps({"kind": "List", "items": recording.objects}))
-            (folder / "taken-at").write_text(timestamp(recording.taken))
-            for path, log in recording.logs.items():
-                (folder / "logs" / path).parent.mkdir(parents=True, exist_ok=True)
-                (folder / "logs" / path).write_bytes(log)
-            self.report = report(folder, after)
+            self.report = report(recording.save(Path(name)), after)
         self.rollout = next(r for r in self.report.rollouts if r.kind == "ApplicationSet")
         self.state = self.rollout.state
         self.tenants = {tenant.app[-1]: tenant for tenant in self.rollout.tenants}

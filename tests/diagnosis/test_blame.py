@@ -152,8 +152,9 @@ def test_a_tenant_that_is_being_deleted_is_at_no_fault():
     scene.app("b", deleted=scene.now, sync_status="OutOfSync", resources=CHANGED)
     scene.entry("b", "Waiting", OLD)
     scene.world.remove(HUB, Kind.DEPLOYMENT, "b", "web")
-    rollout = scene.look(DAY)
+    rollout = scene.look(after=500)
     assert (rollout.step, rollout.findings, rollout.tenants[1].verdict) == (None, (), "unknown")
+    assert outline(scene.look(DAY)) == ("attention", None, "", [("b", "deletion_blocked")])
 
 
 def test_scaling_trouble_between_rollouts_stalls_no_set():

@@ -102,7 +102,7 @@ def pod(read: PodObject, pool: Pool) -> Pod:
         finalizers=pool.share(metadata.finalizers),
         deadline_seconds=read.spec.active_deadline_seconds,
         tracked_by=_tracked_by(metadata) if hook else "",
-        claims=_claims(read) if status.phase == "Pending" else (),
+        claims=_claims(read),
         scheduling_gates=tuple(gate.name for gate in read.spec.scheduling_gates),
         readiness_gates=pool.conditions(tuple(gate for gate in gates if gate.status != "True")) if gates else (),
         disruption=pool.conditions((disruption,))[0] if disruption.status == "True" else None,

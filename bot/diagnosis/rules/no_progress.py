@@ -2,10 +2,7 @@
 
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
 from bot.diagnosis.argocd import operations
-from bot.diagnosis.argocd.steps import StepPosition, StepStatus
 from bot.diagnosis.context import RuleContext
 from bot.diagnosis.evidence import quoted
 from bot.diagnosis.findings import finding
@@ -18,9 +15,7 @@ from bot.model.durations import format_duration
 from bot.model.report import Finding, Severity
 
 
-def findings(
-    context: RuleContext, app: App, position: StepPosition, served: Sequence[WorkloadPods], *, sees: bool
-) -> list[Finding]:
+def findings(context: RuleContext, app: App, served: Sequence[WorkloadPods], *, sees: bool) -> list[Finding]:
     if app.health == "Suspended":
         return [_suspended(context, app, sees=sees)]
     degraded = app.health == "Degraded" and context.has_lasted(
@@ -28,8 +23,7 @@ def findings(
     )
     if not (degraded or context.overdue()):
         return []
-    found = _unknown(context, app, served, sees=sees)
-    return [found if position.status in (StepStatus.NOW, StepStatus.FREE) else replace(found, severity=Severity.NOTICE)]
+    return [_unknown(context, app, served, sees=sees)]
 
 
 def _unknown(context: RuleContext, app: App, served: Sequence[WorkloadPods], *, sees: bool) -> Finding:

@@ -68,7 +68,7 @@ class CustomResource(NamedTuple):
 def examine(context: RuleContext, resource: CustomResource, *, argocd_healthy: bool) -> Result:
     """Where Argo CD itself calls the app unhealthy, the general rule for resources quotes their conditions."""
     ref = resource.object.ref
-    if resource.lag:
+    if resource.lag and (resource.workloads or argocd_healthy):
         return _lagging(context, resource)
     if (ref.group, ref.kind) == (flagger.GROUP, "Canary"):
         return _canary(context, resource)

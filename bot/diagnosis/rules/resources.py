@@ -26,6 +26,7 @@ _NO_ACCESS = Lookup(Presence.UNREADABLE, problem="it has no access to that clust
 _OWN_RULES = {("batch", Kind.JOB), ("", Kind.POD), *((g, k) for g in ("apps", "argoproj.io") for k in WORKLOAD_KINDS)}
 # Pods with these problems often wait for what a custom resource should provide, such as a Secret or a database.
 _NEEDS_SOMETHING = (Cause.CONFIG_MISSING, Cause.HOOK_CANNOT_START, Cause.INIT_CONTAINER_STUCK, Cause.CRASH_LOOP)
+_WITHOUT_DETAILS = (Cause.HOOK_FAILED, Cause.HOOK_RUNNING_LONG, Cause.RESOURCE_UNHEALTHY, Cause.OPERATOR_LAGS)
 
 
 def is_fetched(ref: ObjectRef) -> bool:
@@ -72,7 +73,9 @@ def dependencies(context: RuleContext, app: App, known: Sequence[Finding]) -> li
 
 
 def with_details(context: RuleContext, app: App, found: Finding) -> Finding:
-    """Adds a resource's own words to a finding that has only Argo CD's, such as one about a Workflow as a hook."""
+    """Adds a resource's own words to a finding of another rule, such as one about a Workflow that is a hook."""
+    if found.cause not in _WITHOUT_DETAILS:
+        return found
     task = next((task for task in operations.tasks(app) if task.ref.title == found.object), None)
     if task is None or task.status == "SyncFailed" or not is_fetched(ref := awaited.ref_of(app, task)):
         return found

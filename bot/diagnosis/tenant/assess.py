@@ -11,7 +11,17 @@ from bot.diagnosis.argocd.steps import StepPosition, StepStatus
 from bot.diagnosis.context import RuleContext
 from bot.diagnosis.findings import Wait, rank
 from bot.diagnosis.memory import NOTHING, AppState, StallClock
-from bot.diagnosis.rules import app_errors, deadlocks, hooks, no_progress, retries, sync_order, syncs
+from bot.diagnosis.rules import (
+    app_errors,
+    deadlocks,
+    deletion,
+    hooks,
+    no_progress,
+    resources,
+    retries,
+    sync_order,
+    syncs,
+)
 from bot.diagnosis.rules.hooks import Hook
 from bot.diagnosis.tenant import inventory, severity, stall_clock
 from bot.diagnosis.tenant.inventory import Inventory
@@ -44,12 +54,15 @@ def assess(
     overrides = annotations.read(app.annotations, appset.annotations if appset else NO_LABELS)
     context.stall_after = overrides.stall_after or context.policy.stall_after
     visibility = inventory.visibility(context.world, app)
-    owned = inventory.gather(context, app, overrides) if visibility is Visibility.FULL else Inventory([], [])
-    app_hooks = hooks.gather(context, app, sees=visibility is Visibility.FULL)
+    sees = visibility is Visibility.FULL
+    owned = inventory.gather(context, app, overrides) if sees else Inventory([], [])
+    app_hooks = hooks.gather(context, app, sees=sees)
     if visibility is Visibility.STALE:
         return _assess_stale(context, app, position, app_hooks, overrides, known)
     if app.deleted is not None:
-        return Assessment(Progress.MOVING, Verdict.UNKNOWN, visibility, [], owned, app_hooks, overrides, NOTHING)
+        found = deletion.deleted_app(context, app, sees=sees)
+        progress = Progress.STUCK if found else Progress.MOVING
+        return Assessment(progress, Verdict.UNKNOWN, visibility, found, owned, app_hooks, overrides, NOTHING)
     settled = steps.argocd_done(app) and owned.rolled_out
     settled = settled and not app_errors.is_hydrating(app)
     waits = sync_order.waits(app, position)
@@ -59,16 +72,17 @@ def assess(
         aside = position.status in (StepStatus.PASSED, StepStatus.NEVER)
         clock = stall_clock.advance(context, app, owned.workloads, app_hooks, step_began, aside=aside)
         context.last_progress = clock.counted_from
-    found, pending, memory = _run_rules(context, app, appset, position, owned, app_hooks, overrides)
+    found, pending, memory = _run_rules(context, app, appset, position, owned, app_hooks, overrides, sees)
+    should_move = not (settled or waits or _has_deadline(pending) or position.status is StepStatus.NEVER)
+    if should_move:
+        found += severity.for_position(position, _other_resources(context, app, owned, found, sees))
     faulted = any(f.severity is Severity.FAULT and Trait.TIME_ONLY not in f.cause.traits for f in found)
     if clock and context.memory.faulted and not faulted:
         # The fault has cleared, so what follows gets the whole stall time.
         clock = StallClock(context.now, aside=clock.aside)
         context.last_progress = context.now
-    if not (
-        settled or waits or _explained(app, found) or _has_deadline(pending) or position.status is StepStatus.NEVER
-    ):
-        found += no_progress.findings(context, app, position, owned.workloads, sees=visibility is Visibility.FULL)
+    if should_move and not _explained(app, found):
+        found += severity.for_position(position, no_progress.findings(context, app, owned.workloads, sees=sees))
     at_work = hooks.at_work(app_hooks) if found else ()
     found = [syncs.with_terminate_warning(app, deadlocks.explain(context, app, f), at_work) for f in found]
     settled = settled and not any(wait.pod_failing for wait in pending)
@@ -80,7 +94,7 @@ def assess(
     if (owned.unseen or owned.doubt) and progress is Progress.DONE:
         progress = Progress.UNKNOWN
 
-    verdict = owned.verdict(app) if visibility is Visibility.FULL else Verdict.UNKNOWN
+    verdict = owned.verdict(app) if sees else Verdict.UNKNOWN
     if verdict is Verdict.CURRENT and app_errors.hides_changes(context, app):
         verdict = Verdict.UNKNOWN
     if clock or context.noticed or faulted:
@@ -123,6 +137,7 @@ def _run_rules(
     owned: Inventory,
     app_hooks: list[Hook],
     overrides: Overrides,
+    sees: bool,
 ) -> tuple[list[Finding], list[Wait], AppState]:
     errors, pending = context.split([sync_order.skipped(context, app, position) or app_errors.examine(context, app)])
     running, workload_waits = context.split(severity.faults(context, app, position, owned))
@@ -144,12 +159,25 @@ def _run_rules(
             ]
             if app.operation.message.startswith("waiting for healthy state"):
                 running = [syncs.with_terminate_advice(app, found) for found in running]
-    found = [*errors, *syncing, *running]
-    if not _explained(app, found) and (idle := sync_order.not_syncing(context, app, appset, position)):
+    found = [resources.with_details(context, app, f) if sees else f for f in (*errors, *syncing, *running)]
+    pruned, prune_waits = context.split(deletion.pruned(context, app, sees=sees))
+    found += severity.for_position(position, pruned)
+    pending += prune_waits
+    if not (_explained(app, found) or prune_waits) and (idle := sync_order.not_syncing(context, app, appset, position)):
         found.append(idle)
     found += sync_order.misplaced(context, app, appset, position)
     found += severity.notices(context, app, owned, overrides)
     return found, pending, memory
+
+
+def _other_resources(
+    context: RuleContext, app: App, owned: Inventory, known: list[Finding], sees: bool
+) -> list[Finding]:
+    if _explained(app, known):
+        return resources.dependencies(context, app, known) if sees else []
+    workloads_done = sees and all(served.view.rolled_out for served in owned.workloads)
+    found = resources.blocking(context, app, sees=sees, workloads_done=workloads_done)
+    return [syncs.with_terminate_advice(app, f) for f in found]
 
 
 def _has_deadline(pending: list[Wait]) -> bool:

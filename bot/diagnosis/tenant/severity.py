@@ -61,6 +61,13 @@ def faults(context: RuleContext, app: App, position: StepPosition, owned: Invent
             yield jobs.unfinished(context, job_run)
 
 
+def for_position(position: StepPosition, found: list[Finding]) -> list[Finding]:
+    """Turns faults into notices for an app that no step waits for."""
+    if position.status in (StepStatus.NOW, StepStatus.FREE):
+        return found
+    return [replace(f, severity=Severity.NOTICE) if f.severity is Severity.FAULT else f for f in found]
+
+
 def notices(context: RuleContext, app: App, owned: Inventory, overrides: Overrides) -> Iterator[Finding]:
     subject = operations.title(app)
     # A bad annotation on the set is named once, there.
