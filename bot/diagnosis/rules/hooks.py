@@ -159,9 +159,11 @@ def _left_over(record: Record, job_run: JobRun, task: Task) -> bool:
 
 
 def _successor(job: Record, job_run: JobRun, task: Task, operation: Operation) -> bool:
-    """The next attempt's Job is there a moment before Argo CD stops listing the last one as failed."""
-    if task.hook_phase != "Failed" or operation.phase != "Running" or job_run.failure:
+    """The Job of the next attempt or sync is there a moment before Argo CD stops listing the last one as failed."""
+    if task.hook_phase != "Failed" or job_run.failure:
         return False
+    if operation.phase != "Running":
+        return job_run.succeeded or (job.created or 0) > (operation.finished or float("inf"))
     return operation.finished is None or (job.created or 0) > operation.finished
 
 
