@@ -6,7 +6,7 @@ from typing import NamedTuple
 from bot.diagnosis.evidence import NO_EVIDENCE, Evidence
 from bot.model.causes import Cause
 from bot.model.names import name_list
-from bot.model.report import Finding, Severity
+from bot.model.report import Finding, Retry, Severity
 
 FIX = "Fix the error above."
 UNRECOGNISED = "stepwatch does not recognise this error, so go by its own words."
@@ -66,6 +66,16 @@ def next_step(advice: str, command: str) -> str:
 def advice_of(found: Finding) -> str:
     """The next step without its command and its last full stop."""
     return found.next_step.removesuffix(f": {found.command}" if found.command else ".")
+
+
+def retry_sentence(retry: Retry | None) -> str:
+    if retry is None:
+        return ""
+    if not retry.will_retry:
+        return f"Argo CD gave up after {retry.attempt} attempts." if retry.attempt > 1 else "Argo CD will not retry."
+    if retry.attempts is None:
+        return f"{f'Retry {retry.attempt}; ' * (retry.attempt > 1)}Argo CD keeps retrying until it is fixed."
+    return f"Argo CD is retrying (attempt {retry.attempt} of {retry.attempts})."
 
 
 def listed(names: Sequence[str], most: int = 3) -> str:

@@ -13,6 +13,7 @@ class Trait(Flag):
     TIME_ONLY = auto()  # It says only that time has passed, so the stall clock does not restart when it clears.
     BEFORE_SYNC = auto()  # It arises before any sync, so it is never left over from an older commit's sync.
     SHUTS_GATE = auto()  # `stepwatch wait` does not pass while it stands, even if every tenant looks served.
+    REVERTIBLE = auto()  # A release can cause it, so its next step offers the revert.
 
 
 class Cause(StrEnum):
@@ -26,11 +27,11 @@ class Cause(StrEnum):
         return cause
 
     # Hooks
-    HOOK_FAILED = "hook_failed"
-    HOOK_OUT_OF_MEMORY = "hook_out_of_memory"
-    HOOK_DEADLINE_EXCEEDED = "hook_deadline_exceeded"
-    HOOK_CANNOT_START = "hook_cannot_start"
-    HOOK_NOT_CREATED = "hook_not_created"
+    HOOK_FAILED = "hook_failed", Trait.REVERTIBLE
+    HOOK_OUT_OF_MEMORY = "hook_out_of_memory", Trait.REVERTIBLE
+    HOOK_DEADLINE_EXCEEDED = "hook_deadline_exceeded", Trait.REVERTIBLE
+    HOOK_CANNOT_START = "hook_cannot_start", Trait.REVERTIBLE
+    HOOK_NOT_CREATED = "hook_not_created", Trait.REVERTIBLE
     HOOK_RUNNING_LONG = "hook_running_long"
     HOOK_SIDECAR_RUNNING = "hook_sidecar_running"
     HOOK_RESULT_UNSEEN = "hook_result_unseen"
@@ -38,27 +39,27 @@ class Cause(StrEnum):
     HOOK_SUSPENDED = "hook_suspended"
     HOOK_INTERRUPTED = "hook_interrupted"
     # Workloads
-    IMAGE_PULL_FAILED = "image_pull_failed"
-    CRASH_LOOP = "crash_loop"
-    OUT_OF_MEMORY = "out_of_memory"
-    INIT_CONTAINER_STUCK = "init_container_stuck"
-    PROBE_FAILING = "probe_failing"
-    CONFIG_MISSING = "config_missing"
-    CONTAINER_CANNOT_START = "container_cannot_start"
-    UNSCHEDULABLE = "unschedulable"
+    IMAGE_PULL_FAILED = "image_pull_failed", Trait.REVERTIBLE
+    CRASH_LOOP = "crash_loop", Trait.REVERTIBLE
+    OUT_OF_MEMORY = "out_of_memory", Trait.REVERTIBLE
+    INIT_CONTAINER_STUCK = "init_container_stuck", Trait.REVERTIBLE
+    PROBE_FAILING = "probe_failing", Trait.REVERTIBLE
+    CONFIG_MISSING = "config_missing", Trait.REVERTIBLE
+    CONTAINER_CANNOT_START = "container_cannot_start", Trait.REVERTIBLE
+    UNSCHEDULABLE = "unschedulable", Trait.REVERTIBLE
     SCHEDULING_GATE = "scheduling_gate"
     READINESS_GATE = "readiness_gate"
     PODS_EVICTED = "pods_evicted"
     NODE_LOST = "node_lost"
-    VOLUME_UNAVAILABLE = "volume_unavailable"
-    QUOTA_EXCEEDED = "quota_exceeded"
-    PODS_REFUSED = "pods_refused"
-    PROGRESS_DEADLINE_EXCEEDED = "progress_deadline_exceeded"
+    VOLUME_UNAVAILABLE = "volume_unavailable", Trait.REVERTIBLE
+    QUOTA_EXCEEDED = "quota_exceeded", Trait.REVERTIBLE
+    PODS_REFUSED = "pods_refused", Trait.REVERTIBLE
+    PROGRESS_DEADLINE_EXCEEDED = "progress_deadline_exceeded", Trait.REVERTIBLE
     WORKLOAD_PAUSED = "workload_paused"
     MANUAL_POD_UPDATE = "manual_pod_update"
-    NOTHING_SERVING = "nothing_serving"
+    NOTHING_SERVING = "nothing_serving", Trait.REVERTIBLE
     SLOW_TERMINATION = "slow_termination", Trait.HARMLESS
-    JOB_FAILED = "job_failed"
+    JOB_FAILED = "job_failed", Trait.REVERTIBLE
     # Versions
     MIXED_DIGESTS = "mixed_digests", Trait.HARMLESS | Trait.SHUTS_GATE
     VERSION_MISMATCH = "version_mismatch", Trait.HARMLESS | Trait.SHUTS_GATE
@@ -71,21 +72,21 @@ class Cause(StrEnum):
     TRAFFIC_PINNED = "traffic_pinned"
     # Argo Rollouts
     ROLLOUT_PAUSED = "rollout_paused"
-    ROLLOUT_ABORTED = "rollout_aborted"
-    ROLLOUT_INVALID = "rollout_invalid"
-    ANALYSIS_FAILED = "analysis_failed"
+    ROLLOUT_ABORTED = "rollout_aborted", Trait.REVERTIBLE
+    ROLLOUT_INVALID = "rollout_invalid", Trait.REVERTIBLE
+    ANALYSIS_FAILED = "analysis_failed", Trait.REVERTIBLE
     ANALYSIS_INCONCLUSIVE = "analysis_inconclusive"
     ANALYSIS_STUCK = "analysis_stuck"
     EXPERIMENT_STUCK = "experiment_stuck"
     OLD_REPLICAS_LINGER = "old_replicas_linger"
     SCALE_DOWN_DELAY = "scale_down_delay"
     # Other resources
-    RESOURCE_NOT_READY = "resource_not_ready"
+    RESOURCE_NOT_READY = "resource_not_ready", Trait.REVERTIBLE
     ADDRESS_PENDING = "address_pending"
     AUTOSCALER_FAILING = "autoscaler_failing"
     DELETION_BLOCKED = "deletion_blocked"
     # Argo CD: one app
-    MANIFEST_ERROR = "manifest_error", Trait.BEFORE_SYNC
+    MANIFEST_ERROR = "manifest_error", Trait.BEFORE_SYNC | Trait.REVERTIBLE
     REPOSITORY_UNREACHABLE = "repository_unreachable", Trait.BEFORE_SYNC
     CLUSTER_UNREACHABLE = "cluster_unreachable", Trait.BEFORE_SYNC
     APP_INVALID = "app_invalid", Trait.BEFORE_SYNC
@@ -95,7 +96,7 @@ class Cause(StrEnum):
     RESOURCE_IN_TWO_APPS = "resource_in_two_apps", Trait.STRANDED
     SYNCED_TO_OLDER_REVISION = "synced_to_older_revision", Trait.STRANDED
     ORDER_DEADLOCK = "order_deadlock"
-    APPLY_FAILED = "apply_failed"
+    APPLY_FAILED = "apply_failed", Trait.REVERTIBLE
     SYNC_FAILED = "sync_failed"
     SYNC_TIMED_OUT = "sync_timed_out"
     SYNC_TERMINATED = "sync_terminated"
@@ -104,7 +105,7 @@ class Cause(StrEnum):
     SYNC_WINDOW = "sync_window"
     PRUNE_CONFIRMATION = "prune_confirmation"
     MANUAL_SYNC = "manual_sync"
-    RESOURCE_UNHEALTHY = "resource_unhealthy"
+    RESOURCE_UNHEALTHY = "resource_unhealthy", Trait.REVERTIBLE
     # Argo CD: the set
     MANUAL_GATE = "manual_gate"
     APP_IN_NO_STEP = "app_in_no_step", Trait.STRANDED

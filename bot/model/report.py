@@ -118,6 +118,7 @@ class PodView(Value, frozen=True):
     updated: bool = True  # of the workload's newest revision
     since: float | None = None  # when it last turned ready or unready
     answer: str | None = None  # what the pod itself says; empty if it did not answer, None if it is not asked
+    crashing: bool = False  # it does not serve because a container keeps failing
 
 
 class WorkloadView(Value, frozen=True):
@@ -220,17 +221,6 @@ class Rollout(Value, frozen=True, dict=True, gc=True):
     def tenant_names(self) -> str:
         """Every name of its tenants, in lower case and one to a line, for a quick search."""
         return "\n".join([f"{t.app}\n{t.name.lower()}\n{t.namespace}" for t in self.tenants])
-
-
-class ReleaseSummary(Value, frozen=True):
-    """The change that a tenant is to get. What is not known is empty."""
-
-    old_version: str = ""
-    new_version: str = ""
-    revisions: tuple[str, ...] = ()
-    subject: str = ""
-    author: str = ""
-    old_revisions: tuple[str, ...] = ()
 
 
 class BlindSpot(Value, frozen=True):

@@ -1,7 +1,7 @@
 """What a card shows of a rollout. An incident stores it, so that its message can be drawn without a report."""
 
 from bot.model.base import Value
-from bot.model.report import Finding, OtherApp, ReleaseSummary, Visibility
+from bot.model.report import Finding, OtherApp, Visibility
 
 
 class Names(Value, frozen=True):
@@ -20,6 +20,20 @@ class CauseGroup(Value, frozen=True):
     sight: Visibility = Visibility.FULL  # of the first
     alike: bool = True  # the others' summaries and log lines are the same too
     passed_for: Names = Names()  # where the same hook passed for the same revision
+
+
+class ReleaseSummary(Value, frozen=True):
+    """The change that a tenant is to get. What is not known is empty."""
+
+    old_version: str = ""
+    new_version: str = ""
+    revisions: tuple[str, ...] = ()
+    subject: str = ""
+    author: str = ""
+    old_revisions: tuple[str, ...] = ()
+    commit: str = ""  # the one Git commit that is new, if there is just one
+    source: str = ""  # "1.1.0 as on tenant-a", where a version is known only from other tenants
+    served: bool = False  # some pod of the tenant was seen to serve the new version
 
 
 class Situation(Value, frozen=True):
@@ -41,7 +55,11 @@ class Situation(Value, frozen=True):
     url: str = ""  # the app in Argo CD; a card shows `links` in its place where there are any
     impact: str = ""  # "Nobody is down. tenant-b still serves 1.0.0 on 2 of 2 pods."
     short_impact: str = ""  # for a notification: "nobody is down: tenant-b still serves 1.0.0"
+    down_in_set: int | None = None  # unlike `down`, it counts those not at fault too; None is unknown
+    urgent: str = ""  # a danger that is shown before the cause, such as a step that ran out of order
     release: ReleaseSummary | None = None
+    reverted: bool = False  # a revert ended the incident
+    runbook: str = ""
     links: tuple[tuple[str, str], ...] = ()  # the label and URL of each link button
     other_apps: tuple[OtherApp, ...] = ()  # of its findings so far, whose words the timeline keeps
 

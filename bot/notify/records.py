@@ -9,9 +9,9 @@ from hashlib import blake2b
 
 from bot.model.base import Value
 from bot.model.evidence import LogRef
-from bot.model.report import ReleaseSummary
 from bot.model.situation import CauseGroup as CauseGroup
 from bot.model.situation import Names as Names
+from bot.model.situation import ReleaseSummary
 from bot.model.situation import Situation as Situation
 
 

@@ -57,10 +57,17 @@ def team_channel(rollout: Rollout, tenant: Tenant, options: Options) -> str:
     return _team_channel(_annotation("tenant-channel", rollout, tenant), options) or _team_channel(routed, options)
 
 
+def runbook(rollout: Rollout, tenant: Tenant | None, options: Options) -> str:
+    """The URL that the annotation chooses, else the route's, else the setting's."""
+    route, _ = _routed(rollout, tenant or _or_the_set(rollout, ())[0], options)
+    return _runbook(_annotation("runbook", rollout, tenant), options) or route.runbook_url or options.runbook_url
+
+
 def refusals(rollout: Rollout, tenant: Tenant | None, options: Options) -> list[str]:
     """A sentence for each annotation that names something which is not configured, and for a channel passed over."""
     sentences = []
-    for name, choose in (("channel", _channel), ("owner", _owner), ("tenant-channel", _team_channel)):
+    choosers = {"channel": _channel, "owner": _owner, "tenant-channel": _team_channel, "runbook": _runbook}
+    for name, choose in choosers.items():
         value = _annotation(name, rollout, tenant)
         if value and not choose(value, options):
             sentences.append(f"Ignored {ANNOTATION_PREFIX}{name}: “{shorten(value, 60)}” is not in the settings.")
@@ -124,6 +131,13 @@ def _channel(value: str, options: Options) -> str:
 def _team_channel(value: str, options: Options) -> str:
     routed = (route.channel for route in options.routes if route.tenant_team)
     return value and _first_spelling(value, (*routed, *options.tenant_channels), options)
+
+
+def _runbook(value: str, options: Options) -> str:
+    if name := _among(value, options.runbooks):
+        return options.runbooks[name]
+    urls = (options.runbook_url, *(route.runbook_url for route in options.routes), *options.runbooks.values())
+    return value if value in urls else ""
 
 
 def _owner(value: str, options: Options) -> str:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from bot.model.report import Finding, Rollout, Severity, State, Tenant, Verdict, Visibility
-from bot.model.situation import CauseGroup, Situation
-from bot.views import findings, hooks, phrases
-from bot.views.document import Button, Part, say
+from bot.model.report import Finding, Rollout, Severity, State, Tenant
+from bot.model.situation import CauseGroup, Names, ReleaseSummary, Situation
+from bot.views import findings, impact, links, phrases, release, steps
+from bot.views.document import Button, Part, Strong, say
 from bot.views.phrases import listed, names
 
 _CAUSES = 3
@@ -34,60 +34,79 @@ def summarize(
     lagging = [tenant for tenant in lagging if tenant.app not in apps]
     severity = found[0].severity
     holds_up = (severity, rollout.state) in ((Severity.FAULT, State.STALLED), (Severity.HELD, State.HELD))
-    down = [tenant for tenant in tenants + lagging if tenant.verdict is Verdict.DOWN and severity is Severity.FAULT]
-    facts = (
-        f"{_serving(lead)} {passed_elsewhere(rollout, lead, groups[0][:1])}".strip() if lead else "",
-        f"Down: {listed(names(down))}." if down and down != [lead] else "",
-        phrases.waiting_sentence(rollout) if holds_up else "",
-        also_lagging(lagging),
-    )
+    down = [tenant for tenant in tenants + lagging if phrases.is_down(tenant) and severity is Severity.FAULT]
+    change = release.of_finding(rollout, lead, groups[0][0], before.release if before else None) if lead else None
+    strip = steps.strip(rollout) if severity is not Severity.NOTICE else ""
+    facts = (phrases.waiting_sentence(rollout) if holds_up and not strip else "", also_lagging(lagging))
     since = (rollout.since if holds_up else None) or min((f.since for f in found if f.since), default=None)
     situation = Situation(
         title=_title(rollout, severity, holds_up),
         step=rollout.step if holds_up else None,
         since=before.since if before else since,
         at_least=before.at_least if before else holds_up and rollout.at_least,
-        troubles=tuple(findings.cause_group(group, by_app.get(group[0].app or "")) for group in groups[:causes]),
+        troubles=tuple(findings.cause_group(group, rollout) for group in groups[:causes]),
         unlisted=len(groups[causes:]),
         at_fault=names(tenants),
         down=names(down),
         blocked=names(phrases.blocked_tenants(rollout) if holds_up else ()),
         facts=tuple(fact for fact in facts if fact),
         caveats=tuple(findings.visibility_caveats(tenants)),
-        strip=phrases.step_strip(rollout) if severity is not Severity.NOTICE else "",
-        url=phrases.argocd_link(argocd_url, lead.app_namespace, lead.app) if lead else "",
+        strip=strip,
+        release=change,
     )
-    return situation, tenants
+    return with_impact(situation, rollout, lead, argocd_url), tenants
+
+
+def with_impact(situation: Situation, rollout: Rollout, lead: Tenant | None, argocd_url: str) -> Situation:
+    """Renews the impact and the links, which change even while no finding does."""
+    sentences, short, down = impact.of(rollout, lead, situation.release)
+    url, panels = (links.app_page(argocd_url, lead), links.panels(argocd_url, lead)) if lead else ("", ())
+    return replace(situation, impact=sentences, short_impact=short, down_in_set=down, url=url, links=panels)
+
+
+def notification(situation: Situation) -> str:
+    """What a lock screen shows: the title, the impact, the cause and the log's headline."""
+    cause = situation.facts[0] if situation.facts else ""
+    for group in situation.troubles[:1]:
+        named = (
+            group.tenants.count == 1 and not group.cluster and f"{group.tenants.first[0]} " in situation.short_impact
+        )
+        cause = findings.cause_line(replace(group, tenants=Names()) if named else group)
+        cause += f" {phrases.shorten(group.finding.headline, 140)}"
+    return " ".join(f"{title_and_impact(situation)} {situation.urgent} {cause}".split())
+
+
+def title_and_impact(situation: Situation) -> str:
+    repeated = situation.short_impact.partition(";")[0] in situation.title
+    return f"{situation.title}." if repeated else f"{situation.title}, {situation.short_impact}."
 
 
 def body(situation: Situation, depth: int = 1) -> list[Part]:
-    """All between the heading and the buttons. The first `depth` causes get their excerpt and next step."""
-    parts: list[Part] = []
-    for group in situation.troubles[:depth]:
+    """Impact, cause, release and next step. The first `depth` causes get their excerpt and next step."""
+    parts = _paragraph(situation.impact, situation.urgent)
+    shown = situation.troubles[:depth]
+    for group in shown:
         parts += findings.describe(group)
-        if depth > 1 and len(situation.troubles) > 1:
+        if len(shown) > 1:
             parts += findings.next_step(group.finding)
     others = [f"Also {_in_one_line(group)}" for group in situation.troubles[depth:]]
-    if situation.unlisted:
-        others.append(findings.more_causes(situation.unlisted))
-    for lines in (others, [*situation.facts, *(f"⚠️ {caveat}" for caveat in situation.caveats)]):
-        parts += [say("\n".join(lines))] * bool(lines)
-    if situation.strip:
-        parts.append(say(situation.strip, aside=True))
-    if not situation.troubles:
-        parts += findings.advice(situation.advice)
-    elif depth == 1 or len(situation.troubles) == 1:
-        parts += findings.next_step(situation.troubles[0].finding)
-    return parts
+    parts += _paragraph(*others, findings.more_causes(situation.unlisted) if situation.unlisted else "")
+    parts += _paragraph(*situation.facts, *(f"⚠️ {caveat}" for caveat in situation.caveats))
+    parts += release_line(situation.release)
+    parts += [say(situation.strip, aside=True)] * bool(situation.strip)
+    if len(shown) == 1:
+        parts += findings.next_step(shown[0].finding)
+    return parts + findings.advice(situation.advice)
 
 
-def links(situation: Situation) -> list[Button]:
-    return [Button("Open in Argo CD", url=situation.url)] if situation.url else []
+def release_line(change: ReleaseSummary | None) -> list[Part]:
+    return [say(Strong("Release:"), " ", release.describe(change))] if change else []
 
 
-def passed_elsewhere(rollout: Rollout, tenant: Tenant, shown: Sequence[Finding]) -> str:
-    peers = next(filter(None, (hooks.passed_for(rollout, tenant, finding) for finding in shown)), None)
-    return f"The same hook passed for {listed(names(peers))}." if peers else ""
+def link_buttons(situation: Situation) -> list[Button]:
+    # An incident that 0.1.0 stored has only the URL.
+    found = (("Runbook", situation.runbook), *(situation.links or [(links.OPEN, situation.url)]))
+    return [Button(label, url=url) for label, url in found if url]
 
 
 def also_lagging(tenants: Sequence[Tenant]) -> str:
@@ -95,6 +114,10 @@ def also_lagging(tenants: Sequence[Tenant]) -> str:
         return ""
     others = f" Also not current: {listed(names(tenants[1:]))}." if len(tenants) > 1 else ""
     return f"Apart from that, {tenants[0].name} {phrases.serves(tenants[0])} ({tenants[0].verdict}).{others}"
+
+
+def _paragraph(*lines: str) -> list[Part]:
+    return [say("\n".join(filter(None, lines)))] if any(lines) else []
 
 
 def _in_one_line(group: CauseGroup) -> str:
@@ -126,8 +149,3 @@ def _title(rollout: Rollout, severity: Severity, holds_up: bool) -> str:
         return phrases.headline(rollout)
     words = {Severity.FAULT: "needs attention", Severity.HELD: "waits on purpose"}
     return f"{rollout.name} {words.get(severity, 'is worth a look')}"
-
-
-def _serving(tenant: Tenant) -> str:
-    # Where the pods cannot be seen, a caveat says so instead.
-    return phrases.still_serves(tenant) if tenant.sight is not Visibility.HUB_ONLY and tenant.workloads else ""

@@ -1,13 +1,16 @@
 """What Kubernetes says about a tenant's objects."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from msgspec.structs import replace
 
 from bot.model.durations import format_duration
 from bot.model.evidence import Event, Log
 from bot.model.report import Report, Tenant, Visibility
 from bot.model.tracking import events_of
 from bot.views import hooks, phrases
-from bot.views.document import Document, Part, Strong, Verbatim, remark, say
+from bot.views.document import Document, Paragraph, Part, Strong, remark, say
 
 Reader = Callable[[str, str], Sequence[Event]]
 """Reads the events of a cluster's namespace."""
@@ -42,24 +45,39 @@ def _objects(report: Report, tenant: Tenant, saved: Iterable[Log]) -> Iterator[t
         yield from ((ref.namespace, uid) for uid in (ref.pod_uid, ref.owner_uid))
 
 
-def events(tenant: Tenant, found: Iterable[Event], now: float, *, limit: int = 10) -> Document:
-    """Warnings first, then the newest. `found` comes from `gather`."""
+def events(tenant: Tenant, found: Sequence[Event], now: float, *, limit: int = 10) -> Document:
+    """The warnings, newest first, and a count of the routine events. `found` comes from `gather`."""
     if tenant.sight is Visibility.HUB_ONLY:
         return remark(f"The events of {tenant.name} cannot be read: there is no access to {tenant.cluster}.")
-    own = sorted(found, key=lambda event: (event.type != "Warning", -(event.last or event.first or 0)))
-    if not own:
+    if not found:
         return remark(f"No events for {tenant.name}. Kubernetes keeps them for about an hour, so that proves nothing.")
-    warnings = sum(event.type == "Warning" for event in own)
-    gist = f"{tenant.name}: {phrases.counted(len(own), 'event')}, {phrases.counted(warnings, 'warning')}"
-    parts: list[Part] = [say(Strong(gist)), Verbatim("\n".join(_line(event, now) for event in own[:limit]))]
-    if len(own) > limit:
-        parts.append(say(f"{len(own) - limit:,} older or normal ones are left out.", aside=True))
+    warnings = _merged(event for event in found if event.type == "Warning")
+    gist = f"{tenant.name}: {phrases.counted(len(warnings), 'warning') if warnings else 'no warnings'}"
+    parts: list[Part] = [say(Strong(gist)), *(_entry(event, now) for event in warnings[:limit])]
+    if len(warnings) > limit:
+        parts.append(say(f"{phrases.counted(len(warnings) - limit, 'older warning')} left out.", aside=True))
+    if routine := Counter(event.reason for event in found if event.type != "Warning"):
+        reasons = phrases.name_list([f"{count:,} {reason}" for reason, count in routine.most_common()], 4)
+        parts.append(say(f"{phrases.counted(routine.total(), 'routine event')}: {reasons}.", aside=True))
     return Document(gist, tuple(parts))
 
 
-def _line(event: Event, now: float) -> str:
+def _merged(warnings: Iterable[Event]) -> list[Event]:
+    """Each retry and each replica repeats the same warning, so the newest stands for all, with their total count."""
+    merged: dict[tuple[str, str, str], Event] = {}
+    for event in sorted(warnings, key=lambda event: -(event.last or event.first or 0)):
+        key = event.kind, event.reason, event.message.replace(event.name, "").replace(event.uid, "")
+        newest = merged.get(key)
+        merged[key] = replace(newest, count=newest.count + event.count) if newest else event
+    return list(merged.values())
+
+
+def _entry(event: Event, now: float) -> Paragraph:
     at = event.last or event.first
-    age = f"{format_duration(now - at)} ago " if at else ""
-    times = f" (×{event.count})" if event.count > 1 else ""
+    facts = (
+        f"{event.kind}/{event.name}",
+        f"{format_duration(now - at)} ago" if at else "",
+        f"{event.count:,} times" * (event.count > 1),
+    )
     message = phrases.shorten(" ".join(event.message.split()), _MESSAGE)
-    return f"{'!' if event.type == 'Warning' else ' '} {age}{event.kind}/{event.name} {event.reason}{times}: {message}"
+    return say(Strong(event.reason), "".join(f" · {fact}" for fact in facts if fact), f"\n{message}")

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from bot.model.report import BlindSpot, Finding, Report, Tenant, Visibility
+from msgspec.structs import replace
+
+from bot.model.report import BlindSpot, Finding, Report, Rollout, Tenant, Visibility
 from bot.model.situation import CauseGroup, Names
 from bot.model.world import Coverage
-from bot.views import phrases
+from bot.views import hooks, phrases
 from bot.views.document import Code, Paragraph, Part, Span, Strong, Verbatim, say
 from bot.views.phrases import name_list, shorten
 
@@ -34,12 +36,15 @@ def grouped(findings: Iterable[Finding], limit: int) -> list[list[Finding]]:
     return groups
 
 
-def cause_group(group: Sequence[Finding], first: Tenant | None = None) -> CauseGroup:
-    """`first` is the tenant of the first finding."""
+def cause_group(group: Sequence[Finding], rollout: Rollout | None = None) -> CauseGroup:
+    """With the rollout, it also knows the first tenant's cluster, and where the same hook passed."""
     names = list({finding.app: finding.tenant or finding.app for finding in group if finding.app}.values())
     error = _error(group[0])
-    where = (phrases.spoke(first), first.sight) if first else ("", Visibility.FULL)
-    return CauseGroup(group[0], Names(tuple(names[:3]), len(names)), *where, all(_error(f) == error for f in group))
+    found = CauseGroup(group[0], Names(tuple(names[:3]), len(names)), alike=all(_error(f) == error for f in group))
+    if not rollout or not (first := next((t for t in rollout.tenants if t.app == group[0].app), None)):
+        return found
+    passed = phrases.names(hooks.passed_for(rollout, first, group[0]))
+    return replace(found, cluster=phrases.spoke(first), sight=first.sight, passed_for=passed)
 
 
 def _error(finding: Finding) -> str:
@@ -72,7 +77,11 @@ def describe(group: CauseGroup, *, excerpt: bool = True) -> list[Part]:
     finding, tenants = group.finding, group.tenants
     cluster = f" (cluster {group.cluster})" if group.cluster else ""
     who: tuple[Span, ...] = (Strong(tenants.first[0]), f"{cluster}: ") if tenants.count else ()
-    parts: list[Part] = [say(*who, f"{finding.summary} {phrases.retry_sentence(finding.retry)}".rstrip())]
+    passed = f"It passed for {phrases.listed(group.passed_for)}." if group.passed_for.count else ""
+    retry = phrases.retry_sentence(finding.retry)
+    if excerpt and retry in finding.next_step:
+        retry = ""  # The next step follows, and says the same.
+    parts: list[Part] = [say(*who, " ".join(filter(None, (finding.summary, passed, retry))))]
     if quote := finding.excerpt if excerpt and finding.excerpt else finding.headline:
         parts.append(Verbatim(quote))
     elif finding.log_pending:
@@ -83,10 +92,10 @@ def describe(group: CauseGroup, *, excerpt: bool = True) -> list[Part]:
     return parts
 
 
-def explain(findings: Iterable[Finding], limit: int) -> list[Part]:
+def explain(findings: Iterable[Finding], limit: int, rollout: Rollout | None = None) -> list[Part]:
     """The first `limit` causes, each with its excerpt and next step, and the number of the others."""
     groups = grouped(findings, limit)
-    parts = [part for group in groups[:limit] for part in describe(cause_group(group)) + next_step(group[0])]
+    parts = [part for group in groups[:limit] for part in describe(cause_group(group, rollout)) + next_step(group[0])]
     return parts + [say(more_causes(len(groups) - limit))] * (len(groups) > limit)
 
 

@@ -23,6 +23,7 @@ class Choice:
     attempt: int  # from 1, among the runs that can still be read
     attempts: int
     saved: Log | None = None
+    unit: str = "log"  # what is counted. The alert counts syncs as attempts, so that word would contradict it.
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,16 +71,15 @@ def choose(tenant: Tenant, saved: Iterable[Log] = (), hook: str = "", attempt: i
     asked = [ref for ref in subject.refs if hook.lower() in (ref.container, ref.pod)]
     best = (asked or subject.refs)[-1]
     runs = _by_time([ref for ref in subject.refs if ref.container == best.container], kept)
+    unit = "pod" if len({ref.pod_uid or ref.pod for ref in runs}) == len(runs) else "run"
     if attempt is None:
         index = runs.index(best)
     elif 1 <= abs(attempt) <= len(runs):
         index = attempt - 1 if attempt > 0 else len(runs) + attempt
     else:
-        raise UserError(
-            f"{subject.title} of {tenant.name} has {phrases.counted(len(runs), 'attempt')} that can be read."
-        )
+        raise UserError(f"{subject.title} of {tenant.name} has {phrases.counted(len(runs), unit)} that can be read.")
     word = hook if asked and hook.lower() == best.container else subject.word
-    return Choice(runs[index], subject.title, word, index + 1, len(runs), kept.get(runs[index].key))
+    return Choice(runs[index], subject.title, word, index + 1, len(runs), kept.get(runs[index].key), unit)
 
 
 def _by_time(runs: list[LogRef], kept: Mapping[str, Log]) -> list[LogRef]:
@@ -145,7 +145,7 @@ def _nothing_to_read(tenant: Tenant, subject: _Subject | None) -> str:
 
 
 def title(tenant: Tenant, choice: Choice) -> str:
-    attempt = f", attempt {choice.attempt} of {choice.attempts}" if choice.attempts > 1 else ""
+    attempt = f", {choice.unit} {choice.attempt} of {choice.attempts}" if choice.attempts > 1 else ""
     return f"{tenant.name}: {choice.subject}{attempt}"
 
 

@@ -1,14 +1,13 @@
 """The words that answers and alerts share, so that one fact is always said one way."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from itertools import groupby
-from urllib.parse import quote
+from collections.abc import Collection, Iterable, Sequence
 
+from bot.diagnosis.findings import retry_sentence as retry_sentence
 from bot.model.base import HUB
 from bot.model.durations import format_duration
 from bot.model.names import name_list as name_list
-from bot.model.report import Progress, Retry, Rollout, Severity, State, Tenant, Verdict, Visibility
+from bot.model.report import Progress, Rollout, Severity, State, Tenant, Verdict, Visibility
 from bot.model.revisions import short_revisions as short_revisions
 from bot.model.situation import Names
 
@@ -40,7 +39,6 @@ VERDICT_MARKS = {
 }
 
 _NAMES = 3
-_STRIP_STEPS = 8
 
 
 def counted(count: int, noun: str) -> str:
@@ -89,30 +87,48 @@ def lasted(since: float, now: float, at_least: bool = False) -> str:
     return f"{'at least ' if at_least else ''}{format_duration(now - since)}"
 
 
-def serves(tenant: Tenant, *, still: bool = False) -> str:
+def serves(tenant: Tenant, adverb: str = "", *, pods: bool = True) -> str:
     """A clause with no subject and no full stop: "still serves 1.0.0 on 2 of 2 pods"."""
     if tenant.sight is Visibility.HUB_ONLY:
         return "has pods that cannot be seen from here"
     if not tenant.serving:
         return _serves_nothing(tenant)
-    if len(tenant.serving) == 1:
-        version, pods = tenant.serving[0]
+    if not pods:
+        what = version_list(tenant.serving)
+    elif len(tenant.serving) == 1:
+        version, count = tenant.serving[0]
         replicas = tenant.workloads[0].replicas if tenant.workloads else 0
-        share = f"{pods:,} of {counted(replicas, 'pod')}" if pods <= replicas else counted(pods, "pod")
+        share = f"{count:,} of {counted(replicas, 'pod')}" if count <= replicas else counted(count, "pod")
         what = f"{version_name(version)} on {share}"
     else:
-        what = name_list([f"{version_name(v)} on {counted(pods, 'pod')}" for v, pods in tenant.serving], 3)
+        what = name_list([f"{version_name(v)} on {counted(count, 'pod')}" for v, count in tenant.serving], 3)
         what = what if len(tenant.serving) > 3 else " and ".join(what.rsplit(", ", 1))
     if tenant.sight is Visibility.STALE:
         return f"served {what} when last seen"
-    return f"{'still ' if still else ''}serves {what}"
+    return f"{adverb} serves {what}".lstrip()
+
+
+def is_down(tenant: Tenant) -> bool:
+    return tenant.verdict is Verdict.DOWN and not tenant.never_deployed
+
+
+def lag_on_newest(tenant: Tenant, newest: Collection[str]) -> str:
+    """Words for a tenant that is behind although it serves one of the `newest` versions. Empty for any other."""
+    version = version_list(tenant.serving)
+    if tenant.verdict is not Verdict.BEHIND or version not in ({tenant.wanted_version} - {""} or newest):
+        return ""
+    return "finishing its update" if tenant.progress is Progress.MOVING else f"on {version} without the latest change"
+
+
+def newest_versions(tenants: Iterable[Tenant]) -> set[str]:
+    return {version_list(tenant.serving) for tenant in tenants if tenant.verdict is Verdict.CURRENT and tenant.serving}
 
 
 def _serves_nothing(tenant: Tenant) -> str:
     if tenant.verdict is Verdict.UNKNOWN:
-        return "has pods that cannot be seen now"
+        return "has pods that cannot be traced" if tenant.doubt else "has pods that cannot be seen now"
     if tenant.verdict is Verdict.DOWN:
-        return "is down: no pod serves"
+        return "is down: no pod serves" if is_down(tenant) else "is not deployed yet"
     if not tenant.workloads:
         return "has no workload"
     return "is scaled to zero" if tenant.workloads[0].replicas == 0 else "has no pod that serves"
@@ -120,22 +136,13 @@ def _serves_nothing(tenant: Tenant) -> str:
 
 def still_serves(tenant: Tenant) -> str:
     """ "tenant-b still serves 1.0.0 on 2 of 2 pods." It says "still" only of a tenant that is behind."""
-    return f"{tenant.name} {serves(tenant, still=tenant.verdict is Verdict.BEHIND)}."
+    return f"{tenant.name} {serves(tenant, 'still' * (tenant.verdict is Verdict.BEHIND))}."
 
 
 def has_only_notices(tenant: Tenant) -> bool:
     """Whether it has notices, such as being left behind, while nothing failed and no rollout is under way for it."""
     noticed = {finding.severity for finding in tenant.findings} == {Severity.NOTICE}
     return noticed and tenant.progress in (Progress.STUCK, Progress.DONE)
-
-
-def retry_sentence(retry: Retry | None) -> str:
-    if retry is None:
-        return ""
-    if not retry.will_retry:
-        return f"Argo CD gave up after {retry.attempt} attempts." if retry.attempt > 1 else "Argo CD will not retry."
-    of = ", with no limit" if retry.attempts is None else f" of {retry.attempts}"
-    return f"Argo CD is retrying (attempt {retry.attempt}{of})."
 
 
 def at_step(step: int | None, steps: int) -> str:
@@ -163,59 +170,11 @@ def blocked_tenants(rollout: Rollout) -> list[Tenant]:
 
 
 def waiting_sentence(rollout: Rollout) -> str:
-    """ "Waiting behind it: tenant-c, tenant-d (auto-sync shows as off there; RollingSync does that)." """
-    waiting = blocked_tenants(rollout)
-    if not waiting:
-        return ""
-    off = rollout.steps and not any(tenant.auto_sync for tenant in waiting)
-    note = " (auto-sync shows as off there; RollingSync does that)" if off else ""
-    return f"Waiting behind it: {name_list([tenant.name for tenant in waiting])}{note}."
+    waiting = [tenant.name for tenant in blocked_tenants(rollout)]
+    return f"Waiting behind it: {name_list(waiting)}." if waiting else ""
 
 
 def progress_counts(tenants: Iterable[Tenant]) -> str:
     """ "1 stuck, 2 waiting, 1 done"."""
     counts = Counter(tenant.progress for tenant in tenants)
     return ", ".join(f"{counts[progress]:,} {progress}" for progress in PROGRESS_MARKS if counts[progress])
-
-
-def step_strip(rollout: Rollout) -> str:
-    """ "✅ 1 tenant-a 1.1.0   🔴 2 tenant-b 1.0.0   ⏸ 3–40 498 tenants 1.0.0". Empty for a set without steps."""
-    by_step: dict[int, list[Tenant]] = {}
-    for tenant in rollout.tenants:
-        if tenant.step is not None:
-            by_step.setdefault(tenant.step, []).append(tenant)
-    runs = [[step] for step in sorted(by_step)]
-    if len(runs) > _STRIP_STEPS:
-        alike = groupby(sorted(by_step), lambda step: (_mark(by_step[step]), step == rollout.step))
-        runs = [list(steps) for _, steps in alike]
-    holding = next((at for at, run in enumerate(runs) if rollout.step in run), 0)
-    first = max(0, min(holding - 2, len(runs) - _STRIP_STEPS))
-    cells = [_cell(run, [t for step in run for t in by_step[step]]) for run in runs[first : first + _STRIP_STEPS]]
-    return "   ".join(["…"] * (first > 0) + cells + ["…"] * (first + _STRIP_STEPS < len(runs)))
-
-
-def _mark(tenants: Sequence[Tenant]) -> str:
-    present = {tenant.progress for tenant in tenants}
-    return next(mark for progress, mark in PROGRESS_MARKS.items() if progress in present)
-
-
-def _cell(steps: Sequence[int], tenants: Sequence[Tenant]) -> str:
-    number = str(steps[0]) if len(steps) == 1 else f"{steps[0]}–{steps[-1]}"
-    if len(tenants) == 1:
-        who = tenants[0].name
-        version = version_list(tenants[0].serving) if tenants[0].sight is Visibility.FULL else ""
-    else:
-        done = sum(tenant.progress is Progress.DONE for tenant in tenants)
-        who = f"({done:,} of {len(tenants):,} done)" if 0 < done < len(tenants) else f"({len(tenants):,} tenants)"
-        # A version stands for the whole step only if every tenant in it is seen to serve just that.
-        served = {t.serving[0][0] if len(t.serving) == 1 and t.sight is Visibility.FULL else "" for t in tenants}
-        version = served.pop() if len(served) == 1 else ""
-    # A phone then wraps the strip between its steps, and not inside one.
-    return f"{_mark(tenants)} {number} {who} {shorten(version, 40)}".rstrip().replace(" ", "\N{NO-BREAK SPACE}")
-
-
-def argocd_link(base_url: str, app_namespace: str, app: str) -> str:
-    """The app's page in Argo CD, or nothing if Argo CD's address is not set."""
-    if not base_url:
-        return ""
-    return f"{base_url.rstrip('/')}/applications/{quote(app_namespace, safe='')}/{quote(app, safe='')}"

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from bot.model.report import Report, Rollout, State
-from bot.views import findings, phrases
+from bot.views import findings, impact, phrases
 from bot.views.document import Button, Buttons, Document, Part, Strong, remark, say
 from bot.views.names import Target, TenantApps, address, rollouts_of
 from bot.views.versions import csv_button
@@ -61,7 +61,7 @@ def _in_brief(report: Report, rollout: Rollout) -> Part:
         facts.append(f"{len(rollout.blocked):,} waiting")
     if rollout.findings:
         more = f" (+{len(rollout.findings) - 1:,} more)" if len(rollout.findings) > 1 else ""
-        detail = findings.in_brief(rollout.findings[0]) + more
+        detail = f"{impact.of(rollout).sentences} {findings.in_brief(rollout.findings[0])}{more}"
     else:
         detail = phrases.progress_counts(rollout.tenants)
     heading = Strong(phrases.headline(rollout))
@@ -108,7 +108,4 @@ def _by_step(rollout: Rollout, limit: int) -> list[Part]:
         lines.append(
             f"⏸ {phrases.counted(len(later), 'later step')}: {phrases.counted(sum(map(len, later)), 'tenant')}"
         )
-    parts: list[Part] = [say("\n".join(lines))] if lines else []
-    if rollout.steps and waiting and not any(tenant.auto_sync for tenant in waiting):
-        parts.append(say("Auto-sync shows as off there; RollingSync does that. They need no sync by hand.", aside=True))
-    return parts
+    return [say("\n".join(lines))] if lines else []

@@ -6,7 +6,7 @@ from itertools import chain
 
 from bot.model.names import short_digest
 from bot.model.report import PodView, Progress, Report, Role, Rollout, Tenant, Verdict, Visibility, WorkloadView
-from bot.views import findings, phrases, version_table
+from bot.views import findings, impact, phrases, version_table
 from bot.views.document import Attachment, Button, Buttons, Document, Link, Moment, Part, Span, Strong, Table, say
 from bot.views.history import Histories, serving_since
 from bot.views.names import Target, TenantApps, address, rollout_of, tenants_of
@@ -23,14 +23,18 @@ def versions(
     *,
     csv: bool = False,
     histories: Histories | None = None,
+    brief: bool = False,
     limit: int = 10,
 ) -> Document:
-    """Tenants by version, or one tenant's pods. `histories` dates a tenant's version better than its pods can."""
+    """Tenants by version, or one tenant's pods. `histories` dates a tenant's version better than its pods can.
+
+    `brief` is for a support channel, and leaves out pods, digests and commits.
+    """
     tenants = tenants_of(report, target)
     if isinstance(target, TenantApps):
-        gist, parts = _one_tenant(report, target, histories or {}, limit)
+        gist, parts = _one_tenant(report, target, histories or {}, limit, brief)
     else:
-        gist, parts = _fleet(report, target, tenants, limit)
+        gist, parts = _fleet(report, target, tenants, limit, brief)
     if csv:
         return Document(gist, tuple(parts), Attachment("versions.csv", version_table.as_csv(report, tenants)))
     if tenants and not isinstance(target, TenantApps):
@@ -42,9 +46,12 @@ def csv_button(target: Target | None) -> Buttons:
     return Buttons((Button("All as CSV", "versions csv" if target is None else f"versions {address(target)} csv"),))
 
 
-def _fleet(report: Report, rollout: Rollout | None, tenants: Sequence[Tenant], limit: int) -> tuple[str, list[Part]]:
+def _fleet(
+    report: Report, rollout: Rollout | None, tenants: Sequence[Tenant], limit: int, brief: bool
+) -> tuple[str, list[Part]]:
     one_set = rollout or (report.rollouts[0] if len(report.rollouts) == 1 else None)
     groups = _groups(tenants)
+    newest = {served for (verdict, served), _ in groups if verdict is Verdict.CURRENT}
     counts: Counter[Verdict] = Counter()
     for (verdict, _), members in groups:
         counts[verdict] += len(members)
@@ -54,12 +61,16 @@ def _fleet(report: Report, rollout: Rollout | None, tenants: Sequence[Tenant], l
     parts: list[Part] = [say(Strong(gist))]
     for (verdict, served), members in groups:
         title = f"{served}, {verdict}" if served else verdict.capitalize()
+        if served and all(t.progress is Progress.MOVING and phrases.lag_on_newest(t, newest) for t in members):
+            title = f"{served}, finishing the update"
+        elif all(tenant.never_deployed for tenant in members):
+            title = "Not deployed yet"
         names = [tenant.name if one_set else tenant.app for tenant in members[:limit]]
         if not served and verdict is not Verdict.UNKNOWN:
             names = [_with_version(name, tenant) for name, tenant in zip(names, members, strict=False)]
         shown = phrases.name_list(names, limit // 2 if verdict is Verdict.CURRENT else limit, len(members))
         parts.append(say(f"{phrases.VERDICT_MARKS[verdict]} ", Strong(title), f" ({len(members):,}): {shown}"))
-        parts += _revisions(members)
+        parts += [] if brief else _revisions(members)
     return gist, parts + findings.visibility_notes(report, tenants)
 
 
@@ -113,14 +124,19 @@ def _revisions(tenants: Sequence[Tenant]) -> list[Part]:
     return [say(*spans, aside=True)]
 
 
-def _one_tenant(report: Report, tenant_apps: TenantApps, histories: Histories, limit: int) -> tuple[str, list[Part]]:
+def _one_tenant(
+    report: Report, tenant_apps: TenantApps, histories: Histories, limit: int, brief: bool
+) -> tuple[str, list[Part]]:
     urgency = list(phrases.VERDICT_MARKS)
     apps = sorted(tenant_apps.apps, key=lambda app: urgency.index(app.verdict))
     shown = apps[: max(_APPS, limit // 2)]
     sentences = [_sentence(app, rollout_of(report, app), histories, len(apps) > 1) for app in shown]
     parts: list[Part] = [say(*sentence) for sentence, _ in sentences]
-    for app in shown:
-        parts.append(say(f"{phrases.VERDICT_MARKS[app.verdict]} ", Strong(app.app), f": {app.verdict}{_where(app)}"))
+    for app in [] if brief else shown:
+        mark, verdict = phrases.VERDICT_MARKS[app.verdict], app.verdict.value
+        if app.verdict is Verdict.CURRENT and app.progress is Progress.STUCK:
+            mark, verdict = "🟡", "current version, but it needs attention"
+        parts.append(say(f"{mark} ", Strong(app.app), f": {verdict}{_where(app)}"))
         parts += _revisions([app])
         workloads = app.workloads[: max(_WORKLOADS, limit // 3) if len(apps) == 1 or limit > 10 else 2]
         for workload in workloads:
@@ -151,7 +167,11 @@ def _sentence(tenant: Tenant, rollout: Rollout, histories: Histories, name_set: 
         Progress.HELD: "waits on purpose",
         Progress.MOVING: "is rolling out",
     }.get(tenant.progress)
-    if words and not (tenant.progress is Progress.STUCK and phrases.has_only_notices(tenant)):
+    if tenant.verdict is Verdict.CURRENT and (other := impact.other_workload(tenant)):
+        clauses.insert(0, f"its {other}")
+    elif tenant.progress is Progress.MOVING and phrases.lag_on_newest(tenant, phrases.newest_versions(rollout.tenants)):
+        clauses.append(f"{tenant.name} is finishing its update")
+    elif words and not (tenant.progress is Progress.STUCK and phrases.has_only_notices(tenant)):
         clauses.append(f"{tenant.name} {words}{f' at step {tenant.step}' if tenant.step else ''}")
     closing = "".join(f"; {clause}" for clause in clauses) + "."
     return [opening, *since, closing], opening + closing
@@ -194,5 +214,5 @@ def _pods(workload: WorkloadView, limit: int) -> list[Part]:
 
 def _pod(pod: PodView) -> tuple[str, ...]:
     answer = "not asked" if pod.answer is None else pod.answer or "no answer"
-    role = pod.role.value if pod.updated else f"{pod.role}, old"
+    role = ("crashing" if pod.crashing else pod.role.value) + ("" if pod.updated else ", old")
     return pod.name, pod.version or "?", short_digest(pod.digest).partition(":")[2] or "-", role, answer

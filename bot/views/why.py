@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from bot.model.report import Progress, Report, Rollout, State, Tenant, Visibility
+from bot.model.report import Progress, Report, Rollout, State, Tenant, Verdict, Visibility
 from bot.model.situation import Situation
-from bot.views import card, findings, phrases
+from bot.views import card, findings, impact, links, phrases, release, steps
 from bot.views.document import Button, Buttons, Document, Moment, Part, Span, Strong, say
 from bot.views.names import TenantApps, address, rollout_of
 
@@ -23,19 +23,22 @@ def explain_rollout(report: Report, rollout: Rollout, argocd_url: str, *, depth:
     situation, at_fault = Situation(), list[Tenant]()
     if rollout.findings:
         situation, at_fault = card.summarize(rollout, rollout.findings, argocd_url, causes=depth + _OTHER_CAUSES)
-    facts = dict.fromkeys((*situation.facts, _moving(rollout.tenants), phrases.waiting_sentence(rollout)))
-    strip = phrases.step_strip(rollout) or phrases.progress_counts(rollout.tenants) or "It has no apps."
+    strip = steps.strip(rollout)
+    facts = dict.fromkeys(
+        (*situation.facts, _moving(rollout.tenants), "" if strip else phrases.waiting_sentence(rollout))
+    )
+    strip = strip or phrases.progress_counts(rollout.tenants) or "It has no apps."
     parts += card.body(replace(situation, facts=tuple(filter(None, facts)), caveats=(), strip=strip), depth)
     parts += findings.visibility_notes(report, rollout.tenants)
     name = address(rollout)
     buttons = [Button("Versions", f"versions {name}")]
-    if len(rollout.blocked) > 5:
+    if len(rollout.blocked) > 3:
         buttons.append(Button("Who waits", f"blocked {name}"))
     if len(situation.troubles) > depth == 1:
         buttons.append(Button("All causes", f"why {name}"))
     if at_fault:
         buttons += _app_buttons(at_fault[0], argocd_url)
-    gist = f"{headline}. {findings.in_brief(rollout.findings[0])}" if rollout.findings else headline
+    gist = card.notification(replace(situation, title=headline)) if rollout.findings else headline
     return Document(gist, (*parts, Buttons(tuple(buttons))))
 
 
@@ -62,13 +65,13 @@ def _explain_app(report: Report, tenant: Tenant) -> list[Part]:
     if phrases.has_only_notices(tenant):
         mark = phrases.STATE_MARKS[State.ATTENTION]
     parts: list[Part] = [say(f"{mark} ", Strong(f"{tenant.name} {_progress_words(tenant, rollout)}"))]
-    parts += findings.explain(tenant.findings, _FINDINGS_PER_APP)
+    change = release.of_finding(rollout, tenant, tenant.findings[0], None) if tenant.findings else None
+    parts.append(say(impact.serving(tenant, change)))
+    parts += findings.explain(tenant.findings, _FINDINGS_PER_APP, rollout) + card.release_line(change)
     if tenant.progress is Progress.WAITING:
         parts += _waiting(tenant, rollout)
     elif tenant.activity and not tenant.findings:
         parts.append(say(f"Now: {tenant.activity}."))
-    passed = card.passed_elsewhere(rollout, tenant, tenant.findings[:_FINDINGS_PER_APP])
-    parts.append(say(f"{phrases.still_serves(tenant)} {passed}".rstrip()))
     return parts
 
 
@@ -83,6 +86,8 @@ def _progress_words(tenant: Tenant, rollout: Rollout) -> str:
     }[tenant.progress]
     if tenant.progress is Progress.DONE:
         words += "" if tenant.sight is Visibility.FULL else ", by Argo CD's word,"
+    elif tenant.verdict is Verdict.CURRENT and tenant.serving and (other := impact.other_workload(tenant)):
+        return f"has {phrases.version_list(tenant.serving)}; its {other}"
     elif phrases.has_only_notices(tenant):
         words = "needs attention"
     else:
@@ -131,6 +136,4 @@ def _app_buttons(tenant: Tenant, argocd_url: str) -> list[Button]:
     buttons = [Button("Full log", f"logs {name}")] if any(finding.log for finding in tenant.findings) else []
     if tenant.findings:
         buttons.append(Button("Events", f"events {name}"))
-    if link := phrases.argocd_link(argocd_url, tenant.app_namespace, tenant.app):
-        buttons.append(Button("Open in Argo CD", url=link))
-    return buttons
+    return buttons + [Button(label, url=url) for label, url in links.panels(argocd_url, tenant)]

@@ -80,7 +80,7 @@ def test_versions_prints_a_table_or_csv(cli):
 def test_logs_prints_the_newest_failed_attempt_and_can_go_back(cli):
     ran = cli("logs", "tenant-b", "--snapshot", INCIDENT)
     assert ran.out == (INCIDENT / "logs/sites-tenant-b/setup-zzhnv/setup.log").read_text()
-    assert "attempt 2 of 2 (pod setup-zzhnv" in ran.err
+    assert "pod 2 of 2 (pod setup-zzhnv" in ran.err
     assert "pod setup-l8gpm" in cli("logs", "tenant-b", "setup", "--attempt", "1", "--snapshot", INCIDENT).err
     assert "Waiting for database" not in cli("logs", "tenant-b", "--excerpt", "--snapshot", INCIDENT).out
 

@@ -83,7 +83,7 @@ def test_the_verdict_is_the_same_and_a_commit_resolves_it(incident):
     platform = incident.platform
     for words in ("stuck at step 2 of 3", f"{B}: PreSync hook Job/setup failed", "still serves 1.0.0", CAUSE):
         assert words in incident.text
-    assert re.search(f"Waiting behind it: {C}", incident.text)
+    assert re.search(f"Waiting: {C}", incident.text)
 
     platform.release(site("1.1.1"))
     assert_resolved_once(incident, "1.1.1")

@@ -44,30 +44,32 @@ def test_a_healthy_rollout_posts_nothing():
 def test_a_failed_hook_is_posted_at_once_with_all_that_is_needed(stage):
     for words in (
         "🔴 sites is stuck at step 2 of 4",
-        "tenant-b: PreSync hook Job/setup failed (exit 1). Argo CD is retrying (attempt 1 of 6).",
+        "tenant-b: PreSync hook Job/setup failed (exit 1).",
+        "It passed for tenant-a. Argo CD is retrying (attempt 1 of 6).",
         "In ConfigurationManager.php line 387:",
-        "tenant-b still serves 1.0.0 on 2 of 2 pods. The same hook passed for tenant-a.",
-        "Waiting behind it: tenant-c, tenant-d (auto-sync shows as off there; RollingSync does that).",
-        "✅ 1 tenant-a 1.1.0   🔴 2 tenant-b 1.0.0",
+        "Nobody is down. tenant-b still serves 1.0.0 on 2 of 2 pods.",
+        "Release: 1.0.0 → 1.1.0 · bbbbbbb",
+        "✅ Step 1: tenant-a\n🔴 Step 2: tenant-b\n⏸ Waiting: tenant-c, tenant-d",
         "Next: push a fix",
     ):
         assert words in stage.post.text
     link = "https://argocd.example.org/applications/argocd/sites-tenant-b"
-    assert stage.post.buttons == ["logs", "versions", "ack", "snooze 2h", link]
+    assert stage.post.buttons == ["logs", "ack", "snooze 2h", f"{link}?operation=true", "versions"]
     assert stage.post.at == START
     assert not stage.post.replies
 
 
 def test_the_gist_alone_names_set_step_tenant_and_cause(stage):
     assert stage.post.document.gist == (
-        f"🔴 sites is stuck at step 2 of 4. tenant-b: PreSync hook Job/setup failed (exit 1). {HEADLINE}"
+        "🔴 sites is stuck at step 2 of 4, nobody is down: tenant-b still serves 1.0.0. "
+        f"PreSync hook Job/setup failed (exit 1). {HEADLINE}"
     )
 
 
 def test_a_hook_that_passed_only_on_an_older_commit_is_no_contrast():
     stage = Stage()
     stage.see(rollout(done(tried_revisions=(OLD,)), stuck()))
-    assert "same hook passed" not in stage.post.text
+    assert "passed for" not in stage.post.text
 
 
 def test_a_cluster_is_named_unless_it_is_the_hub(stage):
@@ -98,6 +100,7 @@ def test_a_fault_that_holds_up_no_step_claims_no_stall():
     stage.see(rollout(stuck(), waiting(), state=State.ATTENTION))
     assert "sites needs attention" in stage.post.text
     assert "stuck" not in stage.post.text
+    assert not stage.incident.situation.blocked.count
     assert "Waiting behind" not in stage.post.text
 
 
@@ -176,7 +179,7 @@ def test_a_new_stall_with_the_cause_of_an_old_open_fault_is_not_buried():
     stage.see(rollout(done(), stuck(), done(), state=State.ATTENTION))
     stage.ack()
     stage.see(rollout(stuck(hook_failure(headline="disk full")), stuck(), waiting()), after=DAY)
-    assert stage.post.document.gist.startswith("🔴 sites is stuck at step 1 of 3. tenant-a: PreSync")
+    assert stage.post.document.gist.startswith("🔴 sites is stuck at step 1 of 3, nobody is down: tenant-a still")
     (reply,) = stage.post.replies
     assert reply.broadcast
     assert "Now also tenant-a" in reply.text

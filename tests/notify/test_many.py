@@ -150,7 +150,7 @@ def test_a_single_stall_at_the_first_start_gets_the_full_message_and_no_reminder
     assert stage.state.started is None
     stage.see(sites(stuck()), healthy(name="shops"), after=5)
     stage.wait(DAY)
-    for words in ("sites is stuck at step 2 of 4", HEADLINE, "Waiting behind it", "Next:"):
+    for words in ("sites is stuck at step 2 of 4", HEADLINE, "Waiting: tenant-c", "Next:"):
         assert words in stage.post.text
     assert not stage.post.replies
     stage.see(sites(stuck(fault())), healthy(name="shops"))

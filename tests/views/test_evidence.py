@@ -36,7 +36,7 @@ def test_saved_attempts_are_numbered_by_their_end():
     ]
     assert (logs.choose(app, runs).attempt, logs.choose(app, runs).attempts) == (3, 3)
     for absent in (0, 4, -4):
-        with pytest.raises(UserError, match="has 3 attempts"):
+        with pytest.raises(UserError, match="has 3 pods"):
             logs.choose(app, runs, attempt=absent)
 
 
@@ -93,20 +93,22 @@ def test_a_long_log_is_attached_under_a_harmless_name():
     assert logs.show(app, logs.choose(app), "error: short\n").attachment is None
 
 
-def test_events_are_the_tenants_own_with_warnings_first():
+def test_events_are_the_tenants_own_and_the_routine_ones_are_counted():
     found = [
         Event("Deployment", "web", reason="ScalingReplicaSet", message="Scaled up replica set web-5d9c", last=NOW - 9),
         Event("ReplicaSet", "web-5d9c", reason="SuccessfulCreate", message="Created pod: web-5d9c-abcde", last=NOW - 8),
         Event("Job", "setup", reason="SuccessfulCreate", message="Created pod: setup-zzzzz", last=NOW - 200),
         Event("Pod", "web-5d9c-abcde", type="Normal", reason="Pulled", last=NOW - 5),
         Event("Pod", "setup-zzzzz", type="Warning", reason="BackOff", message="restarting", count=3, last=NOW - 120),
+        Event("Pod", "web-5d9c-0", type="Warning", reason="BackOff", message="restarting", last=NOW - 300),
         Event("Pod", "web-77f8-abcde", type="Warning", reason="OfAStranger", last=NOW),
     ]
     own = events.gather(report(rollout(stuck("a"))), stuck("a"), (), lambda *_: found)
-    assert text(events.events(stuck("a"), own, NOW)).splitlines()[:3] == [
-        "a: 5 events, 1 warning",
-        "┌ ! 2 min ago Pod/setup-zzzzz BackOff (×3): restarting",
-        "│   5 s ago Pod/web-5d9c-abcde Pulled: ",
+    assert text(events.events(stuck("a"), own, NOW)).splitlines() == [
+        "a: 1 warning",
+        "BackOff · Pod/setup-zzzzz · 2 min ago · 4 times",
+        "restarting",
+        "4 routine events: 2 SuccessfulCreate, 1 ScalingReplicaSet, 1 Pulled.",
     ]
     assert "proves nothing" in text(events.events(stuck("a"), [], NOW))
 

@@ -5,7 +5,7 @@ from bot.model.base import Kind
 from bot.model.causes import Cause
 from bot.model.report import BlindSpot, Progress, Retry, Severity, State, Verdict, Visibility
 from bot.model.world import Coverage
-from bot.views import phrases
+from bot.views import phrases, steps
 from bot.views.document import Code
 from bot.views.names import find
 from bot.views.status import blocked, status, why
@@ -15,14 +15,16 @@ from tests.views.reports import OLD, behind, crowd, failure, hook, incident, rep
 
 def test_a_stuck_set_tells_step_cause_what_serves_and_who_waits():
     answer = status(incident())
-    assert answer.gist.startswith("sites is stuck at step 2 of 4. tenant-b: PreSync hook Job/setup failed")
-    assert text(answer).splitlines()[:7] == [
+    assert answer.gist.startswith("sites is stuck at step 2 of 4, nobody is down: tenant-b still serves 1.0.0. PreSync")
+    assert text(answer).splitlines()[:9] == [
         "🔴 sites is stuck at step 2 of 4",
-        "tenant-b: PreSync hook Job/setup failed (exit 1).",
+        "Nobody is down. tenant-b still serves 1.0.0 on 2 of 2 pods.",
+        "tenant-b: PreSync hook Job/setup failed (exit 1). It passed for tenant-a.",
         "┌ settings.php is not writable.",
-        "tenant-b still serves 1.0.0 on 2 of 2 pods. The same hook passed for tenant-a.",
-        "Waiting behind it: tenant-c, tenant-d (auto-sync shows as off there; RollingSync does that).",
-        "✅ 1 tenant-a 1.1.0   🔴 2 tenant-b 1.0.0   ⏸ 3 tenant-c 1.0.0   ⏸ 4 tenant-d 1.0.0",
+        "Release: 1.0.0 → 1.1.0 · b2b2b2b · 1.1.0 as on tenant-a",
+        "✅ Step 1: tenant-a",
+        "🔴 Step 2: tenant-b",
+        "⏸ Waiting: tenant-c, tenant-d",
         "Next: Push a fix.",
     ]
 
@@ -98,9 +100,11 @@ def test_answers_stay_short_for_thousands_of_tenants(view, sets):
 
 
 def test_a_long_strip_keeps_the_step_that_holds():
-    assert phrases.step_strip(crowd(2500)).replace("\N{NO-BREAK SPACE}", " ") == (
-        "✅ 1–5 (250 tenants) 1.1.0   🔴 6 (50 tenants) 1.0.0   ⏸ 7–50 (2,200 tenants) 1.0.0"
-    )
+    assert steps.strip(crowd(2500)).splitlines() == [
+        "✅ Steps 1–5: 250 tenants",
+        "🔴 Step 6: t0250 failed, 49 waiting",
+        "⏸ Waiting: 2,200 tenants (t0300, t0301, …)",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -128,7 +132,7 @@ def test_what_a_tenant_serves_claims_no_more_than_was_seen(changes, sentence):
     [
         (None, ""),
         (Retry(2, 6, True), "Argo CD is retrying (attempt 2 of 6)."),
-        (Retry(9, None, True), "Argo CD is retrying (attempt 9, with no limit)."),
+        (Retry(9, None, True), "Retry 9; Argo CD keeps retrying until it is fixed."),
         (Retry(6, 6), "Argo CD gave up after 6 attempts."),
         (Retry(1, 1), "Argo CD will not retry."),
     ],
@@ -176,4 +180,4 @@ def test_a_hook_that_failed_earlier_is_not_held_against_another_cause(name):
     seen = report(rollout(passed, stuck("tenant-b", step=2, findings=(cause,))))
     told = text(why(seen, find(seen, name)))
     assert "It does not render." in told
-    assert "same hook" not in told
+    assert "passed for" not in told

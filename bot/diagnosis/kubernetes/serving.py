@@ -10,7 +10,7 @@ from bot.diagnosis.kubernetes import images, rollout_status
 from bot.diagnosis.kubernetes.owners import OwnerIndex
 from bot.model.base import Kind, Labels
 from bot.model.report import PodView, Role, Verdict, WorkloadView
-from bot.model.workloads import ROLLOUT_HASH, Pod, Service, Template, Workload
+from bot.model.workloads import ROLLOUT_HASH, ContainerStatus, Pod, Service, Template, Workload
 
 _REVISION_HASH = "controller-revision-hash"
 
@@ -99,6 +99,7 @@ def workload_pods(
                 updated,
                 pod.ready_changed,
                 answer.version if answer else None,
+                role is Role.STARTING and any(map(_crashing, pod.statuses)),
             )
         )
     serving = [view for view in views if view.role is Role.SERVING]
@@ -233,6 +234,11 @@ def _fronts(service: Service, labels: Labels, pods: Sequence[Pod]) -> bool:
     if ROLLOUT_HASH in service.selector:
         labels = {**labels, ROLLOUT_HASH: service.selector[ROLLOUT_HASH]}
     return selects(service, labels) or any(selects(service, pod.labels) for pod in pods)
+
+
+def _crashing(status: ContainerStatus) -> bool:
+    last = status.ended or status.previous
+    return status.waiting == "CrashLoopBackOff" or bool(last and last.exit_code and not status.ready)
 
 
 def _role(owners: OwnerIndex, workload: Workload, pod: Pod, services: Sequence[Service], updated: bool) -> Role:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from bot.diagnosis.argocd import operations
 from bot.diagnosis.argocd.steps import StepPosition, StepStatus
 from bot.diagnosis.context import RuleContext
-from bot.diagnosis.findings import FIX, advice_of, next_step
+from bot.diagnosis.findings import advice_of, next_step, retry_sentence
 from bot.diagnosis.memory import AppState
 from bot.diagnosis.rules import hooks, refusals, syncs
 from bot.diagnosis.rules.hooks import Hook
@@ -142,14 +142,13 @@ def _with_retry_advice(
     context: RuleContext, app: App, operation: Operation, found: Finding, endless: bool, hook_failed: bool
 ) -> Finding:
     advice, command, summary = advice_of(found), found.command, found.summary
-    if found.next_step == FIX:
-        advice += _way_back(app, operation)
     attempt, limit = operation.retry_count + 1, operation.retry_limit
     retry: Retry | None = None
     left, under_way, sync = limit - operation.retry_count, operation.phase == "Running", operations.argocd(app, "sync")
     outlook = then_sync = ""
     if endless or (under_way and limit < 0):
-        retry, outlook = Retry(attempt, None, True), "Argo CD keeps retrying until it is fixed."
+        retry = Retry(attempt, None, True)
+        outlook = retry_sentence(retry)
     elif under_way and left > 0:
         retry = Retry(attempt, limit + 1, True)
         outlook = f"Argo CD will retry {'once more' if left == 1 else f'{left} more times'}."
@@ -173,16 +172,6 @@ def _with_retry_advice(
             advice, command = "If the new commit mends it and Argo CD does not start by itself, run", sync
         advice = f"{short_revisions(app.revisions)} has not been tried. {advice}"
     return replace(found, summary=summary, next_step=next_step(advice, command), command=command, retry=retry)
-
-
-def _way_back(app: App, operation: Operation) -> str:
-    """Reverting helps only where an earlier revision was deployed, and one source has changed since."""
-    tried, deployed = operation.revisions, app.deployed_revisions
-    changed = [(old, new) for old, new in zip(deployed, tried, strict=False) if old != new]
-    if len(changed) != 1 or operations.superseded(app):
-        return ""
-    old, new = changed[0]
-    return f", or revert {short_revisions([new])}" if new.isalnum() else f", or go back to {short_revisions([old])}"
 
 
 def _stopped_retrying(context: RuleContext, operation: Operation) -> bool:

@@ -9,7 +9,7 @@ from bot.diagnosis.argocd.steps import StepPosition, StepStatus
 from bot.diagnosis.context import RuleContext
 from bot.diagnosis.kubernetes import images, rollout_status, serving
 from bot.diagnosis.rules import hooks
-from bot.diagnosis.tenant import inventory
+from bot.diagnosis.tenant import inventory, revert
 from bot.diagnosis.tenant.assess import Assessment
 from bot.model.argocd import App
 from bot.model.evidence import DesiredRef
@@ -35,7 +35,7 @@ def tenant(
     tried = operation.revisions if operation else ()
     by_hand = operation and not operation.automated and operation.username != operations.SET_CONTROLLER
     wanted_version, subject, author = _wanted(context, app, seen)
-    return Tenant(
+    described = Tenant(
         app.name,
         app.namespace,
         name,
@@ -75,6 +75,7 @@ def tenant(
         hydration=app.hydration,
         doubt=seen.inventory.doubt,
     )
+    return revert.offer(described)
 
 
 def _hook(context: RuleContext, app: App, hook: hooks.Hook, before: Tenant | None) -> HookView:

@@ -46,6 +46,7 @@ def visible_incident(incident: Incident, permissions: Permissions, tenants: Mapp
     situation = replace(
         situation,
         troubles=tuple(replace(group, finding=_finding(group.finding, permissions)) for group in situation.troubles),
+        urgent=_without(situation.urgent, hidden),
         facts=tuple(_without(fact, hidden) for fact in situation.facts),
     )
     return replace(

@@ -1,9 +1,13 @@
 """The message of one incident."""
 
+import re
+
+from msgspec.structs import replace
+
 from bot.notify import wording
 from bot.notify.incidents.reported import Reported
-from bot.notify.records import Incident, Message, MuteScope, Phase, Topic
-from bot.views import card, phrases
+from bot.notify.records import Incident, Message, MuteScope, Phase, Situation, Topic
+from bot.views import card, phrases, release
 from bot.views.document import (
     Button,
     Buttons,
@@ -12,7 +16,6 @@ from bot.views.document import (
     Mention,
     Moment,
     Paragraph,
-    Part,
     Span,
     Strong,
     say,
@@ -29,6 +32,8 @@ _PHASE_MARKS = {
 }
 
 ACK, SNOOZE = Button("I'm on it", "ack"), Button("Snooze 2 h", "snooze 2h")
+TIMELINE = Button("Timeline", "timeline")
+_OLDER_COMMIT = re.compile(r" That was at [^ ]+(, [^ ]+)*\.$")  # The release names that commit.
 
 
 def mark(incident: Incident) -> str:
@@ -54,14 +59,15 @@ def title(incident: Incident) -> str:
 def alert(incident: Incident, message: Message) -> Document:
     situation = incident.situation
     if incident.phase is Phase.ACTIVE:
-        quote = phrases.shorten(wording.quote(situation), 140)
-        gist = f"{situation.title}.{wording.also_down(situation)} {wording.cause_line(situation)} {quote}"
-        body = card.body(situation)
+        gist, body = card.notification(situation), card.body(situation)
+    elif incident.phase is Phase.MENDING:
+        gist = f"{card.title_and_impact(replace(situation, title=title(incident)))} {incident.status}"
+        body = [
+            *card.body(Situation(impact=situation.impact, facts=(incident.status,), strip=situation.strip)),
+            _earlier(incident),
+        ]
     else:
-        gist = f"{title(incident)}. {incident.status}"
-        body = [say(incident.status), *_earlier(incident)]
-        if incident.phase is Phase.MENDING and situation.strip:
-            body.insert(1, say(situation.strip, aside=True))
+        gist, body = f"{title(incident)}. {incident.status}", [say(incident.status), _earlier(incident)]
     parts = (_heading(incident), *body, _footer(incident, message), _buttons(incident))
     return Document(wording.gist(" ".join(f"{mark(incident)} {gist}".split())), parts)
 
@@ -96,25 +102,28 @@ def _heading(incident: Incident) -> Paragraph:
     return say(f"{mark(incident)} ", Strong(title(incident)), *when, f"\n{wording.scale([situation])}" if many else "")
 
 
-def _earlier(incident: Incident) -> list[Part]:
+def _earlier(incident: Incident) -> Paragraph:
     situation = incident.situation
-    quote = wording.quote(situation)
-    label = "Last seen" if incident.phase is Phase.UNSEEN else "Was"
-    text = f"{label}: {situation.title}. {wording.cause_line(situation)}"
-    return [say(text, " " if quote else "", Code(quote) if quote else "", aside=True)]
+    cause, quote = wording.cause_line(situation), wording.quote(situation)
+    if incident.phase is Phase.UNSEEN or not situation.troubles:
+        text = f"{'Last seen' if incident.phase is Phase.UNSEEN else 'Was'}: {situation.title}. {cause}"
+    elif situation.release:
+        commit = release.commit_to_revert(situation.release)
+        revision = f"commit {commit}" if commit else f"revision {phrases.short_revisions(situation.release.revisions)}"
+        text = f"Cause: {_OLDER_COMMIT.sub('', cause)} ({revision})"
+    else:
+        text = f"Cause: {cause}"
+    return say(text, "\n" if quote else "", Code(quote) if quote else "", aside=True)
 
 
 def _buttons(incident: Incident) -> Buttons:
-    buttons = []
-    if incident.logs:
-        buttons.append(Button("Full log", "logs"))
-    if incident.open and incident.topic is not Topic.BLIND:
-        buttons.append(Button("Versions", "versions"))
-    if incident.open and not incident.calm:
+    """The most useful first, because Slack folds a long row on a phone."""
+    buttons = [Button("Full log", "logs")] * bool(incident.logs)
+    if not incident.open:
+        return Buttons((*buttons, TIMELINE))
+    if not incident.calm:
         buttons += [ACK] * (incident.ack is None)
         buttons += [SNOOZE] * (incident.mute is None)
-    if not incident.open or not buttons:
-        buttons.append(Button("Timeline", "timeline"))
-    if incident.open:
-        buttons += card.links(incident.situation)
-    return Buttons(tuple(buttons))
+    buttons += card.link_buttons(incident.situation)
+    buttons += [Button("Versions", "versions")] * (incident.topic is not Topic.BLIND)
+    return Buttons(tuple(buttons or [TIMELINE]))

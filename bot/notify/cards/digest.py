@@ -22,13 +22,13 @@ def compose(state: NotifyState, report: Report, now: float) -> Digest:
         f"{alert.title(i)}, for {format_duration(now - (i.situation.since or i.opened))} ({i.id})" for i in incidents
     ]
     if not report.sets_visible:
-        headline = "Daily digest: stepwatch cannot see the sets, so versions are unknown"
+        headline = "Digest: stepwatch cannot see the sets, so versions are unknown"
         return Digest(headline, _sections(("Open incidents", open_lines)))
     tenants = list(report.tenants())
     verdicts = Counter(tenant.verdict for tenant in tenants)
     unseen = f", {verdicts[Verdict.UNKNOWN]:,} unseen" if verdicts[Verdict.UNKNOWN] else ""
     headline = (
-        f"Daily digest: {verdicts[Verdict.CURRENT]:,} of {phrases.counted(len(tenants), 'tenant')} current{unseen}, "
+        f"Digest: {verdicts[Verdict.CURRENT]:,} of {phrases.counted(len(tenants), 'tenant')} current{unseen}, "
         f"{phrases.counted(len(incidents), 'open incident') if incidents else 'no open incident'}"
     )
     uneven_first = sorted(report.rollouts, key=lambda r: all(t.verdict is Verdict.CURRENT for t in r.tenants))
@@ -49,18 +49,26 @@ def _lagging(state: NotifyState, report: Report, now: float) -> list[str]:
     """The tenants of a set that lag alike share a line. The longest lag comes first."""
     lines = []
     for rollout in report.rollouts:
-        groups: dict[tuple[Verdict, str], list[tuple[float, Tenant]]] = {}
+        newest = phrases.newest_versions(rollout.tenants)
+        groups: dict[str, list[tuple[float, Tenant]]] = {}
         for tenant in filter(situation.is_lagging, rollout.tenants):
             history = state.histories.get(tenant.key)
             since = (history.lagging_since if history else None) or now
-            groups.setdefault((tenant.verdict, phrases.version_list(tenant.serving)), []).append((since, tenant))
-        for (verdict, version), group in groups.items():
+            groups.setdefault(_lag(tenant, newest), []).append((since, tenant))
+        for lag, group in groups.items():
             group.sort(key=lambda entry: entry[0])
             since, who = group[0][0], phrases.listed(phrases.names([tenant for _, tenant in group]))
             bound = "at least " if since <= (state.started or now) else "up to " if since != group[-1][0] else ""
-            on = f" on {version}" if version else ""
-            lines.append((since, f"{rollout.name}: {who} {verdict}{on} for {bound}{format_duration(now - since)}"))
+            lines.append((since, f"{rollout.name}: {who} {lag} for {bound}{format_duration(now - since)}"))
     return [line for _, line in sorted(lines)]
+
+
+def _lag(tenant: Tenant, newest: set[str]) -> str:
+    if words := phrases.lag_on_newest(tenant, newest):
+        return words
+    if tenant.serving:
+        return f"{tenant.verdict} on {phrases.version_list(tenant.serving)}"
+    return "not deployed yet" if tenant.never_deployed else tenant.verdict
 
 
 def _versions(rollout: Rollout) -> str:

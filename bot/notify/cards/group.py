@@ -7,7 +7,7 @@ from bot.model.base import Kind
 from bot.model.report import Visibility
 from bot.notify import wording
 from bot.notify.cards import alert
-from bot.notify.records import Form, Incident, Message, Names, Phase, Topic
+from bot.notify.records import Form, Incident, Message, Names, Phase, Situation, Topic
 from bot.views import findings, phrases
 from bot.views.document import Button, Buttons, Code, Document, Paragraph, Part, Strong, Verbatim, say
 
@@ -26,6 +26,8 @@ def of_many(message: Message, incidents: Sequence[Incident], command: str) -> Do
     title = _title(message, incidents, active, still_open)
     oldest = min(active or incidents, key=lambda incident: incident.situation.since or incident.opened)
     scale = wording.scale([incident.situation for incident in active if not incident.calm])
+    impact = _impact([incident.situation for incident in active if incident.topic is not Topic.BLIND])
+    scale = " · ".join(filter(None, (impact.capitalize() * (not impact[:1].isdigit()), scale)))
     parts: list[Part] = [say(f"{mark} ", Strong(title), *alert.began(oldest), f"\n{scale}" if scale else "")]
     for group in groups[:_GROUPS]:
         parts.append(_group(group, quote=len(groups) > 1, past=not active))
@@ -51,7 +53,8 @@ def of_many(message: Message, incidents: Sequence[Incident], command: str) -> Do
         )
     )
     parts.append(_buttons(still_open))
-    gist = f"{mark} {title}. " + (f"{lead.situation.title}. {wording.cause_line(lead.situation)}" if active else "")
+    gist = f"{mark} {title}{f', {impact}' * bool(impact)}. "
+    gist += f"{lead.situation.title}. {wording.cause_line(lead.situation)}" if active else ""
     return Document(wording.gist(gist.strip()), tuple(parts))
 
 
@@ -63,10 +66,12 @@ def for_team(message: Message, incidents: Sequence[Incident]) -> Document:
     names = list(dict.fromkeys(waiter.name for _, waiter in shown))
     sets = phrases.name_list(list(dict.fromkeys(incident.name for incident, _ in shown)), 3)
     who, one = phrases.listed(Names(tuple(names[:3]), len(names))), len(names) == 1
-    if not waiters or (waiting and not any(incident.open or incident.catching_up for incident, _ in waiting)):
+    if not waiters or (waiting and not any(i.open or i.catching_up or i.situation.reverted for i, _ in waiting)):
         title = f"This wait in {phrases.name_list([incident.name for incident in incidents], 3)} is no longer followed"
         return Document(f"⚪ {title}", (say("⚪ ", Strong(title)),))
-    if not waiting:
+    if all(incident.situation.reverted for incident, _ in shown):
+        mark, title, reason = "✅", f"The change that {who} waited for in {sets} was reverted", ""
+    elif not waiting:
         mark, title, reason = "✅", f"{who} now {'has' if one else 'have'} the change in {sets}", ""
     else:
         mark, title = "⏸", f"{who} {'is' if one else 'are'} waiting for a change in {sets}"
@@ -84,6 +89,13 @@ def for_team(message: Message, incidents: Sequence[Incident]) -> Document:
     lines = [waiter.serves for _, waiter in shown[:_TEAM_LINES]]
     lines += [f"And {len(shown) - _TEAM_LINES:,} more."] * (len(shown) > _TEAM_LINES)
     return Document(f"{mark} {title}", (say(f"{mark} ", Strong(title)), say("\n".join(filter(None, (*lines, reason))))))
+
+
+def _impact(situations: Sequence[Situation]) -> str:
+    counts = [situation.down_in_set or situation.down.count or situation.down_in_set for situation in situations]
+    if down := sum(count or 0 for count in counts):
+        return f"{phrases.counted(down, 'tenant')} down"
+    return "" if not counts else "nobody is known to be down" if None in counts else "nobody is down"
 
 
 def _noun(incidents: Sequence[Incident]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from bot.notify import wording
 from bot.notify.cards import alert
 from bot.notify.records import Incident, Message, OutboxEntry, Phase, TimelineEntry, TimelineKind
-from bot.views import findings, phrases
+from bot.views import card, findings, phrases
 from bot.views.document import Buttons, Code, Document, Mention, Moment, Paragraph, Part, Span, say
 
 _MARKS = {
@@ -65,10 +65,15 @@ def reply(outgoing: OutboxEntry, message: Message, incidents: Sequence[Incident]
             parts += findings.next_step(group.finding)
     if outgoing.mentions:
         parts.append(say(*(span for who in outgoing.mentions for span in (Mention(who), " ")), "please take a look."))
-    if kinds & _ASK_FOR_AN_ACK:
-        parts.append(Buttons((alert.ACK, alert.SNOOZE)))
+    # A reply that wakes somebody is all that their lock screen shows, so it repeats the impact and the links.
+    wakes = (outgoing.mentions or outgoing.broadcast) and len(incidents) == 1 and incidents[0].phase is Phase.ACTIVE
+    buttons = [alert.ACK, alert.SNOOZE] if kinds & _ASK_FOR_AN_ACK else []
+    buttons += card.link_buttons(incidents[0].situation) if wakes else []
+    parts += [Buttons(tuple(buttons))] * bool(buttons)
     gist = " ".join(sentences)
-    if len(incidents) == 1 and incidents[0].name not in gist:
+    if wakes:
+        gist = f"{card.title_and_impact(incidents[0].situation)} {gist}"
+    elif len(incidents) == 1 and incidents[0].name not in gist:
         gist = f"{incidents[0].name}: {gist}"
     return Document(wording.gist(gist), tuple(parts))
 

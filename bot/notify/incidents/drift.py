@@ -12,7 +12,7 @@ from bot.notify.incidents.lifecycle import mark_unseen, note_down, transition
 from bot.notify.incidents.reported import Reported
 from bot.notify.pending_changes import PendingChanges
 from bot.notify.records import History, Incident, Phase, Situation, Topic
-from bot.views import phrases
+from bot.views import card, impact, phrases
 
 _LINES = 3
 _WORST_FIRST = (Verdict.DOWN, Verdict.MIXED, Verdict.BEHIND)
@@ -109,7 +109,10 @@ def _update(changes: PendingChanges, rollout: Rollout, incident: Incident) -> No
 def _describe(changes: PendingChanges, rollout: Rollout, tenants: Sequence[Tenant], since: float | None) -> Situation:
     tenants = sorted(tenants, key=lambda tenant: _WORST_FIRST.index(tenant.verdict))
     lead, counts = tenants[0], Counter(tenant.verdict for tenant in tenants)
-    if len(tenants) == 1:
+    down = list(filter(phrases.is_down, tenants))
+    if all(tenant.never_deployed for tenant in tenants):
+        what = f"{phrases.listed(phrases.names(tenants))} {'is' if len(tenants) == 1 else 'are'} not deployed yet"
+    elif len(tenants) == 1:
         what = f"{lead.name} {'is' if lead.verdict is Verdict.DOWN else 'stays'} {lead.verdict}"
     elif len(counts) == 1:
         what = f"{len(tenants):,} tenants {'are' if lead.verdict is Verdict.DOWN else 'stay'} {lead.verdict}"
@@ -117,20 +120,24 @@ def _describe(changes: PendingChanges, rollout: Rollout, tenants: Sequence[Tenan
         what = f"{len(tenants):,} tenants are not current ({', '.join(f'{n:,} {v}' for v, n in counts.items())})"
     alike: dict[tuple[str, str], list[Tenant]] = {}
     for tenant in tenants:
-        alike.setdefault((tenant.cluster, _state(tenant)), []).append(tenant)
+        alike.setdefault((tenant.cluster, _state(tenant, rollout)), []).append(tenant)
     lines = [_line(group, state) for (_, state), group in list(alike.items())[:_LINES]]
     rest = [tenant for group in list(alike.values())[_LINES:] for tenant in group]
     facts = (*lines, f"Also {phrases.listed(phrases.names(rest))}." if rest else "", _the_rest(rollout))
-    return Situation(
+    described = Situation(
         title=f"{rollout.name}: {what}",
         since=since,
         at_fault=phrases.names(tenants),
-        down=phrases.names(tenants[: counts[Verdict.DOWN]]),
+        down=phrases.names(down),
         facts=tuple(fact for fact in facts if fact),
         caveats=tuple(routing.refusals(rollout, lead, changes.options)),
         advice=_advice(lead),
-        url=phrases.argocd_link(changes.options.argocd_url, lead.app_namespace, lead.app),
+        runbook=routing.runbook(rollout, lead, changes.options),
     )
+    described = card.with_impact(described, rollout, lead, changes.options.argocd_url)
+    # The facts say what each tenant serves, and the title says who is down.
+    overall = impact.of(rollout)
+    return replace(described, impact="" if down else overall.sentences, short_impact="" if down else overall.short)
 
 
 def _line(alike: Sequence[Tenant], state: str) -> str:
@@ -138,7 +145,10 @@ def _line(alike: Sequence[Tenant], state: str) -> str:
     return f"{phrases.located(alike[0].name, phrases.spoke(alike[0]))} {state}.{others}"
 
 
-def _state(tenant: Tenant) -> str:
+def _state(tenant: Tenant, rollout: Rollout) -> str:
+    if tenant.never_deployed:
+        waits = tenant.progress is Progress.WAITING and rollout.step
+        return phrases.serves(tenant) + (f"; waiting for step {rollout.step}" if waits else "")
     wanted = tenant.wanted_version or (tenant.workloads[0].wanted_version if tenant.workloads else "")
     source = "Git" if tenant.wanted_version else "its spec"
     if wanted and [wanted] != [version for version, _ in tenant.serving]:

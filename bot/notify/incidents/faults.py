@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from msgspec.structs import asdict, replace
 
 from bot.model.causes import Cause
-from bot.model.report import Finding, ReleaseSummary, Rollout, Severity, Tenant
+from bot.model.report import Finding, Rollout, Severity, Tenant
+from bot.model.situation import ReleaseSummary
 from bot.notify import wording
 from bot.notify.incidents import fault_entries, lifecycle, recovery, reported, situation
 from bot.notify.incidents.lifecycle import note_down, transition
@@ -117,7 +118,7 @@ def _with_context(changes: PendingChanges, rollout: Rollout, incident: Incident)
     seen, notice = incident.situation, changes.current(rollout.key, Topic.NOTICE)
     notices = [finding for finding in rollout.findings if finding.severity is Severity.NOTICE]
     if out_of_order := next((finding for finding in notices if finding.cause is Cause.STEP_OUT_OF_ORDER), None):
-        seen = replace(seen, facts=(f"🚨 {phrases.shorten(out_of_order.summary, 240)}", *seen.facts))
+        seen = replace(seen, urgent=f"🚨 {phrases.shorten(out_of_order.summary, 240)}")
     elif notices and (notice is None or notice.tell_at is not None):
         words = f"{notices[0].tenant}: {notices[0].summary}" if notices[0].tenant else notices[0].summary
         seen = replace(seen, facts=(*seen.facts, f"🟡 {phrases.shorten(words, 240)}"))

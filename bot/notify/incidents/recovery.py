@@ -6,13 +6,14 @@ from msgspec.structs import replace
 
 from bot.model.durations import format_duration
 from bot.model.report import Progress, Rollout, Tenant, Visibility
+from bot.model.situation import ReleaseSummary
 from bot.notify import wording
 from bot.notify.incidents import reported, situation
 from bot.notify.incidents.lifecycle import mark_unseen, transition
 from bot.notify.incidents.reported import Reported
 from bot.notify.pending_changes import PendingChanges
 from bot.notify.records import Incident, Phase, TimelineKind
-from bot.views import card, phrases
+from bot.views import card, phrases, release, steps
 
 _ATTEMPTS = {TimelineKind.SYNCED_BY_HAND, TimelineKind.COMMIT, TimelineKind.FAILED_AGAIN, TimelineKind.REOPENED}
 
@@ -116,15 +117,17 @@ def _mark_recovering(changes: PendingChanges, rollout: Rollout, incident: Incide
     doing = f"{lead.name}: {at}"
     others = f" Not done either: {phrases.listed(phrases.names([t for t in left if t is not lead]))}." * (len(left) > 1)
     apart = card.also_lagging(situation.pick(rollout, incident.strays))
-    incident = replace(incident, situation=replace(incident.situation, strip=phrases.step_strip(rollout)))
+    shown = replace(incident.situation, strip=steps.strip(rollout))
+    incident = replace(incident, situation=card.with_impact(shown, rollout, lead, changes.options.argocd_url))
     incident = replace(incident, waiters=situation.waiters(incident, rollout, changes.options))
     changes.put(transition(changes, incident, Phase.MENDING, f"{reason} {doing}{others}\n{apart}".strip()))
 
 
 def _commit_sentence(tenant: Tenant) -> str:
-    subject = f" “{phrases.shorten(tenant.commit_subject, 80)}”" if tenant.commit_subject else ""
-    author = f" by {phrases.shorten(tenant.commit_author, 60)}" if tenant.commit_author else ""
-    return f"A new commit is being tried: {phrases.short_revisions(tenant.wanted_revisions)}{subject}{author}."
+    commit = ReleaseSummary(
+        revisions=tenant.wanted_revisions, subject=tenant.commit_subject, author=tenant.commit_author
+    )
+    return f"A new commit is being tried: {release.commit_words(commit)}."
 
 
 def _resolve(changes: PendingChanges, rollout: Rollout, incident: Incident, tenants: Sequence[Tenant]) -> None:
@@ -133,12 +136,30 @@ def _resolve(changes: PendingChanges, rollout: Rollout, incident: Incident, tena
         f"Step {step} passed after {lasted}." if step and step_done(rollout, step) else f"Over after {lasted}."
     ]
     sentences.append(_proof(tenants) if tenants else "The fault no longer shows.")
+    change = incident.situation.release
+    lead = next(iter(situation.pick(rollout, incident.apps[:1])), None)
+    if change and lead and release.is_reverted(change, lead):
+        sentences = [_revert_sentence(change, lead, lasted)]
+        incident = replace(incident, situation=replace(incident.situation, reverted=True))
     last = next((n for n in reversed(incident.timeline) if n.what in _ATTEMPTS), None)
     if last and last.what is TimelineKind.SYNCED_BY_HAND:
         sentences.append(last.text)
     revisions = tenants[0].wanted_revisions if tenants else incident.revisions
-    incident = replace(incident, revisions=revisions, catching_up=incident.situation.blocked.count > 0)
+    incident = replace(
+        incident,
+        revisions=revisions,
+        catching_up=incident.situation.blocked.count > 0 and not incident.situation.reverted,
+    )
     changes.put(transition(changes, incident, Phase.RESOLVED, " ".join(sentences)))
+
+
+def _revert_sentence(change: ReleaseSummary, tenant: Tenant, lasted: str) -> str:
+    revision = phrases.short_revisions(tenant.wanted_revisions)
+    if not change.old_version:
+        return f"The release was reverted by {revision} after {lasted}. {_proof([tenant])}"
+    got = "no longer serves" if change.served else "never got"
+    back = f"Back on {change.old_version} after {lasted}; {tenant.name} {got} {change.new_version}."
+    return f"{back} The release was reverted by {revision}."
 
 
 def _proof(tenants: Sequence[Tenant]) -> str:

@@ -30,7 +30,8 @@ def describe(
     situation, tenants = card.summarize(rollout, findings, options.argocd_url, before=before, lagging=lagging)
     lead = tenants[0] if tenants and situation.troubles[0].finding.app else None
     caveats = (*situation.caveats, *routing.refusals(rollout, lead, options))
-    return replace(situation, caveats=caveats, other_apps=_other_apps(rollout, known)), tenants
+    runbook = routing.runbook(rollout, lead, options)
+    return replace(situation, caveats=caveats, runbook=runbook, other_apps=_other_apps(rollout, known)), tenants
 
 
 def involve(incident: Incident, rollout: Rollout, tenants: Sequence[Tenant], options: Options) -> Incident:

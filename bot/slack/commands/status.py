@@ -30,7 +30,8 @@ def blocked(context: CommandContext) -> Document:
 def versions(context: CommandContext) -> Document:
     target = context.without(*_AS_A_FILE).target()
     histories = _histories(context, target.apps if isinstance(target, TenantApps) else ())
-    return versions_view.versions(context.report, target, csv=context.has(*_AS_A_FILE), histories=histories)
+    csv, brief = context.has(*_AS_A_FILE), context.visible.permissions.versions_only
+    return versions_view.versions(context.report, target, csv=csv, histories=histories, brief=brief)
 
 
 def history(context: CommandContext) -> Document:

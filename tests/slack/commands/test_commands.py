@@ -64,7 +64,7 @@ def last_file(slack, user=ONCALL):
         ("frobnicate", "[shops] [sites] [Help]"),
         ("logs", "[shops-globex] [sites-tenant-b]"),
         ("logs tenant-b nope", "It has: setup, backup"),
-        ("logs tenant-b attempt 9", "2 attempts"),
+        ("logs tenant-b attempt 9", "2 pods"),
         ("logs tenant-b attempt", "Say which attempt"),
         ("logs kube-system/etcd-0", "No set or tenant is called"),
         ("timeline zzzzzzzz", "No incident has the id"),
