@@ -31,16 +31,18 @@ def running(
     recording: Recording | str,
     *,
     slack_channels: Sequence[str] = ("rollouts",),
+    slack: SlackStandIn | None = None,
     forbidden: Sequence[str] = (),
     **settings: object,
 ) -> Iterator[Running]:
     """Yields once the bot is ready. The first of `slack_channels` is its default channel.
 
     The cluster answers 403 for the plurals in `forbidden`.
+    `slack` takes their place, for a workspace that was prepared and not yet entered.
     Settings go without their prefix. One that needs the stand-in, as a channel's id does, may be a function of it.
     """
     first = Recording(recording) if isinstance(recording, str) else recording
-    with Replay(first, gap=0.15) as cluster, SlackStandIn(slack_channels) as slack:
+    with Replay(first, gap=0.15) as cluster, slack or SlackStandIn(slack_channels) as slack:
         cluster.forbidden.update(forbidden)
         given = {name: value(slack) if callable(value) else value for name, value in settings.items()}
         with Bot(cluster.kubeconfig, slack, **given) as bot:

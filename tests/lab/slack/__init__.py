@@ -11,11 +11,14 @@ from tests.lab.slack.records import Call, File, Message
 from tests.lab.slack.sockets import Request
 from tests.lab.slack.standin import SlackStandIn
 from tests.lab.slack.terminal import draw_channel
-from tests.lab.slack.workspace import GUEST_TEAM, ONCALL, OTHER_BOT, OUTSIDER, SUPPORT
+from tests.lab.slack.workspace import COLLEAGUE, GUEST_TEAM, IN_BOTH, ONCALL, ORG, OTHER_BOT, OUTSIDER, SUPPORT
 
 __all__ = [
+    "COLLEAGUE",
     "GUEST_TEAM",
+    "IN_BOTH",
     "ONCALL",
+    "ORG",
     "OTHER_BOT",
     "OUTSIDER",
     "SUPPORT",

@@ -27,6 +27,7 @@ class People:
             "text": text,
             "team_id": self._workspace.users[user].team,
             "team_domain": "standin",
+            "enterprise_id": self._workspace.org_of(BOT),
             "channel_id": channel.id,
             "channel_name": _shown_name(channel),
             "user_id": user,
@@ -38,21 +39,30 @@ class People:
     def mention(self, message: Message) -> Request | None:
         """The event for a message, or None where Slack sends none."""
         channel = self._workspace.channels[message.channel]
-        if f"<@{BOT}>" not in message.text or channel.direct_with or BOT not in channel.members:
+        events = self._workspace.manifest["settings"]["event_subscriptions"]["bot_events"]
+        heard = "message.im" in events if channel.direct_with else f"<@{BOT}>" in message.text
+        if not heard or BOT not in channel.members:
             return None
-        event = self._workspace.as_json(message) | {"type": "app_mention", "channel": channel.id}
+        kind = {"type": "message", "channel_type": "im"} if channel.direct_with else {"type": "app_mention"}
+        event = self._workspace.as_json(message) | kind | {"channel": channel.id}
         event["event_ts"] = self._workspace.new_ts() if message.edited_at else message.ts
         if channel.shared or event["team"] != TEAM:
             event |= {"user_team": event["team"], "source_team": event["team"]}
+        if org := self._workspace.org_of(message.user):
+            # Only user_team is about the speaker, and it may name the organisation in place of a workspace.
+            event |= {"team": TEAM, "user_team": org if channel.shared else event["team"]}
         request = Request(self._workspace, "events_api", message.user, channel.id, message)
         request.payload = {
             "type": "event_callback",
             "team_id": TEAM,
+            "enterprise_id": self._workspace.org_of(BOT),
             "api_app_id": APP_ID,
             "event": event,
             "event_id": self._workspace.new_id("Ev"),
             "event_time": int(time.time()),
-            "authorizations": [{"enterprise_id": None, "team_id": TEAM, "user_id": BOT, "is_bot": True}],
+            "authorizations": [
+                {"enterprise_id": self._workspace.org_of(BOT), "team_id": TEAM, "user_id": BOT, "is_bot": True}
+            ],
             "is_ext_shared_channel": channel.shared,
         }
         return request
@@ -66,7 +76,7 @@ class People:
             "type": "block_actions",
             "user": {"id": user, "username": person.name, "name": person.name, "team_id": person.team},
             "team": {"id": TEAM, "domain": "standin"},
-            "enterprise": None,
+            "enterprise": {"id": org, "name": "Stand-in"} if (org := self._workspace.org_of(BOT)) else None,
             "is_enterprise_install": False,
             "channel": {"id": channel.id, "name": _shown_name(channel)},
             "container": container,

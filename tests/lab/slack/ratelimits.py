@@ -15,6 +15,7 @@ _LIMITS = {
     "conversations.info": (50, 50),
     "conversations.open": (50, 50),
     "conversations.list": (20, 20),
+    "users.conversations": (50, 50),
     "users.info": (100, 100),
     "files.getUploadURLExternal": (100, 100),
     "files.completeUploadExternal": (100, 100),

@@ -23,6 +23,7 @@ class User:
     name: str
     team: str
     bot_id: str | None = None
+    also_in: tuple[str, ...] = ()  # further workspaces of the same organisation
 
 
 @dataclass(frozen=True)

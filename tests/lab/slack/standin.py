@@ -17,14 +17,15 @@ from tests.lab.slack.workspace import BOT, ONCALL, TEAM, Workspace
 class SlackStandIn:
     """One workspace with the app of `deploy/slack-app-manifest.yaml` installed and invited to `channels`.
 
-    A `channel` argument is a name or an id, and defaults to the first of `channels`.
+    A `channel` argument is a name or an id, and defaults to the first of `channels`. With `grid`, the workspace
+    is one of two in an Enterprise Grid organisation.
     """
 
     team_id = TEAM
     bot_user_id = BOT
 
-    def __init__(self, channels=("rollouts",), *, scopes=None, rate_limits=False, ack_seconds=3.0, port=0):
-        self.workspace = workspace = Workspace()
+    def __init__(self, channels=("rollouts",), *, scopes=None, rate_limits=False, ack_seconds=3.0, port=0, grid=False):
+        self.workspace = workspace = Workspace(grid=grid)
         self._server = Server(workspace, port, rate_limits, ack_seconds)
         self._people = People(workspace, self._server.url)
         self.page_url = self._server.url
@@ -72,6 +73,16 @@ class SlackStandIn:
             self._send(request)
         return message
 
+    def direct_channel(self, user=ONCALL) -> str:
+        """The id of the app's Messages tab, for someone who wants to type there."""
+        if self.workspace.manifest["features"]["app_home"]["messages_tab_read_only_enabled"]:
+            raise PermissionError("Sending messages to this app has been turned off.")
+        return self.workspace.direct_channel(user).id
+
+    def write_directly(self, text, *, user=ONCALL) -> Request:
+        message = self._post(self._people.typed(text), None, user, self.direct_channel(user))
+        return self._send(self._people.mention(message))
+
     def edit_mention(self, request: Request, text) -> Request:
         """Slack sends an edited mention again, as a new event for the same message."""
         edited = self.workspace.edit(self.current(request.message), text=f"<@{BOT}> {self._people.typed(text)}")
@@ -95,7 +106,7 @@ class SlackStandIn:
 
     def _send(self, request):
         if request is None:
-            raise LookupError("Slack sends no mention from a direct message or a channel that the app is not in.")
+            raise LookupError("Slack sends no event from a channel that the app is not in, or did not subscribe to.")
         self._server.spawn(self._server.sockets.deliver(request))
         return request
 
@@ -157,6 +168,10 @@ class SlackStandIn:
         return self.workspace.save_channel(
             Channel(self.workspace.new_id("C"), name, members, private, False, shared)
         ).id
+
+    def invite(self, channel):
+        """The app is not told: its manifest subscribes to no event for that."""
+        self.workspace.save_channel(replace(self.channel(channel), members=frozenset({BOT})))
 
     def install_app(self, name) -> str:
         """Install another app that may post in any public channel, and return its token."""

@@ -8,7 +8,7 @@ from decimal import Decimal, InvalidOperation
 
 from tests.lab.slack.content import MAX_EDITED_TEXT, flag, read_content, structured
 from tests.lab.slack.records import Channel, File, Message, SlackError, Token
-from tests.lab.slack.workspace import TEAM, Workspace
+from tests.lab.slack.workspace import GUEST_TEAM, TEAM, Workspace
 
 _KINDS = {"public_channel": "channels", "private_channel": "groups", "im": "im", "mpim": "mpim"}
 
@@ -32,6 +32,7 @@ class WebApi:
             "conversations.info": (self._info, None),
             "conversations.list": (self._list, None),
             "conversations.open": (self._open_direct, "im:write"),
+            "users.conversations": (self._list_own, None),
             "users.info": (self._user, "users:read"),
             "files.getUploadURLExternal": (self._start_upload, "files:write"),
             "files.completeUploadExternal": (self._complete_upload, "files:write"),
@@ -58,6 +59,7 @@ class WebApi:
     def _auth_test(self, token, _):
         user = token.user
         team = {"team": "Local stand-in", "team_id": TEAM, "url": self._url, "is_enterprise_install": False}
+        team |= {"enterprise_id": org} if (org := self._workspace.org_of(user.id)) else {}
         return team | {"user": user.name, "user_id": user.id, "bot_id": user.bot_id}
 
     def _open_connection(self, _token, _arguments):
@@ -99,6 +101,8 @@ class WebApi:
     def _thread(self, channel, arguments) -> str | None:
         if not arguments.get("thread_ts"):
             return None
+        if (known := self._workspace.message(channel.id, str(arguments["thread_ts"]))) and known.deleted:
+            return None  # The reply lands in the channel, and only the missing thread_ts in the answer shows it.
         parent = self._message(channel, arguments["thread_ts"], "cannot_reply_to_message")
         return parent.thread_ts or parent.ts
 
@@ -144,7 +148,7 @@ class WebApi:
     def _update(self, token, arguments):
         message = self._own_message(token, arguments, "cant_update_message")
         content, warnings = read_content(arguments, self._workspace.refused_blocks)
-        if len(content["text"]) > MAX_EDITED_TEXT:
+        if len(content["text"].encode(errors="replace")) > MAX_EDITED_TEXT:  # documented as characters
             raise SlackError("msg_too_long")
         return self._written(self._workspace.edit(message, **content), warnings)
 
@@ -185,7 +189,13 @@ class WebApi:
         _require(token, f"{_KINDS[_kind(channel)]}:read")
         return {"channel": _channel_json(channel, token)}
 
-    def _list(self, token, arguments):
+    def _list_own(self, token, arguments):
+        listing = self._list(token, arguments, own=True)
+        for channel in listing["channels"]:
+            del channel["is_member"]
+        return listing
+
+    def _list(self, token, arguments, *, own=False):
         kinds = str(arguments.get("types") or "public_channel").split(",")
         for kind in kinds:
             if kind not in _KINDS:
@@ -195,11 +205,13 @@ class WebApi:
             channel
             for channel in self._workspace.all_channels()
             if _kind(channel) in kinds
-            and (not channel.private or token.user.id in channel.members)
+            and (not (channel.private or own) or token.user.id in channel.members)
             and not (channel.archived and flag(arguments.get("exclude_archived")))
         ]
-        page, paging = _page(channels, arguments)
-        return {"channels": [_channel_json(channel, token) for channel in page]} | paging
+        # Slack cuts pages before it filters them, so they may be short or empty.
+        hidden = [None] * (self._workspace.empty_pages * _page_size(arguments))
+        page, paging = _page([*hidden, *channels], arguments)
+        return {"channels": [_channel_json(channel, token) for channel in page if channel]} | paging
 
     def _open_direct(self, token, arguments):
         return {"channel": {"id": self._workspace.direct_channel(str(arguments.get("users")), token.user.id).id}}
@@ -209,7 +221,9 @@ class WebApi:
         if user is None:
             raise SlackError("user_not_found")
         names = {"name": user.name, "real_name": user.name, "profile": {"display_name": user.name}}
-        standing = {"team_id": user.team, "is_bot": bool(user.bot_id), "is_stranger": user.team != TEAM}
+        standing = {"team_id": user.team, "is_bot": bool(user.bot_id), "is_stranger": user.team == GUEST_TEAM}
+        if org := self._workspace.org_of(user.id):
+            standing["enterprise_user"] = {"id": user.id, "enterprise_id": org, "teams": [user.team, *user.also_in]}
         return {"user": {"id": user.id, "tz": "UTC"} | names | standing}
 
     def _start_upload(self, _, arguments):
@@ -283,10 +297,15 @@ def _bound(arguments, name, default) -> Decimal:
         raise SlackError(f"invalid_ts_{name}") from None
 
 
+def _page_size(arguments) -> int:
+    if not (limit := str(arguments.get("limit") or "100")).isdecimal():
+        raise SlackError("invalid_limit")
+    return min(int(limit) or 100, 999)
+
+
 def _page(items, arguments):
-    cursor, limit = str(arguments.get("cursor") or "0"), str(arguments.get("limit") or "100")
-    if not cursor.isdecimal() or not limit.isdecimal():
-        raise SlackError("invalid_limit" if cursor.isdecimal() else "invalid_cursor")
-    end = int(cursor) + min(int(limit) or 100, 999)
+    if not (cursor := str(arguments.get("cursor") or "0")).isdecimal():
+        raise SlackError("invalid_cursor")
+    end = int(cursor) + _page_size(arguments)
     more = end < len(items)
     return items[int(cursor) : end], {"has_more": more, "response_metadata": {"next_cursor": str(end) if more else ""}}

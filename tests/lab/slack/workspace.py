@@ -17,10 +17,14 @@ MANIFEST = Path(__file__).parents[3] / "deploy" / "slack-app-manifest.yaml"
 TEAM, GUEST_TEAM, APP_ID = "T0HOME", "T0GUEST", "A0STEPWATCH"
 BOT, SLACKBOT = "U0STEPWATCH", "USLACKBOT"
 ONCALL, SUPPORT, OUTSIDER, OTHER_BOT = "U0ONCALL", "U0SUPPORT", "U0OUTSIDER", "U0OTHERBOT"
+# On Enterprise Grid: a second workspace of the organisation, someone who is only there, and someone who is in both.
+ORG, GUEST_ORG, SISTER_TEAM = "E0HOME", "E0GUEST", "T0SISTER"
+COLLEAGUE, IN_BOTH = "U0COLLEAGUE", "U0INBOTH"
 
 
 class Workspace:
-    def __init__(self):
+    def __init__(self, *, grid=False):
+        self.grid = grid
         self.manifest = yaml.safe_load(MANIFEST.read_text(encoding="utf-8"))
         self.changed = threading.Condition()
         self.revision = 0
@@ -30,6 +34,8 @@ class Workspace:
             User(ONCALL, "on-call", TEAM),
             User(SUPPORT, "support", TEAM),
             User(OUTSIDER, "outsider", GUEST_TEAM),
+            User(COLLEAGUE, "colleague", SISTER_TEAM),
+            User(IN_BOTH, "in-both", SISTER_TEAM, also_in=(TEAM,)),
             User(OTHER_BOT, "other-bot", TEAM, "B0OTHERBOT"),
         )
         self.users = {user.id: user for user in people}
@@ -38,6 +44,7 @@ class Workspace:
         self.files: dict[str, File] = {}
         self.calls: list[Call] = []
         self.refused_blocks: tuple[str, ...] | None = None
+        self.empty_pages = 0  # that a listing of channels begins with
         self.socket_url: str | None = None  # leads new Socket Mode connections through a proxy
         self.pings = 0  # that apps sent on their sockets
         self._messages: dict[str, dict[str, Message]] = defaultdict(dict)
@@ -61,6 +68,9 @@ class Workspace:
             with self.changed:
                 if seen == self.revision:
                     self.changed.wait(0.05)
+
+    def org_of(self, user) -> str | None:
+        return (GUEST_ORG if self.users[user].team == GUEST_TEAM else ORG) if self.grid else None
 
     def new_id(self, prefix) -> str:
         return f"{prefix}{next(self._numbers):09d}"
