@@ -9,7 +9,7 @@ features:
   app_home:
     # Slack has no private files in a channel, so logs and tables arrive as direct messages.
     messages_tab_enabled: true
-    messages_tab_read_only_enabled: true
+    messages_tab_read_only_enabled: false # people may ask there if STEPWATCH_ANSWER_CHANNELS holds *
   bot_user:
     display_name: stepwatch
     always_online: false
@@ -29,12 +29,14 @@ oauth_config:
       - files:write # whole logs and tables
       - groups:history # as channels:history, for private channels
       - groups:read # as channels:read, for private channels
+      - im:history # questions in a direct message
       - im:write # send a file to the one who asked
-      - users:read # the name of who acked, for timelines
+      - users:read # who acked, for timelines; a person's organisation, on Enterprise Grid
 settings:
   event_subscriptions:
     bot_events:
       - app_mention
+      - message.im
   interactivity:
     is_enabled: true
   org_deploy_enabled: false

@@ -7,7 +7,9 @@ from slack_sdk import WebClient
 from bot.doctor.clusters import Check
 from bot.errors import UserError
 from bot.settings.model import Settings
-from bot.slack.client import SlackUnreachable, build_client, check_app_token, check_bot_token, look_up_channels
+from bot.slack.channels import ChannelDirectory
+from bot.slack.client import Identity, build_client, check_app_token, check_bot_token
+from bot.slack.errors import SlackUnreachable
 
 # Each scope of deploy/slack-app-manifest.yaml, and what goes wrong without it.
 NEEDED_SCOPES = {
@@ -22,8 +24,10 @@ OPTIONAL_SCOPES = {
     "channels:read": "channels must be given by id",
     "groups:read": "channels must be given by id",
     "groups:history": "in a private channel, a send that got no answer may be posted twice",
-    "users:read": "timelines show ids in place of names",
+    "im:history": "what people type in a direct message goes unanswered",
+    "users:read": "timelines show ids in place of names, and on Enterprise Grid some members are turned away",
 }
+_LOOKUP_WAIT = 60.0
 
 
 def check_slack(settings: Settings) -> Iterator[Check]:
@@ -34,13 +38,13 @@ def check_slack(settings: Settings) -> Iterator[Check]:
         return
     client = build_client(options)
     try:
-        yield from _bot(client, _channels(settings))
+        yield from _bot(client, settings)
         yield _app_token(client, options.app_token)
     except SlackUnreachable as error:
         yield Check.failed("Slack", error)
 
 
-def _bot(client: WebClient, channels: list[str]) -> Iterator[Check]:
+def _bot(client: WebClient, settings: Settings) -> Iterator[Check]:
     try:
         bot = check_bot_token(client)
     except SlackUnreachable:
@@ -50,7 +54,16 @@ def _bot(client: WebClient, channels: list[str]) -> Iterator[Check]:
         return
     yield Check("Slack bot token", True, f"workspace {bot.team}")
     yield from _scopes(bot.scopes)
-    yield from _membership(client, channels, can_look=bot.scopes >= {"channels:read", "groups:read"})
+    yield from _grid(bot, settings.chat_options().other_workspaces)
+    yield from _membership(client, _channels(settings), can_look=bot.scopes >= {"channels:read", "groups:read"})
+
+
+def _grid(bot: Identity, admitted: tuple[str, ...]) -> Iterator[Check]:
+    if bot.enterprise_id in admitted:
+        yield Check("Enterprise Grid", True, f"all members of the organisation {bot.enterprise_id} may ask")
+    elif bot.enterprise_id:
+        remedy = f"To admit the whole organisation, add {bot.enterprise_id} to STEPWATCH_OTHER_WORKSPACES."
+        yield Check("Enterprise Grid", None, "People from the organisation's other workspaces get no answer.", remedy)
 
 
 def _app_token(client: WebClient, token: str) -> Check:
@@ -79,7 +92,10 @@ def _channels(settings: Settings) -> list[str]:
 
 
 def _membership(client: WebClient, channels: list[str], *, can_look: bool) -> Iterator[Check]:
-    for channel, found in look_up_channels(client, channels).items():
+    directory = ChannelDirectory(client)
+    answers = directory.find(channels, wait=_LOOKUP_WAIT)
+    for channel in channels:
+        found = answers.get(channel) or UserError(directory.failure or "Slack did not answer in time. Try again.")
         if isinstance(found, UserError):
             yield Check.failed(f"channel {channel}", found)
         elif can_look:

@@ -1,5 +1,6 @@
 """Passes each report to the incident engine, and stores what the engine decides."""
 
+import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +14,7 @@ from bot.diagnosis.memory import AppState
 from bot.model.report import Report
 from bot.notify.engine import Engine
 from bot.notify.options import Options
-from bot.notify.state import Decision, NotifyState
+from bot.notify.state import Decision
 from bot.service.failover_guard import FailoverGuard
 from bot.slack.delivery import OutboxWorker, Sender
 from bot.slack.delivery.timing import DEFAULT_TIMING, DeliveryTiming
@@ -22,7 +23,6 @@ from bot.store.repository import Repository
 from bot.store.state_writer import StateWriter
 
 Capture = Callable[[Sequence[str]], Mapping[str, bytes]]
-_EngineCall = Callable[[NotifyState, Report, float], Decision]
 
 # How long a new leader waits to learn what is in Slack already. With an empty store that is all it can know.
 _RECOVERY_WAIT, _RECOVERY_WAIT_WHEN_BLANK = 2.0, 60.0
@@ -43,7 +43,10 @@ class Notifier:
         sender: Sender,
         capture: Capture,
         timing: DeliveryTiming = DEFAULT_TIMING,
+        next_digest: Callable[[float], float | None] = lambda _: None,
     ) -> None:
+        """`next_digest` gives the first time after a given one at which a digest is due."""
+        self._next_digest = next_digest
         self._repository = repository
         self._engine = Engine(options)
         self._guard = FailoverGuard()
@@ -55,7 +58,7 @@ class Notifier:
         self._queue: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._report: Report | None = None
         self._unsaved_memory: dict[str, AppState | None] = {}
-        self._scheduled: list[_EngineCall] = []
+        self._versions_due = False
         self._writer: StateWriter | None = None
         self._wait_until = 0.0
         self._failing_since: float | None = None
@@ -83,10 +86,7 @@ class Notifier:
         self._enqueue(self._take_report, report, remember)
 
     def check_versions(self) -> None:
-        self._enqueue(self._schedule, self._engine.check_versions)
-
-    def digest(self) -> None:
-        self._enqueue(self._schedule, self._engine.digest)
+        self._enqueue(self._schedule_version_check)
 
     @property
     def leader(self) -> bool:
@@ -123,9 +123,8 @@ class Notifier:
         self._report = report
         self._unsaved_memory.update(remember)
 
-    def _schedule(self, call: _EngineCall) -> None:
-        if self.leader:  # Every replica has a scheduler, and only the leader's counts.
-            self._scheduled.append(call)
+    def _schedule_version_check(self) -> None:
+        self._versions_due = self.leader  # Every replica has a scheduler, and only the leader's counts.
 
     def _recover(self, outbox: Outbox, found: list[Recovered]) -> None:
         if (writer := self._writer) and outbox is writer.outbox:
@@ -163,21 +162,28 @@ class Notifier:
     def _decide(self, writer: StateWriter, report: Report) -> float:
         """Returns the seconds until the engine wants to decide again."""
         writer.remember(self._unsaved_memory)
-        scheduled, self._scheduled, self._unsaved_memory = self._scheduled, [], {}
+        versions_due, self._versions_due, self._unsaved_memory = self._versions_due, False, {}
         writer.state.acks, writer.state.mutes = self._repository.acks(), self._repository.mutes()
         writer.state.hand_overs = self._repository.hand_overs()
-        delay = self._timing.idle
-        for call in (self._engine.consider, *dict.fromkeys(scheduled)):
-            decision = call(writer.state, report, time.time())
-            if decision:
-                writer.write(decision)
-                self._worker.wake()
-            for incident_id, apps in decision.captures.items():
-                self._snapshot_pool.submit(self._save_snapshot, incident_id, apps)
-            if decision.due is not None:
-                delay = min(delay, max(decision.due - time.time(), 0.01))
+        decide = self._engine.check_versions if versions_due else self._engine.consider
+        decision = decide(writer.state, report, time.time())
+        if decision:
+            writer.write(decision)
+            self._worker.wake()
+        self._save_snapshots(decision)
+        self._follow_digest(writer, report, time.time())
         writer.archive_closed(time.time())
-        return delay
+        return min(self._timing.idle, math.inf if decision.due is None else max(decision.due - time.time(), 0.01))
+
+    def _follow_digest(self, writer: StateWriter, report: Report, now: float) -> None:
+        """The digest's time is stored, so one that fell into a restart or a failover is sent late, and only once."""
+        due, following = writer.digest_due, self._next_digest(now)
+        if due != following:
+            send = due is not None and following is not None and due <= now
+            decision = self._engine.digest(writer.state, report, now) if send else Decision()
+            writer.schedule_digest(following, decision)
+            self._worker.wake()
+            self._save_snapshots(decision)
 
     def _follow_term(self) -> None:
         """Each term of leadership starts from what is stored, with a writer and an outbox of its own."""
@@ -189,6 +195,10 @@ class Notifier:
         if writer:
             self._guard.inherit(writer.state.incidents.values())
             self._wait_until = time.monotonic() + (_RECOVERY_WAIT_WHEN_BLANK if writer.outbox.blank else _RECOVERY_WAIT)
+
+    def _save_snapshots(self, decision: Decision) -> None:
+        for incident_id, apps in decision.captures.items():
+            self._snapshot_pool.submit(self._save_snapshot, incident_id, apps)
 
     def _save_snapshot(self, incident_id: str, apps: Sequence[str]) -> None:
         try:

@@ -24,6 +24,11 @@ class CrontabTrigger(BaseTrigger):  # type: ignore[misc]
         return next((at for time in times if (at := time.astimezone(UTC)) > after), None)
 
 
+def next_time(crontab: Crontab | None, now: float) -> float | None:
+    at = crontab and CrontabTrigger(crontab).get_next_fire_time(None, datetime.fromtimestamp(now, UTC))
+    return at.timestamp() if at else None
+
+
 class Scheduler:
     """Runs jobs at intervals or by a crontab, on every replica."""
 

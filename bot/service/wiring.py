@@ -18,7 +18,7 @@ from bot.service.health.components import Components
 from bot.service.health.server import ProbeServer
 from bot.service.loop import Loop
 from bot.service.notifier import Notifier
-from bot.service.scheduler import Scheduler
+from bot.service.scheduler import Scheduler, next_time
 from bot.service.shutdown import Shutdown
 from bot.settings.model import Settings
 from bot.settings.schedules import Interval
@@ -94,9 +94,9 @@ def _start(settings: Settings, shutdown: Shutdown, *, dry_run: bool) -> Componen
             fleet.world.put_log(saved)
 
     client = Client(slack) if slack else None
-    options = replace(options, channel_ids=client.known_ids if client else {})
+    options = replace(options, channel_ids=client.channels.ids if client else {})
     sender: Sender = SlackSender(client, options, install=settings.store_prefix) if client else DryRunSender(options)
-    notifier = Notifier(repository, options, sender, fleet.capture)
+    notifier = Notifier(repository, options, sender, fleet.capture, next_digest=partial(next_time, settings.digest()))
     loop = Loop(fleet, settings.policy(), notifier)
     notifier.start()
     shutdown.workers.append(notifier.stop)
@@ -122,7 +122,6 @@ def _start_health_and_schedules(settings: Settings, shutdown: Shutdown, componen
         shutdown.resources.append(server.stop)
     scheduler = Scheduler()
     scheduler.add(components.notifier.check_versions, settings.version_check())
-    scheduler.add(components.notifier.digest, settings.digest())
     if url := settings.heartbeat_url.get_secret_value():
         scheduler.add(partial(heartbeat.beat, url, components), Interval(settings.heartbeat_interval))
     scheduler.start()

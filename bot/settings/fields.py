@@ -229,7 +229,7 @@ class AccessSettings:
         (), _users, "The ids of users who are shown logs privately wherever the bot answers."
     )
     other_workspaces: tuple[str, ...] = setting(
-        (), _workspaces, "The ids of other workspaces whose members may ask too."
+        (), _workspaces, "The ids of other workspaces (`T…`) or Grid organisations (`E…`) whose members may ask too."
     )
 
 

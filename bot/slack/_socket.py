@@ -14,7 +14,7 @@ import websocket
 from slack_sdk import WebClient
 from websocket import ABNF
 
-from bot.slack.client import failures
+from bot.slack.errors import failures
 
 _MISSED_PINGS = 4  # after which a silent connection counts as dead
 

@@ -13,8 +13,9 @@ from slack_sdk import WebClient
 
 from bot.background import BackgroundThread
 from bot.slack._socket import Socket
-from bot.slack.client import Identity, RateLimited
+from bot.slack.client import Identity
 from bot.slack.commands.request import Payload, Request, from_click, from_command, from_mention
+from bot.slack.errors import RateLimited
 
 log = structlog.get_logger()
 
@@ -136,6 +137,7 @@ def _app(client: WebClient, bot: Identity, take: Callable[[Request], None]) -> A
         take(from_command(body))
 
     @app.event("app_mention")
+    @app.event("message")
     def mention(body: Payload) -> None:
         if request := from_mention(body, bot.user_id):
             take(request)

@@ -3,7 +3,7 @@
 import contextlib
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -11,15 +11,17 @@ import structlog
 from slack_sdk import WebClient
 
 from bot.errors import UserError
-from bot.slack.client import Identity, SlackFailure, failures
+from bot.slack.client import Identity
 from bot.slack.commands import times
 from bot.slack.commands.access import Access
 from bot.slack.commands.context import Sources
+from bot.slack.commands.membership import Membership
 from bot.slack.commands.parsing import CHANGING, Question, Verb, parse
 from bot.slack.commands.request import Request, Trigger
 from bot.slack.commands.responder import Responder
 from bot.slack.commands.router import Reply, Router
 from bot.slack.connection import Connection
+from bot.slack.errors import SlackFailure, failures
 from bot.slack.options import ChatOptions
 from bot.views.document import remark
 
@@ -29,7 +31,7 @@ log = structlog.get_logger()
 
 _REMEMBERED = 86400.0  # seconds for which an answered mention is known; edits of older ones are ignored
 _SAME_ANSWER = 300.0  # seconds
-_WAITING = 200  # requests in one lane
+_WAITING = 200  # requests in one pool
 _READ_A_CLUSTER = frozenset({Verb.LOGS, Verb.EVENTS, Verb.COMPARE})
 _NAMED_PEOPLE = 5
 _BUSY = "Too many questions are waiting. Ask again in a minute."
@@ -40,11 +42,13 @@ class _BoundedPool:
     """A pool with a bounded queue, so that one kind of slow work holds up only its own kind."""
 
     def __init__(self, name: str, threads: int) -> None:
-        self.pool = ThreadPoolExecutor(threads, f"slack-{name}")
+        self.executor = ThreadPoolExecutor(threads, f"slack-{name}")
         self.room = threading.Semaphore(_WAITING)
 
 
 class Listener:
+    """Answers slash commands, mentions, direct messages and clicks, on every replica."""
+
     def __init__(
         self,
         options: ChatOptions,
@@ -53,12 +57,15 @@ class Listener:
         app_token: str,
         identity: Identity,
         channel_ids: Mapping[str, str],
+        identify: Callable[[str], None] = lambda _: None,
     ) -> None:
-        """`channel_ids` has the id of each of `options.named_channels`."""
+        """`channel_ids` has the id of each of `options.named_channels`. `identify` may add one that is asked in."""
+        self._identify = identify
+        self._membership = Membership(client, identity, options.other_workspaces)
         self._repository = sources.archive
         self._client = client
         self._stopping = threading.Event()
-        self._conversation = Router(options, Access(options, identity.team_id, channel_ids), sources)
+        self._router = Router(options, Access(options, identity.team_id, channel_ids), sources)
         self._responder = Responder(client, self._stopping)
         self._private = _BoundedPool("private", 8)
         self._threads = _BoundedPool("threads", 4)  # posts may have to wait out a channel's rate limit
@@ -77,21 +84,21 @@ class Listener:
         """Questions that are being answered still get their answer."""
         self._connection.stop()
         self._stopping.set()
-        for lane in (self._private, self._threads, self._clusters):
-            lane.pool.shutdown(wait=False, cancel_futures=True)
+        for pool in (self._private, self._threads, self._clusters):
+            pool.executor.shutdown(wait=False, cancel_futures=True)
 
     def _take(self, request: Request) -> None:
-        lane = self._threads if request.in_public else self._private
+        pool = self._threads if request.in_public else self._private
         if _question(request).verb in _READ_A_CLUSTER:
-            lane = self._clusters
-        if lane.room.acquire(blocking=False):
-            lane.pool.submit(self._serve, request, lane, None)
+            pool = self._clusters
+        if pool.room.acquire(blocking=False):
+            pool.executor.submit(self._serve, request, pool, None)
         elif self._private.room.acquire(blocking=False):
-            self._private.pool.submit(self._serve, request, self._private, Reply(remark(_BUSY)))
+            self._private.executor.submit(self._serve, request, self._private, Reply(remark(_BUSY)))
         else:
             log.warning("request_dropped", user=request.user, cause="too many are waiting")
 
-    def _serve(self, request: Request, lane: _BoundedPool, ready: Reply | None) -> None:
+    def _serve(self, request: Request, pool: _BoundedPool, ready: Reply | None) -> None:
         try:
             if request.trigger is Trigger.MENTION and not self._is_new(request):
                 return
@@ -104,11 +111,12 @@ class Listener:
         except Exception:  # the top of a thread: a pool would keep it to itself
             log.exception("answer_not_sent", user=request.user, channel=request.channel)
         finally:
-            lane.room.release()
+            pool.room.release()
 
     def _answer(self, request: Request) -> Reply:
         try:
-            return self._conversation.answer(self._with_profile(request))
+            self._identify(request.channel)  # Apps get no event for an invitation unless they subscribe to one.
+            return self._router.answer(self._with_profile(self._membership.resolve(request)))
         except Exception:  # whatever went wrong, the one who asked must not be left waiting
             log.exception("answer_failed", user=request.user, asked=request.text[:200])
             return Reply(remark(_FAILED))

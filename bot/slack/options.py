@@ -20,7 +20,7 @@ class ChatOptions:
     # these users (by id) wherever else the bot answers.
     log_channels: tuple[str, ...] = ()
     log_users: tuple[str, ...] = ()
-    other_workspaces: tuple[str, ...] = ()  # ids (T…) of workspaces whose members may ask too
+    other_workspaces: tuple[str, ...] = ()  # ids of workspaces (T…) or organisations (E…) whose members may ask too
     argocd_url: str = ""
     zone: ZoneInfo = _UTC  # for "till 9am", when Slack does not give the asker's own
 

@@ -64,11 +64,12 @@ CLAIMS = "claim/"  # requests that one replica has taken
 LIVE = "live/"
 HEAD_KEY = "live/head"
 STARTED = Collection("live/started/", float)
+DUE = Collection("live/due/", float)  # when the next digest is to be sent
 INCIDENTS = Collection("live/incident/", Incident)
 MESSAGES = Collection("live/message/", Message)
 POSTED = Collection("live/posted/", Posted)
 OUTBOX = Collection("live/outbox/", OutboxEntry)
-LIVE_COLLECTIONS: tuple[Collection[Any], ...] = (STARTED, INCIDENTS, MESSAGES, POSTED, OUTBOX)
+LIVE_COLLECTIONS: tuple[Collection[Any], ...] = (STARTED, DUE, INCIDENTS, MESSAGES, POSTED, OUTBOX)
 
 # So are these, which grow with the fleet, and which a standby therefore reads less often.
 FLEET = "fleet/"

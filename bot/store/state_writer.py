@@ -19,7 +19,7 @@ from bot.store.outbox import LeaseLost, Outbox, Recovered
 from bot.store.replication.cache import Change, drop, put
 from bot.store.repository import Repository, log_key
 
-_STARTED = "at"
+_STARTED, _DIGEST = "at", "digest"
 
 log = structlog.get_logger()
 
@@ -59,6 +59,14 @@ class StateWriter:
             if told and (before is None or before.tell_at is not None or before.phase is not incident.phase):
                 log.info("incident", id=incident.id, set=incident.name, topic=incident.topic, phase=incident.phase)
         self.state.apply(decision)
+
+    @property
+    def digest_due(self) -> float | None:
+        return self._replica.get(keys.DUE, _DIGEST)
+
+    def schedule_digest(self, due: float | None, decision: Decision) -> None:
+        """Stores the next digest's time in one write with the decision that sends the last, so none is sent twice."""
+        self.write(decision, put(keys.DUE, _DIGEST, due))
 
     def remember(self, memories: Mapping[str, AppState | None]) -> None:
         encoded = {key: None if one is None else msgspec.Raw(codec.encode(one)) for key, one in memories.items()}

@@ -17,7 +17,7 @@ from tests.lab.cluster import Cluster
 from tests.lab.platform import step
 from tests.lab.processes import LOOPBACK, free_port
 from tests.lab.redis_server import RedisServer
-from tests.lab.slack import SlackStandIn
+from tests.lab.slack import ORG, SlackStandIn
 
 pytestmark = pytest.mark.io
 
@@ -122,6 +122,13 @@ def test_every_channel_that_the_settings_name_is_checked(doctor, slack):
         "ok channel #rollouts",
         "ok channel #fine",
     ]
+
+
+def test_on_a_grid_it_names_the_setting_that_admits_the_organisation(doctor, slack):
+    assert not [line for line in doctor() if "Grid" in line]
+    slack.workspace.grid = True
+    told(doctor(), "warn Enterprise Grid", f"add {ORG} to STEPWATCH_OTHER_WORKSPACES")
+    told(doctor(other_workspaces=ORG), "ok Enterprise Grid")
 
 
 def test_a_file_in_use_passes_and_one_of_a_newer_format_fails(doctor, tmp_path):

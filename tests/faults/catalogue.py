@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from bot.slack.errors import PASSING_ERRORS
 from tests.faults.rig import Rig
 from tests.lab.proxy import Mode
 from tests.lab.slack import Fault
@@ -231,6 +232,27 @@ def stop_during_limited_refresh(m: Moment) -> None:
         leader.terminate()
 
 
+def passing_error(m: Moment) -> None:
+    error = m.chance.choice([*sorted(PASSING_ERRORS), "never_heard_of"])
+    trap = m.rig.slack.inject(m.method, Fault.ERROR, times=m.chance.randint(1, 4), error=error, when=m.aimed_at)
+    m.change()
+    m.rig.slack.wait_for(lambda: trap.hits, 90, "the call that the fault aims at")
+    m.await_shown(45)
+
+
+def restart_without_channel_lookup(m: Moment) -> None:
+    m.rig.slack.inject("users.conversations", Fault.RATE_LIMITED, times=None, seconds=20)
+    for bot in m.rig.bots:
+        bot.terminate()
+    for bot in m.rig.bots:
+        bot.launch()
+    m.rig.await_calm()
+    m.change()
+    m.await_shown(45)
+    if not m.shown():
+        raise TimeoutError("Nothing was sent while channels could not be listed.")
+
+
 def socket_refused(condition: str, m: Moment) -> None:
     with getattr(m.rig.slack, condition)():
         m.change()
@@ -272,6 +294,8 @@ KINDS = (
     Kind("Slack 429", partial(slack_fault, Fault.RATE_LIMITED, 6)),
     Kind("Slack socket refresh", socket_refresh),
     Kind("Slack socket refresh rate-limited, then SIGTERM", stop_during_limited_refresh),
+    Kind("Slack giving an error that passes", passing_error),
+    Kind("Slack not listing channels after a restart", restart_without_channel_lookup),
     Kind("Slack socket switched off", partial(socket_refused, "socket_mode_off"), weight=0.5),
     Kind("Slack sockets used up", partial(socket_refused, "sockets_used_up"), weight=0.5),
 )

@@ -42,7 +42,7 @@ _Text = Paragraph | Verbatim
 
 _MAX_BLOCKS = 50
 _MAX_TEXT = 11_000  # Slack refuses blocks with about 13,200 characters in all; the rest is for buttons
-_MAX_PLAIN_TEXT = 3_900  # longer text is refused in an edit, and split into several messages in a post
+_MAX_PLAIN_TEXT = 3_900  # UTF-8 bytes; longer text is refused in an edit, and split into several messages in a post
 _MAX_BUTTONS = 25
 _LONGEST_ASIDE = 3_000
 _LONGEST_GIST = 500
@@ -67,7 +67,7 @@ def render_plain(document: Document) -> Json:
     parts = [part for part in _bounded(_drawable(document)) if not isinstance(part, Buttons)]
     room = _MAX_PLAIN_TEXT
     # Escaping adds an unknown amount. The loop ends, because fifty parts that are cut to nothing still fit.
-    while size(text := "\n".join(map(_plain, _fit(parts, room)))) > _MAX_PLAIN_TEXT:
+    while len((text := "\n".join(map(_plain, _fit(parts, room)))).encode()) > _MAX_PLAIN_TEXT:
         room = room * 3 // 4
     return {"text": text or clip_escaped(_gist(document), _LONGEST_GIST), "blocks": []} | _NO_AUTO_FORMAT
 

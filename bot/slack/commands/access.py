@@ -16,6 +16,7 @@ from bot.model.report import Report, Tenant
 from bot.notify.cards.access_filter import visible_incident, visible_rollout
 from bot.notify.channel_rules import ChannelIds, Permissions, channel_key, permissions_of
 from bot.notify.records import Incident, Mute, MuteScope
+from bot.slack.channels import may_escape_a_rule
 from bot.slack.commands.parsing import CHANGING, Verb
 from bot.slack.commands.request import Request
 from bot.slack.options import ANYWHERE, ChatOptions
@@ -58,6 +59,8 @@ class Access:
         options = self._options
         if request.team not in self._teams:
             raise Denied("I answer only members of my own workspace.")
+        if may_escape_a_rule(request.channel, options.rules, self._ids):
+            raise Denied("I have not yet found every channel that has an access rule, and this may be one. Ask again.")
         log_channels = options.log_channels if options.log_channels or options.log_users else None
         channel = permissions_of(request.channel, options.rules, log_channels, self._ids)
         answered = {channel_key(name, self._ids) for name in options.channels}

@@ -22,7 +22,7 @@ class Request:
 
     trigger: Trigger
     user: str
-    team: str  # the user's workspace; empty if Slack did not say
+    team: str  # a workspace of the user, or their organisation; empty if Slack did not say
     channel: str
     text: str
     user_name: str = ""  # a mention does not carry it
@@ -56,6 +56,8 @@ def from_mention(body: Payload, bot: str) -> Request | None:
     """None for other bots, which could talk to this one for ever, and for talk that is only about it."""
     event = body["event"]
     text = event.get("text") or ""
+    if event.get("channel_type") == "im" and f"<@{bot}" not in text:
+        text = f"<@{bot}> {text}"  # All that is said in a direct message is said to the bot.
     if event.get("bot_id") or event.get("bot_profile") or not event.get("user") or not is_addressed(text, bot):
         return None
     # The envelope names the workspace that installed the app, which in a shared channel need not be the speaker's.

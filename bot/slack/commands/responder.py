@@ -12,8 +12,8 @@ from slack_sdk import WebClient
 from slack_sdk.webhook import WebhookClient
 
 from bot.slack.blocks import render, render_plain
-from bot.slack.client import RateLimited, Refused, SlackFailure, Unanswered, failures
 from bot.slack.commands.request import Request, Trigger
+from bot.slack.errors import PASSING_ERRORS, RateLimited, Refused, SlackFailure, Unanswered, failures, left_its_thread
 from bot.views.document import Attachment, Buttons, Code, Document, Paragraph, say
 
 log = structlog.get_logger()
@@ -48,8 +48,7 @@ class Responder:
     def openly(self, request: Request, document: Document) -> None:
         try:
             if request.parent:
-                post = partial(self._client.chat_postMessage, channel=request.channel, thread_ts=request.parent)
-                self._show(document, post)
+                self._show(document, partial(self._reply, request))
             else:
                 # A shared answer takes the place of the private one, so its button cannot be clicked twice.
                 how = {"response_type": "in_channel", "delete_original": request.trigger is Trigger.BUTTON}
@@ -63,6 +62,12 @@ class Responder:
                 self._upload(document.attachment, request.channel, request.parent or None)
             except SlackFailure as failure:
                 self.privately(request, Document("The file was not sent.", (_not_sent(document.attachment, failure),)))
+
+    def _reply(self, request: Request, **content: Any) -> None:
+        answer = self._client.chat_postMessage(channel=request.channel, thread_ts=request.parent, **content)
+        if left_its_thread(answer):
+            self._retrying(lambda: self._client.chat_delete(channel=request.channel, ts=answer["ts"]))
+            raise Refused("cannot_reply_to_message")
 
     def _send_directly(self, request: Request, attachment: Attachment) -> Paragraph:
         try:
@@ -91,15 +96,18 @@ class Responder:
             self._retrying(lambda: send(**render_plain(document)))
 
     def _retrying(self, call: Callable[[], Any]) -> Any:
-        """Waits out rate limits. A call with no answer is not repeated: it may have posted, and people ask again."""
+        """Waits out rate limits and passing errors. A call with no answer is not repeated: it may have posted."""
         waited = 0.0
         while True:
             try:
                 with failures():
                     return call()
-            except RateLimited as limit:
-                waited += max(limit.seconds, 1.0)
-                if waited > _LONGEST_WAIT or self._stopping.wait(limit.seconds):
+            except (RateLimited, Refused) as failure:
+                if isinstance(failure, Refused) and failure.code not in PASSING_ERRORS:
+                    raise
+                pause = failure.seconds if isinstance(failure, RateLimited) else max(waited, 1.0)
+                waited += max(pause, 1.0)
+                if waited > _LONGEST_WAIT or self._stopping.wait(pause):
                     raise
 
     def _respond(self, request: Request, **body: object) -> None:

@@ -9,20 +9,25 @@ import structlog
 from slack_sdk.web import SlackResponse
 
 from bot.errors import UserError
-from bot.slack.client import (
-    TOKEN_ERRORS,
-    Client,
-    RateLimited,
-    Refused,
-    SlackFailure,
-    SlackUnreachable,
-    Unanswered,
-    failures,
-)
+from bot.notify.channel_rules import plain_name
+from bot.slack.channels import is_id
+from bot.slack.client import Client
 from bot.slack.delivery import metadata
 from bot.slack.delivery.metadata import Json, Seen
 from bot.slack.delivery.timing import DeliveryTiming
 from bot.slack.delivery.worker import RetryLater
+from bot.slack.errors import (
+    LASTING_ERRORS,
+    PASSING_ERRORS,
+    TOKEN_ERRORS,
+    Postponed,
+    RateLimited,
+    Refused,
+    SlackFailure,
+    Unanswered,
+    failures,
+    left_its_thread,
+)
 
 _POST = "chat.postMessage"
 _PAGE = 200
@@ -31,6 +36,14 @@ _THREAD_PAGES = 5
 REINSTALL = "install the Slack app again, and set STEPWATCH_SLACK_BOT_TOKEN"
 
 log = structlog.get_logger()
+
+
+class LeftItsThread(Refused):
+    """Slack takes a reply to a deleted parent, and shows it in the channel under this ts."""
+
+    def __init__(self, ts: str) -> None:
+        super().__init__("message_not_found")
+        self.ts = ts
 
 
 @dataclass
@@ -57,17 +70,16 @@ class SlackApi:
         self._client = client
         self._web = client.api
         self._limits: dict[tuple[str, str], _RateLimit] = {}
+        self._refused_since: dict[tuple[str, str], float] = {}  # with an unknown code, by method and subject
 
-    def channel_id(self, channel: str) -> str | None:
-        """None for a channel that cannot be used now."""
-        try:
-            return self._client.channel_ids([channel], needed=[channel])[channel]
-        except SlackUnreachable as error:
-            raise Unanswered(str(error)) from None
-        except UserError as error:
+    def address(self, channel: str, *, wait: float, max_age: float = 0.0) -> str | None:
+        """The channel's id, or its `#name` while that is being looked up. None if it cannot be used."""
+        found = self._client.channels.find([channel], wait=wait, max_age=max_age).get(channel)
+        if isinstance(found, UserError):
             self.ping()  # A revoked token is not the channel's fault.
-            log.warning("channel_unusable", error=str(error))
+            log.warning("channel_unusable", error=str(found))
             return None
+        return found or (channel if is_id(channel) else f"#{plain_name(channel)}")
 
     def ping(self) -> None:
         self._call("auth.test", "", self._web.auth_test)
@@ -79,26 +91,33 @@ class SlackApi:
 
     def post(self, channel: str, content: Json, label: Json | None = None) -> str:
         arguments: Json = content | {"channel": channel, "metadata": label}
-        answer = self._call(_POST, channel, lambda: self._web.chat_postMessage(**arguments))
+        subject = label["event_payload"]["id"] if label else channel
+        answer = self._call(_POST, subject, lambda: self._web.chat_postMessage(**arguments), channel)
         if not answer["ts"]:
             raise Unanswered("the answer has no ts")
+        if channel.startswith("#"):
+            self._client.channels.add({"id": answer["channel"], "name": channel})
+        if "thread_ts" in content and left_its_thread(answer):
+            raise LeftItsThread(answer["ts"])
         return str(answer["ts"])
 
     def update(self, channel: str, ts: str, content: Json, label: Json) -> None:
-        self._call("chat.update", "", lambda: self._web.chat_update(channel=channel, ts=ts, metadata=label, **content))
+        self._call("chat.update", ts, lambda: self._web.chat_update(channel=channel, ts=ts, metadata=label, **content))
 
     def delete(self, channel: str, ts: str) -> None:
         try:
-            self._call("chat.delete", "", lambda: self._web.chat_delete(channel=channel, ts=ts))
+            self._call("chat.delete", ts, lambda: self._web.chat_delete(channel=channel, ts=ts))
         except Refused as refusal:
             if refusal.code != "message_not_found":
                 raise
 
     def permalink(self, channel: str, ts: str) -> str:
-        answer = self._call("permalink", "", lambda: self._web.chat_getPermalink(channel=channel, message_ts=ts))
+        answer = self._call("permalink", ts, lambda: self._web.chat_getPermalink(channel=channel, message_ts=ts))
         return str(answer["permalink"])
 
     def history(self, channel: str, oldest: float | None, pages: int) -> list[Seen]:
+        if channel.startswith("#"):
+            raise RetryLater(self.timing.idle)  # Only posting takes a name.
         since = None if oldest is None else f"{oldest:.6f}"
         messages = self._pages("history", self._web.conversations_history, pages, channel=channel, oldest=since)
         tops = (message for message in messages if message.get("thread_ts") in (None, message.get("ts")))
@@ -129,7 +148,7 @@ class SlackApi:
 
     def _pages(self, name: str, method: Callable[..., SlackResponse], pages: int, **asked: Any) -> Iterator[Json]:
         for _ in range(pages):
-            page = self._call(name, "", lambda: method(limit=_PAGE, include_all_metadata=True, **asked))
+            page = self._call(name, asked["channel"], lambda: method(limit=_PAGE, include_all_metadata=True, **asked))
             yield from page["messages"] or ()
             asked["cursor"] = (page["response_metadata"] or {}).get("next_cursor")
             if not asked["cursor"]:
@@ -139,14 +158,15 @@ class SlackApi:
         rate = self.timing.post_rate if method == _POST else self.timing.other_rate
         return self._limits.setdefault((method, channel), _RateLimit(*rate))
 
-    def _call(self, method: str, channel: str, call: Callable[[], SlackResponse]) -> SlackResponse:
+    def _call(self, method: str, subject: str, call: Callable[[], SlackResponse], channel: str = "") -> SlackResponse:
+        """`subject` is the message or channel that the call is about, and `channel` the one whose rate limit counts."""
         limit = self._limit(method, channel)
         if (wait := limit.wait(spare=0)) > 0:
             raise RetryLater(wait)
         self.check_term()
         try:
             with failures():
-                return call()
+                answer = call()
         except RateLimited as limited:
             log.warning("slack_rate_limited", method=method, seconds=limited.seconds)
             limit.blocked_until = time.monotonic() + limited.seconds
@@ -154,6 +174,15 @@ class SlackApi:
         except Refused as refusal:
             if refusal.code in TOKEN_ERRORS:  # No fallback helps, so callers must not take it for a refusal.
                 raise SlackFailure(f"{refusal.code}: {REINSTALL}") from None
+            if refusal.code in PASSING_ERRORS or self._may_pass(refusal.code, (method, subject)):
+                raise Postponed(refusal.code) from None
             raise
         finally:
             limit.spend()  # Slack counts a call as it arrives, which is later than it left.
+        self._refused_since.pop((method, subject), None)
+        return answer
+
+    def _may_pass(self, code: str, call: tuple[str, str]) -> bool:
+        if code in LASTING_ERRORS:
+            return False
+        return time.monotonic() - self._refused_since.setdefault(call, time.monotonic()) < self.timing.unknown_error

@@ -12,10 +12,10 @@ from msgspec.structs import replace
 
 from bot.notify.dispatch.restore import recall
 from bot.slack.blocks import render
-from bot.slack.client import Refused
 from bot.slack.delivery import metadata
 from bot.slack.delivery.api import SlackApi
 from bot.slack.delivery.metadata import MessageMetadata, Seen
+from bot.slack.errors import Refused
 from bot.store.keys import Posted
 from bot.store.outbox import Outbox, Outgoing, Recovered
 from bot.store.replication.lease import ReplicaRole

@@ -7,9 +7,10 @@ from collections.abc import Callable
 import structlog
 
 from bot.notify.records import Form
-from bot.slack.client import Refused
 from bot.slack.delivery.api import SlackApi
 from bot.slack.delivery.duplicates import Duplicates
+from bot.slack.delivery.worker import RetryLater
+from bot.slack.errors import Postponed, Refused, SlackFailure
 from bot.store.outbox import Outbox, Recovered
 
 log = structlog.get_logger()
@@ -28,6 +29,8 @@ class ReadBack:
         self._channels = channels
         self._recover = recover
         self._unread = list(channels)
+        self._put_off: dict[str, float] = {}  # channels that could not be read, and when to try each again
+        self._strays: list[tuple[str, str]] = []
         self._reported = False
         self._checks_due = {
             outgoing.message.id: [time.monotonic() + self._timing.rechecks[0]] for outgoing in outbox.all_outgoing()
@@ -38,13 +41,24 @@ class ReadBack:
     def recheck(self, message_id: str) -> None:
         self._checks_due[message_id] = [time.monotonic() + seconds for seconds in self._timing.rechecks]
 
+    def remove(self, channel: str, ts: str) -> None:
+        """Deletes a message now, or as soon as Slack allows."""
+        self._strays.append((channel, ts))
+        with contextlib.suppress(SlackFailure, RetryLater):
+            self._remove_stray()
+
     def work(self) -> bool:
+        """Does the most urgent check, and says whether any was due."""
+        if self._strays:
+            self._remove_stray()
+            return True
         for message_id in self._outbox.take_doubts():
             self.recheck(message_id)
             self._unread = list(self._channels)
+        if not self._unread:
+            self._unread = [channel for channel, at in self._put_off.items() if at <= time.monotonic()]
         if self._unread:
-            if channel := self._api.channel_id(self._unread[0]):
-                self.duplicates.read_channel(channel)
+            self._read(self._unread[0])
             del self._unread[0]
             return True
         if (found := self.duplicates.recoverable()) or not self._reported:
@@ -55,14 +69,35 @@ class ReadBack:
             return True
         return self._read_next_channel() or self._check_next_thread()
 
+    def _remove_stray(self) -> None:
+        channel, ts = self._strays[0]
+        try:
+            self._api.delete(channel, ts)
+        except Refused as refusal:
+            log.warning("duplicate_not_removed", channel=channel, ts=ts, error=refusal.code)
+        del self._strays[0]
+
+    def _read(self, channel: str) -> None:
+        """A channel that is still being looked up, or that Slack is migrating, must not keep the others unread."""
+        self._put_off.pop(channel, None)
+        wait = 0 if self._reported else self._timing.lookup_wait
+        if (address := self._api.address(channel, wait=wait, max_age=self._timing.read_every)) is None:
+            return
+        with contextlib.suppress(Postponed):
+            if not address.startswith("#"):
+                self.duplicates.read_channel(address)
+                return
+        self._api.ping()  # If all of Slack is away, recovery has to wait for it.
+        self._put_off[channel] = time.monotonic() + self._timing.read_every
+
     def _read_next_channel(self) -> bool:
         used = {outgoing.posted.channel for outgoing in self._outbox.all_outgoing() if outgoing.posted}
-        last = {channel: self.duplicates.read_at.get(channel, 0) for channel in used}
+        last = {channel: self.duplicates.read_at.get(channel, 0) for channel in used - self._put_off.keys()}
         channel = min(last, key=last.__getitem__, default=None)
         every = max(self._timing.read_every, self._timing.read_gap * len(used))
         if channel is None or time.time() - last[channel] < every:
             return False
-        self.duplicates.read_channel(channel)
+        self._read(channel)
         return True
 
     def _check_next_thread(self) -> bool:
@@ -70,8 +105,11 @@ class ReadBack:
         message_id = next((key for key, due in self._checks_due.items() if due[0] <= now and key not in busy), None)
         if message_id is None:
             return False
-        with contextlib.suppress(Refused):
-            self._check_thread(message_id)
+        try:
+            with contextlib.suppress(Refused):
+                self._check_thread(message_id)
+        except Postponed:
+            self._checks_due[message_id] = [now + self._timing.read_every]
         if later := [due for due in self._checks_due.pop(message_id) if due > now]:
             self._checks_due[message_id] = later
         return True

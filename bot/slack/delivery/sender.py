@@ -14,13 +14,27 @@ from bot.notify.dispatch.restore import marker
 from bot.notify.options import Options
 from bot.notify.records import Action, OutboxEntry, TimelineEntry
 from bot.slack.blocks import render, render_plain
-from bot.slack.client import Client, Refused, SlackFailure, SlackUnreachable, TimedOut, Unanswered
+from bot.slack.channels import may_escape_a_rule
+from bot.slack.client import START_WAIT, Client
 from bot.slack.delivery import metadata
-from bot.slack.delivery.api import REINSTALL, SlackApi
+from bot.slack.delivery.api import REINSTALL, LeftItsThread, SlackApi
 from bot.slack.delivery.metadata import Json, Seen
 from bot.slack.delivery.read_back import ReadBack
 from bot.slack.delivery.timing import DEFAULT_TIMING, DeliveryTiming
 from bot.slack.delivery.worker import RetryLater
+from bot.slack.errors import (
+    CHANNEL_ERRORS,
+    CONTENT_ERRORS,
+    EDIT_ERRORS,
+    LASTING_ERRORS,
+    THREAD_ERRORS,
+    Postponed,
+    Refused,
+    SlackFailure,
+    SlackUnreachable,
+    TimedOut,
+    Unanswered,
+)
 from bot.store.keys import Posted
 from bot.store.outbox import Outbox, Outgoing, Recovered
 from bot.store.replication.lease import ReplicaRole
@@ -29,16 +43,10 @@ from bot.views.document import Document, say
 T = TypeVar("T")
 _News = tuple[TimelineEntry, ...]
 
-_CHANNEL_ERRORS = frozenset(
-    {"channel_not_found", "not_in_channel", "is_archived", "is_inactive", "restricted_action",
-     "restricted_action_read_only_channel", "restricted_action_thread_only_channel", "team_access_not_granted"}
-)  # fmt: skip
-_THREAD_ERRORS = frozenset(
-    {"cannot_reply_to_message", "thread_not_found", "restricted_action_thread_locked",
-     "restricted_action_non_threadable_channel"}
-)  # fmt: skip
-_EDIT_ERRORS = frozenset({"cant_update_message", "edit_window_closed"})
-_NOT_THE_CONTENT = _CHANNEL_ERRORS | _THREAD_ERRORS | _EDIT_ERRORS | {"message_not_found", "missing_scope"}
+_RULE_UNKNOWN = "access_rule_not_looked_up"
+# The last two get here only after they have had time to pass.
+_CHANNEL_ERRORS = CHANNEL_ERRORS | {_RULE_UNKNOWN, "ekm_access_denied", "no_permission"}
+_NOT_THE_CONTENT = _CHANNEL_ERRORS | (LASTING_ERRORS - CONTENT_ERRORS)
 _SAME_NEWS = 180.0  # how much earlier another replica may have told the same
 
 log = structlog.get_logger()
@@ -64,16 +72,19 @@ class SlackSender:
 
     def check(self) -> None:
         """Only the default channel is worth refusing to start for: the others fall back on it."""
+        options = self._options
+        named = [*self._channels, *(rule.channel for rule in options.rules), *(options.log_channels or ())]
         try:
             self._client.identity()
-            self._client.channel_ids(self._channels, needed=[self._options.channel])
+            self._client.channel_ids(named, needed=[options.channel], wait=START_WAIT)
         except SlackUnreachable as error:
-            log.error("slack_unreachable", error=str(error), effect="alerts wait in the outbox")
+            log.error("slack_unreachable", error=str(error), effect="alerts are sent as soon as Slack takes them")
 
     def take_over(self, outbox: Outbox, recover: Callable[[list[Recovered]], None]) -> None:
         self._api.check_term = outbox.check_term
         self._outbox = outbox
         self._read_back = ReadBack(self._api, outbox, self._channels, recover)
+        self._left_thread: dict[str, str] = {}  # by message: its last reply that landed in the channel
         self._uncertain: dict[str, _Uncertain] = {}
         for message_id in outbox.pending():  # The last leader may have sent anything that it left.
             self._mark_uncertain(message_id, self._timing.arrival)
@@ -86,6 +97,7 @@ class SlackSender:
         outgoing, entries = parcel, lane
         posted = outgoing.posted
         try:
+            self._wait_for_rules(outgoing, entries[0])
             if not posted or not posted.ts:
                 self._post(outgoing, entries)
             elif entries[0].action is Action.REPLY:
@@ -97,9 +109,27 @@ class SlackSender:
         waiting = self._outbox.pending()
         self._uncertain = {key: doubt for key, doubt in self._uncertain.items() if key in waiting}
 
+    def _wait_for_rules(self, outgoing: Outgoing, entry: OutboxEntry) -> None:
+        """Sends nothing to a routed channel while it is unknown whether an access rule limits it."""
+        channel, directory = self._channel_of(outgoing), self._client.channels
+        unknown = partial(may_escape_a_rule, channel, self._options.rules, directory.ids)
+        if channel == self._options.channel or not unknown():
+            return
+        named = [channel, *(rule.channel for rule in self._options.rules)]
+        directory.find(named, wait=self._timing.lookup_wait)
+        if not unknown():
+            return
+        if outgoing.posted or time.time() - entry.at < self._timing.rule_wait:
+            raise RetryLater(2 * self._timing.idle)
+        self._api.ping()  # While all of Slack is down, the default channel is no better.
+        raise Refused(_RULE_UNKNOWN)
+
+    def _channel_of(self, outgoing: Outgoing) -> str:
+        return self._options.channel if outgoing.posted and outgoing.posted.moved else outgoing.message.channel
+
     def _post(self, outgoing: Outgoing, entries: list[OutboxEntry]) -> None:
         posted = outgoing.posted or Posted("")
-        channel = self._api.channel_id(self._options.channel if posted.moved else outgoing.message.channel)
+        channel = self._api.address(self._channel_of(outgoing), wait=self._timing.lookup_wait)
         if channel is None:
             raise Refused("channel_not_found")
         self._api.check_rate_limit(channel, reply=False)
@@ -109,7 +139,7 @@ class SlackSender:
             or channel not in duplicates.read_at
             or self._outbox.role is not ReplicaRole.LEADER
         ):
-            self._read_first(entries[0], lambda: duplicates.read_channel(channel))
+            self._read_first(entries[0], partial(duplicates.read_channel, channel))
         posted = replace(posted, channel=channel, replied="", borrowed=())
         if ts := duplicates.copy_of(outgoing, channel):
             # The entry stays, and is sent as an edit: that copy may be older than what is known now.
@@ -119,7 +149,8 @@ class SlackSender:
         self._wait_for_late_arrival(entries[0], read_at)
         entry = replace(entries[0], action=Action.POST, news=(), mentions=())
         ts, drawn = self._write_parent(outgoing, posted, entry, partial(self._api.post, channel))
-        self._parent_written(outgoing, entries, replace(posted, ts=ts, drawn=drawn))
+        channel = self._client.channels.ids[channel[1:]] if channel.startswith("#") else channel
+        self._parent_written(outgoing, entries, replace(posted, channel=channel, ts=ts, drawn=drawn))
         log.info(
             "message_posted", message=outgoing.message.id, channel=channel, ts=ts, incidents=len(outgoing.incidents)
         )
@@ -137,7 +168,7 @@ class SlackSender:
             self._outbox.record(outgoing.message, posted)
 
     def _reply(self, outgoing: Outgoing, posted: Posted, entry: OutboxEntry) -> None:
-        """Always reads the thread first: Slack may take a reply to a deleted parent, and show it to nobody."""
+        """Always reads the thread first: the reply may be there already, or the parent gone."""
         self._api.check_rate_limit(posted.channel, reply=True)
         read_at = time.monotonic()
         thread = self._read_first(entry, lambda: self._api.thread(posted.channel, posted.ts) or [])
@@ -155,14 +186,20 @@ class SlackSender:
         self._outbox.finish([entry], replace(posted, replied=ts, borrowed=()))
 
     def _write_reply(self, outgoing: Outgoing, posted: Posted, entry: OutboxEntry, *, parent_stands: bool) -> str:
-        document, post = self._draw(outgoing, posted, entry), partial(self._api.post, posted.channel)
+        document, post = self._draw(outgoing, entry), partial(self._api.post, posted.channel)
         place = {"thread_ts": posted.ts, "reply_broadcast": entry.broadcast}
         encoded = metadata.metadata(metadata.reply_label(self._api.install, entry))
         try:
             return self._write(entry, document, lambda content: post(content | place, encoded))
+        except LeftItsThread as stray:
+            if entry.id == self._left_thread.get(entry.message):
+                return stray.ts  # Twice in a row: it stays, or the parent could be posted again without end.
+            self._left_thread[entry.message] = entry.id
+            self._read_back.remove(posted.channel, stray.ts)
+            raise
         except Refused as refusal:
             # A parent that may have been deleted is posted again, but only once for this.
-            if refusal.code not in _THREAD_ERRORS or not (parent_stands or posted.note):
+            if refusal.code not in THREAD_ERRORS or not (parent_stands or posted.note):
                 raise
             return self._write(entry, _with_note(document, f"Slack refused this in the thread ({refusal.code})."), post)
 
@@ -170,7 +207,7 @@ class SlackSender:
         code, posted, message = refusal.code, outgoing.posted or Posted(""), outgoing.message
         if code in _CHANNEL_ERRORS:
             default = self._options.channel
-            self._client.forget(default if posted.moved else message.channel)
+            self._client.forget(self._channel_of(outgoing))
             if posted.moved or message.channel == default:
                 raise Refused(f"{code}: unarchive the channel {default}, or /invite the bot to it")
             note = f"Meant for the channel {message.channel}, which the bot cannot post in ({code})."
@@ -179,11 +216,11 @@ class SlackSender:
             raise Refused(f"{code}: {REINSTALL}")
         elif not posted.ts:
             raise refusal
-        elif code == "message_not_found" or code in _THREAD_ERRORS:
+        elif code == "message_not_found" or code in THREAD_ERRORS:
             self._read_back.duplicates.forget(posted.channel, posted.ts)
             self._outbox.record(message, replace(posted, ts="", note="Posted again: the first message was deleted."))
             self._mark_uncertain(message.id, 0)  # A leader may have removed it for its own copy.
-        elif code in _EDIT_ERRORS and not outgoing.open:
+        elif code in EDIT_ERRORS and not outgoing.open:
             note = f"Posted again: the first message can no longer be edited ({code})."
             self._outbox.record(message, replace(posted, ts="", note=note, former=(*posted.former, posted.ts)))
         else:
@@ -233,13 +270,14 @@ class SlackSender:
                     raise
                 return call(content, metadata.metadata(replace(label, marker=""))), label.drawn
 
-        document = self._draw(outgoing, posted, entry)
+        document = self._draw(outgoing, entry)
         return self._write(entry, _with_note(document, posted.note), labelled)
 
-    def _draw(self, outgoing: Outgoing, posted: Posted, entry: OutboxEntry) -> Document:
+    def _draw(self, outgoing: Outgoing, entry: OutboxEntry) -> Document:
         """A message that moved is drawn for its new channel, which may not be allowed logs."""
-        channel = self._options.channel if posted.moved else outgoing.message.channel
-        return draw(replace(entry, channel=channel), outgoing.message, outgoing.incidents, self._options)
+        return draw(
+            replace(entry, channel=self._channel_of(outgoing)), outgoing.message, outgoing.incidents, self._options
+        )
 
     def _write(self, entry: OutboxEntry, document: Document, call: Callable[[Json], T]) -> T:
         try:
@@ -252,7 +290,7 @@ class SlackSender:
                 return call(
                     render_plain(_with_note(document, f"Plain text: Slack refused the layout ({refusal.code})."))
                 )
-        except Unanswered as failure:
+        except (Unanswered, Postponed) as failure:
             if entry.action is not Action.EDIT:
                 late = self._timing.arrival_after_timeout if isinstance(failure, TimedOut) else self._timing.arrival
                 self._mark_uncertain(entry.message, late)

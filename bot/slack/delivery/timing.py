@@ -20,6 +20,9 @@ class DeliveryTiming:
     # How late a call may still show up: one whose connection broke, and one that Slack was still working on.
     arrival: float = 1.5
     arrival_after_timeout: float = 15.0
+    unknown_error: float = 60.0  # for how long an error code that is not known counts as passing
+    lookup_wait: float = 1.0  # for a channel's id, after which a post goes by the channel's name
+    rule_wait: float = 10.0  # for the channel of a rule that may apply, after which a post goes to the default one
     read_patience: float = 30.0  # when a channel cannot be read for this long, a duplicate is better than silence
     read_every: float = 15.0  # for each channel, because a duplicate must be gone within a minute
     read_gap: float = 3.0  # between two channels, which share one rate limit

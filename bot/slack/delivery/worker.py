@@ -10,8 +10,8 @@ import structlog
 
 from bot.background import BackgroundThread
 from bot.notify.records import Action, OutboxEntry
-from bot.slack.client import SlackFailure, Unanswered
 from bot.slack.delivery.timing import DEFAULT_TIMING, DeliveryTiming
+from bot.slack.errors import SlackFailure, Unanswered
 from bot.store.outbox import LeaseLost, Outbox, Outgoing, Recovered
 from bot.store.replication.lease import ReplicaRole
 

@@ -12,6 +12,7 @@ from bot.service.notifier import Notifier
 from bot.slack.client import Client, SlackOptions
 from bot.slack.delivery import SlackSender
 from bot.slack.delivery.timing import DeliveryTiming
+from bot.store.base import DAY
 from tests.lab.slack import SlackStandIn
 from tests.lab.waiting import wait_until
 from tests.slack.commands.fleet import SITES, rollout
@@ -36,6 +37,7 @@ QUICK = DeliveryTiming(
     other_rate=(1000, 1000),
     arrival=0.05,
     arrival_after_timeout=0.1,
+    rule_wait=0.2,
     read_every=0.2,
     read_gap=0.0,
     rechecks=(0.1, 0.5, 1.5, 4, 10),
@@ -80,13 +82,16 @@ class Replica:
 def replica(slack, start, on_sqlite):  # noqa: F811
     with contextlib.ExitStack() as started:
 
-        def replica(store=on_sqlite, *, token=None, timeout=5.0, sender=None, timing=(), **settings):
+        def replica(store=on_sqlite, *, token=None, timeout=5.0, sender=None, timing=(), digest_at=None, **settings):
             timing = replace(QUICK, **dict(timing))
             chosen = Options(**{"channel": "#rollouts"} | settings)
             client = Client(SlackOptions(token or slack.bot_token, "", slack.api_url, timeout=timeout))
+            next_digest = lambda now: digest_at and (digest_at if now < digest_at else digest_at + DAY)  # noqa: E731
             repository = start(store)
             sender = sender(chosen) if sender else SlackSender(client, chosen, store.prefix, timing)
-            notifier = Notifier(repository, chosen, sender, lambda apps: {"apps": " ".join(apps).encode()}, timing)
+            notifier = Notifier(
+                repository, chosen, sender, lambda apps: {"apps": " ".join(apps).encode()}, timing, next_digest
+            )
             started.callback(notifier.stop)
             notifier.start()
             return Replica(repository, notifier)

@@ -3,7 +3,8 @@
 import pytest
 
 from bot.errors import UserError
-from bot.slack.client import Client, SlackOptions, SlackUnreachable, build_client, check_app_token, check_bot_token
+from bot.slack.client import Client, SlackOptions, build_client, check_app_token, check_bot_token
+from bot.slack.errors import SlackUnreachable
 from tests.lab.processes import LOOPBACK, free_port
 from tests.lab.slack import Fault
 

@@ -137,11 +137,10 @@ def test_the_stall_clock_survives_a_restart_and_a_failover(on_redis, replica):
     assert replica(on_redis).notifier.memory().keys() == {"argocd/b", "argocd/c"}
 
 
-def test_only_the_leaders_scheduler_posts_the_digest(on_redis, replica, slack):
-    leader, standby = replica(on_redis).lead(), replica(on_redis)
+def test_only_the_leader_posts_the_digest(on_redis, replica, slack):
+    at = time.time() + 1.5
+    leader, standby = replica(on_redis, digest_at=at).lead(), replica(on_redis, digest_at=at)
     standby.show(HEALTHY)
-    for bot in (standby, leader):
-        bot.notifier.digest()
     slack.wait_for_message("📋")
     leader.drained()
     leader.stop()
@@ -149,6 +148,28 @@ def test_only_the_leaders_scheduler_posts_the_digest(on_redis, replica, slack):
     standby.show(STUCK)
     slack.wait_for_message(CAUSE)
     assert len(slack.messages()) == 2
+
+
+def test_a_digest_whose_time_fell_into_a_failover_is_sent_once_by_the_next_leader(on_redis, replica, slack):
+    at = time.time() + 1.5
+    replica(on_redis, digest_at=at).lead().stop()
+    soon(lambda: time.time() > at)
+    assert slack.messages() == []
+    for shown, words in ((HEALTHY, "📋"), (STUCK, CAUSE)):
+        bot = replica(on_redis, digest_at=at)
+        bot.show(shown)
+        slack.wait_for_message(words)
+        bot.drained()
+        bot.stop()
+    assert len(slack.messages()) == 2
+
+
+def test_a_first_start_owes_no_digest(replica, slack):
+    bot = replica(digest_at=time.time() - 60).lead()
+    bot.show(STUCK)
+    slack.wait_for_message(CAUSE)
+    bot.drained()
+    assert len(slack.messages()) == 1
 
 
 def test_a_dry_run_prints_and_calls_nobody(replica, slack, capsys):

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from bot.model.report import Retry
 from bot.notify.options import Route
+from bot.slack.errors import PASSING_ERRORS
 from tests.lab.slack import Fault
 from tests.slack.commands.fleet import CAUSE, SHOPS, rollout
 from tests.slack.delivery.conftest import HEALTHY, STUCK, soon, told_once
@@ -225,3 +226,53 @@ def test_a_message_that_cannot_be_edited_is_posted_again_only_to_end_it(replica,
     bot.drained()
     assert [message.ts for message in slack.messages()] == [first.ts, last.ts]
     assert bot.repository.thread(first.channel, first.ts) == bot.repository.thread(last.channel, last.ts)
+
+
+@pytest.mark.parametrize("error", [*sorted(PASSING_ERRORS), "ekm_access_denied", "no_permission", "never_heard_of"])
+def test_an_error_that_passes_changes_neither_the_layout_nor_the_channel(error, replica, slack):
+    bot = replica(routes=TO_PAYMENTS, timing={"unknown_error": 0 if error in PASSING_ERRORS else 60}).lead()
+    traps = [slack.inject("chat.postMessage", Fault.ERROR, times=3, error=error)]
+    posted(bot, slack, "payments")
+    traps += [slack.inject(method, Fault.ERROR, times=3, error=error) for method in ("chat.update", "chat.postMessage")]
+    bot.show(HEALTHY)
+    told_once(slack, "payments")
+    assert ([trap.hits for trap in traps], len(slack.everything())) == ([3, 3, 3], 2)
+    assert all(version.blocks for message in slack.everything() for version in (*message.earlier, message))
+
+
+def test_an_unknown_error_that_lasts_is_taken_for_a_refusal_of_the_layout(replica, slack):
+    bot = replica(timing={"unknown_error": 0.3}).lead()
+    slack.inject("chat.postMessage", Fault.ERROR, times=None, error="never_heard_of", when=lambda sent: sent["blocks"])
+    assert "Slack refused the layout (never_heard_of)" in posted(bot, slack).plain
+
+
+def test_a_channel_that_is_migrating_keeps_no_duplicate_standing_in_another(replica, slack):
+    payments = slack.channel("payments").id
+    migrating = {"error": "external_channel_migrating", "when": lambda sent: sent.get("channel") == payments}
+    slack.inject("conversations.history", Fault.ERROR, times=None, **migrating)
+    bot = replica(timeout=0.4, channels=("payments",)).lead()
+    late = slack.gate("chat.postMessage")
+    posted(bot, slack)
+    late.release()
+    slack.wait_for(lambda: any(message.deleted for message in slack.everything()), 10)
+
+
+def test_a_stray_reply_that_cannot_be_removed_at_once_is_removed_later(replica, slack):
+    bot = replica().lead()
+    alert = posted(bot, slack)
+    slack.on_call("chat.postMessage", lambda _: slack.delete(alert), when=is_reply)
+    outage = slack.inject("chat.delete", Fault.UNAVAILABLE, times=2)
+    bot.show(HEALTHY)
+    assert (told_once(slack).ts != alert.ts, outage.hits) == (True, 2)
+
+
+def test_a_post_by_name_whose_answer_was_lost_is_found_when_the_lookup_ends(replica, slack):
+    lookup = slack.inject("users.conversations", Fault.UNAVAILABLE, times=None)
+    bot = replica().lead()
+    slack.inject("chat.postMessage", Fault.DROP_REPLY)
+    bot.show(STUCK)
+    slack.wait_for_message(CAUSE)
+    lookup.clear()
+    bot.show(HEALTHY)
+    told_once(slack)
+    assert len(slack.everything()) == 2

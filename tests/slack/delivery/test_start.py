@@ -22,7 +22,7 @@ def begin(slack, start, on_sqlite):
 
         def begin(default, *others, rules=(), token=None):
             client = Client(SlackOptions(token or slack.bot_token, slack.app_token, slack.api_url))
-            SlackSender(client, Options(channel=default, channels=others), "stepwatch").check()
+            SlackSender(client, Options(channel=default, channels=others, rules=rules), "stepwatch").check()
             sources = Sources(lambda: None, start(on_sqlite), lambda ref: "", lambda cluster, namespace: ())
             starter = ListenerStarter(ChatOptions((default, *others), rules=rules), sources, client, slack.app_token)
             started.callback(starter.stop)
@@ -34,19 +34,19 @@ def begin(slack, start, on_sqlite):
 
 def test_the_token_and_the_channels_are_asked_about_once(begin, slack):
     begin("#rollouts", "#payments", rules=(ChannelRule("#payments", sets=("shops",)),))
-    assert (len(slack.calls("auth.test")), len(slack.calls("conversations.list"))) == (1, 1)
+    assert (len(slack.calls("auth.test")), len(slack.calls("users.conversations"))) == (1, 1)
 
 
 def test_channels_that_cannot_be_used_neither_stop_the_start_nor_cost_a_listing_each(begin, slack):
     begin("#rollouts", *(f"#gone-{number}" for number in range(30)), "#payments")
-    assert len(slack.calls("conversations.list")) == 2
+    assert len(slack.calls("users.conversations")) == 1
     assert "How to use" in slack.command("help", channel="payments").answer().notification
 
 
 def test_a_default_channel_given_by_id_needs_no_right_to_list_the_others(begin, slack):
     token = slack.workspace.issue_token("xoxb", slack.bot_user_id, ["chat:write", "commands"])
     begin(slack.channel_id, "#payments", "#shops", token=token)
-    assert len(slack.calls("conversations.list")) == 2
+    assert len(slack.calls("users.conversations")) == 1
     assert "How to use" in slack.command("help").answer().notification
 
 
