@@ -62,10 +62,10 @@ def test_a_night_from_the_page_to_the_post_mortem():
         timeline = slack.command("timeline tenant-d").answer().plain
         in_order(
             timeline,
-            *("tenant-d waited.", "Job/setup failed", "is not writable"),
+            *("tenant-d waited.", "Release: 1.0.0 → 1.1.0", "Job/setup failed", "is not writable"),
             *("its owner was mentioned", "on-call took it.", "on-call noted:", "on-call assigned it to support."),
             *("attempts 2 to 5 failed", "gave up", "support escalated it.", "support gave it up.", "on-call took it."),
-            *("Step 2 passed", "tenant-d in step 4 had waited"),
+            *("Step 2 passed", "tenant-d in step 4 had waited", "Recovered on commit"),
         )
         stats = slack.command("stats sites 30d").answer().plain
         in_order(stats, "1 incident in sites", "1 resolved", "(1 of 1 taken)", "tenant-b: 1", "hook_failed: 1")

@@ -8,12 +8,28 @@ from bot.model.causes import Cause
 from bot.model.report import BlindSpot, Visibility
 from bot.model.world import Coverage
 from bot.notify.cards.listings import incident_list
+from bot.notify.cards.stats import stats
 from bot.notify.cards.timeline import timeline
 from bot.notify.options import Route
+from bot.notify.records import TimelineKind
 from bot.slack.blocks import render
-from tests.lab.slack import ONCALL, SlackStandIn, screenshot
+from tests.lab.slack import ONCALL, SUPPORT, SlackStandIn, screenshot
 from tests.notify.recorded import show
-from tests.notify.reports import FIX, done, down, fault, held, hook_failure, mixed, moving, odd, rollout, stuck, waiting
+from tests.notify.reports import (
+    FIX,
+    START,
+    done,
+    down,
+    fault,
+    held,
+    hook_failure,
+    mixed,
+    moving,
+    odd,
+    rollout,
+    stuck,
+    waiting,
+)
 from tests.notify.stage import HOUR, MINUTE, Stage
 
 TIMEOUT = "dial tcp: i/o timeout"
@@ -80,6 +96,41 @@ def many(size):
     return stage
 
 
+def night():
+    """A page, hand-overs, an ack that lapses, a later step that ran, and a close."""
+    stage = Stage(owner=ONCALL, escalate_to=SUPPORT)
+    stage.see(fleet(4, stuck(hook_failure(2, None))))
+    stage.wait(12 * MINUTE)
+    stage.ack()
+    stage.hand_over(TimelineKind.NOTE, "duplicate invoice rows, the DBA is cleaning up")
+    stage.wait(MINUTE)
+    stage.hand_over(TimelineKind.ASSIGNED, to="support")
+    ahead = done(sync_started=stage.now)
+    stage.see(fleet(4, stuck(hook_failure(4, None), sync_started=START), rest=ahead), after=MINUTE)
+    stage.hand_over(TimelineKind.ESCALATED)
+    stage.wait(MINUTE)
+    stage.hand_over(TimelineKind.CLOSED, "known, fix in the morning")
+    return stage
+
+
+def flapping():
+    stage = Stage(owner=ONCALL)
+    for _ in range(5):
+        stage.see(fleet(4, done(), rest=done()), after=5 * MINUTE)
+        stage.see(fleet(4, down()), after=20 * MINUTE)
+    return stage
+
+
+def review(stage):
+    incidents, names = list(stage.incidents.values()), {tenant.key: tenant.name for tenant in stage.report.tenants()}
+    remarks = dict.fromkeys(stage.incidents, "tenant-c waited.")
+    return [
+        [timeline(incidents[0], "tenant-c waited.")],
+        [incident_list(incidents, stage.now, closed=True, remarks=remarks)],
+        [stats(incidents, "in sites in the last 30 d", names, "incidents closed")],
+    ]
+
+
 def draw(path, threads, scale=1):
     with SlackStandIn() as slack:
         client = slack.client()
@@ -97,6 +148,9 @@ def threads_of(stage):
 def main(folder):
     folder.mkdir(parents=True, exist_ok=True)
     draw(folder / "incident.png", threads_of(incident()), scale=2)
+    for play in (night, flapping):
+        stage = play()
+        draw(folder / f"{play.__name__}.png", [*threads_of(stage), *review(stage)])
     for size in (4, 500):
         for play in (story, alarms, calm, many):
             stage = play(size)

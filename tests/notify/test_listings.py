@@ -25,6 +25,7 @@ def played():
 def test_the_timeline_of_a_closed_incident_is_ready_to_paste():
     assert timeline(played().incident).parts[1].text.splitlines() == [
         "Times are UTC.",
+        "Release: 1.0.0 → 1.1.0 · bbbbbbb · 1.1.0 as on tenant-a",
         "2026-09-21 14:12:20  It began.",
         "2026-09-21 14:13:20  sites is stuck at step 2 of 4. tenant-b: PreSync hook Job/setup failed (exit 1). "
         f"Log: {HEADLINE}",
@@ -51,9 +52,9 @@ def test_a_long_timeline_keeps_both_ends_and_marks_what_it_lost():
         stage.see(sites(stuck()), after=MINUTE)
         stage.see(sites(moving(f"{n:07d}{FIX[7:]}")), after=MINUTE)
     lines = timeline(stage.incident).attachment.text.splitlines()
-    assert "is stuck" in lines[2]
+    assert "is stuck" in lines[3]
     assert "0000099" in lines[-3]
-    assert lines[17] == "… 140 lines not kept …"
+    assert lines[18] == "… 140 lines not kept …"
 
 
 def test_closed_incidents_say_who_synced_by_hand():

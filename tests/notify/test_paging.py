@@ -149,6 +149,30 @@ def test_a_recorded_step_that_was_overtaken_is_in_the_first_post(stage):
     assert TimelineKind.OUT_OF_ORDER in [entry.what for entry in stage.incident.timeline]
 
 
+def test_a_step_that_ran_after_a_recorded_postsync_hook_failed_pages_too():
+    stage = Stage(owner=OWNER)
+    show(stage, "postsync-hook-failed")
+    assert "🚨 Argo CD went on although step 2 failed: tenant-c got this release. Check tenant-c." in stage.post.text
+    assert stage.post.mentions == [OWNER]
+
+
+@pytest.mark.parametrize(
+    ("third", "warned"),
+    [
+        (done(sync_started=START + 30), True),
+        (done(sync_started=START - DAY), False),
+        (done(sync_started=START + 30, synced_by="alice"), False),
+        (done(sync_started=START + 30, tried_revisions=(FIX,)), False),
+    ],
+    ids=["by Argo CD", "before the pods failed", "by hand", "another commit"],
+)
+def test_a_later_step_counts_only_if_argo_cd_gave_it_this_release_after_the_failure(stage, third, warned):
+    crashing = stuck(fault(Cause.CRASH_LOOP, since=START - 2 * DAY), sync_started=START - 2 * DAY)
+    stage.see(rollout(done(), crashing, waiting()))
+    stage.see(rollout(done(), crashing, third), after=MINUTE)
+    assert (pages(stage), "🚨" in stage.post.text) == ([1] * warned, warned)
+
+
 @pytest.mark.parametrize("acks", [False, True])
 @pytest.mark.parametrize(("broken", "well"), [(5, 16), (12, 20), (2, 50)])
 @pytest.mark.parametrize("second", [down(), stuck(hook_failure(6)), stuck(ENDLESS)], ids=["down", "gave up", "endless"])

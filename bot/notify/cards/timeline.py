@@ -9,7 +9,7 @@ from bot.model.revisions import short_revisions
 from bot.notify import wording
 from bot.notify.pending_changes import TIMELINE_HEAD
 from bot.notify.records import Incident, Phase, Topic, Wait
-from bot.views import phrases
+from bot.views import phrases, release
 from bot.views.document import Attachment, Document, Strong, Verbatim, say
 
 _INLINE = 2800
@@ -46,6 +46,8 @@ def outcome(incident: Incident) -> str:
 
 def as_text(incident: Incident) -> list[str]:
     rows = ["Times are UTC."]
+    if incident.release:
+        rows.append(f"Release: {release.describe(incident.release)}")
     for line in lines(incident):
         quote = f" Log: {line.quote}" if line.quote else ""
         rows.append(line.text if line.kind == "omitted" else f"{stamp(line.at)}  {line.text}{quote}")

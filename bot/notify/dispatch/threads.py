@@ -12,7 +12,7 @@ from bot.notify.dispatch import reminders
 from bot.notify.dispatch.reminders import PAGING
 from bot.notify.incidents import lifecycle
 from bot.notify.pending_changes import PendingChanges
-from bot.notify.records import Action, Form, Incident, Message, OutboxEntry, Phase, TimelineEntry, TimelineKind
+from bot.notify.records import Action, Form, Incident, Message, OutboxEntry, TimelineEntry, TimelineKind
 
 _ENDINGS = {TimelineKind.RESOLVED, TimelineKind.CLOSED, TimelineKind.CAUGHT_UP}
 _TRIES = {TimelineKind.COMMIT, TimelineKind.FAILED_AGAIN}
@@ -188,14 +188,8 @@ def _prompt_at(
     if kinds == {TimelineKind.CAUGHT_UP} and any(member.catching_up for member in members):
         return None
     # The end of something that keeps coming back is reported only once it has lasted.
-    return max(
-        (
-            lifecycle.final_at(changes, member)
-            for member in members
-            if lifecycle.is_flapping(member) and member.phase is not Phase.DISMISSED
-        ),
-        default=changes.now,
-    )
+    flapping = filter(lifecycle.is_flapping, members)
+    return max((lifecycle.final_at(changes, member) for member in flapping), default=changes.now)
 
 
 def _routine_at(message: Message) -> float:

@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 
 from msgspec.structs import asdict, replace
 
-from bot.model.causes import Cause
 from bot.model.report import Finding, Rollout, Severity, Tenant
 from bot.model.situation import ReleaseSummary
 from bot.notify import wording
-from bot.notify.incidents import fault_entries, lifecycle, recovery, reported, situation
+from bot.notify.incidents import fault_entries, lifecycle, recovery, reported, situation, step_order
 from bot.notify.incidents.lifecycle import note_down, transition
 from bot.notify.incidents.reported import Reported
 from bot.notify.pending_changes import PendingChanges
@@ -39,7 +38,8 @@ def follow(changes: PendingChanges, rollout: Rollout) -> None:
     if findings:
         _record_failure(changes, rollout, findings, incident or _returning(changes, rollout, findings))
     elif incident:
-        recovery.await_proof(changes, rollout, _note_out_of_order(changes, rollout, incident))
+        incident = _note_out_of_order(changes, incident, step_order.warning(rollout, incident))
+        recovery.await_proof(changes, rollout, incident)
 
 
 def _returning(changes: PendingChanges, rollout: Rollout, findings: Sequence[Finding]) -> Incident | None:
@@ -64,7 +64,8 @@ def _record_failure(
     changes: PendingChanges, rollout: Rollout, findings: Sequence[Finding], known: Incident | None
 ) -> None:
     seen, tenants = situation.describe(rollout, findings, known, changes.options)
-    if known and lifecycle.stays_quiet(known, seen, tenants, findings) and not _newly_out_of_order(known, rollout):
+    quiet = known and lifecycle.stays_quiet(known, seen, tenants, findings)
+    if known and quiet and (Reported.of(known).out_of_order or not step_order.warning(rollout, known)):
         return
     if known is None:
         incident = _open(changes, rollout, findings, seen, tenants)
@@ -78,7 +79,8 @@ def _record_failure(
         incident = transition(changes, incident, Phase.ACTIVE, wording.cause_line(seen), wording.quote(seen))
     incident = reported.update(incident, causes=(*Reported.of(incident).causes, *(f.cause for f in findings)))
     incident = note_down(changes, fault_entries.note_retries_out(changes, incident, findings))
-    incident = _note_out_of_order(changes, rollout, incident)
+    warning = step_order.warning(rollout, incident)
+    incident = _note_out_of_order(changes, incident, warning)
     if known and any(entry.what in _CHANGES for entry in changes.entries.get(incident.id, ())):
         incident = replace(incident, inherited=False)
     if seen.release and (incident.release or seen.release).revisions == seen.release.revisions:
@@ -87,7 +89,7 @@ def _record_failure(
     earlier = (t.key for t in situation.pick(rollout, incident.unproven) if not situation.recovered(t))
     incident = replace(
         situation.involve(incident, rollout, tenants, changes.options),
-        situation=_with_context(changes, rollout, incident),
+        situation=_with_context(changes, rollout, incident, warning),
         unproven=tuple(dict.fromkeys((*earlier, *keys))),
         failed=tuple(dict.fromkeys((*incident.failed, *keys))),
         waiters=situation.waiters(incident, rollout, changes.options),
@@ -101,31 +103,24 @@ def _completed(first: ReleaseSummary, later: ReleaseSummary) -> ReleaseSummary:
     return replace(first, **{name: value for name, value in asdict(later).items() if not getattr(first, name)})
 
 
-def _newly_out_of_order(incident: Incident, rollout: Rollout) -> Finding | None:
-    found = next((finding for finding in rollout.findings if finding.cause is Cause.STEP_OUT_OF_ORDER), None)
-    return None if Reported.of(incident).out_of_order else found
-
-
-def _note_out_of_order(changes: PendingChanges, rollout: Rollout, incident: Incident) -> Incident:
-    if (finding := _newly_out_of_order(incident, rollout)) is None:
+def _note_out_of_order(changes: PendingChanges, incident: Incident, warning: str) -> Incident:
+    if not warning or Reported.of(incident).out_of_order:
         return incident
-    text = f"{finding.summary} {finding.next_step}"
-    return changes.note(reported.update(incident, out_of_order=True), TimelineKind.OUT_OF_ORDER, text)
+    return changes.note(reported.update(incident, out_of_order=True), TimelineKind.OUT_OF_ORDER, warning)
 
 
-def _with_context(changes: PendingChanges, rollout: Rollout, incident: Incident) -> Situation:
-    """Adds that it flaps, and the set's most important notice unless that has a message of its own."""
+def _with_context(changes: PendingChanges, rollout: Rollout, incident: Incident, warning: str) -> Situation:
+    """Adds that it flaps, and the warning or else the set's first notice, unless that has a message of its own."""
     seen, notice = incident.situation, changes.current(rollout.key, Topic.NOTICE)
     notices = [finding for finding in rollout.findings if finding.severity is Severity.NOTICE]
-    if out_of_order := next((finding for finding in notices if finding.cause is Cause.STEP_OUT_OF_ORDER), None):
-        seen = replace(seen, urgent=f"🚨 {phrases.shorten(out_of_order.summary, 240)}")
+    if warning:
+        seen = replace(seen, urgent=f"🚨 {phrases.shorten(warning, 240)}")
     elif notices and (notice is None or notice.tell_at is not None):
         words = f"{notices[0].tenant}: {notices[0].summary}" if notices[0].tenant else notices[0].summary
         seen = replace(seen, facts=(*seen.facts, f"🟡 {phrases.shorten(words, 240)}"))
     if lifecycle.is_flapping(incident):
-        seen = replace(
-            seen, facts=(*seen.facts, f"🔁 It flaps: it has failed {lifecycle.occurrences(incident)} times.")
-        )
+        flaps = f"🔁 It flaps: it has failed {lifecycle.occurrences(incident)} times."
+        seen = replace(seen, facts=(*seen.facts, flaps))
     if not changes.report.sets_visible:
         seen = replace(seen, caveats=("Stale: Argo CD's own objects cannot be read now.", *seen.caveats))
     return seen
