@@ -56,8 +56,11 @@ class GateResult:
     overtaken: bool = False  # Argo CD has moved past the revision, so waiting longer would prove nothing
 
 
-def decide(report: Report, first: Report, target: Target, wanted: Wanted, tracker: RevisionTracker) -> GateResult:
+def decide(
+    report: Report, first: Report, target: Target, wanted: Wanted, tracker: RevisionTracker | None = None
+) -> GateResult:
     """`first` is the report that the wait began with, and `target` was found in it. One wait has one `tracker`."""
+    tracker = tracker or RevisionTracker(wanted.revision)
     if not report.sets_visible:
         return GateResult(Outcome.WAITING, "Argo CD's objects cannot be read now.")
     scope = _scope(report, target)

@@ -2,7 +2,6 @@ import pytest
 from msgspec.structs import replace
 
 from bot.cli.gate import GateResult, Outcome, Wanted, decide, decide_workload
-from bot.cli.revisions import RevisionTracker
 from bot.cli.waiting import conclude
 from bot.errors import UserError
 from bot.model.causes import Cause
@@ -16,7 +15,7 @@ FIX = "c3" * 20
 
 def decided(now, name="sites", *, first=None, **wanted):
     first = first or now
-    return decide(now, first, find(first, name), Wanted(**wanted), RevisionTracker(wanted.get("revision", "")))
+    return decide(now, first, find(first, name), Wanted(**wanted))
 
 
 def alone(app):
