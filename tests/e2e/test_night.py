@@ -38,7 +38,7 @@ def test_a_night_from_the_page_to_the_post_mortem():
         slack.click(page, "I'm on it").answer()
         slack.mention("note: the volume is read-only, asking @support", thread=alert).answer()
         slack.wait_for_message("on-call noted: the volume is read-only, asking @support", thread=alert)
-        slack.command(f"assign <@{SUPPORT}|support>", raw=True).answer()
+        slack.command("assign @support").answer()
         assert slack.wait_for_message("on-call assigned it to support", thread=alert).pings == {SUPPORT}
 
         bot.restart()

@@ -4,7 +4,9 @@ import pytest
 
 from bot.model.causes import Cause
 from bot.model.report import Severity
+from bot.notify.dispatch import restore
 from bot.notify.records import TimelineKind
+from bot.notify.state import NotifyState
 from tests.notify.recorded import show
 from tests.notify.reports import (
     FIX,
@@ -121,6 +123,17 @@ def test_an_ack_outlasts_retries_a_fix_that_fails_and_an_outage_that_it_covered(
     assert stage.incident.ack
 
 
+def test_an_ack_outlasts_the_loss_of_the_store_though_slack_knew_only_some_of_the_tenants(stage):
+    stage.see(rollout([down()] * 20))
+    stage.ack()
+    stage.wait(HOUR)
+    markers = [restore.marker(message, [stage.incident]) for message in stage.state.messages.values()]
+    stage.state = NotifyState()
+    stage.state.apply(restore.recall(markers, stage.now))
+    stage.consider()
+    assert stage.incident.ack
+
+
 def test_an_ack_lapses_when_a_second_tenant_goes_down(stage):
     stage.see(rollout([down(), stuck(fault())]))
     stage.ack()
@@ -205,6 +218,7 @@ def test_a_flapping_fault_that_stays_is_still_escalated(stage):
     stage.see(sites(down()), after=20 * MINUTE)
     stage.wait(HOUR)
     assert stage.posts[1].replies[-1].mentions == ["U0LEAD"]
+    assert "for 1 h now" in stage.posts[1].thread[-1], "the hours in which it was well do not count"
 
 
 def test_different_faults_in_a_row_do_not_count_as_flapping(stage):

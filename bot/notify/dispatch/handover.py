@@ -80,7 +80,8 @@ def _lapse(changes: PendingChanges, incident: Incident) -> Incident:
     if not (incident.ack and incident.open and before) or before is incident or incident.calm:
         return incident
     kinds = {entry.what for entry in changes.entries.get(incident.id, ())}
-    spread = not {*before.unproven, *before.apps, *before.failed}.issuperset(incident.unproven)
+    known = {*before.unproven, *before.apps, *before.failed}
+    spread = not (known.issuperset(incident.unproven) or Reported.of(before).unlisted)
     if lifecycle.starts_over(changes, incident):
         event = "came back"
     elif (

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
+from bot.model.durations import format_duration
 from bot.model.report import Visibility
 from bot.notify import wording
 from bot.notify.incidents.reported import Reported
@@ -90,7 +91,8 @@ def send(
             message, mentions = escalate(message, waiting)
     for member in waiting if mentions else ():
         changes.put(changes.note(member, what, f"Nobody had taken it, so {outcome} in {message.channel}."))
-    lasted = wording.took(waiting[0], changes.now)
+    returns = [entry.at for entry in waiting[0].timeline if entry.what is TimelineKind.REOPENED]
+    lasted = format_duration(changes.now - returns[-1]) if returns else wording.took(waiting[0], changes.now)
     if len(members) == 1:
         text = f"{waiting[0].situation.title}, for {lasted} now. Nobody has taken it."
     else:

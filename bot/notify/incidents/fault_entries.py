@@ -89,12 +89,10 @@ def _note_attempts(changes: PendingChanges, incident: Incident, seen: Situation)
     failed = retry.attempt - 1
     if retry.attempt < before.attempt:
         text = "another sync has begun, and fails too."
+    elif failed == before.attempt:
+        text = f"attempt {failed} failed."
     else:
-        text = (
-            f"attempt {failed} failed."
-            if failed == before.attempt
-            else f"attempts {before.attempt} to {failed} failed."
-        )
+        text = f"attempts {before.attempt} {'and' if failed == before.attempt + 1 else 'to'} {failed} failed."
     if sum(entry.what is TimelineKind.ATTEMPT for entry in incident.timeline) >= _LISTED_ATTEMPTS:
         text = f"the attempts in between failed too, and Argo CD is at attempt {retry.attempt}."
         incident = replace(incident, timeline=_without_last_summary(incident))

@@ -51,7 +51,9 @@ def _reopen(changes: PendingChanges, incident: Incident, text: str, quote: str) 
     words = "It has changed since it was closed."
     if not is_quiet(incident):
         incident = replace(incident, reopenings=incident.reopenings + 1)
-        words = f"It is back. {flapping_sentence(incident)}".strip()
+        words = "It is back."
+        if occurrences(incident) == _FLAPPING and not incident.calm:
+            words += f" It flaps: this has happened {_FLAPPING} times. Further returns only update the alert."
     incident = changes.note(incident, TimelineKind.REOPENED, f"{words} {text}", quote=quote)
     return replace(reported.update(incident, quiet=False), catching_up=False, inherited=False, urgent_since=None)
 
@@ -106,12 +108,6 @@ def occurrences(incident: Incident) -> int:
 
 def is_flapping(incident: Incident) -> bool:
     return occurrences(incident) >= _FLAPPING
-
-
-def flapping_sentence(incident: Incident) -> str:
-    if incident.calm or not is_flapping(incident):
-        return ""
-    return f"It flaps: this has happened {occurrences(incident)} times. Further returns only update the alert."
 
 
 def starts_over(changes: PendingChanges, incident: Incident) -> bool:

@@ -30,7 +30,8 @@ def warning(rollout: Rollout, incident: Incident) -> str:
     if not ahead:
         return ""
     who = phrases.listed(phrases.names(ahead))
-    return f"Argo CD went on although step {first.step} failed: {who} got this release. Check {who}."
+    check = who if len(ahead) == 1 else "them"
+    return f"Argo CD went on although step {first.step} failed: {who} got this release. Check {check}."
 
 
 def _fault(tenant: Tenant) -> Finding | None:

@@ -20,6 +20,13 @@ class People:
         text = markup.link_addresses(markup.escape(text))
         return re.sub(r"(?<!\w)@([\w-]+)", lambda match: f"<@{ids[match[1]]}>" if match[1] in ids else match[0], text)
 
+    def typed_in_command(self, text) -> str:
+        """A slash command carries people's ids only if the manifest asks for them."""
+        (command,) = self._workspace.manifest["features"]["slash_commands"]
+        users = self._workspace.users.values() if command.get("should_escape") else ()
+        escaped = {f"@{user.name}": f"<@{user.id}|{user.name}>" for user in users}
+        return re.sub(r"(?<!\w)@[\w-]+", lambda match: escaped.get(match[0], match[0]), markup.escape(text))
+
     def command(self, name, text, user, channel: Channel) -> Request:
         request = Request(self._workspace, "slash_commands", user, channel.id)
         request.payload = self._interaction(request) | {

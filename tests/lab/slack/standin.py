@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from slack_sdk import WebClient
 
-from tests.lab.slack import markup, page
+from tests.lab.slack import page
 from tests.lab.slack.faults import Fault, Gate, Trap
 from tests.lab.slack.people import People
 from tests.lab.slack.records import Call, Channel, File, Message, User
@@ -56,7 +56,7 @@ class SlackStandIn:
 
     def command(self, text="", *, user=ONCALL, channel=None, name=None, raw=False) -> Request:
         """Send `/rollout TEXT`. With `raw`, the text is delivered exactly as given."""
-        text = text if raw else markup.escape(text)
+        text = text if raw else self._people.typed_in_command(text)
         return self._send(self._people.command(name or self.command_name, text, user, self.channel(channel)))
 
     def mention(self, text="", *, thread: Message | None = None, user=ONCALL, channel=None, raw=False) -> Request:
