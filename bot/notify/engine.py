@@ -41,7 +41,7 @@ class Engine:
         message = Message(short_id(channel, Form.DIGEST, now), channel, Form.DIGEST, now, archived=True, intents=1)
         decision.messages[message.id] = message
         content = digest.compose(after, report, now)
-        decision.intents.append(OutboxEntry(message.id, 0, Action.POST, channel, now, digest=content))
+        decision.outbox.append(OutboxEntry(message.id, 0, Action.POST, channel, now, digest=content))
         return decision
 
     def _decide(self, state: NotifyState, report: Report, now: float, *, check: bool) -> Decision:

@@ -1,4 +1,4 @@
-"""Who is told, and how soon."""
+"""Who is notified, and how soon."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -50,13 +50,13 @@ class Options:
     escalate_after: float = 3600
     """Zero turns escalation off."""
     reopen_within: float = 900
-    """Trouble that returns this soon goes on in the same message."""
+    """A problem that returns this soon goes on in the same message."""
     drift_grace: float = 900
-    """Longer than the stall time, so that a stall is told with its cause rather than as drift."""
+    """Longer than the stall time, so that a stall is reported with its cause rather than as drift."""
     notice_after: float = 300
-    """How long something odd lasts before its one calm message."""
+    """How long a notice must last before it is posted."""
     held_after: float = 4 * 3600
-    """How long an intended wait lasts before its one calm message."""
+    """How long an intended wait must last before it is posted."""
     blind_after: float = 300
     """Long enough for an API server to restart."""
     tenant_notice_after: float = 900

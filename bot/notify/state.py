@@ -15,14 +15,14 @@ class Decision:
 
     incidents: dict[str, Incident | None] = field(default_factory=dict)  # None deletes one that was never posted
     messages: dict[str, Message] = field(default_factory=dict)
-    intents: list[OutboxEntry] = field(default_factory=list)
+    outbox: list[OutboxEntry] = field(default_factory=list)
     histories: dict[str, History | None] = field(default_factory=dict)  # need not be in the same write
     started: float | None = None  # set once, at the first start
     captures: dict[str, tuple[str, ...]] = field(default_factory=dict)  # new incident → the apps to snapshot
     due: float | None = None  # decide again by then, even with no new report
 
     def __bool__(self) -> bool:
-        return bool(self.incidents or self.messages or self.intents or self.histories or self.started is not None)
+        return bool(self.incidents or self.messages or self.outbox or self.histories or self.started is not None)
 
 
 @dataclass(slots=True, eq=False)

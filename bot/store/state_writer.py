@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from bot.diagnosis.memory import AppState
 from bot.notify import codec
-from bot.notify.dispatch.restore import recall
+from bot.notify.dispatch.restore import rebuild
 from bot.notify.incidents.reported import Reported
 from bot.notify.records import Action, Form, Incident, OutboxEntry
 from bot.notify.state import Decision, NotifyState
@@ -47,7 +47,7 @@ class StateWriter:
             *(put(keys.INCIDENTS, key, incident) for key, incident in decision.incidents.items()),
             *(put(keys.MESSAGES, key, message) for key, message in decision.messages.items()),
             *(put(keys.HISTORIES, key, history) for key, history in decision.histories.items()),
-            *self._queue(decision.intents),
+            *self._queue(decision.outbox),
             *more,
         ]
         if decision.started is not None:
@@ -77,18 +77,18 @@ class StateWriter:
     def recover(self, found: list[Recovered], now: float) -> None:
         """Takes up open messages that the store did not know. A set keeps the one open incident that it has."""
         places = {one.message: one.posted for one in reversed(found)}  # Of two copies, the first.
-        recalled = recall([one.marker for one in found], now)
+        rebuilt = rebuild([one.marker for one in found], now)
         ours = {(one.rollout, one.topic): one.id for one in self.state.incidents.values() if one.open}
-        theirs = filter(None, recalled.incidents.values())
+        theirs = filter(None, rebuilt.incidents.values())
         same = {one.id: ours[one.rollout, one.topic] for one in theirs if (one.rollout, one.topic) in ours}
         shown = {(key, m.channel, m.form is Form.TEAM) for m in self.state.messages.values() for key in m.incidents}
         known = {*self._replica.all(keys.MESSAGES), *self._replica.all(keys.INCIDENTS)}
-        for key, message in recalled.messages.items():
+        for key, message in rebuilt.messages.items():
             members = tuple(same.get(member, member) for member in message.incidents)
             # Where the engine was quicker, delivery finds the two to be duplicates.
             if key in known or any((member, message.channel, message.form is Form.TEAM) in shown for member in members):
                 continue
-            new = {member: recalled.incidents[member] for member in members if member not in known}
+            new = {member: rebuilt.incidents[member] for member in members if member not in known}
             self.write(Decision(new, {key: replace(message, incidents=members)}), put(keys.POSTED, key, places[key]))
             log.info("message_recovered", message=key, channel=places[key].channel, ts=places[key].ts)
 

@@ -29,7 +29,7 @@ def bot(options, start, monkeypatch):  # noqa: F811
     repository = start(options)
     writer = StateWriter(repository, wait_until(lambda: [repository.term] if repository.term is not None else None)[0])
     for decision in stage.decisions:
-        decision.intents.clear()
+        decision.outbox.clear()
         writer.write(decision)
 
     def archived():

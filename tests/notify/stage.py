@@ -18,7 +18,7 @@ MINUTE, HOUR, DAY = 60, 3600, 86400
 
 
 @dataclass
-class Said:
+class SentMessage:
     document: Document
     at: float
     channel: str
@@ -53,15 +53,15 @@ class Stage:
         self.now = START
         self.report = Report(START)
         self.due = None
-        self.said = {}
+        self.sent = {}
         self.incidents = {}  # as the store has them, archived ones too
         self.decisions = []
-        self._sent = set()
+        self._sent_ids = set()
         self._on_send = on_send
 
     @property
     def posts(self):
-        return list(self.said.values())
+        return list(self.sent.values())
 
     @property
     def post(self):
@@ -79,14 +79,14 @@ class Stage:
         return self.consider()
 
     def consider(self):
-        return self.carry_out(self.engine.consider(self.state, self.report, self.now))
+        return self.apply(self.engine.consider(self.state, self.report, self.now))
 
     def check(self, after=0):
         self.wait(after)
-        return self.carry_out(self.engine.check_versions(self.state, self.report, self.now))
+        return self.apply(self.engine.check_versions(self.state, self.report, self.now))
 
     def digest(self):
-        self.carry_out(self.engine.digest(self.state, self.report, self.now))
+        self.apply(self.engine.digest(self.state, self.report, self.now))
         return self.posts[-1]
 
     def wait(self, seconds):
@@ -122,28 +122,28 @@ class Stage:
     def snooze(self, seconds):
         self.mute(MuteScope.INCIDENT, self.incident.id, seconds)
 
-    def carry_out(self, decision):
+    def apply(self, decision):
         self.state.apply(decision)
         self.due = decision.due
         self.decisions.append(decision)
         self.incidents = {key: one for key, one in (self.incidents | decision.incidents).items() if one}
-        for intent in decision.intents:
-            assert intent.id not in self._sent
-            self._sent.add(intent.id)
-            message = decision.messages[intent.message]
-            document = draw(intent, message, [self.incidents[key] for key in message.incidents], self.options)
-            self._show(intent, Said(document, self.now, intent.channel, intent.broadcast))
+        for entry in decision.outbox:
+            assert entry.id not in self._sent_ids
+            self._sent_ids.add(entry.id)
+            message = decision.messages[entry.message]
+            document = draw(entry, message, [self.incidents[key] for key in message.incidents], self.options)
+            self._show(entry, SentMessage(document, self.now, entry.channel, entry.broadcast))
             if self._on_send:
-                self._on_send(intent, document)
+                self._on_send(entry, document)
         return decision
 
-    def _show(self, intent, said):
-        if intent.action is Action.POST:
-            assert intent.message not in self.said
-            self.said[intent.message] = said
-        elif intent.action is Action.REPLY:
-            self.said[intent.message].replies.append(said)
+    def _show(self, entry, sent):
+        if entry.action is Action.POST:
+            assert entry.message not in self.sent
+            self.sent[entry.message] = sent
+        elif entry.action is Action.REPLY:
+            self.sent[entry.message].replies.append(sent)
         else:
-            parent = self.said[intent.message]
-            assert parent.document != said.document, "an edit that changes nothing"
-            parent.document, parent.edits = said.document, parent.edits + 1
+            parent = self.sent[entry.message]
+            assert parent.document != sent.document, "an edit that changes nothing"
+            parent.document, parent.edits = sent.document, parent.edits + 1

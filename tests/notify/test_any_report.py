@@ -106,7 +106,7 @@ def play(seed, on_send=None):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_any_report_renders_within_slacks_limits(seed):
-    *_, stage = play(seed, lambda intent, document: fits_slack(document))
+    *_, stage = play(seed, lambda entry, document: fits_slack(document))
     assert stage.posts
     for incident in stage.incidents.values():
         fits_slack(timeline(incident))
@@ -132,7 +132,7 @@ def test_any_timeline_keeps_the_promises(seed):
                 assert faults[one.key].id in shown or faults[one.key].mute
         # What the engine remembers of earlier reports changes no decision, and a report is worked off in one go.
         afresh = Engine(stage.options).consider(stage.state, stage.report, stage.now)
-        assert (afresh.intents, afresh.histories) == ([], {})
+        assert (afresh.outbox, afresh.histories) == ([], {})
     stage.see()
     stage.wait(3 * DAY)
     stage.check()

@@ -76,7 +76,7 @@ def test_a_new_value_survives_in_the_marker_of_a_message(incident, monkeypatch):
     monkeypatch.setitem(codec.FALLBACKS, Topic, {Topic.FAULT: Topic.NOTICE})
     marker = restore.marker(Message("m", "#rollouts", Form.BURST, 1.0, (incident.id,)), [incident])
     assert json.loads(marker)[3] == "alert"
-    restored = restore.recall([marker], 2.0)
+    restored = restore.rebuild([marker], 2.0)
     assert (restored.messages["m"].form, restored.incidents[incident.id].topic) == (Form.BURST, Topic.FAULT)
 
 

@@ -120,14 +120,14 @@ def test_nothing_is_written_or_sent_when_nothing_visible_changed(stage):
     assert not stage.see(sites(stuck(health="Degraded")), after=5 * MINUTE)
     assert not stage.see(sites(stuck(), since=stage.now))
     assert not stage.restart()
-    assert not stage.see(sites(stuck(hook_failure(log=replace(hook_failure().log, pod="other"))))).intents
+    assert not stage.see(sites(stuck(hook_failure(log=replace(hook_failure().log, pod="other"))))).outbox
 
 
 def test_a_decision_that_was_not_stored_is_made_again():
     stage = Stage()
     report = Report(START, (sites(stuck()),))
     lost = stage.engine.consider(stage.state, report, START)
-    assert lost.intents
+    assert lost.outbox
     assert stage.engine.consider(stage.state, report, START) == lost
 
 

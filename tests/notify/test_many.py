@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from bot.model.causes import Cause
-from bot.notify.dispatch.restore import marker, recall
+from bot.notify.dispatch.restore import marker, rebuild
 from bot.notify.engine import Engine
 from bot.notify.state import NotifyState
 from tests.notify.reports import (
@@ -213,7 +213,7 @@ def lose_the_store(stage):
     markers = [marker(m, [stage.incidents[key] for key in m.incidents]) for m in stage.state.messages.values()]
     assert all(len(text) <= 2500 and HEADLINE not in text for text in markers)
     stage.state, stage.engine = NotifyState(), Engine(stage.options)
-    stage.state.apply(recall([*markers, "not a marker", "[99]"], stage.now))
+    stage.state.apply(rebuild([*markers, "not a marker", "[99]"], stage.now))
     for post in stage.posts:
         post.document = None  # What a message showed is lost too, so one edit is due.
 

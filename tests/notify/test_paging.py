@@ -129,9 +129,9 @@ def test_an_ack_outlasts_the_loss_of_the_store_though_slack_knew_only_some_of_th
     stage.wait(HOUR)
     markers = [restore.marker(message, [stage.incident]) for message in stage.state.messages.values()]
     stage.state = NotifyState()
-    stage.state.apply(restore.recall(markers, stage.now))
-    stage.consider()
-    assert stage.incident.ack
+    stage.state.apply(restore.rebuild(markers, stage.now))
+    (incident,) = stage.engine.consider(stage.state, stage.report, stage.now).incidents.values()
+    assert (len(incident.unproven), incident.ack.user) == (20, "U0ALICE")
 
 
 def test_an_ack_lapses_when_a_second_tenant_goes_down(stage):

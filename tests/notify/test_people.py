@@ -76,7 +76,7 @@ def test_an_annotation_names_a_configured_owner():
 
 def test_a_channel_without_logs_gets_no_line_of_one():
     documents = []
-    stage = Stage(log_channels=("elsewhere",), on_send=lambda intent, document: documents.append(document))
+    stage = Stage(log_channels=("elsewhere",), on_send=lambda entry, document: documents.append(document))
     for state in (sites(stuck()), sites(moving(FIX)), sites(stuck()), healthy()):
         stage.see(state, after=MINUTE)
     stage.see(*(sites(stuck(), name=f"set-{n}") for n in range(9)), healthy())
@@ -206,7 +206,7 @@ def test_unmuting_posts_at_once():
     stage.mute(MuteScope.SET, SITES, HOUR)
     stage.see(sites(stuck()))
     stage.state.mutes.clear()
-    assert stage.consider().intents
+    assert stage.consider().outbox
 
 
 def test_a_muted_tenant_does_not_silence_its_neighbour():

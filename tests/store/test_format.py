@@ -10,7 +10,7 @@ from structlog.testing import capture_logs
 
 from bot.diagnosis.memory import AppState
 from bot.notify.cards.render import draw
-from bot.notify.dispatch.restore import recall
+from bot.notify.dispatch.restore import rebuild
 from bot.notify.options import Options
 from bot.slack.delivery import metadata
 from bot.store import keys
@@ -72,4 +72,4 @@ def test_the_closed_incident_keeps_its_thread_log_and_snapshot(repository):
 def test_the_labels_in_slack_are_still_read():
     closed, reply, open_ = (metadata.read(CHANNEL, m, "B0STEPWATCH", "stepwatch").label for m in (CLOSED, REPLY, OPEN))
     assert (closed.open, reply.id.startswith(closed.id), open_.open) == (False, True, True)
-    assert [incident.name for incident in recall([open_.marker], then()).incidents.values()] == ["sites"]
+    assert [incident.name for incident in rebuild([open_.marker], then()).incidents.values()] == ["sites"]

@@ -35,12 +35,8 @@ def _mute_for(incident: Incident, mutes: dict[str, Mute]) -> Mute | None:
     # A muted tenant must not silence its neighbours, or a fault of the set.
     if any(group.finding.app is None for group in incident.situation.troubles):
         return None
-    each = []
-    for key in (*incident.unproven, *incident.strays):
-        if (mute := mutes.get(mute_key(MuteScope.TENANT, key))) is None:
-            return None
-        each.append(mute)
-    return min(each, key=lambda mute: mute.until, default=None)
+    each = [mutes.get(mute_key(MuteScope.TENANT, key)) for key in (*incident.unproven, *incident.strays)]
+    return min(filter(None, each), key=lambda mute: mute.until, default=None) if all(each) else None
 
 
 def _sentence(mute: Mute) -> str:

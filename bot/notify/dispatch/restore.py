@@ -52,7 +52,7 @@ class _Marker(Value, frozen=True, array_like=True):
     shared: str
     paged: tuple[str, ...]
     open: int
-    traces: tuple[_IncidentMarker, ...]
+    entries: tuple[_IncidentMarker, ...]
 
 
 def marker(message: Message, incidents: Sequence[Incident]) -> str:
@@ -61,38 +61,38 @@ def marker(message: Message, incidents: Sequence[Incident]) -> str:
     head = _Marker(_FORMAT, message.id, message.channel, message.form, int(message.created), message.intents,
                    message.shared[:300], message.paged[:20], len(incidents), ())  # fmt: skip
     room = _LONGEST - len(codec.encode(head))
-    traces = []
+    entries = []
     for incident in incidents:
-        trace = _IncidentMarker(incident.id, incident.topic, incident.rollout, int(incident.opened))
+        entry = _IncidentMarker(incident.id, incident.topic, incident.rollout, int(incident.opened))
         if message.form is not Form.TEAM:
             taken_by = incident.ack.user if incident.ack else ""
             unlisted = len(incident.unproven) > _APPS or Reported.of(incident).unlisted
             told = reported.update(incident, unlisted=unlisted, applied=()).told
-            trace = replace(trace, apps=incident.unproven[:_APPS], told=told, taken_by=taken_by)
-        room -= len(codec.encode(trace)) + 1
+            entry = replace(entry, apps=incident.unproven[:_APPS], told=told, taken_by=taken_by)
+        room -= len(codec.encode(entry)) + 1
         if room < 0:
             break
-        traces.append(trace)
-    return codec.encode(replace(head, traces=tuple(traces))).decode()
+        entries.append(entry)
+    return codec.encode(replace(head, entries=tuple(entries))).decode()
 
 
-def recall(markers: Iterable[str], now: float) -> Decision:
+def rebuild(markers: Iterable[str], now: float) -> Decision:
     """Returns the records that these markers describe. The next report fills them in, and nothing is posted again."""
     decision = Decision()
     found = sorted(filter(None, map(_decode, markers)), key=lambda m: (m.form is Form.TEAM, -m.created))
     subjects: dict[tuple[Topic, str], str] = {}
     for one in found:
         # If an edit was lost, an older message may still claim a set. The newest one wins.
-        traces = [t for t in one.traces if subjects.setdefault((t.topic, t.rollout), t.id) == t.id]
+        entries = [t for t in one.entries if subjects.setdefault((t.topic, t.rollout), t.id) == t.id]
         if one.form is Form.TEAM:
-            traces = [trace for trace in traces if trace.id in decision.incidents]
+            entries = [entry for entry in entries if entry.id in decision.incidents]
         else:
-            decision.incidents.update({trace.id: _incident(trace, one, now) for trace in traces})
-        if traces:
+            decision.incidents.update({entry.id: _incident(entry, one, now) for entry in entries})
+        if entries:
             decision.messages[one.message] = Message(
-                one.message, one.channel, one.form, one.created, tuple(trace.id for trace in traces),
+                one.message, one.channel, one.form, one.created, tuple(entry.id for entry in entries),
                 shared=one.shared, paged=one.paged, intents=one.intents + _REPLIES_SINCE, last_reminder=now,
-                vacancies=0 if one.form is Form.TEAM else one.open - len(one.traces),
+                vacancies=0 if one.form is Form.TEAM else one.open - len(one.entries),
             )  # fmt: skip
     return decision
 
@@ -105,14 +105,14 @@ def _decode(text: str) -> _Marker | None:
     return found if found.format == _FORMAT else None
 
 
-def _incident(trace: _IncidentMarker, found: _Marker, now: float) -> Incident:
-    name = trace.rollout.rpartition("/")[2]
-    text = "The store was lost, so this incident was recalled from its message."
+def _incident(entry: _IncidentMarker, found: _Marker, now: float) -> Incident:
+    name = entry.rollout.rpartition("/")[2]
+    text = "The store was lost, so this incident was rebuilt from its message."
     return Incident(
-        trace.id, trace.topic, trace.rollout, name, trace.opened,
-        phase=Phase.UNSEEN, status=text, situation=Situation(title=f"{name} needed attention", since=trace.opened),
-        inherited=found.form is Form.SUMMARY, apps=trace.apps, unproven=trace.apps, told=trace.told,
-        timeline=(TimelineEntry(now, TimelineKind.SIGHT, text, trace.id, name),),
+        entry.id, entry.topic, entry.rollout, name, entry.opened,
+        phase=Phase.UNSEEN, status=text, situation=Situation(title=f"{name} needed attention", since=entry.opened),
+        inherited=found.form is Form.SUMMARY, apps=entry.apps, unproven=entry.apps, told=entry.told,
+        timeline=(TimelineEntry(now, TimelineKind.SIGHT, text, entry.id, name),),
         audiences=(Recipients(found.channel),),
-        ack=Ack(trace.id, trace.taken_by, now) if trace.taken_by else None,
+        ack=Ack(entry.id, entry.taken_by, now) if entry.taken_by else None,
     )  # fmt: skip

@@ -42,7 +42,7 @@ def send(changes: PendingChanges) -> None:
 
 
 def _enqueue(changes: PendingChanges, message: Message, action: Action, **reply: Any) -> Message:
-    changes.decision.intents.append(
+    changes.decision.outbox.append(
         OutboxEntry(message.id, message.intents, action, message.channel, changes.now, **reply)
     )
     return replace(message, intents=message.intents + 1)

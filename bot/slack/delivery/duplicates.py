@@ -10,7 +10,7 @@ from collections.abc import Callable
 import structlog
 from msgspec.structs import replace
 
-from bot.notify.dispatch.restore import recall
+from bot.notify.dispatch.restore import rebuild
 from bot.slack.blocks import render
 from bot.slack.delivery import metadata
 from bot.slack.delivery.api import SlackApi
@@ -150,9 +150,9 @@ def _same_as(label: MessageMetadata, ts: str, known: list[Outgoing]) -> Outgoing
 
 def _overlapping(label: MessageMetadata, known: list[Outgoing]) -> list[Outgoing]:
     """The messages for the label's channel that tell of the same sets, grouped another way."""
-    recalled = recall([label.marker], time.time())
-    channels = {message.channel for message in recalled.messages.values()}
-    subjects = {(i.rollout, i.topic) for i in recalled.incidents.values() if i and i.open}
+    rebuilt = rebuild([label.marker], time.time())
+    channels = {message.channel for message in rebuilt.messages.values()}
+    subjects = {(i.rollout, i.topic) for i in rebuilt.incidents.values() if i and i.open}
     return [
         outgoing
         for outgoing in known

@@ -61,7 +61,7 @@ class Bench(contextlib.ExitStack):
         changes += [put(keys.HISTORIES, key, found) for key, found in decision.histories.items() if found]
         changes += [put(keys.MESSAGES, key, message) for key, message in decision.messages.items()]
         self._commit(changes)
-        for intent in (intent for intent in decision.intents if intent.action is Action.POST):
+        for intent in (intent for intent in decision.outbox if intent.action is Action.POST):
             message = decision.messages[intent.message]
             incidents = [self._state.incidents[key] for key in message.incidents]
             document = draw(intent, message, incidents, self._options)
