@@ -22,13 +22,10 @@ EXPECTED = {
     for folder in ("snapshots", "faults", "platforms", "reported")
     for name, answers in json.loads((FIXTURES / folder / "expected.json").read_text()).items()
 }
-NOT_YET = (Path(__file__).parent / "not_yet.txt").read_text().splitlines()
 
 
 def cases(check):
-    fails = pytest.mark.xfail(strict=True)
-    names = [name for name, answers in EXPECTED.items() if check in answers]
-    return [pytest.param(name, marks=[fails] if f"{check} {name}" in NOT_YET else []) for name in names]
+    return [name for name, answers in EXPECTED.items() if check in answers]
 
 
 def report(folder, after="0"):
