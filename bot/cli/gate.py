@@ -13,7 +13,7 @@ from bot.cli import serving
 from bot.cli.revisions import RevisionTracker, has_revision
 from bot.errors import UserError
 from bot.model.causes import Trait
-from bot.model.report import Finding, Progress, Report, Role, Rollout, Tenant, Visibility, WorkloadView
+from bot.model.report import Finding, Progress, Report, Role, Rollout, Severity, Tenant, Visibility, WorkloadView
 from bot.views import findings, phrases
 from bot.views.names import Target, TenantApps
 
@@ -93,7 +93,9 @@ def decide(
         earlier = " That failure may be of an earlier change." if any(f.definite for f in tenant.findings) else ""
         return GateResult(Outcome.WAITING, f"{count}{tenant.name}: {lack}{earlier}", known)
     past = {tenant.app for tenant in tenants if wanted.revision and tracker.is_past(tenant)}
-    if doubt := next((f for f in known if Trait.SHUTS_GATE in f.cause.traits and f.app not in past), None):
+    # A notice about the set, such as one on an invalid app, says nothing about a tenant that is waited for alone.
+    binding = [f for f in known if f.app or f.severity is not Severity.NOTICE or isinstance(target, Rollout)]
+    if doubt := next((f for f in binding if Trait.SHUTS_GATE in f.cause.traits and f.app not in past), None):
         return GateResult(Outcome.WAITING, findings.in_brief(doubt), known)
     if past:
         return GateResult(Outcome.SERVED, f"{target.name} served {awaited}. Argo CD has moved on since.")

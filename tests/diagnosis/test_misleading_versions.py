@@ -123,4 +123,17 @@ def test_an_invalid_newcomer_shuts_the_gate_for_the_set_but_not_for_another_tena
     invalid = Recording("one-app-invalid").one("ApplicationSet")["status"]["conditions"]
     recording.one("ApplicationSet")["status"]["conditions"] = invalid
     seen = Diagnosed(recording)
-    assert (seen.state, seen.gate()) == ("attention", 3)
+    assert (seen.state, seen.gate("a"), seen.gate()) == ("attention", 0, 3)
+
+
+@pytest.mark.parametrize(("with_events", "says"), [(True, "The Job was deleted"), (False, "is not in the cluster")])
+def test_a_job_is_said_to_be_deleted_only_if_it_was_seen(with_events, says):
+    recording = Recording("hook-job-deleted")
+    seen = Diagnosed(recording if with_events else recording.remove("Event"))
+    assert says in seen.text and ("was deleted" in seen.text) == with_events
+
+
+def test_a_job_that_never_had_a_pod_has_lost_none():
+    recording = Recording("hook-pod-deleted").remove("Event")
+    del recording.one("Job", namespace="wikis-tenant-b")["status"]["failed"]
+    assert "It has no pod" in Diagnosed(recording).text

@@ -77,7 +77,7 @@ def test_a_log_of_an_earlier_commit_is_not_shown_for_this_one(scene):
     scene.sync("b", "Failed", hook_task("Failed"))
     (found,) = scene.look().findings
     assert "not writable" not in found.excerpt
-    assert "gone" in found.summary
+    assert "its log is not available" in found.summary
 
 
 @pytest.mark.parametrize(("phase", "job_stays"), [("Running", True), ("Running", False), ("Failed", False)])

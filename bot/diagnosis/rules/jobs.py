@@ -107,7 +107,7 @@ def failed(context: RuleContext, job_run: JobRun, said: str) -> Finding:
     else:
         summary = f"{job_run.title} failed{where}{f' (exit {end.exit_code})' if end.exit_code else ''}."
     if not evidence.excerpt and not evidence.pending:
-        summary += _no_log(job_run, evidence)
+        summary += _no_log(context, job_run, evidence, log is not None)
         message = failure.message if failure and failure.message else said
         evidence = quoted(*_pod_warnings(context, job_run), message)
     since = end.finished or (failure.changed if failure else None)
@@ -230,11 +230,23 @@ def _namesake(context: RuleContext, job_run: JobRun) -> Job | Pod | None:
     return (space.jobs if job_run.kind == Kind.JOB else space.pods).get(job_run.name) if job_run.gone else None
 
 
-def _no_log(job_run: JobRun, evidence: Evidence) -> str:
-    if job_run.gone:
+def _no_log(context: RuleContext, job_run: JobRun, evidence: Evidence, seen_running: bool) -> str:
+    """Only what was seen to exist can be said to be deleted. A hook or its pod may never have been created."""
+    if not job_run.pods and not seen_running:
+        since = job_run.started or job_run.not_before or 0
+        seen_running = not _namesake(context, job_run) and any(
+            (event.kind, event.name) == (job_run.kind, job_run.name) and (event.last or 0) >= since
+            for event in context.events(job_run.namespace)
+            if job_run.gone or event.reason == "SuccessfulCreate"
+        )
+    if job_run.gone and seen_running:
         return f" The {job_run.kind} was deleted, and its log is gone with it."
-    if not job_run.pods:
+    if job_run.gone:
+        return f" The {job_run.kind} is not in the cluster, so its log is not available."
+    if not job_run.pods and (seen_running or (job_run.job and job_run.job.failed)):
         return " Its pod was deleted, and the log is gone with it."
+    if not job_run.pods:
+        return " It has no pod, so its log is not available."
     return f" {evidence.missing}" if evidence.missing else ""
 
 
