@@ -64,6 +64,7 @@ class Diagnoser:
         self._apps: dict[str, tuple[str, App]] = {}  # by app key: its group's key, and its record
         self._apps_in: dict[Place, list[str]] = {}
         self._shared_namespaces: dict[Place, affected_apps.AffectedApps] = {}
+        self._awaiting_objects: set[str] = set()  # apps whose first diagnosis goes on until their resources are read
         self._readers = affected_apps.Readers()
         self._due: dict[str, float] = {}
         self._timers: list[tuple[float, str]] = []
@@ -171,6 +172,7 @@ class Diagnoser:
             self._apps_in.setdefault(place, []).append(app_key)
         if app is None:
             self._due.pop(app_key, None)
+            self._awaiting_objects.discard(app_key)
             self._readers.set(app_key, frozenset())
             return
         self._apps[app_key] = key, app
@@ -257,13 +259,16 @@ class Diagnoser:
     ) -> bool:
         app_key, before, position = app.key, group.tenants.get(app.name), group.order.positions[app.name]
         memory = self._memory.get(app_key, NOTHING)
-        context = RuleContext(
-            owner_indexes, app.cluster or "", self._policy, now, memory, first_diagnosis=before is None
-        )
+        first = before is None or app_key in self._awaiting_objects
+        context = RuleContext(owner_indexes, app.cluster or "", self._policy, now, memory, first_diagnosis=first)
         known = before.findings if before else ()
         seen = nested.assess_with_nested(context, app, group.appset, position, step_began, known)
         self._readers.set(app_key, context.reads - _places(app) if context.reads else frozenset())
         tenant = summary.tenant(context, app, position, group.names[app.name], key, seen, before)
+        if first and tenant.doubt and tenant.doubt.pending:
+            self._awaiting_objects.add(app_key)
+        else:
+            self._awaiting_objects.discard(app_key)
         if bool(seen.memory.clock and seen.memory.clock.at_least) != (app.name in group.guessed):
             group.guessed ^= {app.name}
             group.review = True

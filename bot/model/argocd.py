@@ -142,6 +142,7 @@ class App(Record, frozen=True):
     images: tuple[str, ...] = ()  # status.summary.images: those of all pods that Argo CD traces to the app
     ignored_images: tuple[ObjectRef, ...] = ()  # ignoreDifferences that cover an image; an empty part matches any
     first_deployed: float | None = None  # when the last sync began, or the sync which it merely repeated
+    repeated: bool = False  # the last successful sync repeated the one before it
     past_revisions: tuple[tuple[str, ...], ...] = ()  # those deployed before `deployed_revisions`, oldest first
     hydration: Hydration | None = None
     sync_options: str = ""  # spec.syncPolicy.syncOptions, joined by commas

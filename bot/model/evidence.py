@@ -1,6 +1,6 @@
 """What is fetched on demand and not watched: logs, events, version probes, and what Git wants."""
 
-from bot.model.base import Value
+from bot.model.base import ObjectRef, Value
 from bot.model.objects import ObjectRequest
 from bot.model.workloads import Pod, Run, Template
 
@@ -58,6 +58,14 @@ class EventsRef(Value, frozen=True):
 
     cluster: str
     namespace: str
+
+
+class NamespaceRequest(Value, frozen=True):
+    """Asks to watch a namespace in which an app's resource without a namespace may have its pods."""
+
+    cluster: str
+    namespace: str
+    owner: ObjectRef
 
 
 class Probe(Value, frozen=True):
@@ -133,7 +141,7 @@ def app_space(app_key: str) -> str:
     return f"argocd:{app_key}"
 
 
-FetchRequest = LogRef | EventsRef | ProbeRef | DesiredRef | TreeRef | HookLogRef | ObjectRequest
+FetchRequest = LogRef | EventsRef | ProbeRef | DesiredRef | TreeRef | HookLogRef | ObjectRequest | NamespaceRequest
 
 
 def runs(cluster: str, pod: Pod) -> list[tuple[LogRef, Run | None]]:

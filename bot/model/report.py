@@ -108,6 +108,7 @@ class Doubt(Value, frozen=True):
 
     reason: str  # a clause: "Site/web may not be read, so ..."
     advice: str
+    pending: bool = False  # an object has been asked for, and its answer will settle the doubt
 
 
 class PodView(Value, frozen=True):

@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 from bot.cli import gate
+from bot.cli.revisions import RevisionTracker
 from bot.views.names import TenantApps
 from tests.diagnosis.test_recorded import report
 
@@ -32,7 +33,7 @@ class Diagnosed:
     def gate(self, letter=""):
         """The exit code of `stepwatch wait` for one tenant, or for the set, if its time were up now."""
         target = TenantApps(letter, (self.tenants[letter],)) if letter else self.rollout
-        return gate.decide(self.report, self.report, target, gate.Wanted()).outcome.value
+        return gate.decide(self.report, self.report, target, gate.Wanted(), RevisionTracker("")).outcome.value
 
 
 def reference(owner, **fields):

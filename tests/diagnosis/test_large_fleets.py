@@ -14,6 +14,7 @@ from bot.model.argocd import App, AppSet, Operation, Resource
 from bot.model.base import HUB, Condition, Kind
 from bot.model.causes import Cause
 from bot.model.evidence import Log, Probe, ProbeRef, ProbeResult, runs
+from bot.model.objects import ApiObject, Lookup, Presence
 from bot.model.report import Visibility
 from bot.model.workloads import ContainerStatus, EndpointSlice, Job, Pod, ReplicaSet, Run, Service, Workload
 from bot.model.world import Coverage, World
@@ -21,24 +22,40 @@ from tests.diagnosis.scenes import START, Scene, hook_task, template
 
 pytestmark = pytest.mark.io
 
+GROUP = "example.org"
 NAMES = [f"t{number}" for number in range(12)]
 
 
 def shared_namespace():
-    """All tenants share a namespace. Every other one has its Deployment made by an operator."""
+    """All tenants share a namespace. Every other one has its Deployment made by an operator, through a Part."""
     world = World()
     for kind in Kind:
         world.cover(HUB, kind, Coverage.FRESH)
     world.put(HUB, Kind.APPLICATION_SET, AppSet("sites", "argocd"))
     for number, name in enumerate(NAMES):
-        declared = Resource("Site", f"{name}-site") if number % 2 else Resource("Deployment", f"{name}-web")
+        declared = (
+            Resource("Site", f"{name}-site", "all", GROUP, "Synced")
+            if number % 2
+            else Resource("Deployment", f"{name}-web")
+        )
         operation = Operation("Running", started=START, tasks=(hook_task(name=f"{name}-setup"),))
         owner = {"owner_kind": "ApplicationSet", "owner_name": "sites"}
         app = App(name, "argocd", destination_namespace="all", resources=(declared,), operation=operation, **owner)
         world.put(HUB, Kind.APPLICATION, app)
         for kind, record in objects(name, random.Random(number)):
             world.put(HUB, kind, record)
+        for kind in ("Site", "Part"):
+            put_custom(world, name, kind, random.Random(number))
     return world
+
+
+def put_custom(world, name, kind, chance):
+    owner = {"owner_group": GROUP, "owner_kind": "Site", "owner_name": f"{name}-site"} if kind == "Part" else {}
+    fields = {"status.observedGeneration": chance.choice("122")}
+    found = ApiObject(
+        f"{name}-{kind.lower()}", "all", api_version=f"{GROUP}/v1", kind=kind, generation=2, fields=fields, **owner
+    )
+    world.put_lookup(HUB, found.ref, Lookup(Presence.FOUND, found, since=START))
 
 
 def objects(name, chance):
@@ -46,7 +63,8 @@ def objects(name, chance):
         return {"owner_kind": kind, "owner_name": f"{name}-{by}"}
 
     labels, version = {"app": name}, chance.choice(["1.0.0", "1.1.0"])
-    web = Workload(f"{name}-web", "all", template=template(version), template_labels=labels, **owned("Site", "site"))
+    web = Workload(f"{name}-web", "all", template=template(version), template_labels=labels, **owned("Part", "part"))
+    web = replace(web, owner_group=GROUP)
     pod = Pod(f"{name}-pod", "all", labels=labels, spec=template(version), **owned("ReplicaSet", "rs"))
     run = Pod(f"{name}-run", "all", spec=template(version), **owned("Job", "setup"))
     return [
@@ -76,6 +94,8 @@ def change(world, chance):
         world.put_answer(ProbeRef(HUB, "all", f"{name}-pod", "", Probe("80", "/")), ProbeResult(START, str(roll)))
     elif roll < 0.33:
         world.cover(HUB, Kind.POD, chance.choice([Coverage.FORBIDDEN, None, None]), "all")
+    elif roll < 0.43:
+        put_custom(world, name, chance.choice(["Site", "Part"]), chance)
     else:
         world.put(HUB, kind, record)
 
@@ -120,7 +140,7 @@ def test_services_are_found_by_their_selectors():
     selectors = {"one": {"app": "a"}, "two": {"app": "a", "tier": "db"}, "canary": {"app": "b", ROLLOUT_HASH: "x"}}
     for name, selector in selectors.items():
         world.put(HUB, Kind.SERVICE, Service(name, "all", selector=selector))
-    owners = OwnerIndex(world.space(HUB, "all"))
+    owners = OwnerIndex(world, HUB, "all")
     assert [service.name for service in owners.services({"app": "a", "tier": "web"}, {"app": "a"})] == ["one"]
     assert {service.name for service in owners.services({"app": "a", "tier": "db"}, {"app": "b"})} == set(selectors)
 

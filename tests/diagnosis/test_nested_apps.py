@@ -7,7 +7,7 @@ from bot.diagnosis.policy import Policy
 from bot.text.redaction import Redactor
 from tests.cluster.support import opened
 from tests.demo.recording import FIXTURES, Recording
-from tests.diagnosis.edited import Diagnosed, reference
+from tests.diagnosis.edited import Diagnosed, reference, rewritten
 
 NAME = "nested-application-image-missing"
 BEHIND = ("behind", {"1.0.0": 1})
@@ -78,3 +78,26 @@ def test_a_written_snapshot_keeps_nested_apps_as_parts_of_their_tenants(tmp_path
     report = inquire(original, Policy(), after=1800)
     write_snapshot(tmp_path, snapshot_files(original.world, {}, Redactor()))
     assert inquire(opened(tmp_path), Policy(), after=1800) == report
+
+
+def test_a_parent_that_waits_for_its_nested_app_gives_only_that_apps_cause():
+    recording = Recording(NAME)
+    recording.one("Application", "marinas-tenant-b")["status"]["health"]["status"] = "Progressing"
+    recording.one("ApplicationSet")["status"]["applicationStatus"][1]["status"] = "Progressing"
+    seen = Diagnosed(recording)
+    assert (seen.state, seen.rollout.step, seen.causes("b")) == ("stalled", 2, ["image_pull_failed"])
+
+
+def test_the_log_of_a_nested_apps_failed_hook_is_quoted():
+    recording = Recording("hook-failed-3-failed")
+    parent = recording.one("Application", "sites-tenant-b")
+    child = recording.add_copy(parent, name="sites-b-parts", ownerReferences=[], labels={})
+    child["spec"]["syncPolicy"] = {"automated": {}}
+    for obj in (*recording.all("Job"), *recording.all("Pod")):
+        rewritten(obj, '"sites-tenant-b:', '"sites-b-parts:')
+    listed = {"group": "argoproj.io", "kind": "Application", "namespace": "argocd", "name": "sites-b-parts"}
+    parent["status"] |= {"resources": [listed | {"status": "Synced"}], "operationState": None, "history": []}
+    parent["status"]["sync"]["status"] = "Synced"
+    recording.one("ApplicationSet")["status"]["applicationStatus"][1]["status"] = "Healthy"
+    seen = Diagnosed(recording)
+    assert (seen.causes("b")[0], seen.serves("b")[0]) == ("hook_failed", "behind") and "is not writable" in seen.text

@@ -240,3 +240,45 @@ def test_tenants_that_share_a_namespace_keep_their_own_operators_pods():
             )
     seen = Diagnosed(recording)
     assert (seen.serves("a"), seen.serves("b")) == (("current", {"1.1.0": 2}), CRASHES)
+
+
+@pytest.mark.parametrize("names_image", [True, False])
+def test_an_operator_that_starts_a_failing_version_beside_the_old_one_is_behind(names_image):
+    recording, namespace = Recording("knative-revision-failed"), "kiosks-tenant-b"
+    for obj in recording.objects:
+        rewritten(obj, "serving.knative.dev", "paas.example.org")
+    recording.remove("Service", "web-00002-private", namespace)
+    service = recording.one("Service", "web", namespace)
+    service |= {"status": {"observedGeneration": 2}, "spec": service["spec"] if names_image else {}}
+    for deployment in recording.all("Deployment", namespace=namespace):
+        deployment["metadata"]["ownerReferences"] = [reference(service)]
+    recording.one("Application", namespace)["status"]["health"]["status"] = "Healthy"
+    seen = Diagnosed(recording)
+    assert (seen.serves("b"), seen.causes("b")[0]) == (CRASHES, "crash_loop")
+
+
+def test_nobody_is_told_to_delete_the_pods_that_an_operator_replaces_itself():
+    recording, namespace = Recording("operator-statefulset-crashes"), "bakeries-tenant-b"
+    workload = recording.one("StatefulSet", namespace=namespace)
+    workload["spec"]["updateStrategy"] = {"type": "OnDelete"}
+    workload["status"]["readyReplicas"] = 2
+    recording.one("Pod", "web-1", namespace)["status"] = recording.one("Pod", "web-0", namespace)["status"]
+    seen = Diagnosed(recording, "0")
+    assert (seen.state, seen.causes("b"), seen.gate("b")) == ("progressing", [], 3)
+
+
+def test_a_resource_that_ran_an_image_to_its_end_completes():
+    recording = lagging(lambda site: site.update(status={"applicationState": {"state": "COMPLETED"}}))
+    for kind in ("Deployment", "ReplicaSet", "Pod"):
+        recording.remove(kind, namespace="florists-tenant-b")
+    recording.one("EndpointSlice", namespace="florists-tenant-b")["endpoints"] = None
+    recording.one("Application", "florists-tenant-b")["status"]["summary"] = {}
+    assert Diagnosed(recording).state == "complete"
+
+
+@pytest.mark.parametrize(("syncs", "verdict"), [(1, "current"), (2, "unknown")])
+def test_without_rights_only_a_first_sync_proves_that_it_left_a_resource_unchanged(syncs, verdict):
+    recording = without_custom_resources(Recording("operator-has-not-acted"))
+    history = recording.one("Application", "florists-tenant-b")["status"]["history"]
+    history[1:] = [history[-1]] * syncs  # Two syncs can begin in the same second.
+    assert Diagnosed(recording).serves("b")[0] == verdict

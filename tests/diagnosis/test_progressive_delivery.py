@@ -102,6 +102,7 @@ def test_a_failed_revision_is_no_success_after_knative_scaled_everything_to_zero
     recording = scaled_to_zero(Recording("knative-revision-failed"), KIOSK, "web-0000")
     seen = Diagnosed(recording if readable else without_custom_resources(recording))
     assert (seen.serves("b")[0], seen.state) == (verdict, "stalled")
+    assert ("SESSION_STORE is not set" in seen.text) == readable
 
 
 def routed(**shares):
@@ -142,3 +143,11 @@ def test_the_version_is_the_revisions_tag_where_knative_resolved_it_to_a_digest(
     seen = Diagnosed(recording)
     assert (seen.serves("a"), seen.serves("b")) == (("current", {"1.1.0": 1}), ("behind", {"1.0.0": 1}))
     assert (seen.tenants["b"].workloads[0].wanted_version, seen.gate("a")) == ("1.1.0", 0)
+
+
+def test_a_primary_that_crashes_during_an_analysis_is_reported():
+    recording = analysing("Progressing", 0)
+    crashing = Recording("operator-statefulset-crashes").one("Pod", "web-1", "bakeries-tenant-b")
+    recording.one("Pod", "web-primary-cdc8f4b74-52mcr")["status"] = crashing["status"]
+    seen = Diagnosed(recording, "5m")
+    assert (seen.serves("b"), seen.causes("b")) == (("down", {}), ["crash_loop"])

@@ -267,7 +267,7 @@ class AppObject(Object, frozen=True):
 def app(read: AppObject, pool: Pool) -> App:
     metadata, spec, status = read.metadata, read.spec, read.status
     automated = spec.sync_policy.automated
-    deployed = status.history[-1] if status.history else _Deployed()
+    deployed, *_ = repeats = _repeats(status.history or (_Deployed(),))
     hydration = status.source_hydrator.current_operation
     return App(
         **identity(metadata),
@@ -296,7 +296,8 @@ def app(read: AppObject, pool: Pool) -> App:
         hydration_error=(pool.text(hydration.message) or "Failed") if hydration.phase == "Failed" else "",
         images=pool.share(status.summary.images),
         ignored_images=pool.share(tuple(map(_ignored, filter(_covers_image, spec.ignore_differences)))),
-        first_deployed=_first_deployed(status.history),
+        first_deployed=seconds(repeats[-1].deploy_started_at),
+        repeated=len(repeats) > 1,
         past_revisions=pool.share(tuple(past for past, _ in groupby(_revisions(d, pool) for d in status.history))[:-1]),
         hydration=_hydration(status.source_hydrator, pool),
         sync_options=intern(",".join(spec.sync_policy.sync_options)),
@@ -312,14 +313,15 @@ def _ignored(ignored: _Ignored) -> ObjectRef:
     return ObjectRef(ignored.group.strip("*"), ignored.kind.strip("*"), ignored.namespace, ignored.name)
 
 
-def _first_deployed(history: tuple[_Deployed, ...]) -> float | None:
-    began = seconds(history[-1].deploy_started_at) if history else None
+def _repeats(history: tuple[_Deployed, ...]) -> list[_Deployed]:
+    """The last sync, followed by the earlier ones that it repeated."""
+    found = [history[-1]]
     for later, earlier in pairwise(reversed(history)):
         same = (later.revision, later.revisions) == (earlier.revision, earlier.revisions)
-        if not same or (began or 0) - (seconds(earlier.deployed_at) or 0) > _REPEATED_WITHIN:
+        if not same or (seconds(later.deploy_started_at) or 0) - (seconds(earlier.deployed_at) or 0) > _REPEATED_WITHIN:
             break
-        began = seconds(earlier.deploy_started_at)
-    return began
+        found.append(earlier)
+    return found
 
 
 def _sources(spec: _AppSpec, pool: Pool) -> tuple[Source, ...]:

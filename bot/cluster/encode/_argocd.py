@@ -51,7 +51,7 @@ def app(record: App) -> Fields:
         resources=[_resource(resource) for resource in record.resources],
         operationState=record.operation and _operation(record.operation),
         summary=compact(images=record.images),
-        history=deployed and [*map(_revisions, record.past_revisions), deployed],
+        history=deployed and [*map(_revisions, record.past_revisions), *[deployed] * (1 + record.repeated)],
         sourceHydrator=_hydration(record.hydration or Hydration(), record.hydration_error),
     )
     skip = {"argocd.argoproj.io/skip-reconcile": "true"} if record.skip_reconcile else {}

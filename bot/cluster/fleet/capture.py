@@ -67,6 +67,8 @@ def _of_apps(live: World, app_keys: list[str], *, whole: bool) -> World:
     world.projects = {key: project for key, project in live.projects.copy().items() if project.name in projects}
     world.desired = {key: desired for key, desired in live.desired.copy().items() if key in world.apps}
     places = {place for app in chosen for place in _places(app)}
+    unscoped = {(app.cluster, r.kind, r.name) for app in chosen for r in app.resources if not r.namespace}
+    places |= {place for place in (live.spaces.copy() if unscoped else ()) if _has_dependents(live, place, unscoped)}
     world.spaces = {place: _copy(live.space(*place)) for place in places}
     for cluster in {cluster for cluster, _ in places}:
         listed = {r.ref for app in chosen if app.cluster == cluster for r in app.resources if not r.namespace}
@@ -77,6 +79,14 @@ def _of_apps(live: World, app_keys: list[str], *, whole: bool) -> World:
         for kind in TENANT_KINDS:
             world.cover(cluster, kind, live.coverage(cluster, kind, namespace), namespace)
     return world
+
+
+def _has_dependents(live: World, place: Place, owners: set[tuple[str | None, str, str]]) -> bool:
+    """A resource without a namespace may own objects in any."""
+    space = _copy(live.space(*place))
+    fetched = [known.object for known in space.objects.values() if known.object]
+    records = (*space.workloads.values(), *space.pods.values(), *fetched)
+    return any((place[0], record.owner_kind, record.owner_name) in owners for record in records)
 
 
 def _rank(app: App, app_set: AppSet | None) -> tuple[bool, bool, bool]:

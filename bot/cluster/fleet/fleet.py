@@ -25,7 +25,7 @@ from bot.cluster.options import FleetOptions
 from bot.errors import LogUnavailable
 from bot.model.argocd import App
 from bot.model.base import HUB, Kind
-from bot.model.evidence import Event, FetchRequest, HookLogRef, LogRef
+from bot.model.evidence import Event, FetchRequest, HookLogRef, LogRef, NamespaceRequest
 from bot.model.world import Coverage, World
 from bot.text.redaction import Redactor
 
@@ -55,6 +55,7 @@ class Fleet:
         self._argocd_objects = ArgoCDObjects(self.world, context, self._kubeconfig.match, self._need)
         self._clusters: dict[str, TenantNamespaces] = {}
         self._wanted: dict[str, set[str]] = defaultdict(set)  # namespaces not yet handed to their cluster
+        self._requested: set[NamespaceRequest] = set()
         self._apps_listed_at: float | None = None
         self._logged: set[str] = set()
         self._reviewed_at = float("-inf")
@@ -67,7 +68,7 @@ class Fleet:
 
     @property
     def pending(self) -> int:
-        return self._fetcher.pending + sum(cluster.unlisted for cluster in self._all_clusters)
+        return self._fetcher.pending + sum(cluster.pending for cluster in self._all_clusters)
 
     def start(self) -> None:
         """After ClusterAway it may be called again."""
@@ -106,7 +107,13 @@ class Fleet:
         self._context.inbox.urgent.wait(seconds)
 
     def want(self, wants: Iterable[FetchRequest]) -> None:
+        wants = list(wants)
         self._fetcher.want(wants)
+        for want in wants:
+            # With Roles, a namespace that is not listed could not be read, and would be reported as a missing right.
+            if isinstance(want, NamespaceRequest) and want.namespace in (self._options.namespaces or [want.namespace]):
+                self._requested.add(want)
+                self._namespaces_of(want.cluster).add_namespaces({want.namespace})
 
     def read_log(self, ref: LogRef | HookLogRef) -> str:
         found, text = self._evidence.log(ref)
@@ -207,5 +214,8 @@ class Fleet:
             needed: dict[str | None, set[str]] = defaultdict(set)
             for app in self._argocd_objects.needed():
                 needed[app.cluster] |= app.namespaces
+            self._requested = {r for r in self._requested if self.world.lookup(r.cluster, r.owner).object}
+            for request in self._requested:
+                needed[request.cluster].add(request.namespace)
             for cluster, watched in self._clusters.items():
                 watched.release(needed[cluster])

@@ -37,7 +37,7 @@ def _promoted(owners: OwnerIndex, primary: Workload, target: Workload, canary: A
     changed = _template_created(owners, target)
     phase = canary.fields.get("status.phase", "") if canary else ""
     if phase not in _AT_REST:
-        return phase in ("Initializing", "Finalising")
+        return phase in ("Initializing", "Promoting", "Finalising")
     last = condition(canary.conditions, "Promoted") if canary else None
     if last and last.status == "True" and (last.changed or 0) >= changed:
         return True

@@ -171,6 +171,15 @@ def owner_chain(world: World, cluster: str, namespace: str, record: Record) -> C
     return Chain(record, tuple(owners), tuple(unread))
 
 
+def is_owner(ref: ObjectRef, uid: str, record: Record) -> bool:
+    return any(
+        (owner.kind, owner.name) == (ref.kind, ref.name)
+        and owner.group in (None, ref.group)
+        and (owner.uid == uid or not (owner.uid and uid))
+        for owner in record.owners
+    )
+
+
 def is_custom(group: str | None) -> bool:
     """Whether an API group belongs to an operator, and not to Kubernetes itself."""
     return group is not None and "." in group and not group.endswith(".k8s.io")

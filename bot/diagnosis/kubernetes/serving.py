@@ -173,6 +173,18 @@ def _program(served: WorkloadPods) -> str:
     return images.repository(main.image) if main else ""
 
 
+def is_superseded(workloads: Sequence[WorkloadPods]) -> bool:
+    """Whether the main workload's owner has since made another for the same program, which does not serve yet."""
+    main, *others = workloads
+    return any(
+        other.workload.owners[:1] == main.workload.owners[:1] != ()
+        and (other.workload.created or 0) > (main.workload.created or 0)
+        and (not other.view.rolled_out and other.view.wanted_version != main.view.wanted_version)
+        and _program(other) == _program(main)
+        for other in others
+    )
+
+
 def counts(serving: Sequence[PodView]) -> tuple[tuple[str, int], ...]:
     return tuple(sorted(Counter(pod.version for pod in serving).items(), key=lambda pair: (-pair[1], pair[0])))
 

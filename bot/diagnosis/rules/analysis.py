@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from bot.diagnosis.context import REFRESH, RuleContext
 from bot.diagnosis.evidence import quoted
 from bot.diagnosis.findings import Result, Wait, finding, next_step
+from bot.diagnosis.kubernetes.owners import is_owner
 from bot.diagnosis.kubernetes.serving import WorkloadPods
 from bot.diagnosis.rules import jobs, object_evidence, owned_pods
 from bot.diagnosis.rules.jobs import JobRun
@@ -88,7 +89,7 @@ def _is_current_experiment(context: RuleContext, workload: Workload, name: str) 
         return False
     experiment = context.lookup(_ref(workload, name)).object
     rollout = ObjectRef(_GROUP, Kind.ROLLOUT, workload.namespace, workload.name)
-    return experiment is not None and owned_pods.is_owner(rollout, workload.uid, experiment)
+    return experiment is not None and is_owner(rollout, workload.uid, experiment)
 
 
 def with_experiment_log(context: RuleContext, workload: Workload, found: Finding) -> Finding:

@@ -2,7 +2,7 @@
 
 from bot.diagnosis.context import RuleContext
 from bot.diagnosis.kubernetes import object_status
-from bot.diagnosis.rules import owned_pods
+from bot.diagnosis.kubernetes.owners import is_owner
 from bot.model.base import ObjectRef
 from bot.model.objects import ApiObject, Lookup, Presence
 
@@ -55,7 +55,7 @@ def _of_dependents(context: RuleContext, ref: ObjectRef, obj: ApiObject, depth: 
     """The deepest come first, because a Certificate only repeats that it waits while its Challenge says why."""
     found = []
     for lookup in context.world.space(context.cluster, ref.namespace).objects.values() if depth <= _DEEPEST else ():
-        if (child := lookup.object) and owned_pods.is_owner(ref, obj.uid, child):
+        if (child := lookup.object) and is_owner(ref, obj.uid, child):
             status = object_status.read(child)
             found += _of_dependents(context, child.ref, child, depth + 1)
             if status.shows_problem:

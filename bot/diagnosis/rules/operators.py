@@ -9,6 +9,7 @@ from bot.diagnosis.findings import Result, finding, listed
 from bot.diagnosis.kubernetes import flagger, images, knative
 from bot.diagnosis.kubernetes.owners import KNATIVE
 from bot.diagnosis.kubernetes.serving import WorkloadPods
+from bot.diagnosis.rules.object_evidence import describe_command
 from bot.model.base import Condition, active, condition
 from bot.model.causes import Cause
 from bot.model.objects import ApiObject
@@ -31,9 +32,11 @@ class CustomResource(NamedTuple):
         generation, observed = self.object.generation, self.object.observed_generation
         if observed is not None and observed < generation:
             return f"it is at generation {generation}, and its operator has observed only {observed}"
-        running = sorted({image for served in self.workloads for image in images.references(served.workload.template)})
+        running = _images(self.workloads)
+        # An operator may start the new version beside the old one, and switch its Service only later.
+        exposed = _images([served for served in self.workloads if served.exposed and not served.part_of])
         for wanted in images.named_by(self.object):
-            alike = [image for image in running if images.repository(image) == images.repository(wanted)]
+            alike = _of_repository(exposed, wanted) or _of_repository(running, wanted)
             if alike and all(images.differ(image, wanted) for image in alike):
                 return f"it wants {wanted}, and its operator still runs {listed(alike)}"
         version = images.version_named_by(self.object)
@@ -63,6 +66,14 @@ class CustomResource(NamedTuple):
     def switched_off(self) -> bool:
         fields = self.object.fields
         return fields.get("spec.replicas") == "0" or fields.get("spec.suspend") == "true"
+
+
+def _images(workloads: list[WorkloadPods]) -> list[str]:
+    return sorted({image for served in workloads for image in images.references(served.workload.template)})
+
+
+def _of_repository(candidates: list[str], image: str) -> list[str]:
+    return [one for one in candidates if images.repository(one) == images.repository(image)]
 
 
 def examine(context: RuleContext, resource: CustomResource, *, argocd_healthy: bool) -> Result:
@@ -102,7 +113,7 @@ def _not_ready(context: RuleContext, resource: CustomResource, said: Condition) 
         ref.title,
         f"{ref.title} says that it is not ready, although Argo CD calls the app Healthy.",
         "Its operator knows why. Look at it",
-        command=_describe(context, resource.object),
+        command=describe_command(context, resource.object.ref),
         evidence=quoted(f"{said.type}={said.status} {said.reason}".rstrip(), said.message),
         since=since,
     )
@@ -120,7 +131,7 @@ def _canary(context: RuleContext, resource: CustomResource) -> Result:
             title,
             f"Flagger rolled back {title}, because its analysis failed. The primary still serves the old version.",
             "Another sync does not start it again, so push a fix. Its events name the check that failed",
-            command=_describe(context, canary),
+            command=describe_command(context, canary.ref),
             evidence=quoted(
                 last.message, *(e.message for e in context.warnings(canary.namespace, "Canary", canary.name))
             ),
@@ -134,7 +145,7 @@ def _canary(context: RuleContext, resource: CustomResource) -> Result:
             title,
             f"Flagger's {title} {why}.",
             "Let it go on when it should. See what it waits for",
-            command=_describe(context, canary),
+            command=describe_command(context, canary.ref),
             severity=Severity.HELD,
             evidence=quoted(last.message),
             since=last.changed,
@@ -147,7 +158,7 @@ def _canary(context: RuleContext, resource: CustomResource) -> Result:
         title,
         f"Flagger's {title} {what}. The primary still serves the old version.",
         "Check that Flagger runs, and read the Canary's events",
-        command=_describe(context, canary),
+        command=describe_command(context, canary.ref),
         evidence=quoted(last.message),
         since=since,
         shared="Flagger",
@@ -173,8 +184,3 @@ def _pinned(context: RuleContext, resource: CustomResource) -> Result:
         severity=Severity.HELD,
         since=context.first_seen(f"pinned {service.name}", resource.changed),
     )
-
-
-def _describe(context: RuleContext, found: ApiObject) -> str:
-    words = ("describe", f"{found.kind.lower()}.{found.ref.group}/{found.name}")
-    return context.kubectl(found.namespace, *words)

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from bot.diagnosis.context import RuleContext
 from bot.diagnosis.findings import Result, finding
+from bot.diagnosis.kubernetes.owners import is_owner
 from bot.diagnosis.rules import jobs, pods, refusals
 from bot.diagnosis.rules.jobs import JobRun
-from bot.model.base import Kind, ObjectRef, Record
+from bot.model.base import Kind, ObjectRef
 from bot.model.causes import Cause
 from bot.model.report import Finding
 
@@ -19,15 +20,6 @@ def job_runs(context: RuleContext, owner: ObjectRef, uid: str = "") -> list[JobR
         JobRun(f"Job/{job.name} of {owner.title}", Kind.JOB, job.name, job.namespace, job, index.job_pods(job))
         for job in owned
     ]
-
-
-def is_owner(ref: ObjectRef, uid: str, record: Record) -> bool:
-    return any(
-        (owner.kind, owner.name) == (ref.kind, ref.name)
-        and owner.group in (None, ref.group)
-        and (owner.uid == uid or not (owner.uid and uid))
-        for owner in record.owners
-    )
 
 
 def newest_job(context: RuleContext, owner: ObjectRef, uid: str = "") -> Finding | None:

@@ -59,7 +59,7 @@ def _pods(context: RuleContext, served: WorkloadPods, late: bool) -> Iterator[Re
     stateful = workload.kind is Kind.STATEFUL_SET and not replaces_broken
     for pod, view in sorted(zip(served.pods, served.view.pods, strict=True), key=lambda pair: not pair[1].updated):
         # Broken old pods are on their way out, except that a StatefulSet waits for them.
-        if pod.deleted is not None or not (view.updated or stateful):
+        if pod.deleted is not None or not (view.updated or stateful or (served.outdated and not served.standby)):
             continue
         if pod.ready and not any(status.restarts for status in pod.statuses):
             continue
@@ -195,6 +195,8 @@ def _deadline(context: RuleContext, served: WorkloadPods) -> Finding | None:
 def _manual(context: RuleContext, served: WorkloadPods) -> Finding | None:
     workload = served.workload
     old = [view.name for view in served.view.pods if not view.updated and view.role is not Role.DRAINING]
+    if workload.owner_name:
+        return None  # Its operator replaces the pods.
     if not old or not (workload.strategy == "OnDelete" or workload.partition) or rollout_status.awaited(workload):
         return None
     if workload.strategy == "OnDelete":

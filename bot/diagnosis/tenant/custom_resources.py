@@ -1,5 +1,6 @@
 """Reads an app's custom resources, and decides whether they prove that its pods are the wanted ones."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from bot.diagnosis.argocd import operations
@@ -14,6 +15,7 @@ from bot.model.objects import ApiObject, Lookup, Presence
 from bot.model.report import Doubt
 
 _POLL = 20.0
+_ENDED = re.compile(r"completed?|finished", re.IGNORECASE)
 
 
 def read(
@@ -58,8 +60,8 @@ def changed_at(app: App, ref: ObjectRef) -> float | None:
     began = operation.started or 0
     if task and task.message.endswith((" configured", " created")):
         return began
-    # A sync that repeats the one before finds everything unchanged, and so says nothing.
-    repeats = app.first_deployed is not None and app.first_deployed < began and operation.phase == "Succeeded"
+    # A sync or an attempt that repeats the one before finds everything unchanged, and so says nothing.
+    repeats = app.repeated or operation.retry_count > 0
     if task and task.message.endswith(" unchanged") and not repeats:
         return None
     return app.first_deployed or began
@@ -119,7 +121,11 @@ def _unproved(context: RuleContext, resource: CustomResource, workloads: Sequenc
             target = found.fields.get("spec.targetRef.name")
             idle = any(served.workload.name == target and not served.workload.replicas for served in workloads)
             return Doubt(f"the primary of {title} cannot be found", "Check that Flagger runs.") if idle else None
-        if wanted and _runs_pods(found.ref) and not resource.switched_off and not resource.lag:
+        if not wanted:
+            return None
+        ended = any(_ENDED.fullmatch(value) for path, value in found.fields.items() if path.startswith("status."))
+        batch = ended or not context.owners(found.namespace).batch_images.isdisjoint(wanted)
+        if _runs_pods(found.ref) and not (batch or resource.switched_off or resource.lag):
             text = f"{title} names the image {wanted[0]}, and no owner reference leads from a pod to it"
             return Doubt(text, "Check that its operator runs, and where it puts the pods.")
         return None

@@ -57,7 +57,7 @@ class Inventory(NamedTuple):
         verdict = Verdict.DOWN if self.missing and not main else serving.verdict(main, app.sync_status)
         if verdict is not Verdict.CURRENT:
             return verdict
-        if any(resource.lag for resource in self.custom):
+        if any(resource.lag for resource in self.custom) or (main and serving.is_superseded(self.workloads)):
             return Verdict.BEHIND
         unproved = self.unseen or self.doubt or any(resource.complaint for resource in self.custom)
         return Verdict.UNKNOWN if unproved else verdict
@@ -137,7 +137,10 @@ def gather(context: RuleContext, app: App, overrides: Overrides) -> Inventory:
     doubts = [one for one in read_ones if isinstance(one, Doubt)]
     doubts += tracing.doubts(context, app, traced, everything + served)
     custom = tuple(one for one in read_ones if isinstance(one, CustomResource))
-    return Inventory(served, jobs, missing, unseen, custom, doubts[0] if doubts else None)
+    doubt = max(doubts, key=lambda one: one.pending, default=None)
+    if doubt and doubt.pending:
+        context.noticed |= context.memory.noticed  # A symptom has not ended just because it cannot be seen yet.
+    return Inventory(served, jobs, missing, unseen, custom, doubt)
 
 
 def _bare(context: RuleContext, group: PodGroup, overrides: Overrides) -> WorkloadPods:

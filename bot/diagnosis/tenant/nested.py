@@ -13,13 +13,15 @@ from bot.diagnosis.tenant import assess, custom_resources
 from bot.diagnosis.tenant.assess import Assessment
 from bot.model.argocd import App, AppSet, Resource
 from bot.model.base import HUB, Kind
+from bot.model.causes import Cause
 from bot.model.report import Doubt, Finding, Progress, Verdict, Visibility
 
 _MOST_NESTED = 100
 _REFRESH_DELAY = 10  # Argo CD compares an app again within moments of a change to its spec.
 _PROGRESSES = (Progress.STUCK, Progress.WAITING, Progress.HELD, Progress.MOVING, Progress.UNKNOWN, Progress.DONE)
 _VISIBILITIES = (Visibility.STALE, Visibility.HUB_ONLY, Visibility.FULL)
-_INHERITED = ("stall-after", "version-from")
+_INHERITED = ("stall-after", "version-from", "probe")
+_VAGUE = (Cause.NO_PROGRESS, Cause.RESOURCE_NOT_READY, Cause.RESOURCE_UNHEALTHY, Cause.WORKLOAD_PAUSED)
 
 
 def assess_with_nested(
@@ -88,6 +90,10 @@ def _outdated(context: RuleContext, app: App, resource: Resource, child: App) ->
 
 def _merge(own: Assessment, parts: dict[str, Assessment], doubts: list[Doubt]) -> Assessment:
     """The app that has the main workload gives the verdict, unless another is unknown or behind."""
+    if any(part.progress not in (Progress.DONE, Progress.UNKNOWN) for part in parts.values()):
+        # With a health check for Applications, the parent waits too. The nested app knows better what for.
+        kept = [f for f in own.findings if not (f.cause in _VAGUE and f.object.startswith(Kind.APPLICATION))]
+        own = own._replace(findings=kept, progress=own.progress if kept or not own.findings else Progress.MOVING)
     everyone = [own, *parts.values()]
     workloads = [served for part in everyone for served in part.inventory.workloads]
     workloads = serving.main_first(workloads, own.overrides.main_workload)

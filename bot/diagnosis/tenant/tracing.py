@@ -10,12 +10,15 @@ from bot.diagnosis.kubernetes.owners import Chain, is_custom, runs_on
 from bot.diagnosis.kubernetes.serving import WorkloadPods
 from bot.model.argocd import App, Resource
 from bot.model.base import Kind, ObjectRef, Record
+from bot.model.evidence import NamespaceRequest
 from bot.model.objects import Lookup, Presence
 from bot.model.report import Doubt
 from bot.model.workloads import Pod, Service, Workload
+from bot.model.world import Coverage
 
 _MOST_STRANGERS = 20  # owners that one diagnosis asks for without knowing whose they are
 _ARGOCD_KINDS = (Kind.APPLICATION, Kind.APPLICATION_SET, Kind.APP_PROJECT, Kind.ROLLOUT)
+_POD_KINDS = (Kind.DEPLOYMENT, Kind.STATEFUL_SET, Kind.DAEMON_SET, Kind.REPLICA_SET, Kind.POD)
 _LOOK = "Look at the app's resource tree in Argo CD."
 
 
@@ -39,7 +42,8 @@ def trace(context: RuleContext, app: App) -> Traced:
         if is_operated(resource) and resource.status:
             traced.below.setdefault(ref, [])
             if not resource.namespace:
-                namespaces |= context.namespaces_below(ref)
+                others = context.namespaces_below(ref) | _likely_namespaces(context, ref)
+                namespaces |= {namespace for namespace in others if _is_listed(context, namespace)}
             traced.namespaces.update(namespaces - {""})
         for namespace in namespaces - {""}:
             owners = context.owners(namespace)
@@ -54,6 +58,19 @@ def trace(context: RuleContext, app: App) -> Traced:
     return traced
 
 
+def _likely_namespaces(context: RuleContext, ref: ObjectRef) -> set[str]:
+    """Where to look for the pods of a resource without a namespace. Only an owner reference makes them its own."""
+    found = context.world.lookup(context.cluster, ref).object
+    paths = ("spec.namespace", "spec.targetNamespace", "status.namespace")
+    return {ref.name, *filter(None, map(found.fields.get, paths))} if found else set()
+
+
+def _is_listed(context: RuleContext, namespace: str) -> bool:
+    context.reads.add((context.cluster, namespace))
+    seen = {context.world.coverage(context.cluster, kind, namespace) for kind in _POD_KINDS}
+    return seen <= {Coverage.FRESH}
+
+
 def unread(ref: ObjectRef, lookup: Lookup, consequence: str) -> Doubt:
     """Names an object that would settle a question, and the right that is missing."""
     if lookup.presence is Presence.FORBIDDEN:
@@ -63,7 +80,7 @@ def unread(ref: ObjectRef, lookup: Lookup, consequence: str) -> Doubt:
         return Doubt(f"{ref.title} cannot be read ({lookup.problem}), so {consequence}", _LOOK)
     if lookup.presence is Presence.ABSENT:
         return Doubt(f"{ref.title} is not in the cluster, although Argo CD lists it", _LOOK)
-    return Doubt(f"{ref.title} is being read", "Ask again in a moment.")
+    return Doubt(f"{ref.title} is being read", "Ask again in a moment.", pending=True)
 
 
 def doubts(context: RuleContext, app: App, traced: Traced, workloads: Sequence[WorkloadPods]) -> Iterator[Doubt]:
@@ -117,6 +134,8 @@ def _untraced_images(
     for namespace in traced.namespaces | app.namespaces if untraced else ():
         untraced = [image for image in untraced if image not in context.owners(namespace).batch_images]
     if untraced:
+        for ref in (ref for ref in traced.below if not ref.namespace):
+            context.wants += [NamespaceRequest(context.cluster, name, ref) for name in _likely_namespaces(context, ref)]
         text = f"Argo CD sees pods with {listed(untraced)} that no owner reference leads to in the app's namespaces"
         yield Doubt(text, _LOOK)
 

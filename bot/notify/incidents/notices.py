@@ -45,7 +45,8 @@ def _unexplained(changes: PendingChanges, rollout: Rollout, findings: list[Findi
 
 
 def _is_visible(changes: PendingChanges, rollout: Rollout, incident: Incident) -> bool:
-    stale = any(tenant.sight is Visibility.STALE for tenant in situation.pick(rollout, incident.unproven))
+    tenants = situation.pick(rollout, incident.unproven)
+    stale = any(tenant.sight is Visibility.STALE or tenant.doubt for tenant in tenants)
     return changes.report.sets_visible and situation.is_diagnosed(rollout) and not stale
 
 

@@ -66,11 +66,12 @@ def recovered(tenant: Tenant) -> bool:
 
 
 def is_diagnosed(rollout: Rollout) -> bool:
-    """Whether an absent finding is really gone. That holds too for a set that is only ever seen through the hub."""
+    """Whether an absent finding is really gone. That holds too for a set whose pods can never be seen or traced."""
     if rollout.state is not State.UNKNOWN:
         return True
-    lost = any(tenant.progress is Progress.UNKNOWN or tenant.sight is Visibility.STALE for tenant in rollout.tenants)
-    return not lost and any(tenant.sight is Visibility.HUB_ONLY for tenant in rollout.tenants)
+    traceable = [t for t in rollout.tenants if t.doubt is None or t.doubt.pending]
+    lost = any(t.progress is Progress.UNKNOWN or t.sight is Visibility.STALE for t in traceable)
+    return not lost and any(t.sight is Visibility.HUB_ONLY or t.doubt for t in rollout.tenants)
 
 
 def is_lagging(tenant: Tenant) -> bool:

@@ -38,6 +38,12 @@ class TenantNamespaces:
         return sum(watcher.coverage is Coverage.UNLISTED for watcher in self.watchers)
 
     @property
+    def pending(self) -> int:
+        """How many lists are under way, those of added namespaces included."""
+        fresh = (watcher for watcher in self.watchers if watcher.coverage is Coverage.FRESH)
+        return self.unlisted + sum(len(self._awaited[watcher.kind]) for watcher in fresh)
+
+    @property
     def problems(self) -> list[str]:
         problems = [watcher.problem for watcher in self.watchers if watcher.problem]
         if self._allowed and (outside := sorted(self.namespaces - self._allowed)):

@@ -1,0 +1,67 @@
+"""Tenants behind operators and nested apps, from a cluster that changes to Slack and the gate."""
+
+import json
+
+import pytest
+
+from bot.cluster.encode import timestamp
+from tests.demo.replay import Replay
+from tests.diagnosis.edited import rewritten
+from tests.diagnosis.test_operators import moved_elsewhere
+from tests.e2e.harness import Recording, running
+from tests.lab.stepwatch import stepwatch
+
+pytestmark = pytest.mark.io
+
+
+def verdicts(cluster):
+    tenants = json.loads(stepwatch(cluster.kubeconfig, "versions", "--json").stdout)["tenants"]
+    return {tenant["app"][-1]: tenant["verdict"] for tenant in tenants}
+
+
+@pytest.mark.parametrize(
+    ("name", "says"),
+    [
+        ("operator-statefulset-crashes", "SESSION_STORE is not set"),
+        ("nested-application-image-missing", "site:1.1.9"),
+        ("flagger-rolled-back", "Flagger rolled back"),
+    ],
+)
+def test_a_failure_that_argocd_lets_pass_is_posted(name, says):
+    with running(Recording(name).aged(700)) as (_, slack, _):
+        alert = slack.wait_for_message(says)
+    assert "tenant-b" in alert.plain
+
+
+def test_an_operator_that_catches_up_is_noticed_and_a_restart_ends_nothing():
+    recording = Recording("operator-has-not-acted").aged(700)
+    with running(recording) as (cluster, slack, bot):
+        slack.wait_for_message("has not acted on its spec")
+        bot.restart()
+        caught_up = Recording("operator-has-not-acted").aged(700)
+        for kind in ("Deployment", "ReplicaSet", "Pod"):
+            rewritten(caught_up.one(kind, namespace="florists-tenant-b"), "site:1.0.0", "site:1.1.0")
+        caught_up.one("Site", namespace="florists-tenant-b")["status"]["observedGeneration"] = 2
+        caught_up.one("Pod", namespace="florists-tenant-b")["status"]["conditions"] = [
+            {"type": "Ready", "status": "True", "lastTransitionTime": timestamp(caught_up.taken)}
+        ]
+        assert not [message for message in slack.messages() if "Resolved" in message.plain]
+        cluster.show(caught_up)
+        assert "1.1.0" in slack.wait_for_message("Resolved").plain
+
+
+def test_pods_in_the_namespace_that_a_cluster_wide_resource_names_are_found():
+    recording = moved_elsewhere(cluster_scoped=True)
+    for site in recording.all("Site"):
+        site["spec"]["targetNamespace"] = f"runtime-{site['metadata']['name'][-1]}"
+    with Replay(recording) as cluster:
+        assert verdicts(cluster) == {"a": "current", "b": "behind"}
+
+
+def test_a_missing_right_is_named_and_keeps_the_gate_shut():
+    with Replay(Recording("operator-has-not-acted")) as cluster:
+        cluster.forbidden = {"sites"}
+        assert verdicts(cluster) == {"a": "current", "b": "unknown"}
+        done = stepwatch(cluster.kubeconfig, "wait", "florists", "--timeout", "4s")
+    assert done.returncode == 3
+    assert "Site/web may not be read" in done.stdout and "sites.hosting.example.org" in done.stdout
