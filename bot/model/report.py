@@ -101,6 +101,7 @@ class Finding(Value, frozen=True):
     log: LogRef | None = None  # where the excerpt came from
     log_pending: bool = False  # the log has been asked for and is not here yet
     other_apps: tuple[OtherApp, ...] = ()
+    alternative: str = ""  # "Or revert 987aedc.", where `next_step` cannot hold it because it ends with a command
 
 
 class Doubt(Value, frozen=True):
@@ -189,6 +190,7 @@ class Tenant(Value, frozen=True):
     target_revisions: tuple[str, ...] = ()  # as the app's spec gives them: a branch, a tag or a commit
     hydration: Hydration | None = None
     doubt: Doubt | None = None
+    failed_commits: tuple[str, ...] = ()  # those seen to fail since it was last done, newest first
 
     @property
     def key(self) -> str:

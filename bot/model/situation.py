@@ -32,7 +32,7 @@ class ReleaseSummary(Value, frozen=True):
     author: str = ""
     old_revisions: tuple[str, ...] = ()
     commit: str = ""  # the one Git commit that is new, if there is just one
-    source: str = ""  # "1.1.0 as on tenant-a", where a version is known only from other tenants
+    source: str = ""  # "1.1.0 as seen on tenant-a", where a version is known only from other tenants
     served: bool = False  # some pod of the tenant was seen to serve the new version
 
 

@@ -1,19 +1,9 @@
 """The words that an incident's messages, timeline and listings share."""
 
-from collections.abc import Sequence
-
 from bot.notify.records import Incident, Situation
 from bot.views import findings, phrases
 
 _GIST = 400
-
-
-def scale(situations: Sequence[Situation]) -> str:
-    """ "100 tenants affected · 25 down · 250 waiting"."""
-    at_fault = sum(situation.at_fault.count for situation in situations)
-    others = {"down": sum(s.down.count for s in situations), "waiting": sum(s.blocked.count for s in situations)}
-    counts = [f"{count:,} {word}" for word, count in others.items() if count]
-    return " · ".join([f"{phrases.counted(at_fault, 'tenant')} affected"] * bool(at_fault) + counts)
 
 
 def cause_line(situation: Situation) -> str:

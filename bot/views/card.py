@@ -83,7 +83,8 @@ def title_and_impact(situation: Situation) -> str:
 
 def body(situation: Situation, depth: int = 1) -> list[Part]:
     """Impact, cause, release and next step. The first `depth` causes get their excerpt and next step."""
-    parts = _paragraph(situation.impact, situation.urgent)
+    several = situation.troubles and situation.at_fault.count > 1
+    parts = _paragraph(situation.impact, scale([situation]) if several else "", situation.urgent)
     shown = situation.troubles[:depth]
     for group in shown:
         parts += findings.describe(group)
@@ -97,6 +98,22 @@ def body(situation: Situation, depth: int = 1) -> list[Part]:
     if len(shown) == 1:
         parts += findings.next_step(shown[0].finding)
     return parts + findings.advice(situation.advice)
+
+
+def scale(situations: Sequence[Situation]) -> str:
+    """ "100 tenants affected · 25 down · 250 waiting"."""
+    at_fault = sum(situation.at_fault.count for situation in situations)
+    others = {"down": sum(s.down.count for s in situations), "waiting": sum(s.blocked.count for s in situations)}
+    counts = [f"{count:,} {word}" for word, count in others.items() if count]
+    return " · ".join([f"{phrases.counted(at_fault, 'tenant')} affected"] * bool(at_fault) + counts)
+
+
+def shared_impact(situations: Sequence[Situation]) -> str:
+    """ "nobody is down" or "2 tenants are down", for a message about several rollouts."""
+    counts = [situation.down_in_set for situation in situations]
+    if down := sum(situation.down_in_set or situation.down.count for situation in situations):
+        return f"{phrases.counted(down, 'tenant')} {'is' if down == 1 else 'are'} down"
+    return "" if not counts else "nobody is known to be down" if None in counts else "nobody is down"
 
 
 def release_line(change: ReleaseSummary | None) -> list[Part]:

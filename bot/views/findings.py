@@ -75,9 +75,12 @@ def cause_line(group: CauseGroup) -> str:
 def describe(group: CauseGroup, *, excerpt: bool = True) -> list[Part]:
     """The first tenant's finding in full, and the names of the other tenants that have it."""
     finding, tenants = group.finding, group.tenants
-    cluster = f" (cluster {group.cluster})" if group.cluster else ""
+    cluster = (
+        f" (cluster {group.cluster})" if f"cluster {group.cluster}" not in finding.summary and group.cluster else ""
+    )
     who: tuple[Span, ...] = (Strong(tenants.first[0]), f"{cluster}: ") if tenants.count else ()
-    passed = f"It passed for {phrases.listed(group.passed_for)}." if group.passed_for.count else ""
+    subject = "The hook" if ". " in finding.summary else "It"
+    passed = f"{subject} passed for {phrases.listed(group.passed_for)}." if group.passed_for.count else ""
     retry = phrases.retry_sentence(finding.retry)
     if excerpt and retry in finding.next_step:
         retry = ""  # The next step follows, and says the same.
@@ -104,7 +107,7 @@ def more_causes(count: int) -> str:
 
 
 def next_step(finding: Finding) -> list[Part]:
-    return advice(finding.next_step, finding.command)
+    return advice(f"{finding.next_step}\n{finding.alternative}".rstrip(), finding.command)
 
 
 def advice(text: str, command: str = "") -> list[Part]:

@@ -16,7 +16,7 @@ class Impact(NamedTuple):
 def of(rollout: Rollout, lead: Tenant | None = None, change: ReleaseSummary | None = None) -> Impact:
     """It speaks for every tenant of the rollout, and adds what `lead` serves. `change` is the lead's release."""
     down = sorted(filter(phrases.is_down, rollout.tenants), key=lambda tenant: tenant is not lead)
-    unseen = [tenant for tenant in rollout.tenants if tenant.verdict is Verdict.UNKNOWN]
+    unseen = [tenant for tenant in rollout.tenants if _unseen(tenant)]
     who = phrases.listed(phrases.names(down or unseen))
     if down:
         short = f"{who} {'is' if len(down) == 1 else 'are'} down"
@@ -29,7 +29,12 @@ def of(rollout: Rollout, lead: Tenant | None = None, change: ReleaseSummary | No
     else:
         short, opening = "nobody is down", "Nobody is down."
     count = len(down) if down or not unseen else None
-    if lead is None or lead in down[:1] or not (lead.serving or lead.verdict is Verdict.DOWN):
+    if (
+        lead is None
+        or lead in down[:1]
+        or lead.sight is Visibility.HUB_ONLY
+        or not (lead.serving or lead.verdict is Verdict.DOWN)
+    ):
         return Impact(opening, short, count)
     brief = phrases.serves(lead, _adverb(lead, change), pods=False)
     return Impact(
@@ -52,13 +57,18 @@ def serving(tenant: Tenant, change: ReleaseSummary | None) -> str:
 
 
 def other_workload(tenant: Tenant) -> str:
-    """ "worker is crashing", for the first workload besides the main one that crashes or has no ready pod."""
-    for workload in tenant.workloads[1:] if tenant.findings and tenant.sight is Visibility.FULL else ():
+    """ "worker is crashing", where the main workload is current but another crashes or has no ready pod."""
+    for workload in tenant.workloads[1:] if tenant.findings and tenant.verdict is Verdict.CURRENT else ():
         if any(pod.crashing for pod in workload.pods):
             return f"{workload.name} is crashing"
         if workload.replicas and not any(pod.role is Role.SERVING for pod in workload.pods):
             return f"{workload.name} has no ready pod"
     return ""
+
+
+def _unseen(tenant: Tenant) -> bool:
+    """A verdict is also unknown when Git cannot be read, although the pods are seen to serve."""
+    return tenant.sight is not Visibility.FULL or (tenant.verdict is Verdict.UNKNOWN and not tenant.serving)
 
 
 def _adverb(tenant: Tenant, change: ReleaseSummary | None) -> str:

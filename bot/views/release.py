@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from bot.diagnosis.tenant import revert
-from bot.model.report import Finding, Progress, Rollout, Tenant, Verdict
+from bot.model.report import Finding, Progress, Rollout, Severity, Tenant, Verdict
 from bot.model.situation import ReleaseSummary
 from bot.views import phrases
 
@@ -49,13 +49,16 @@ def of_finding(
 ) -> ReleaseSummary | None:
     """The release during or just after which this finding arose. An old one is not named, because it would mislead."""
     known = before is not None and before.revisions == revert.revisions(tenant)
-    return of(rollout, tenant, before) if known or revert.came_with_release(tenant, finding) else None
+    release = of(rollout, tenant, before) if known or revert.came_with_release(tenant, finding) else None
+    # Most notices are about the set-up and not about a change.
+    return release if release and (finding.severity is not Severity.NOTICE or release.old_version) else None
 
 
 def describe(release: ReleaseSummary) -> str:
     """ "1.0.0 → 1.1.0 · 987aedc “Move settings” by Ann"."""
     versions = " → ".join(filter(None, (release.old_version, release.new_version)))
-    return " · ".join(filter(None, (versions, commit_words(release), release.source)))
+    words = " · ".join(filter(None, (versions, commit_words(release))))
+    return f"{words} ({release.source})" if release.source else words
 
 
 def commit_words(release: ReleaseSummary) -> str:
@@ -85,7 +88,9 @@ def is_applied(release: ReleaseSummary, tenant: Tenant) -> bool:
     """Whether the version that the tenant serves came with this release, as far as can be told."""
     serves_new = [version for version, _ in tenant.serving] == [release.new_version]
     synced = tenant.tried_revisions == release.revisions and not _before_apply(tenant)
-    return serves_new and (bool(release.old_version) or (synced and tenant.verdict is Verdict.BEHIND))
+    replaced = (tenant.serving_since or 0) >= (tenant.sync_started or float("inf"))
+    reached = replaced or tenant.verdict is Verdict.BEHIND or any(hook.phase == "PostSync" for hook in tenant.hooks)
+    return serves_new and (bool(release.old_version) or (synced and reached))
 
 
 def _own_new_version(tenant: Tenant, revisions: tuple[str, ...]) -> str:
@@ -93,10 +98,19 @@ def _own_new_version(tenant: Tenant, revisions: tuple[str, ...]) -> str:
     if wanted and tenant.wanted_version:
         return tenant.wanted_version
     if main := next(iter(tenant.workloads), None):
-        in_sync = any((r.kind, r.name, r.status) == (main.kind, main.name, "Synced") for r in tenant.resources)
-        if (wanted and in_sync) or revisions in tenant.history[-1:]:
+        # A workload that an operator makes may still have the old spec after the sync, so it must show a change.
+        changed = tenant.progress is Progress.DONE or main.wanted_version not in dict(tenant.serving)
+        moving = changed or any(not pod.updated for pod in main.pods)
+        deployed = revisions in tenant.history[-1:]
+        if ((wanted or deployed) and _main_in_sync(tenant)) or (deployed and moving):
             return main.wanted_version
     return tenant.hook_version if tried else ""
+
+
+def _main_in_sync(tenant: Tenant) -> bool:
+    """Whether Git itself declares the main workload, and as it is in the cluster."""
+    in_sync = {(resource.kind, resource.name) for resource in tenant.resources if resource.status == "Synced"}
+    return any((main.kind, main.name) in in_sync for main in tenant.workloads[:1])
 
 
 def _common_version(tenants: Iterable[Tenant], besides: str = "") -> tuple[str, str]:
@@ -104,7 +118,7 @@ def _common_version(tenants: Iterable[Tenant], besides: str = "") -> tuple[str, 
     seen = {phrases.version_list(tenant.serving): tenant.name for tenant in reversed(list(tenants)) if tenant.serving}
     if len(seen) != 1 or besides in seen or " + " in (version := next(iter(seen))):
         return "", ""
-    return version, f"{version} as on {seen[version]}"
+    return version, f"{version} as seen on {seen[version]}"
 
 
 def _before_apply(tenant: Tenant) -> bool:

@@ -167,7 +167,7 @@ def _sentence(tenant: Tenant, rollout: Rollout, histories: Histories, name_set: 
         Progress.HELD: "waits on purpose",
         Progress.MOVING: "is rolling out",
     }.get(tenant.progress)
-    if tenant.verdict is Verdict.CURRENT and (other := impact.other_workload(tenant)):
+    if other := impact.other_workload(tenant):
         clauses.insert(0, f"its {other}")
     elif tenant.progress is Progress.MOVING and phrases.lag_on_newest(tenant, phrases.newest_versions(rollout.tenants)):
         clauses.append(f"{tenant.name} is finishing its update")

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from bot.model.report import Progress, Report, Rollout, State, Tenant, Verdict, Visibility
+from bot.model.report import Progress, Report, Rollout, State, Tenant, Visibility
 from bot.model.situation import Situation
 from bot.views import card, findings, impact, links, phrases, release, steps
 from bot.views.document import Button, Buttons, Document, Moment, Part, Span, Strong, say
@@ -86,7 +86,7 @@ def _progress_words(tenant: Tenant, rollout: Rollout) -> str:
     }[tenant.progress]
     if tenant.progress is Progress.DONE:
         words += "" if tenant.sight is Visibility.FULL else ", by Argo CD's word,"
-    elif tenant.verdict is Verdict.CURRENT and tenant.serving and (other := impact.other_workload(tenant)):
+    elif tenant.serving and (other := impact.other_workload(tenant)):
         return f"has {phrases.version_list(tenant.serving)}; its {other}"
     elif phrases.has_only_notices(tenant):
         words = "needs attention"

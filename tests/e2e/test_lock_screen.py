@@ -67,7 +67,7 @@ def test_a_hook_of_another_image_says_nothing_of_the_version_so_it_comes_from_a_
     hook["spec"]["template"]["spec"]["containers"][0]["image"] = "registry.example.org/tools:9"
     with running(recording) as (_, slack, _):
         alert = slack.wait_for_message(ERROR)
-        assert f"Release: 1.0.0 → 1.1.0 · {commit_of(recording)} · 1.1.0 as on tenant-a" in alert.plain
+        assert f"Release: 1.0.0 → 1.1.0 · {commit_of(recording)} (1.1.0 as seen on tenant-a)" in alert.plain
 
 
 def test_a_tenant_that_is_down_is_the_first_thing_said():

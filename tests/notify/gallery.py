@@ -13,8 +13,8 @@ from bot.notify.cards.timeline import timeline
 from bot.notify.options import Route
 from bot.notify.records import TimelineKind
 from bot.slack.blocks import render
+from tests.e2e.harness import Recording, running
 from tests.lab.slack import ONCALL, SUPPORT, SlackStandIn, screenshot
-from tests.notify.recorded import show
 from tests.notify.reports import (
     FIX,
     START,
@@ -32,6 +32,11 @@ from tests.notify.reports import (
 )
 from tests.notify.stage import HOUR, MINUTE, Stage
 
+QUESTIONS = (
+    *("status", "why tenant-b", "why tenant-c", "impact", "what changed", "roll back", "retry", "skip", "blocked"),
+    *("versions", "versions tenant-b", "history tenant-b", "logs", "events", "compare", "incidents", "timeline"),
+    *("stats", "runbook", "help", "why tenant-x", "akc", "ack", "mute tenant-b", "snooze 2h", "mutes"),
+)
 TIMEOUT = "dial tcp: i/o timeout"
 GIT = fault(Cause.REPOSITORY_UNREACHABLE, "Argo CD cannot reach its repository.", shared="repository git.example.org",
             next_step="Check the Git host.", excerpt=TIMEOUT, headline=TIMEOUT)  # fmt: skip
@@ -44,12 +49,22 @@ def fleet(size, *second, rest=None, name="sites"):
     return rollout([done()] * each, [second[n % len(second)] for n in range(each)], behind, behind, name=name)
 
 
-def incident():
-    """The recorded incident, as docs/incident.png shows it."""
-    stage = Stage(owner=ONCALL, argocd_url="https://argocd.example.org")
-    show(stage, "hook-failed-2-retrying")
-    show(stage, "hook-failed-3-failed")
-    return stage
+def incident(path):
+    """The real bot on the recorded incident, as docs/incident.png shows it."""
+    links = {"argocd_url": "https://argocd.example.org", "runbook_url": "https://wiki.example.org/rollouts"}
+    with running("hook-failed-1-before", owner=ONCALL, **links) as (cluster, slack, _):
+        cluster.show(Recording("hook-failed-2-retrying"))
+        slack.wait_for_message("is not writable")
+        print(screenshot(slack, path, scale=2))
+
+
+def answers(path, recording):
+    """The answer to every command, from the real bot."""
+    with running(Recording(recording).aged(HOUR), argocd_url="https://argocd.example.org") as (_, slack, _):
+        slack.wait_for_message("Next:")
+        for words in QUESTIONS:
+            slack.command(words).answer()
+        print(screenshot(slack, path, scale=1))
 
 
 def story(size):
@@ -131,14 +146,14 @@ def review(stage):
     ]
 
 
-def draw(path, threads, scale=1):
+def draw(path, threads):
     with SlackStandIn() as slack:
         client = slack.client()
         for first, *replies in threads:
             parent = client.chat_postMessage(channel=slack.channel_id, **render(first))
             for reply in replies:
                 client.chat_postMessage(channel=slack.channel_id, thread_ts=parent["ts"], **render(reply))
-        print(screenshot(slack, path, scale=scale))
+        print(screenshot(slack, path, scale=1))
 
 
 def threads_of(stage):
@@ -147,7 +162,9 @@ def threads_of(stage):
 
 def main(folder):
     folder.mkdir(parents=True, exist_ok=True)
-    draw(folder / "incident.png", threads_of(incident()), scale=2)
+    incident(folder / "incident.png")
+    for recording in ("hook-failed-3-failed", "available-but-dead"):
+        answers(folder / f"answers-{recording}.png", recording)
     for play in (night, flapping):
         stage = play()
         draw(folder / f"{play.__name__}.png", [*threads_of(stage), *review(stage)])

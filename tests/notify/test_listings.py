@@ -25,7 +25,7 @@ def played():
 def test_the_timeline_of_a_closed_incident_is_ready_to_paste():
     assert timeline(played().incident).parts[1].text.splitlines() == [
         "Times are UTC.",
-        "Release: 1.0.0 → 1.1.0 · bbbbbbb · 1.1.0 as on tenant-a",
+        "Release: 1.0.0 → 1.1.0 · bbbbbbb (1.1.0 as seen on tenant-a)",
         "2026-09-21 14:12:20  It began.",
         "2026-09-21 14:13:20  sites is stuck at step 2 of 4. tenant-b: PreSync hook Job/setup failed (exit 1). "
         f"Log: {HEADLINE}",

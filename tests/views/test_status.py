@@ -21,7 +21,7 @@ def test_a_stuck_set_tells_step_cause_what_serves_and_who_waits():
         "Nobody is down. tenant-b still serves 1.0.0 on 2 of 2 pods.",
         "tenant-b: PreSync hook Job/setup failed (exit 1). It passed for tenant-a.",
         "┌ settings.php is not writable.",
-        "Release: 1.0.0 → 1.1.0 · b2b2b2b · 1.1.0 as on tenant-a",
+        "Release: 1.0.0 → 1.1.0 · b2b2b2b (1.1.0 as seen on tenant-a)",
         "✅ Step 1: tenant-a",
         "🔴 Step 2: tenant-b",
         "⏸ Waiting: tenant-c, tenant-d",

@@ -4,9 +4,9 @@ import re
 
 from msgspec.structs import replace
 
-from bot.diagnosis.findings import FIX
+from bot.diagnosis.findings import FIX, listed
 from bot.model.causes import Trait
-from bot.model.report import Finding, Severity, Tenant
+from bot.model.report import Finding, Progress, Severity, Tenant
 from bot.model.revisions import short_revisions
 
 _COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
@@ -32,11 +32,11 @@ def old_revisions(tenant: Tenant) -> tuple[str, ...]:
 
 
 def came_with_release(tenant: Tenant, finding: Finding) -> bool:
-    """Whether the finding arose before the release was first deployed, or just after."""
+    """Whether the finding arose before the release was first deployed, or just after it replaced another."""
     new = revisions(tenant)
     if new not in (*tenant.history[-1:], tenant.synced_revisions) or (finding.retry and new not in tenant.history[-1:]):
         return bool(new)
-    if tenant.sync_started is None or tenant.history[-2:] == (new, new):
+    if tenant.sync_started is None or tenant.history[-2:] in ((new,), (new, new)):
         return False
     return (finding.since or 0) < tenant.sync_started + _SOON_AFTER
 
@@ -51,32 +51,43 @@ def commit(tenant: Tenant) -> str:
     return new
 
 
-def offer(tenant: Tenant) -> Tenant:
+def offer(tenant: Tenant, before: Tenant | None) -> Tenant:
     """Adds the way back to the next step of each fault that the release may have caused."""
+    if tenant.progress is Progress.DONE:
+        return tenant
+    # Reverting a fix that failed would only bring back the commit that failed before it.
+    earlier = before.failed_commits if before else ()
+    tenant = replace(tenant, failed_commits=earlier) if earlier else tenant
+    blamed = [finding for finding in tenant.findings if _is_revertible(finding) and came_with_release(tenant, finding)]
     # Once a newer commit waits to be tried, somebody has acted already.
-    if not tenant.findings or (revisions(tenant) != tenant.wanted_revisions and tenant.sync_status != "Synced"):
+    if not blamed or (revisions(tenant) != tenant.wanted_revisions and tenant.sync_status != "Synced"):
         return tenant
     old, _ = _changed_source(tenant)
     if new := commit(tenant):
-        way_back = f"revert {short_revisions([new])}"
+        tenant = replace(tenant, failed_commits=tuple(dict.fromkeys((new, *earlier))))
+        way_back = f"revert {listed([short_revisions([failed]) for failed in tenant.failed_commits])}"
     elif old and not tenant.hydration:
         way_back = f"go back to {short_revisions([old])}"
     else:
         return tenant
-    return replace(tenant, findings=tuple(_offering(tenant, finding, way_back) for finding in tenant.findings))
+    return replace(tenant, findings=tuple(_offering(f, way_back) if f in blamed else f for f in tenant.findings))
 
 
-def _offering(tenant: Tenant, finding: Finding, way_back: str) -> Finding:
+def _is_revertible(finding: Finding) -> bool:
+    by_cause = Trait.REVERTIBLE in finding.cause.traits and not finding.shared
+    return finding.severity is Severity.FAULT and (by_cause or _ANY_REVERT in finding.next_step)
+
+
+def _offering(finding: Finding, way_back: str) -> Finding:
     text = finding.next_step
-    revertible = finding.severity is Severity.FAULT and Trait.REVERTIBLE in finding.cause.traits and not finding.shared
-    if not revertible or way_back in text or not came_with_release(tenant, finding):
+    if way_back in text:  # The findings of a tenant that cannot be seen are kept as they were.
         return finding
     if _ANY_REVERT in text:
         text = text.replace(_ANY_REVERT, way_back)
     elif text.startswith(FIX):
         text = f"{FIX.removesuffix('.')}, or {way_back}.{text.removeprefix(FIX)}"
-    elif finding.command:  # The command must stay at the end.
-        text = f"You can {way_back} to undo the release. {text}"
+    elif finding.command:
+        return replace(finding, alternative=f"Or {way_back}.")
     else:
         text = f"{text} Or {way_back}."
     return replace(finding, next_step=text)

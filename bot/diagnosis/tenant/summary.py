@@ -75,7 +75,7 @@ def tenant(
         hydration=app.hydration,
         doubt=seen.inventory.doubt,
     )
-    return revert.offer(described)
+    return revert.offer(described, before)
 
 
 def _hook(context: RuleContext, app: App, hook: hooks.Hook, before: Tenant | None) -> HookView:

@@ -96,10 +96,8 @@ def began(incident: Incident) -> tuple[Span, ...]:
 
 
 def _heading(incident: Incident) -> Paragraph:
-    situation = incident.situation
     when = began(incident) if incident.closed is None else (" · ", Moment(incident.closed))
-    many = incident.phase is Phase.ACTIVE and incident.topic is Topic.FAULT and situation.at_fault.count > 1
-    return say(f"{mark(incident)} ", Strong(title(incident)), *when, f"\n{wording.scale([situation])}" if many else "")
+    return say(f"{mark(incident)} ", Strong(title(incident)), *when)
 
 
 def _earlier(incident: Incident) -> Paragraph:

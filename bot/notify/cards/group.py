@@ -7,8 +7,8 @@ from bot.model.base import Kind
 from bot.model.report import Visibility
 from bot.notify import wording
 from bot.notify.cards import alert
-from bot.notify.records import Form, Incident, Message, Names, Phase, Situation, Topic
-from bot.views import findings, phrases
+from bot.notify.records import Form, Incident, Message, Names, Phase, Topic
+from bot.views import card, findings, phrases
 from bot.views.document import Button, Buttons, Code, Document, Paragraph, Part, Strong, Verbatim, say
 
 _GROUPS = 4
@@ -25,10 +25,10 @@ def of_many(message: Message, incidents: Sequence[Incident], command: str) -> Do
     mark = alert.mark(lead if active else still_open[0]) if still_open else _closing_mark(incidents)
     title = _title(message, incidents, active, still_open)
     oldest = min(active or incidents, key=lambda incident: incident.situation.since or incident.opened)
-    scale = wording.scale([incident.situation for incident in active if not incident.calm])
-    impact = _impact([incident.situation for incident in active if incident.topic is not Topic.BLIND])
-    scale = " · ".join(filter(None, (impact.capitalize() * (not impact[:1].isdigit()), scale)))
-    parts: list[Part] = [say(f"{mark} ", Strong(title), *alert.began(oldest), f"\n{scale}" if scale else "")]
+    impact = impact_of(active)
+    scale = card.scale([incident.situation for incident in active if not incident.calm])
+    lines = "".join(f"\n{line}" for line in (impact and f"{impact.capitalize()}.", scale) if line)
+    parts: list[Part] = [say(f"{mark} ", Strong(title), *alert.began(oldest), lines)]
     for group in groups[:_GROUPS]:
         parts.append(_group(group, quote=len(groups) > 1, past=not active))
     finding = lead.situation.troubles[0].finding if lead.situation.troubles else None
@@ -56,6 +56,11 @@ def of_many(message: Message, incidents: Sequence[Incident], command: str) -> Do
     gist = f"{mark} {title}{f', {impact}' * bool(impact)}. "
     gist += f"{lead.situation.title}. {wording.cause_line(lead.situation)}" if active else ""
     return Document(wording.gist(gist.strip()), tuple(parts))
+
+
+def impact_of(incidents: Sequence[Incident]) -> str:
+    active = (i for i in incidents if i.phase is Phase.ACTIVE and i.topic is not Topic.BLIND)
+    return card.shared_impact([incident.situation for incident in active])
 
 
 def for_team(message: Message, incidents: Sequence[Incident]) -> Document:
@@ -89,13 +94,6 @@ def for_team(message: Message, incidents: Sequence[Incident]) -> Document:
     lines = [waiter.serves for _, waiter in shown[:_TEAM_LINES]]
     lines += [f"And {len(shown) - _TEAM_LINES:,} more."] * (len(shown) > _TEAM_LINES)
     return Document(f"{mark} {title}", (say(f"{mark} ", Strong(title)), say("\n".join(filter(None, (*lines, reason))))))
-
-
-def _impact(situations: Sequence[Situation]) -> str:
-    counts = [situation.down_in_set or situation.down.count or situation.down_in_set for situation in situations]
-    if down := sum(count or 0 for count in counts):
-        return f"{phrases.counted(down, 'tenant')} down"
-    return "" if not counts else "nobody is known to be down" if None in counts else "nobody is down"
 
 
 def _noun(incidents: Sequence[Incident]) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from bot.notify import wording
 from bot.notify.cards import alert
+from bot.notify.cards.group import impact_of
 from bot.notify.records import Incident, Message, OutboxEntry, Phase, TimelineEntry, TimelineKind
 from bot.views import card, findings, phrases
 from bot.views.document import Buttons, Code, Document, Mention, Moment, Paragraph, Part, Span, say
@@ -67,12 +68,15 @@ def reply(outgoing: OutboxEntry, message: Message, incidents: Sequence[Incident]
         parts.append(say(*(span for who in outgoing.mentions for span in (Mention(who), " ")), "please take a look."))
     # A reply that wakes somebody is all that their lock screen shows, so it repeats the impact and the links.
     wakes = (outgoing.mentions or outgoing.broadcast) and len(incidents) == 1 and incidents[0].phase is Phase.ACTIVE
-    buttons = [alert.ACK, alert.SNOOZE] if kinds & _ASK_FOR_AN_ACK else []
+    untaken = any(incident.open and incident.ack is None for incident in incidents)
+    buttons = [alert.ACK, alert.SNOOZE] if kinds & _ASK_FOR_AN_ACK or (outgoing.mentions and untaken) else []
     buttons += card.link_buttons(incidents[0].situation) if wakes else []
     parts += [Buttons(tuple(buttons))] * bool(buttons)
     gist = " ".join(sentences)
     if wakes:
         gist = f"{card.title_and_impact(incidents[0].situation)} {gist}"
+    elif outgoing.mentions and (impact := impact_of(incidents)):
+        gist = f"{impact.capitalize()}. {gist}"
     elif len(incidents) == 1 and incidents[0].name not in gist:
         gist = f"{incidents[0].name}: {gist}"
     return Document(wording.gist(gist), tuple(parts))
