@@ -150,7 +150,9 @@ class Schedules:
 
     version_schedule: str = setting("5m", str, "When versions are checked: an interval, a crontab line or `off`.")
     digest_schedule: str = setting("", str, "A crontab line for the digest, such as `0 9 * * 1-5`. Blank is none.")
-    time_zone: str = setting("UTC", str, "The zone of both crontab lines, such as `Europe/Berlin`.")
+    time_zone: str = setting(
+        "UTC", str, "Such as `Europe/Berlin`. The zone of both crontab lines, and of `till 9am` if Slack gives none."
+    )
     drift_grace: float = setting(
         _default(_NOTIFY, "drift_grace"),
         parse_duration,

@@ -1,6 +1,6 @@
 """How a tenant's hook differs from the same hook where it passed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from bot.errors import UserError
@@ -38,7 +38,7 @@ class Pair:
         return max(reversed(self.peer_hook.logs), key=lambda ref: ref.container == container, default=None)
 
 
-def choose(report: Report, tenant: Tenant) -> Pair:
+def choose(report: Report, tenant: Tenant, preferred: Collection[str] = ()) -> Pair:
     """Pairs the failing hook with one that passed, preferably for the same revision and still in the cluster."""
     hook = hooks.most_relevant(tenant)
     if hook is None:
@@ -46,6 +46,7 @@ def choose(report: Report, tenant: Tenant) -> Pair:
     peers = hooks.passed_elsewhere(rollout_of(report, tenant), tenant, hook)
     if not peers:
         raise UserError(f"{hook.phase} hook {hook.kind}/{hook.name} is not known to have passed for another tenant.")
+    peers = [pair for pair in peers if pair[0].key in preferred] or peers
     peer, theirs = max(peers, key=lambda p: (hooks.same_change(tenant, p[0]), bool(p[1].template), bool(p[1].logs)))
     return Pair(tenant, hook, peer, theirs)
 

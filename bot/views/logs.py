@@ -32,6 +32,7 @@ class _Subject:
     word: str
     phase: str
     refs: tuple[LogRef, ...]  # the most relevant one last
+    passed: bool = False
 
 
 def saved_for(report: Report, tenant: Tenant, saved: Iterable[Log], *, unassigned: bool) -> list[Log]:
@@ -104,7 +105,8 @@ def _subjects(tenant: Tenant, saved: list[Log]) -> list[_Subject]:
         known = [*(log.ref for log in saved), *reversed(quoted)]
         own = [ref for ref in known if (ref.namespace, hooks.stem(ref.owner)) == place]
         refs = _last_of_each([*own, *hook.logs, *(ref for ref in reversed(quoted) if ref in own)])
-        subjects.append(_Subject(f"{hook.phase} hook {hook.kind}/{hook.name}", place[1], hook.phase.lower(), refs))
+        title = f"{hook.phase} hook {hook.kind}/{hook.name}"
+        subjects.append(_Subject(title, place[1], hook.phase.lower(), refs, hook.outcome == "Succeeded"))
     taken = {ref.key for subject in subjects for ref in subject.refs}
     for ref in quoted:
         if ref.key not in taken:
@@ -141,6 +143,8 @@ def _nothing_to_read(tenant: Tenant, subject: _Subject | None) -> str:
         return f"The logs of {tenant.name} cannot be read: there is no access to {tenant.cluster}."
     if subject is None:
         return f"{tenant.name} has no log to show: its last sync ran no hook, and no finding quotes a pod."
+    if subject.passed:
+        return f"{subject.title} of {tenant.name} passed. Its pods are gone, and no log of them was saved."
     return f"{subject.title} of {tenant.name} has no log: its pods never ran, or they are gone and none was saved."
 
 

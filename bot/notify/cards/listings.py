@@ -74,6 +74,8 @@ def _entry(incident: Incident, now: float, remark: str) -> Paragraph:
     spans += [wording.cause_line(seen), _by_hand(incident)]
     if incident.ack:
         spans += [f" Taken by {incident.ack.called}."]
+    elif incident.open and not incident.calm:
+        spans += [" Nobody has taken it."]
     if incident.mute:
         spans += [" Muted until ", Moment(incident.mute.until), "."]
     return say(*spans)

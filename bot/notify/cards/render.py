@@ -21,7 +21,7 @@ def draw(outgoing: OutboxEntry, message: Message, incidents: Sequence[Incident],
     """
     permissions = options.permissions(outgoing.channel)
     if outgoing.digest is not None:
-        return _digest(outgoing.digest) if permissions.whole_fleet else remark("The digest is not shown here.")
+        return digest_document(outgoing.digest) if permissions.whole_fleet else remark("The digest is not shown here.")
     if outgoing.action is not Action.REPLY:
         return parent(message, incidents, options, outgoing.channel)
     visible = _visible(incidents, permissions)
@@ -48,7 +48,7 @@ def _visible(incidents: Sequence[Incident], permissions: Permissions) -> list[In
     return [visible for incident in incidents if (visible := visible_incident(incident, permissions, {}))]
 
 
-def _digest(digest: Digest) -> Document:
+def digest_document(digest: Digest) -> Document:
     sections = (say(Strong(heading), "".join(f"\n• {line}" for line in lines)) for heading, lines in digest.sections)
     buttons = Buttons((Button("Versions", "versions"), Button("Incidents", "incidents")))
     return Document(digest.headline, (say("📋 ", Strong(digest.headline)), *sections, buttons))

@@ -22,9 +22,9 @@ from bot.slack.commands.request import Request
 from bot.slack.options import ANYWHERE, ChatOptions
 from bot.views import events, logs
 
-_ABOUT_VERSIONS = frozenset({Verb.VERSIONS, Verb.HISTORY, Verb.HELP})
+_ABOUT_VERSIONS = frozenset({Verb.VERSIONS, Verb.HISTORY, Verb.IMPACT, Verb.HELP})
 _SHOW_LOGS = frozenset({Verb.LOGS, Verb.COMPARE, Verb.SNAPSHOT})
-_ABOUT_WHOLE_SETS = {Verb.TIMELINE, Verb.SNAPSHOT, Verb.STATS} | (CHANGING - {Verb.MUTE, Verb.UNMUTE})
+_ABOUT_WHOLE_SETS = {Verb.TIMELINE, Verb.SNAPSHOT, Verb.STATS, Verb.RUNBOOK} | (CHANGING - {Verb.MUTE, Verb.UNMUTE})
 
 
 class Denied(UserError):

@@ -43,7 +43,12 @@ def events(context: CommandContext) -> Document:
 
 
 def compare(context: CommandContext) -> Document:
-    pair = compare_view.choose(context.report, context.tenant())
+    named = [word for word in context.question.words if word in context.visible.names]
+    # In "why did it work for acme but not globex", the one to explain is not the one named first.
+    peers = [t for t in context.visible.tenants.values() if not t.findings and {t.name.lower(), t.app} & set(named)]
+    if context.question.sentence or len(named) > 1:
+        context = context.without(*(name for peer in peers for name in (peer.name.lower(), peer.app)))
+    pair = compare_view.choose(context.report, context.tenant(), {peer.key for peer in peers})
     ours = _hook_text(context, pair.tenant, pair.hook, pair.log)
     return compare_view.compare(pair, ours, _hook_text(context, pair.peer, pair.peer_hook, pair.peer_log))
 

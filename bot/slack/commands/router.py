@@ -13,7 +13,7 @@ from bot.errors import UserError
 from bot.model.report import Report
 from bot.notify.channel_rules import Permissions
 from bot.notify.records import Form, Incident
-from bot.slack.commands import evidence, handover, help, mutes, review, status, unplaced
+from bot.slack.commands import evidence, handover, help, mutes, openings, overview, read_only, review, status, unplaced
 from bot.slack.commands.access import Access, Denied, Visible, narrow, refusal
 from bot.slack.commands.context import CommandContext, Sources
 from bot.slack.commands.parsing import CHANGING, Question, Verb, bare, parse
@@ -26,11 +26,18 @@ from bot.views.names import UnclearName
 log = structlog.get_logger()
 
 _ANSWERS: dict[Verb | None, Callable[[CommandContext], Document]] = {
-    **dict.fromkeys(set(Verb) - CHANGING, status.status),
+    Verb.STATUS: status.status,
     Verb.WHY: status.why,
     Verb.BLOCKED: status.blocked,
     Verb.VERSIONS: status.versions,
     Verb.HISTORY: status.history,
+    Verb.IMPACT: overview.impact,
+    Verb.CHANGES: overview.changes,
+    Verb.RUNBOOK: overview.runbook,
+    Verb.DIGEST: overview.digest,
+    Verb.RETRY: read_only.retry,
+    Verb.ROLLBACK: read_only.rollback,
+    Verb.SKIP: read_only.skip,
     Verb.INCIDENTS: review.incidents,
     Verb.TIMELINE: review.timeline,
     Verb.STATS: review.stats,
@@ -54,6 +61,7 @@ _ANSWERS: dict[Verb | None, Callable[[CommandContext], Document]] = {
 _NEED_NO_REPORT = {Verb.INCIDENTS, Verb.TIMELINE, Verb.SNAPSHOT, Verb.ACK, Verb.SNOOZE, Verb.MUTES, Verb.HELP, None}
 _POSTED_BY_THE_LEADER = {Verb.UNACK, Verb.ASSIGN, Verb.NOTE, Verb.ESCALATE, Verb.CLOSE}
 _FROM_REPORT_ONLY = {Verb.STATUS, Verb.WHY, Verb.BLOCKED, Verb.VERSIONS}
+_ABOUT_ALL_SETS = {*_FROM_REPORT_ONLY, Verb.IMPACT, Verb.DIGEST, Verb.SKIP}
 _CACHED_ANSWERS = 16  # for one report and set of permissions
 _CacheEntry = tuple[LockType, list[Document]]
 _AUDITED = {*CHANGING, Verb.LOGS, Verb.COMPARE, Verb.SNAPSHOT}
@@ -105,19 +113,21 @@ class Router:
         # message that was clicked, and needs no reply for everyone.
         for_all = verb is not None and verb is not Verb.HELP and not refusal(channel, verb)
         quiet = (request.trigger is Trigger.BUTTON and verb in CHANGING) or verb in _POSTED_BY_THE_LEADER
-        public = question.share or (request.in_public and for_all and not quiet)
+        public = (question.share and verb is not None) or (request.in_public and for_all and not quiet)
         report = self._sources.report()
         if report is None and verb not in _NEED_NO_REPORT:
             raise UserError("I have just started and have not read the cluster yet. Ask again in a moment.")
-        visible = self._visible(report or _NO_REPORT, channel if public else person)
+        visible = self._visible(report or _NO_REPORT, channel if public or question.share else person)
         thread = tuple(visible.incidents(self._thread(request)))
         context = CommandContext(request, question, visible, thread, self._sources, self._options, time.time())
+        context, release = openings.without_release(context)
         document = self._cached(context) if verb in _FROM_REPORT_ONLY else _ANSWERS[verb](context)
+        parts = (*openings.opening(context, release), *document.parts)
         share = Button("Share with channel", f"share {request.text}")
         offered = [share] if for_all and not public and not request.parent and verb not in CHANGING else []
         # Without this note, "nobody is waiting" would be read as true of the whole fleet.
-        partial = verb in _FROM_REPORT_ONLY and not visible.permissions.whole_fleet
-        parts = _with_buttons((*document.parts, *[_PARTIAL] * partial), visible.permissions, offered)
+        partial = verb in _ABOUT_ALL_SETS and not visible.permissions.whole_fleet
+        parts = _with_buttons((*parts, *[_PARTIAL] * partial), visible.permissions, offered)
         if public and request.trigger is not Trigger.MENTION and verb not in CHANGING:
             # A click's answer lands in a thread that may be closed, and the mention leads there. A share needs none.
             who = (
@@ -172,6 +182,8 @@ def _error_reply(problem: Exception, question: Question) -> Document:
     words = question.rest if question.verb in CHANGING else question.words
     others = " ".join(word for word in words if f"'{bare(word)}'" not in str(problem))
     people = "".join(f" <@{person}>" for person in question.people if question.verb is Verb.ASSIGN)
+    if question.verb is Verb.ASSIGN:
+        others = " ".join(f"<@{person}>" for person in question.people)
     return problem.document(f"{'share ' * question.share}{question.verb}", f"{others}{people}".strip())
 
 

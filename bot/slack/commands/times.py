@@ -13,6 +13,7 @@ from bot.views.phrases import shorten
 _SHORTEST, _LONGEST = 60.0, 30 * 86400.0
 _MORNING = time(9)
 _NIGHT_ENDS = 5  # Before this hour, "tomorrow" is the morning that is about to come.
+_DAY_BEGINS = 6
 _MOST_WORDS = 6  # in one duration or time
 _UNTIL = frozenset({"until", "untill", "till", "til", "tomorrow", "overnight"})
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
@@ -22,15 +23,15 @@ _NUMBERS = {"one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "eig
             "fifteen": 15, "twenty": 20, "thirty": 30, "forty": 40, "a couple of": 2, "a couple": 2, "a few": 3,
             "another": 1, "an": 1, "a": 1}  # fmt: skip
 _FRACTIONS = (
-    (r"(?:a |1 )?half (?:an? |1 )?(?=hour|day)", "0.5 "),
-    (r"(?:a |1 )?quarter (?:of )?(?:an |1 )?(?=hour)", "0.25 "),
     (r"(\d+) (hours?|days?) and 1 half", r"\1.5 \2"),
     (r"(\d+) and 1 half", r"\1.5"),
+    (r"(?:a |1 )?half (?:an? |1 )?(?=hour|day)", "0.5 "),
+    (r"(?:a |1 )?quarter (?:of )?(?:an |1 )?(?=hour)", "0.25 "),
     (r"(?<=[a-z]) and (?=\d)| more\b", " "),
 )
 _NUMBER_WORD = re.compile(rf"\b(?:{'|'.join(_NUMBERS)})\b(?= [a-z])")
 _CLOCK = re.compile(r"(?P<hour>\d{1,2})(?:[:.h](?P<minute>\d\d))? ?(?:(?P<half>[ap])\.?m|o'?clock)?")
-_OTHER_ZONE = re.compile(r"[ecmp][sd]?t|cest?|cet|eest?|eet|bst|ist|jst|ae[sd]t|(?:utc|gmt)[+-].*")
+_OTHER_ZONE = re.compile(r"[ecmp][sd]?t|cest?|cet|eest?|eet|bst|ist|jst|ae[sd]t|(?:utc|gmt)[+-].*|\w+/\w+")
 _ADVICE = "Say for how long, like this: 2h, half an hour, till 9am or until tomorrow."
 
 
@@ -44,7 +45,7 @@ class Span(NamedTuple):
 
 
 def needs_zone(typed: Sequence[str]) -> bool:
-    return any(bare(word) in _UNTIL or bare(word) == "at" for word in typed)
+    return any(_starts_a_time(bare(word)) for word in typed)
 
 
 def find_span(typed: tuple[str, ...], now: float, zone: tzinfo, is_name: Callable[[str], bool]) -> Span:
@@ -53,7 +54,7 @@ def find_span(typed: tuple[str, ...], now: float, zone: tzinfo, is_name: Callabl
     for start, word in enumerate(words):
         if not word or is_name(word):
             continue
-        by_clock = word in _UNTIL or word == "at"
+        by_clock = _starts_a_time(word)
         for end in range(min(start + _MOST_WORDS, len(words)), start, -1):
             part = words[start:end]
             seconds = _until(part, now, zone) if by_clock else _duration(part)
@@ -66,9 +67,13 @@ def find_span(typed: tuple[str, ...], now: float, zone: tzinfo, is_name: Callabl
             return Span(typed[:start], seconds, typed[end:], by_clock and part[-1] not in ("utc", "gmt"))
         if word[0].isdigit():
             raise UserError(f"'{shorten(word, 40)}' is not a duration. Write it like 30m, 2h or 1d.")
-        if word in _UNTIL or word in ("forever", "indefinitely"):
+        if word in _UNTIL or word in ("forever", "indefinitely", "while"):
             raise UserError(_ADVICE)
     return Span(typed)
+
+
+def _starts_a_time(word: str) -> bool:
+    return word in _UNTIL or word == "at" or bool(re.fullmatch(r"\d\d?(?::\d\d)?[ap]m", word))
 
 
 def _duration(words: list[str]) -> float | None:
@@ -104,9 +109,11 @@ def _until(words: list[str], now: float, zone: tzinfo) -> float | None:
     times = _times_of_day(" ".join(clock).strip()) if clock else [_MORNING] * len(days)
     if not times or len(days) > 1:
         return None
+    if days:  # On a named day, a bare hour is the one in the daytime.
+        times = [next((at for at in times if at.hour >= _DAY_BEGINS), times[0])]
     dates = _dates(days[0] if days else "", local)
     # Timestamps are compared, because times of one zone compare by the wall clock, which a change of clocks shifts.
-    ends = (datetime.combine(day, at, zone).timestamp() for day in dates for at in times[: 1 if days else 2])
+    ends = (datetime.combine(day, at, zone).timestamp() for day in dates for at in times)
     return min(end for end in ends if end > now) - now
 
 

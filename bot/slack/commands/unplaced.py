@@ -28,7 +28,7 @@ def answer(context: CommandContext) -> Document:
     if not incidents:
         return Document(opening, (say(opening), *help.help_(replace(context, question=Question(None))).parts))
     parts: list[Part] = [say(f"{opening} This is how it stands:", aside=True)]
-    parts += [_short_state(incident) for incident in incidents[:_SHOWN]]
+    parts += [short_state(incident) for incident in incidents[:_SHOWN]]
     if len(incidents) > _SHOWN:
         parts.append(say(f"And {phrases.counted(len(incidents) - _SHOWN, 'more incident')}."))
     return Document(alert.title(incidents[0]), (*parts, _buttons(incidents)))
@@ -58,12 +58,12 @@ def _confirm(context: CommandContext, verb: Verb) -> Document:
     return Document(f"Did you mean {meant}?", (text, Buttons((*buttons, _HELP))))
 
 
-def _short_state(incident: Incident) -> Part:
+def short_state(incident: Incident) -> Part:
     """Its step, its impact, its cause and who waits."""
     seen = incident.situation
-    lines = [incident.status]
+    cause = findings.in_brief(seen.troubles[0].finding) if seen.troubles else seen.advice
+    lines = [incident.status, cause and f"Cause: {cause}"]
     if incident.phase is Phase.ACTIVE:
-        cause = findings.in_brief(seen.troubles[0].finding) if seen.troubles else seen.advice
         waiting = phrases.name_list(seen.blocked.first, total=seen.blocked.count)
         lines = [seen.impact or " ".join(seen.facts[:1]), cause, waiting and f"Waiting: {waiting}."]
     return say(f"{alert.mark(incident)} ", Strong(alert.title(incident)), *(f"\n{line}" for line in lines if line))

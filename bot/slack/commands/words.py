@@ -10,7 +10,7 @@ _OPTION = re.compile(r"(?<!\S)--(\w+)=")
 _PERSON = re.compile(r"<@(\w+)(?:\|[^<>]*)?>")
 _ANGLED = re.compile(r"<([^<>]*)>")
 # A phone's keyboard often leaves out the space in "note:disk full" and "ack,looking".
-_UNSPACED = re.compile(r"^(\s*[A-Za-z]+[:,])(?=[^\s/])")
+_UNSPACED = re.compile(r"^(\s*[A-Za-z]+(?:[:,](?![\w+-]+:)|(?=:[\w+-]+:)))(?=[^\s/])")
 _PUNCTUATION = "\"'`*_~?!.,;:()[]{}<>…"
 
 

@@ -24,6 +24,7 @@ class User:
     team: str
     bot_id: str | None = None
     also_in: tuple[str, ...] = ()  # further workspaces of the same organisation
+    time_zone: str | None = "UTC"
 
 
 @dataclass(frozen=True)

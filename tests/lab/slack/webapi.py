@@ -224,7 +224,7 @@ class WebApi:
         standing = {"team_id": user.team, "is_bot": bool(user.bot_id), "is_stranger": user.team == GUEST_TEAM}
         if org := self._workspace.org_of(user.id):
             standing["enterprise_user"] = {"id": user.id, "enterprise_id": org, "teams": [user.team, *user.also_in]}
-        return {"user": {"id": user.id, "tz": "UTC"} | names | standing}
+        return {"user": {"id": user.id, "tz": user.time_zone} | names | standing}
 
     def _start_upload(self, _, arguments):
         length = str(arguments.get("length"))
