@@ -13,6 +13,18 @@ from bot.model.evidence import Probe
 from bot.model.report import Finding, Severity
 from bot.text.user_patterns import PatternError, compile_pattern
 
+# Scope reads `watch`, and routing reads the last four.
+NAMES = {
+    "stall-after",
+    "version-from",
+    "main-workload",
+    "probe",
+    "watch",
+    "channel",
+    "owner",
+    "tenant-channel",
+    "runbook",
+}
 _PROBE = re.compile(r":?(?P<port>[a-z0-9-]{1,15})(?P<path>/[!-~]*)(?:\s+(?P<read>json|header|pattern):(?P<what>.+))?")
 _LONGEST = 500
 
@@ -64,7 +76,7 @@ def _with(overrides: Overrides, name: str, value: str) -> Overrides:
         return overrides._replace(main_workload=value)
     if name == "probe":
         return overrides._replace(probe=None if value == "off" else _probe(value))
-    if name not in ("watch", "channel", "owner", "tenant-channel", "runbook"):
+    if name not in NAMES:
         raise ValueError("there is no such annotation")
     return overrides
 

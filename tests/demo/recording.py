@@ -21,6 +21,7 @@ class Recording:
         self.objects: list[dict] = json.loads((folder / "objects.json").read_text())["items"]
         # The keys are namespace/pod/container.log and namespace/pod/container.previous.log.
         self.logs = {log.relative_to(folder / "logs").as_posix(): log.read_bytes() for log in folder.glob("logs/*/*/*")}
+        self.pod_pages: dict[str, bytes] = {}  # what every pod answers, by "8080/proxy/version"
 
     def all(self, kind: str, name: str = "", namespace: str = "") -> list[dict]:
         """The objects themselves, so a change to one is a change to the recording."""

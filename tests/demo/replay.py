@@ -86,6 +86,7 @@ class Replay:
         text = _TIMESTAMP.sub(self._today, json.dumps(recording.objects))
         objects = {obj["metadata"]["uid"]: obj for obj in json.loads(text)}
         self._logs |= recording.logs
+        self.pod_pages = dict(recording.pod_pages)
         self.kinds = self.kinds | {(obj["apiVersion"], _plural(obj["kind"])): obj["kind"] for obj in objects.values()}
         changes = [("DELETED", obj) for uid, obj in self._objects.items() if uid not in objects]
         for uid, obj in objects.items():
@@ -176,7 +177,9 @@ class _Handler(BaseHTTPRequestHandler):
         replay, url = self.server.replay, urlsplit(self.path)
         replay.requests.append(self.path)
         query, route = dict(parse_qsl(url.query)), _PATH.fullmatch(url.path)
-        if discovered := _discover(replay.kinds, url.path):
+        if page := replay.pod_pages.get(url.path.partition(":")[2]):
+            self._answer(200, page)
+        elif discovered := _discover(replay.kinds, url.path):
             self._answer(200, json.dumps(discovered).encode())
         elif not route or (route["version"], route["plural"]) not in replay.kinds:
             self._refuse(404, "the server could not find the requested resource")
