@@ -138,7 +138,7 @@ class RuleContext:
         Without `poll`, it is fetched only until there is an answer from after its last change at `since`.
         """
         known = self.world.lookup(self.cluster, ref)
-        if poll or known.presence is Presence.PENDING or known.since < since:
+        if poll or known.presence in (Presence.PENDING, Presence.UNREADABLE) or known.since < since:
             self.keep_fresh(ObjectRequest(self.cluster, ref, since), every)
             self.reads.add((self.cluster, ref))
         return known

@@ -8,6 +8,7 @@ from bot.cluster.encode import timestamp
 from tests.demo.replay import Replay
 from tests.diagnosis.edited import rewritten
 from tests.diagnosis.test_operators import moved_elsewhere
+from tests.diagnosis.test_recorded import report
 from tests.e2e.harness import Recording, running
 from tests.lab.stepwatch import stepwatch
 
@@ -56,6 +57,14 @@ def test_pods_in_the_namespace_that_a_cluster_wide_resource_names_are_found():
         site["spec"]["targetNamespace"] = f"runtime-{site['metadata']['name'][-1]}"
     with Replay(recording) as cluster:
         assert verdicts(cluster) == {"a": "current", "b": "behind"}
+
+
+@pytest.mark.parametrize("name", ["operator-statefulset-crashes", "nested-application-image-missing"])
+def test_a_snapshot_of_a_live_cluster_holds_all_that_tracing_needs(name, tmp_path):
+    with Replay(Recording(name)) as cluster:
+        assert stepwatch(cluster.kubeconfig, "snapshot", str(tmp_path / "saved")).returncode == 0
+    tenants = report(tmp_path / "saved").tenants()
+    assert {tenant.name: tenant.verdict for tenant in tenants} == {"tenant-a": "current", "tenant-b": "behind"}
 
 
 def test_a_missing_right_is_named_and_keeps_the_gate_shut():

@@ -22,7 +22,7 @@ def groups(chains: Iterable[Chain]) -> Iterator[PodGroup]:
         if isinstance(pod, Pod):
             named = [owner for owner in owners if owner.kind != Kind.REPLICA_SET] or owners
             owner = named[0] if named else Owner("", Kind.POD, pod.name, pod.uid)
-            found.setdefault((owner, images.repository(_image(pod))), {})[pod.name] = pod
+            found.setdefault((owner, images.repository(images.main_image(pod))), {})[pod.name] = pod
     return (PodGroup(owner, list(pods.values())) for (owner, _), pods in found.items())
 
 
@@ -32,9 +32,9 @@ def as_workload(group: PodGroup, owner: ApiObject | None) -> tuple[Workload, lis
     The wanted image is the one that the owner's spec names, else that of the newest pod.
     """
     newest = max(group.pods, key=lambda pod: (pod.created or 0, pod.name))
-    named = [i for i in images.named_by(owner) if images.repository(i) == images.repository(_image(newest))]
-    wanted = named[0] if named else _image(newest)
-    members = [(pod, not images.differ(_image(pod), wanted)) for pod in group.pods]
+    named = [i for i in images.named_by(owner) if images.repository(i) == images.repository(images.main_image(newest))]
+    wanted = named[0] if named else images.main_image(newest)
+    members = [(pod, not images.differ(images.main_image(pod), wanted)) for pod in group.pods]
     live = [(pod, updated) for pod, updated in members if pod.deleted is None]
     stated = owner.fields.get("spec.replicas", "") if owner and named else ""
     model = next((pod for pod, updated in members if updated), newest)
@@ -55,8 +55,3 @@ def as_workload(group: PodGroup, owner: ApiObject | None) -> tuple[Workload, lis
         revision=wanted,
     )
     return workload, members
-
-
-def _image(pod: Pod) -> str:
-    main = images.main_container(pod.spec, None, pod.owner_name, pod.labels)
-    return main.image if main else ""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from bot.model.base import Labels
 from bot.model.names import short_digest
 from bot.model.objects import ApiObject
-from bot.model.workloads import Container, ImageVolume, Template
+from bot.model.workloads import Container, ImageVolume, Pod, Template
 
 VERSION_LABEL = "app.kubernetes.io/version"
 
@@ -94,6 +94,11 @@ def main_container(spec: Template, declared: Template | None, name: str, labels:
             parse(c.image).tag != labels.get(VERSION_LABEL),
         ),
     )
+
+
+def main_image(pod: Pod) -> str:
+    main = main_container(pod.spec, None, pod.owner_name, pod.labels)
+    return main.image if main else ""
 
 
 def checked_choice(text: str) -> str:

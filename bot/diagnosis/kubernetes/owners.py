@@ -30,6 +30,7 @@ class OwnerIndex:
     def __init__(self, world: World, cluster: str, namespace: str) -> None:
         self.space = space = world.space(cluster, namespace)
         self._world, self._cluster, self._namespace = world, cluster, namespace
+        self._pending_taken = False
         self._pods = _by_owner(space.pods.values())
         self._replica_sets = _by_owner(space.replica_sets.values())
         self._slices: dict[str, list[EndpointSlice]] = {}
@@ -67,6 +68,16 @@ class OwnerIndex:
 
     def ref(self, owner: Owner) -> ObjectRef:
         return ObjectRef(owner.group or "", owner.kind, self._namespace, owner.name)
+
+    def take_pending(self) -> list[ObjectRef]:
+        """The owners that have yet to be fetched. Only the first caller gets them, since one request is enough."""
+        if self._pending_taken:
+            return []
+        self._pending_taken = True
+        refs = dict.fromkeys(
+            self.ref(owner) for chain in self._chains for owner in chain.unread if owner.group is not None
+        )
+        return [ref for ref in refs if self._world.lookup(self._cluster, ref).presence is Presence.PENDING]
 
     @cached_property
     def unread(self) -> dict[tuple[str | None, str], list[Chain]]:

@@ -22,7 +22,6 @@ def read(
     context: RuleContext, app: App, below: dict[ObjectRef, list[Record]], workloads: Sequence[WorkloadPods]
 ) -> Iterator[CustomResource | Doubt]:
     """Each resource is read once after every sync. Only one that has not settled is read again and again."""
-    synced = max(app.operation.started or 0, app.operation.finished or 0) if app.operation else 0.0
     own = {resource.ref: resource for resource in app.resources}
     pods_changed = max((pod.ready_changed or pod.created or 0 for s in workloads for pod in s.pods), default=0)
     settled = True
@@ -30,6 +29,7 @@ def read(
         owned = _owned(below[ref], workloads)
         if ref not in own and not owned:
             continue
+        synced = _last_applied(app, ref)
         # An operator updates what it owns before it reports a generation, so those are read after it has.
         since = synced if ref in own or settled else 0.0
         lookup = context.lookup(ref, max(since, app.health_changed or 0) if ref in own else since, poll=False)
@@ -50,6 +50,16 @@ def read(
         elif doubt:
             context.lookup(ref, synced)
         settled = settled and (ref not in own or not (lookup == Lookup() or (resource and resource.lag)))
+
+
+def _last_applied(app: App, ref: ObjectRef) -> float:
+    """A time that rises when a sync applies the object, and when it ends. Both can be in the second that it began."""
+    operation = app.operation
+    if operation is None:
+        return 0.0
+    if not operations.running(app):
+        return (operation.finished or operation.started or 0) + 0.5
+    return max(operation.started or 0, operation.finished or 0) + (0.25 if _task(app, ref) else 0)
 
 
 def changed_at(app: App, ref: ObjectRef) -> float | None:
@@ -106,11 +116,8 @@ def _unread(
     if task and task.images and any(all(images.differ(one, wanted) for one in running) for wanted in task.images):
         return doubt
     # If the sync names what it changed, the change must show in that resource's own pods.
-    return (
-        None
-        if _changed_since(owned if task and task.message.endswith(" configured") else workloads, changed)
-        else doubt
-    )
+    candidates = owned if task and task.message.endswith(" configured") else workloads
+    return None if any(_replaced_since(served, changed) for served in candidates) else doubt
 
 
 def _unproved(context: RuleContext, resource: CustomResource, workloads: Sequence[WorkloadPods]) -> Doubt | None:
@@ -142,6 +149,7 @@ def _runs_pods(ref: ObjectRef) -> bool:
     return not ref.kind.endswith(("Template", "Job", "Workflow", "Task", "Run", "Schedule", "Backup", "Policy"))
 
 
-def _changed_since(workloads: Sequence[WorkloadPods], time: float) -> bool:
-    times = [pod.created for served in workloads for pod in served.pods] + [s.workload.created for s in workloads]
-    return any((created or 0) >= time for created in times)
+def _replaced_since(served: WorkloadPods, time: float) -> bool:
+    """One new pod among old ones may only have been evicted or scaled up."""
+    created = [pod.created or 0 for pod in served.pods if pod.deleted is None]
+    return min(created, default=served.workload.created or 0) >= time

@@ -11,12 +11,11 @@ from bot.diagnosis.kubernetes.serving import WorkloadPods
 from bot.model.argocd import App, Resource
 from bot.model.base import Kind, ObjectRef, Record
 from bot.model.evidence import NamespaceRequest
-from bot.model.objects import Lookup, Presence
+from bot.model.objects import Lookup, ObjectRequest, Presence
 from bot.model.report import Doubt
 from bot.model.workloads import Pod, Service, Workload
 from bot.model.world import Coverage
 
-_MOST_STRANGERS = 20  # owners that one diagnosis asks for without knowing whose they are
 _ARGOCD_KINDS = (Kind.APPLICATION, Kind.APPLICATION_SET, Kind.APP_PROJECT, Kind.ROLLOUT)
 _POD_KINDS = (Kind.DEPLOYMENT, Kind.STATEFUL_SET, Kind.DAEMON_SET, Kind.REPLICA_SET, Kind.POD)
 _LOOK = "Look at the app's resource tree in Argo CD."
@@ -77,7 +76,7 @@ def unread(ref: ObjectRef, lookup: Lookup, consequence: str) -> Doubt:
         advice = f"Grant stepwatch get on {lookup.problem}; with the chart, add {ref.group} to rbac.readGroups."
         return Doubt(f"{ref.title} may not be read, so {consequence}", advice)
     if lookup.presence is Presence.UNREADABLE:
-        return Doubt(f"{ref.title} cannot be read ({lookup.problem}), so {consequence}", _LOOK)
+        return Doubt(f"{ref.title} cannot be read ({lookup.problem}), so {consequence}", "Look at it with kubectl.")
     if lookup.presence is Presence.ABSENT:
         return Doubt(f"{ref.title} is not in the cluster, although Argo CD lists it", _LOOK)
     return Doubt(f"{ref.title} is being read", "Ask again in a moment.", pending=True)
@@ -86,7 +85,7 @@ def unread(ref: ObjectRef, lookup: Lookup, consequence: str) -> Doubt:
 def doubts(context: RuleContext, app: App, traced: Traced, workloads: Sequence[WorkloadPods]) -> Iterator[Doubt]:
     """Signs that the app has pods beyond those that were traced."""
     if traced.namespaces:
-        yield from list(_broken_chains(context, app, traced, workloads))
+        yield from _broken_chains(context, app, traced, workloads)
         yield from _untraced_images(context, app, traced, workloads)
     yield from _other_endpoints(context, app, traced, workloads)
     if context.world.taken_at is not None:
@@ -103,22 +102,23 @@ def _broken_chains(
     """Owner references point upwards only. So each unread owner in the namespace is read, to learn whose it is."""
     own = {id(chain.record) for chain in traced.chains} | {id(served.workload) for served in workloads}
     kinds = {(resource.group, resource.kind) for resource in app.resources}
-    groups, asked = {ref.group for ref in traced.below}, 0
+    groups = {ref.group for ref in traced.below}
+
+    def may_be_own(chain: Chain, group: str | None) -> bool:
+        # Argo CD reads every kind, and lists the images of the pods that it traces to the app.
+        likely = not set(_images(chain)).isdisjoint(app.images) if app.images else group in groups
+        return likely and id(chain.record) not in own
+
     for namespace in sorted(traced.namespaces):
         owners = context.owners(namespace)
-        for (group, kind), chains in sorted(owners.unread.items(), key=lambda item: item[0][0] not in groups):
-            # Another object of a kind that the app lists itself is a neighbour's.
-            for chain in () if (group, kind) in kinds and len(chains) > _MOST_STRANGERS else chains:
-                if id(chain.record) in own:
-                    continue
-                if (asked := asked + 1) > _MOST_STRANGERS:
-                    return
+        context.wants += [ObjectRequest(context.cluster, ref) for ref in owners.take_pending()]
+        for (group, kind), chains in owners.unread.items():
+            if (group, kind) in kinds:
+                continue  # Another object of a kind that the app lists itself is a neighbour's.
+            # The last one is read last, so its answer is the time to look again.
+            if chain := next((chain for chain in reversed(chains) if may_be_own(chain, group)), None):
                 ref = owners.ref(next(owner for owner in chain.unread if owner.kind == kind))
-                lookup = context.lookup(ref, poll=False) if group is not None else Lookup(Presence.UNREADABLE)
-                # Argo CD reads every kind, and lists the images of the pods that it traces to the app.
-                likely = not set(_images(chain)).isdisjoint(app.images) if app.images else group in groups
-                if likely and (group, kind) not in kinds:
-                    yield unread(ref, lookup, f"it is not known whether {_title(chain)} belongs to the app")
+                yield unread(ref, context.lookup(ref), f"it is not known whether {_title(chain)} belongs to the app")
 
 
 def _untraced_images(
@@ -165,12 +165,8 @@ def _is_unexplained(context: RuleContext, pod: Pod | None, alike: Sequence[Pod])
         return context.world.taken_at is not None
     if not runs_on(pod) or pod.deleted is not None:
         return False
-    return any(
-        images.repository(theirs) == images.repository(ours) and images.differ(theirs, ours)
-        for theirs in images.references(pod.spec)[:1]
-        for one in alike
-        for ours in images.references(one.spec)[:1]
-    )
+    theirs, own = images.main_image(pod), map(images.main_image, alike)
+    return any(images.repository(theirs) == images.repository(ours) and images.differ(theirs, ours) for ours in own)
 
 
 def _images(chain: Chain) -> list[str]:
