@@ -151,6 +151,11 @@ def test_a_resource_that_is_scaled_to_zero_completes():
     assert (seen.serves("b"), seen.state, seen.gate()) == (("current", {}), "complete", 0)
 
 
+def test_an_operator_that_stops_halfway_is_named_and_argocd_is_not():
+    seen = Diagnosed(Recording("operator-bare-pods-mixed"))
+    assert seen.causes("b") == ["operator_lags"] and "still old: web-0" in seen.text and "argocd app" not in seen.text
+
+
 def test_a_crashing_bare_pod_is_named_by_its_owner():
     recording = Recording("operator-statefulset-crashes").remove("StatefulSet")
     for pod in recording.all("Pod"):

@@ -10,7 +10,7 @@ from bot.diagnosis.kubernetes import flagger, images, knative
 from bot.diagnosis.kubernetes.owners import KNATIVE
 from bot.diagnosis.kubernetes.serving import WorkloadPods
 from bot.diagnosis.rules.object_evidence import describe_command
-from bot.model.base import Condition, active, condition
+from bot.model.base import Condition, Kind, active, condition
 from bot.model.causes import Cause
 from bot.model.objects import ApiObject
 from bot.model.report import Severity
@@ -85,7 +85,27 @@ def examine(context: RuleContext, resource: CustomResource, *, argocd_healthy: b
         return _canary(context, resource)
     if resource.complaint:
         return _not_ready(context, resource, resource.complaint) if argocd_healthy else None
-    return _pinned(context, resource) if (ref.group, ref.kind) == (KNATIVE, "Service") else None
+    if (ref.group, ref.kind) == (KNATIVE, "Service"):
+        return _pinned(context, resource)
+    return _half_done(context, resource)
+
+
+def _half_done(context: RuleContext, resource: CustomResource) -> Result:
+    """Where an operator replaces the pods itself, no controller of Kubernetes will finish the rollout."""
+    ref = resource.object.ref
+    for served in resource.workloads:
+        old = [pod.name for pod in served.serving if not pod.updated]
+        by_operator = served.workload.kind is Kind.POD or served.workload.strategy == "OnDelete"
+        if old and by_operator and context.overdue():
+            return finding(
+                Cause.OPERATOR_LAGS,
+                ref.title,
+                f"The operator of {ref.title} has stopped replacing its pods, and these are still old: {listed(old)}.",
+                f"Check that the operator for {ref.group} runs, and read its log.",
+                since=context.last_progress,
+                shared=f"the operator for {ref.group}",
+            )
+    return None
 
 
 def _lagging(context: RuleContext, resource: CustomResource) -> Result:
