@@ -65,6 +65,7 @@ def _finding(finding: Finding) -> Json:
         "summary": finding.summary,
         "excerpt": finding.excerpt,
         "next_step": finding.next_step,
+        "alternative": finding.alternative or None,
         "command": finding.command or None,
         "since": timestamp(finding.since),
         "retry": retry and {"attempt": retry.attempt, "attempts": retry.attempts, "will_retry": retry.will_retry},

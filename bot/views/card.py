@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from bot.model.report import Finding, Rollout, Severity, State, Tenant
-from bot.model.situation import CauseGroup, Names, ReleaseSummary, Situation
+from bot.model.situation import Names, ReleaseSummary, Situation
 from bot.views import findings, impact, links, phrases, release, steps
-from bot.views.document import Button, Part, Strong, say
+from bot.views.document import Button, Code, Part, Strong, say
 from bot.views.phrases import listed, names
 
 _CAUSES = 3
@@ -30,12 +30,13 @@ def summarize(
     groups = findings.grouped(_shown_first(found, before, by_app), causes)
     apps = dict.fromkeys(finding.app for group in groups for finding in group)
     tenants = [by_app[app] for app in apps if app in by_app]
-    lead = by_app.get(groups[0][0].app or "")
+    first = next((finding for group in groups for finding in group if finding.app in by_app), None)
+    lead = tenants[0] if first else None
     lagging = [tenant for tenant in lagging if tenant.app not in apps]
     severity = found[0].severity
     holds_up = (severity, rollout.state) in ((Severity.FAULT, State.STALLED), (Severity.HELD, State.HELD))
     down = [tenant for tenant in tenants + lagging if phrases.is_down(tenant) and severity is Severity.FAULT]
-    change = release.of_finding(rollout, lead, groups[0][0], before.release if before else None) if lead else None
+    change = release.of_finding(rollout, lead, first, before.release if before else None) if lead and first else None
     strip = steps.strip(rollout) if severity is not Severity.NOTICE else ""
     facts = (phrases.waiting_sentence(rollout) if holds_up and not strip else "", also_lagging(lagging))
     since = (rollout.since if holds_up else None) or min((f.since for f in found if f.since), default=None)
@@ -90,8 +91,10 @@ def body(situation: Situation, depth: int = 1) -> list[Part]:
         parts += findings.describe(group)
         if len(shown) > 1:
             parts += findings.next_step(group.finding)
-    others = [f"Also {_in_one_line(group)}" for group in situation.troubles[depth:]]
-    parts += _paragraph(*others, findings.more_causes(situation.unlisted) if situation.unlisted else "")
+    for group in situation.troubles[depth:]:
+        quote = phrases.shorten(group.finding.headline, 140)
+        parts.append(say(f"Also {findings.cause_line(group)}", *(("\n", Code(quote)) if quote else ())))
+    parts += _paragraph(findings.more_causes(situation.unlisted) if situation.unlisted else "")
     parts += _paragraph(*situation.facts, *(f"⚠️ {caveat}" for caveat in situation.caveats))
     parts += release_line(situation.release)
     parts += [say(situation.strip, aside=True)] * bool(situation.strip)
@@ -135,10 +138,6 @@ def also_lagging(tenants: Sequence[Tenant]) -> str:
 
 def _paragraph(*lines: str) -> list[Part]:
     return [say("\n".join(filter(None, lines)))] if any(lines) else []
-
-
-def _in_one_line(group: CauseGroup) -> str:
-    return f"{findings.cause_line(group)} {phrases.shorten(group.finding.headline, 140)}".rstrip()
 
 
 def _shown_first(found: Sequence[Finding], before: Situation | None, by_app: dict[str, Tenant]) -> list[Finding]:

@@ -29,7 +29,9 @@ class Pair:
 
     @property
     def log(self) -> LogRef | None:
-        quoted = (f.log for f in self.tenant.findings if f.log and f.log.owner == self.hook.name)
+        quoted = (
+            f.log for f in self.tenant.findings if f.log and hooks.stem(f.log.owner) == hooks.stem(self.hook.name)
+        )
         return next(quoted, self.hook.logs[-1] if self.hook.logs else None)
 
     @property
@@ -55,8 +57,12 @@ def compare(pair: Pair, log: str | None = None, peer_log: str | None = None) -> 
     """`log` and `peer_log` are the redacted texts of `pair.log` and `pair.peer_log`; None where one was not read."""
     tenant, peer, hook = pair.tenant, pair.peer, pair.hook
     outcome = {"Failed": "failed", "Running": "is running", "Succeeded": "passed"}.get(hook.outcome, "has no result")
+    retried = hook.outcome == "Running" and any(
+        f.retry and f.definite and hooks.is_about(f, hook) for f in tenant.findings
+    )
+    outcome = "failed" if retried else outcome
     gist = f"{hook.phase} hook {hook.kind}/{hook.name} {outcome} for {tenant.name} and passed for {peer.name}"
-    parts: list[Part] = [say(Strong(gist))]
+    parts: list[Part] = [say(Strong(gist), ". Argo CD is running it again now." * retried)]
     if not hooks.same_change(tenant, peer):
         theirs, ours = phrases.short_revisions(peer.tried_revisions), phrases.short_revisions(tenant.tried_revisions)
         parts.append(say(f"⚠️ {peer.name} last synced {theirs or 'an unknown revision'}, not {ours or 'the same one'}."))

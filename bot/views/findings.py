@@ -95,10 +95,10 @@ def describe(group: CauseGroup, *, excerpt: bool = True) -> list[Part]:
     return parts
 
 
-def explain(findings: Iterable[Finding], limit: int, rollout: Rollout | None = None) -> list[Part]:
+def explain(findings: Iterable[Finding], limit: int) -> list[Part]:
     """The first `limit` causes, each with its excerpt and next step, and the number of the others."""
     groups = grouped(findings, limit)
-    parts = [part for group in groups[:limit] for part in describe(cause_group(group, rollout)) + next_step(group[0])]
+    parts = [part for group in groups[:limit] for part in describe(cause_group(group)) + next_step(group[0])]
     return parts + [say(more_causes(len(groups) - limit))] * (len(groups) > limit)
 
 

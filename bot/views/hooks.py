@@ -10,13 +10,17 @@ def of_others(report: Report, tenant: Tenant) -> set[tuple[str, str]]:
     return {(hook.namespace, hook.name) for other in others for hook in other.hooks}
 
 
+def is_about(finding: Finding, hook: HookView) -> bool:
+    """The finding may name an earlier sync's run of the hook, whose generated name was different."""
+    return stem(finding.object) == stem(f"{hook.kind}/{hook.name}")
+
+
 def most_relevant(tenant: Tenant) -> HookView | None:
     """The hook that a finding names, else one that failed, else one that runs, else the last."""
-    named = {finding.object for finding in tenant.findings}
     return max(
         reversed(tenant.hooks),
         key=lambda h: (
-            f"{h.kind}/{h.name}" in named,
+            any(is_about(finding, h) for finding in tenant.findings),
             h.outcome == "Failed",
             h.outcome == "Running",
             bool(h.logs),
@@ -42,7 +46,7 @@ def passed_elsewhere(rollout: Rollout, tenant: Tenant, hook: HookView) -> list[t
 
 def passed_for(rollout: Rollout, tenant: Tenant, finding: Finding) -> list[Tenant]:
     """Where the hook that this finding is about passed for the same revision, which suggests a fault of the tenant."""
-    hook = next((h for h in tenant.hooks if finding.object == f"{h.kind}/{h.name}"), None)
+    hook = next((h for h in tenant.hooks if is_about(finding, h)), None)
     if hook is None or hook.outcome == "Succeeded":
         return []
     return [peer for peer, _ in passed_elsewhere(rollout, tenant, hook) if same_change(tenant, peer)]

@@ -4,7 +4,7 @@ from urllib.parse import quote, urlencode
 
 from bot.model.report import Tenant
 
-OPEN = "Open in Argo CD"
+OPEN, SYNC = "Open in Argo CD", "Sync in Argo CD"
 
 
 def app_page(base_url: str, tenant: Tenant) -> str:
@@ -23,7 +23,7 @@ def panels(base_url: str, tenant: Tenant) -> tuple[tuple[str, str], ...]:
         first = OPEN, f"{page}?operation=true"
     elif retries or any(finding.command.startswith("argocd app sync ") for finding in tenant.findings):
         # Only where the next step is a sync. A tenant that merely waits must not be synced by hand.
-        first = "Sync in Argo CD", f"{page}?deploy=all"
+        first = SYNC, f"{page}?deploy=all"
     else:
         first = OPEN, page
     diff = urlencode({"node": f"argoproj.io/Application/{tenant.key}/0", "tab": "diff"})

@@ -67,7 +67,10 @@ def _explain_app(report: Report, tenant: Tenant) -> list[Part]:
     parts: list[Part] = [say(f"{mark} ", Strong(f"{tenant.name} {_progress_words(tenant, rollout)}"))]
     change = release.of_finding(rollout, tenant, tenant.findings[0], None) if tenant.findings else None
     parts.append(say(impact.serving(tenant, change)))
-    parts += findings.explain(tenant.findings, _FINDINGS_PER_APP, rollout) + card.release_line(change)
+    for finding in tenant.findings[:1]:
+        parts += findings.describe(findings.cause_group([finding], rollout))
+        parts += card.release_line(change) + findings.next_step(finding)
+    parts += findings.explain(tenant.findings[1:], _FINDINGS_PER_APP - 1)
     if tenant.progress is Progress.WAITING:
         parts += _waiting(tenant, rollout)
     elif tenant.activity and not tenant.findings:

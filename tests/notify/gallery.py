@@ -60,7 +60,7 @@ def incident(path):
 
 def answers(path, recording):
     """The answer to every command, from the real bot."""
-    with running(Recording(recording).aged(HOUR), argocd_url="https://argocd.example.org") as (_, slack, _):
+    with running(Recording(recording).aged(10 * MINUTE), argocd_url="https://argocd.example.org") as (_, slack, _):
         slack.wait_for_message("Next:")
         for words in QUESTIONS:
             slack.command(words).answer()

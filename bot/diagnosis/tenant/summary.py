@@ -33,8 +33,12 @@ def tenant(
     operation, home = app.operation, seen.inventory.nested_app or app
     synced = app.revisions if app.sync_status == "Synced" else app.deployed_revisions
     tried = operation.revisions if operation else ()
+    if seen.memory.failure and (tried or operations.running(app)):
+        tried = seen.memory.failed_revisions
+    same_sync = before if before and tried and before.tried_revisions == tried else None
     by_hand = operation and not operation.automated and operation.username != operations.SET_CONTROLLER
     wanted_version, subject, author = _wanted(context, app, seen)
+    hook_version = _hook_version(main, seen.hooks) if main and seen.hooks else ""
     described = Tenant(
         app.name,
         app.namespace,
@@ -47,7 +51,7 @@ def tenant(
         serving=serving.counts(pods),
         serving_since=min((pod.since for pod in pods if pod.since), default=None),
         workloads=tuple(served.view for served in seen.inventory.workloads),
-        hooks=tuple(_hook(context, app, hook, before) for hook in seen.hooks),
+        hooks=_hooks(context, app, seen, same_sync),
         findings=tuple(replace(found, app=app.name, tenant=name) for found in seen.findings),
         activity=_activity(app, position, seen),
         cluster=home.cluster or home.destination,
@@ -60,14 +64,14 @@ def tenant(
         auto_sync=app.auto_sync,
         wanted_revisions=app.revisions,
         synced_revisions=synced,
-        tried_revisions=seen.memory.failed_revisions if tried and seen.memory.failure else tried,
+        tried_revisions=tried,
         compare_url=compare_links.url(app, synced),
         synced_by=operation.username if operation and by_hand else "",
         sync_started=operation.started if operation else None,
         wanted_version=wanted_version,
         commit_subject=subject,
         commit_author=author,
-        hook_version=_hook_version(main, seen.hooks) if main and seen.hooks else "",
+        hook_version=hook_version or (same_sync.hook_version if same_sync else ""),
         syncing=operations.running(app),
         resources=app.resources,
         history=(*app.past_revisions, app.deployed_revisions) if app.deployed_revisions else (),
@@ -78,12 +82,18 @@ def tenant(
     return revert.offer(described, before)
 
 
-def _hook(context: RuleContext, app: App, hook: hooks.Hook, before: Tenant | None) -> HookView:
-    """Retries and delete policies remove the Job, and `compare` still needs what it was."""
-    view = hooks.view(context, app, hook)
-    if view.template or not (before and app.operation and before.tried_revisions == app.operation.revisions):
-        return view
-    return replace(view, template=next((old.template for old in before.hooks if old.name == view.name), None))
+def _hooks(context: RuleContext, app: App, seen: Assessment, before: Tenant | None) -> tuple[HookView, ...]:
+    """A retry removes the Job and lists only the hooks that it has reached, so `before` fills in the rest."""
+    earlier = {hook.name: hook for hook in before.hooks} if before else {}
+    views = []
+    for hook in seen.hooks:
+        view = hooks.view(context, app, hook)
+        known = earlier.get(view.name)
+        views.append(replace(view, template=known.template) if known and not view.template else view)
+    failed = {operations.stem(finding.object) for finding in seen.findings if finding.retry}
+    failed -= {operations.stem(f"{view.kind}/{view.name}") for view in views}
+    unlisted = (hook for hook in earlier.values() if operations.stem(f"{hook.kind}/{hook.name}") in failed)
+    return (*views, *unlisted)
 
 
 def _hook_version(main: serving.WorkloadPods, last_hooks: list[hooks.Hook]) -> str:

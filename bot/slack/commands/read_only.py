@@ -34,7 +34,9 @@ def _answer(context: CommandContext, action: str, advice: _Advice) -> Document:
         parts += advice(rollout, tenant)
     parts += overview.others([rollout for rollout, _ in found])
     panels = links.panels(context.options.argocd_url, found[0][1]) if len(found) == 1 else ()
-    return Document(opening, (*parts, Buttons(tuple(Button(label, url=url) for label, url in panels))))
+    # Another sync is no way to roll back or to skip.
+    buttons = (Button(label, url=url) for label, url in panels if label != links.SYNC or advice is _how_to_retry)
+    return Document(opening, (*parts, Buttons(tuple(buttons))))
 
 
 def _how_to_retry(rollout: Rollout, tenant: Tenant) -> list[Part]:
@@ -63,7 +65,8 @@ def _how_to_roll_back(rollout: Rollout, tenant: Tenant) -> list[Part]:
     before = phrases.short_revisions(change.old_revisions)
     parts: list[Part] = [say(Strong(rollout.name), f": the release is {release.describe(change)}.")]
     if commit := release.commit_to_revert(change):
-        parts.append(say("To undo it, run ", Code(f"git revert {commit}"), " and push."))
+        commits = dict.fromkeys((commit, *(phrases.short_revisions([failed]) for failed in tenant.failed_commits)))
+        parts.append(say("To undo it, run ", Code(f"git revert {' '.join(commits)}"), " and push."))
     else:
         parts.append(say(f"To undo it, set the app's sources in Git back to {before}."))
     cautions = [f"{tenant.name} was on {before} before, so check the commits since then too."] if commit else []
