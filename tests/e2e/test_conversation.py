@@ -44,6 +44,8 @@ def stuck():
             ("I only read", "kubectl -n argocd edit applicationset sites", "revert 987aedc"),
         ),
         ("lgos", (ERROR,)),
+        ("logs since noon", (ERROR,)),
+        ("k8s events", ("tenant-b: 1 warning",)),
         ("why did it work for tenant-a but not tenant-b", ("failed for tenant-b and passed for tenant-a",)),
         ("did the migration pass on tenant-a?", ("Job/setup of tenant-a passed",)),
         ("who is on this?", ("Nobody has taken it",)),

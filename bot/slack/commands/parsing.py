@@ -12,14 +12,15 @@ from typing import NamedTuple
 
 from bot.errors import UserError
 from bot.slack.commands import vocabulary
-from bot.slack.commands.vocabulary import CHANGING, FILLER, VERB_NAMES, WORDS, Match, PatternKind, Verb
+from bot.slack.commands.vocabulary import CHANGING, FILLER, KNOWN, VERB_NAMES, WORDS, Match, PatternKind, Verb
 from bot.slack.commands.words import Word, bare, is_release, split
 
 __all__ = ["CHANGING", "Question", "Verb", "bare", "is_addressed", "is_small_talk", "is_thanks", "parse", "said_to"]
 
 LONGEST_TEXT = 2_000
 _MATCHED_TOKENS = 40  # The rest of a longer text can only be a reason or a note.
-_SMALL_TALK = FILLER | vocabulary.HINT_WORDS | {"thanks", "thank", "thx", "ty", "cheers", "bot"}
+_SMALL_TALK = FILLER | vocabulary.HINT_WORDS | vocabulary.RESPELT | {"thanks", "thank", "thx", "ty", "cheers", "bot"}
+_ASKING = frozenset({"who", "whom", "what", "why", "how"})
 _BEFORE_A_TIME = frozenset({"for", "until", "in", "at", "tomorrow"})
 
 
@@ -87,8 +88,8 @@ def said_to(text: str, bot: str) -> str:
 def _question(words: list[Word], names: Collection[str], clicked: bool) -> Question:
     tokens = _tokens(words)
     texts = [token.text for token in tokens]
-    if texts[:1] == ["help"] and len(texts) == 2 and texts[1] in VERB_NAMES:
-        return Question(Verb.HELP, (texts[1],))
+    if len(texts) == 2 and "help" in texts and (asked := VERB_NAMES.intersection(texts)):
+        return Question(Verb.HELP, tuple(asked))
     if len(texts) == 1 and texts[0] in names and texts[0] not in VERB_NAMES:
         return Question(Verb.VERSIONS, (texts[0],))
     found = exact = vocabulary.matches(texts)
@@ -150,7 +151,7 @@ def _is_plain_order(words: list[Word], tokens: Sequence[_Token], match: Match, n
     if not WORDS["conditions"].isdisjoint(after) or not WORDS["statements"].isdisjoint(after[:1]):
         return False
     if match.kind is PatternKind.NAME:
-        return True
+        return _ASKING.isdisjoint(after[:3])  # "escalate to who" is a question without its mark.
     # A phrase must be its whole clause, but for names and a time: "looking at the logs" takes no incident.
     if match.meaning.verb is Verb.SNOOZE:
         after = list(takewhile(lambda token: token not in _BEFORE_A_TIME, [tokens[last].text, *after]))[1:]
@@ -170,10 +171,12 @@ def _read(words: list[Word], tokens: Sequence[_Token], match: Match, names: Coll
     ]
     rest = _rest(words, tokens, match, end)
     question = Question(meaning.verb, (), rest, impact_first=meaning.impact_first, remark=meaning.remark)
+    is_sentence = not is_command or not _SMALL_TALK.isdisjoint(others)
+    if meaning.verb not in CHANGING and others and others[0] in KNOWN and others[0] not in names:
+        is_sentence = True  # In "status update" or "logs since noon", the second word is no misspelt name.
     if is_command and len(others) == 1:
         # `why it` may well mean a tenant: many are called after countries.
-        return replace(question, words=tuple(others), sentence=others[0] in _SMALL_TALK)
-    is_sentence = not is_command or not _SMALL_TALK.isdisjoint(others)
+        return replace(question, words=tuple(others), sentence=is_sentence)
     # In `logs acme console` every word is an argument, even one that is a hint elsewhere.
     talk = set() if is_command and FILLER.isdisjoint(others) else _SMALL_TALK | VERB_NAMES
     kept = [word.removesuffix("'s") or word for word in others if word not in talk or _names_one(word, names)]

@@ -120,8 +120,9 @@ def _words_of(*kinds: PatternKind, longest: int = 99) -> frozenset[str]:
 
 VERB_NAMES = _words_of(PatternKind.NAME)
 HINT_WORDS = _words_of(PatternKind.HINT, longest=1)
+RESPELT = frozenset(_DATA["spellings"])
 FILLER = WORDS["filler"] | WORDS["greetings"] | WORDS["openers"] | WORDS["dropped"] | WORDS["polite"]
-_KNOWN = _words_of(*PatternKind).union(*WORDS.values())
+KNOWN = _words_of(*PatternKind).union(*WORDS.values(), RESPELT)
 # Of two corrections that are equally near, RapidFuzz takes the first, so the verbs themselves come first.
 _CORRECTIONS = [*map(str, Verb), *sorted(VERB_NAMES), *sorted(_words_of(*PatternKind))]
 
@@ -153,7 +154,7 @@ def request_length(tokens: Sequence[str]) -> int:
 
 def corrected(token: str, names: Collection[str]) -> str:
     """The vocabulary's word that this is a typo of, else the token itself."""
-    if token in _KNOWN or token in names or not token.isalpha() or not 3 <= len(token) <= 20:
+    if token in KNOWN or token in names or not token.isalpha() or not 3 <= len(token) <= 20:
         return token
     # Typos seldom hit the first letter, while other real words do differ there: "back" is not "ack".
     # Among words of three letters, one other letter makes another word, so those may only swap two.

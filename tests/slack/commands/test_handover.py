@@ -123,7 +123,7 @@ def test_a_tenant_has_only_the_incidents_in_which_it_failed_or_waited(bench, sla
         ("stats 90d", "kept for only 30 d"),
         ("stats 7", "'7' is not a period"),
         ("stats 0d", "'0d' is not a period"),
-        ("stats nobody", "'nobody'"),
+        ("stats wayne", "'wayne'"),
     ],
 )
 def test_stats_take_a_name_and_a_period(shared, text, said):

@@ -43,6 +43,8 @@ def test_a_sentence_gets_its_meaning(text, means):
         *("looking at the logs", "looking for the commit", "looking good", "checking in", "mine is failing too"),
         *("not mine", "quiet today", "is @colleague on it?", "@colleague can you take this?", "the DBA is on it"),
         *("I got it wrong", "who is taking this", "@colleague is not taking over", "how do I snooze", "help close"),
+        *("gimme", "give me 5 min", "acked by @colleague", "escalate to who", "can you resolve this?", "release it"),
+        *("resolve the merge conflict", "mute list", "close --help", "snooze help", "close call", "roger"),
         *("back", "none", "why is it muted", "take a look at this", "I acked it yesterday", "escalate or not"),
     ],
 )
