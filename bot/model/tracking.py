@@ -42,7 +42,13 @@ def app_of_hook(world: World, ref: LogRef) -> str:
     tracked_by = hook.tracked_by if hook and hook.uid == ref.owner_uid else ""
     apps, name = list(world.apps.values()), tracked_by.rpartition("_")[2]
     found = [app for app in apps if app.name == name and app.instance == tracked_by and app.cluster == ref.cluster]
-    found = found or [app for app in apps if app.cluster == ref.cluster and _lists_hook(app, ref)]
+    # Nearly every app of a large fleet rests after a good sync to some other namespace, and is passed over quickly.
+    near = (
+        a
+        for a in apps
+        if a.destination_namespace == ref.namespace or (a.operation and a.operation.phase != "Succeeded")
+    )
+    found = found or [app for app in near if app.cluster == ref.cluster and _lists_hook(app, ref)]
     return found[0].key if len(found) == 1 else ""
 
 

@@ -27,7 +27,8 @@ def of(rollout: Rollout, tenant: Tenant, before: ReleaseSummary | None = None) -
         old, source = known.old_version, known.source
     elif not old and new and not _before_apply(tenant):
         waiting = (t for t in rollout.tenants if t.progress is Progress.WAITING and t.synced_revisions == old_revisions)
-        old, source = _common_version(waiting, besides=new)
+        old, old_source = _common_version(waiting, besides=new)
+        source = ", ".join(filter(None, (old_source, source)))
     described = next(
         (t for t in (tenant, *rollout.tenants) if t.commit_subject and t.wanted_revisions == revisions), None
     )

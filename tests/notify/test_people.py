@@ -239,6 +239,25 @@ def test_a_tenants_team_hears_that_it_waits_and_nothing_of_the_failure():
     assert (len(stage.posts), team.replies, team.buttons) == (2, [], [])
 
 
+def test_a_page_gives_the_impact_and_the_cause_on_the_lock_screen():
+    stage = Stage(owner="S0ONCALL")
+    stage.see(sites(stuck()))
+    stage.wait(11 * MINUTE)
+    assert stage.post.replies[0].document.gist == (
+        "sites is stuck at step 2 of 4, nobody is down: tenant-b still serves 1.0.0. Open for 10 min now. "
+        "Nobody has taken it. tenant-b: PreSync hook Job/setup failed (exit 1)."
+    )
+
+
+def test_a_team_is_not_told_that_it_has_a_change_that_was_reverted():
+    stage = Stage(tenant_channels=("#acme",))
+    stage.see(behind(stuck()))
+    stage.wait(HOUR)
+    back = done("1.0.0", wanted_revisions=("e" * 40,))
+    stage.see(rollout(back, back, back, back))
+    assert stage.posts[1].text.startswith("✅ The change that tenant-c waited for in sites was reverted")
+
+
 def test_a_team_hears_of_its_muted_tenant_only_when_the_mute_ends():
     stage = Stage(tenant_channels=("#acme",))
     stage.see(behind(stuck()))

@@ -190,6 +190,25 @@ def test_the_digest_gives_incidents_laggards_and_versions():
     assert text.index("sites: 3 on 1.0.0, 1 on 1.1.0") < text.index("blogs: 4 on 1.1.0")
 
 
+def test_the_digest_says_that_a_tenant_on_the_newest_version_is_finishing_its_update():
+    stage = Stage()
+    stage.see(rollout(done(), replace(moving(), serving=(("1.1.0", 2),))))
+    text = stage.digest().text
+    assert text.startswith("📋 Digest: ")
+    assert "sites: tenant-b finishing its update" in text
+
+
+def test_a_tenant_that_was_never_deployed_is_not_called_down():
+    stage = Stage(owner="S0ONCALL")
+    new = replace(waiting(), verdict=Verdict.DOWN, serving=(), workloads=(), synced_revisions=())
+    stage.see(rollout(done(), moving(), new, state=State.ATTENTION))
+    stage.check(after=HOUR)
+    assert "tenant-c is not deployed yet; waiting for step 2." in stage.post.text
+    assert "Nobody is down." in stage.post.text
+    assert "no pod serves" not in repr(stage.post)
+    assert stage.post.mentions == []
+
+
 def test_the_digest_does_not_take_workloads_that_it_cannot_read_for_an_outage():
     stage = Stage()
     stage.see(rollout(done(), done(), replace(unseen(), sight=Visibility.FULL), DOWN))

@@ -74,7 +74,10 @@ def reply(outgoing: OutboxEntry, message: Message, incidents: Sequence[Incident]
     parts += [Buttons(tuple(buttons))] * bool(buttons)
     gist = " ".join(sentences)
     if wakes:
-        gist = f"{card.title_and_impact(incidents[0].situation)} {gist}"
+        situation = incidents[0].situation
+        cause = wording.cause_line(situation)
+        gist = gist.replace(f"{situation.title}, for ", "Open for ") + f" {cause}" * (cause not in gist)
+        gist = f"{card.title_and_impact(situation)} {gist}"
     elif outgoing.mentions and (impact := impact_of(incidents)):
         gist = f"{impact.capitalize()}. {gist}"
     elif len(incidents) == 1 and incidents[0].name not in gist:
