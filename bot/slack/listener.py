@@ -155,6 +155,8 @@ class Listener:
 
 def _question(request: Request) -> Question:
     try:
-        return parse(request.text, clicked=request.trigger is Trigger.BUTTON)
+        question = parse(request.text, clicked=request.trigger is Trigger.BUTTON)
     except UserError:
         return Question(None)
+    # The router knows the names of sets and tenants, and with those a guess may turn out to be a plain order.
+    return replace(question, verb=question.verb or question.guess)

@@ -62,16 +62,17 @@ def is_small_talk(word: str) -> bool:
 
 def is_thanks(text: str) -> bool:
     words = set(_bare_words(text))
-    return WORDS["thanks"].issuperset(words) and not words <= {"help", "job", "it", "for", "the", "you", "that", "team"}
+    return "?" not in text and words <= WORDS["thanks"] | WORDS["around_thanks"] and not words <= WORDS["around_thanks"]
 
 
 def is_addressed(text: str, bot: str) -> bool:
     """Whether a message that mentions the bot speaks to it, rather than about it."""
     head, tail = _around_mention(text, bot)
     before, after = _bare_words(head[-LONGEST_TEXT:]), _bare_words(tail)
-    if is_thanks(f"{head[-LONGEST_TEXT:]} {tail}") or (after and after[0] in WORDS["reporting"]):
+    if is_thanks(f"{head[-LONGEST_TEXT:]} {tail}") or (after and after[0] in WORDS["reporting"] and "?" not in tail):
         return False
-    if WORDS["greetings"].issuperset(before):
+    # In "any idea, @stepwatch?" the name stands apart from the sentence, as that of someone who is spoken to.
+    if WORDS["greetings"].issuperset(before) or (not after and head.rstrip().endswith((",", "?"))):
         return True
     if before[-1] in WORDS["about"] or (after and after[0] not in VERB_NAMES | WORDS["openers"] | WORDS["greetings"]):
         return False
@@ -82,7 +83,7 @@ def is_addressed(text: str, bot: str) -> bool:
 def said_to(text: str, bot: str) -> str:
     """The part of a message that is the question: what follows the mention, else what leads up to it."""
     head, tail = _around_mention(text, bot)
-    return head if WORDS["greetings"].issuperset(_bare_words(tail)) else tail
+    return head if _bare_words(head) and WORDS["greetings"].issuperset(_bare_words(tail)) else tail
 
 
 def _question(words: list[Word], names: Collection[str], clicked: bool) -> Question:
