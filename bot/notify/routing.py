@@ -1,4 +1,7 @@
-"""Who hears of what. Anyone who can edit an app can annotate it, so an annotation only chooses among settings."""
+"""Chooses the channel, owner and runbook of an incident.
+
+Anyone who can edit an app can annotate it, so an annotation only chooses among what the settings offer.
+"""
 
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
@@ -24,31 +27,31 @@ def may_hear_of_wait(channel: str, tenant: Tenant, options: Options) -> bool:
     return permissions.sees_set(tenant.rollout) and bool(permissions.visible_tenants((tenant,)))
 
 
-def audiences(rollout: Rollout, tenants: Sequence[Tenant], options: Options) -> tuple[Recipients, ...]:
-    """One for each channel that a tenant at fault is routed to. With no tenant, the set's own."""
+def recipients_of(rollout: Rollout, tenants: Sequence[Tenant], options: Options) -> tuple[Recipients, ...]:
+    """The recipients in each channel that a tenant at fault is routed to. With no tenant, the set itself is routed."""
     found = []
-    for tenant in _or_the_set(rollout, tenants):
-        route, channel = _routed(rollout, tenant, options)
+    for tenant in _tenants_to_route(rollout, tenants):
+        route, channel = _route_and_channel(rollout, tenant, options)
         if not may_hear(channel, rollout.key, options):
             channel = options.channel
         owner = _owner(_annotation("owner", rollout, tenant), options) or route.owner or options.owner
-        found.append(_audience(channel, owner, route.escalate_to or options.escalate_to))
+        found.append(_recipients(channel, owner, route.escalate_to or options.escalate_to))
     return merged(dict.fromkeys(found), options)
 
 
 def merged(several: Iterable[Recipients], options: Options) -> tuple[Recipients, ...]:
-    """One for each channel, in order of first appearance."""
+    """Merges the recipients that share a channel, in order of first appearance."""
     channels: dict[str, Recipients] = {}
-    for audience in several:
-        key = channel_key(audience.channel, options.channel_ids)
-        known = channels.get(key, audience)
-        owners, above = known.owners + audience.owners, known.escalate_to + audience.escalate_to
-        channels[key] = Recipients(known.channel, tuple(dict.fromkeys(owners)), tuple(dict.fromkeys(above)))
+    for recipients in several:
+        key = channel_key(recipients.channel, options.channel_ids)
+        known = channels.get(key, recipients)
+        owners, escalation = known.owners + recipients.owners, known.escalate_to + recipients.escalate_to
+        channels[key] = Recipients(known.channel, tuple(dict.fromkeys(owners)), tuple(dict.fromkeys(escalation)))
     return tuple(channels.values())
 
 
-def default_audience(options: Options) -> Recipients:
-    return _audience(options.channel, options.owner, options.escalate_to)
+def default_recipients(options: Options) -> Recipients:
+    return _recipients(options.channel, options.owner, options.escalate_to)
 
 
 def team_channel(rollout: Rollout, tenant: Tenant, options: Options) -> str:
@@ -59,7 +62,7 @@ def team_channel(rollout: Rollout, tenant: Tenant, options: Options) -> str:
 
 def runbook(rollout: Rollout, tenant: Tenant | None, options: Options) -> str:
     """The URL that the annotation chooses, else the route's, else the setting's."""
-    route, _ = _routed(rollout, tenant or _or_the_set(rollout, ())[0], options)
+    route, _ = _route_and_channel(rollout, tenant or _tenants_to_route(rollout, ())[0], options)
     return _runbook(_annotation("runbook", rollout, tenant), options) or route.runbook_url or options.runbook_url
 
 
@@ -71,24 +74,24 @@ def refusals(rollout: Rollout, tenant: Tenant | None, options: Options) -> list[
         value = _annotation(name, rollout, tenant)
         if value and not choose(value, options):
             sentences.append(f"Ignored {ANNOTATION_PREFIX}{name}: “{shorten(value, 60)}” is not in the settings.")
-    _, channel = _routed(rollout, tenant or _or_the_set(rollout, ())[0], options)
+    _, channel = _route_and_channel(rollout, tenant or _tenants_to_route(rollout, ())[0], options)
     if not may_hear(channel, rollout.key, options):
         sentences.append(f"Not sent to {channel}: its channel rule does not show all of {rollout.name}.")
     return sentences
 
 
-def _audience(channel: str, owner: str, escalate_to: str) -> Recipients:
-    above = escalate_to or owner
-    return Recipients(channel, (owner,) if owner else (), (above,) if above else ())
+def _recipients(channel: str, owner: str, escalate_to: str) -> Recipients:
+    escalation = escalate_to or owner
+    return Recipients(channel, (owner,) if owner else (), (escalation,) if escalation else ())
 
 
-def _routed(rollout: Rollout, tenant: Tenant | None, options: Options) -> tuple[Route, str]:
+def _route_and_channel(rollout: Rollout, tenant: Tenant | None, options: Options) -> tuple[Route, str]:
     route = next((r for r in options.routes if not r.tenant_team and _matches(r, rollout, tenant)), _NO_ROUTE)
     annotated = _channel(_annotation("channel", rollout, tenant), options)
     return route, annotated or _channel(route.channel, options) or options.channel
 
 
-def _or_the_set(rollout: Rollout, tenants: Sequence[Tenant]) -> Sequence[Tenant | None]:
+def _tenants_to_route(rollout: Rollout, tenants: Sequence[Tenant]) -> Sequence[Tenant | None]:
     if tenants:
         return tenants
     # A set has no project of its own, but a route by project should still get a fault of the whole set.

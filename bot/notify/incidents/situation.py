@@ -41,7 +41,7 @@ def involve(incident: Incident, rollout: Rollout, tenants: Sequence[Tenant], opt
         incident,
         apps=tuple(dict.fromkeys((*(tenant.key for tenant in tenants[:_APPS]), *incident.apps)))[:_APPS],
         logs=tuple(dict.fromkeys((*incident.logs, *quoted)))[-_LOGS:],
-        audiences=routing.merged((*incident.audiences, *routing.audiences(rollout, tenants, options)), options),
+        audiences=routing.merged((*incident.audiences, *routing.recipients_of(rollout, tenants, options)), options),
     )
 
 

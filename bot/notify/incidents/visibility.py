@@ -69,7 +69,7 @@ def _update(changes: PendingChanges, key: str, spots: Sequence[BlindSpot]) -> No
     incident = lifecycle.latest(changes, key, Topic.BLIND) or replace(
         changes.create(Topic.BLIND, key, name, seen, inherited=False),
         tell_at=changes.now + changes.options.blind_after,
-        audiences=(routing.default_audience(changes.options),),
+        audiences=(routing.default_recipients(changes.options),),
     )
     if lifecycle.is_quiet(incident):
         return
