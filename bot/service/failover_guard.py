@@ -42,7 +42,7 @@ class FailoverGuard:
         )
         self._inherited = {one.rollout: _View(one.open, _changed_at(one)) for one in faults}
 
-    def screen(self, report: Report) -> Report:
+    def hide_outdated(self, report: Report) -> Report:
         """The report, with the rollouts on which this replica may be behind shown as unknown."""
         if not self._inherited:
             return report

@@ -157,7 +157,7 @@ class Notifier:
             self._guard.observe(self._report)
         if not self._writer or not self._report or time.monotonic() < self._wait_until:
             return self._timing.idle
-        return self._decide(self._writer, self._guard.screen(self._report))
+        return self._decide(self._writer, self._guard.hide_outdated(self._report))
 
     def _decide(self, writer: StateWriter, report: Report) -> float:
         """Returns the seconds until the engine wants to decide again."""

@@ -36,7 +36,7 @@ def readiness(components: Components) -> Checks:
     }
 
 
-def duty(components: Components) -> Checks:
+def alerting(components: Components) -> Checks:
     """Whether an incident that began now would reach people."""
     age = components.notifier.outbox_age
     why = f" ({problem})" if (problem := components.notifier.delivery_problem) else ""

@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 import structlog
 
-from bot.service.health.checks import duty
+from bot.service.health.checks import alerting
 from bot.service.health.components import Components
 
 _TIMEOUT = 5.0
@@ -20,7 +20,7 @@ def beat(url: str, components: Components) -> None:
     """Only the leader calls: a standby that is well says nothing of whether anyone posts."""
     if not components.notifier.leader:
         return
-    if problems := {name: problem for name, problem in duty(components).items() if problem}:
+    if problems := {name: problem for name, problem in alerting(components).items() if problem}:
         log.warning("heartbeat_withheld", **problems)
         return
     try:

@@ -11,6 +11,7 @@ import structlog
 from msgspec.structs import replace
 
 from bot.notify.dispatch.restore import rebuild
+from bot.notify.records import OutboxEntry, TimelineEntry
 from bot.slack.blocks import render
 from bot.slack.delivery import metadata
 from bot.slack.delivery.api import SlackApi
@@ -23,6 +24,7 @@ from bot.views.document import Document, Link, say
 
 _SKEW = 120.0  # between this clock and Slack's
 _ALIKE = 300.0  # how much older than a message its closed copy can be
+_SAME_NEWS = 180.0  # how much earlier another replica may have told the same
 _PAGES_AFTER_LOSS = 5
 
 log = structlog.get_logger()
@@ -135,6 +137,21 @@ class Duplicates:
     def _current(self) -> dict[tuple[str, str], MessageMetadata]:
         self._unknown = {place: label for place, label in self._unknown.items() if not self._outbox.knows(*place)}
         return self._unknown
+
+
+def unsent_news(replies: list[Seen], posted: Posted, entry: OutboxEntry) -> tuple[tuple[TimelineEntry, ...], list[str]]:
+    """The news that no other replica has told, and what the rest was matched with.
+
+    A replica whose replies the store never heard of may have grouped the same news another way.
+    """
+    ours = [(float(reply.ts), reply.label) for reply in replies if reply.label]
+    counted = {label.id for ts, label in ours if ts <= float(posted.replied or 0)}
+    foreign = [label for ts, label in ours if label.id not in counted and ts > entry.at - _SAME_NEWS]
+    heard = [(kind, f"{label.id} {kind}") for label in foreign for kind in label.about.split()]
+    unused = {kind: mention for kind, mention in reversed(heard) if mention not in posted.borrowed}
+    kinds = [metadata.kind_of(news) for news in entry.news]
+    unsent = tuple(news for news, kind in zip(entry.news, kinds, strict=True) if kind not in unused)
+    return unsent, [unused[kind] for kind in kinds if kind in unused]
 
 
 def _same_as(label: MessageMetadata, ts: str, known: list[Outgoing]) -> Outgoing | None:

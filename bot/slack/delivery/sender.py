@@ -12,13 +12,14 @@ from msgspec.structs import replace
 from bot.notify.cards.render import draw
 from bot.notify.dispatch.restore import marker
 from bot.notify.options import Options
-from bot.notify.records import Action, OutboxEntry, TimelineEntry
+from bot.notify.records import Action, OutboxEntry
 from bot.slack.blocks import render, render_plain
 from bot.slack.channels import may_escape_a_rule
 from bot.slack.client import START_WAIT, Client
 from bot.slack.delivery import metadata
 from bot.slack.delivery.api import REINSTALL, LeftItsThread, SlackApi
-from bot.slack.delivery.metadata import Json, Seen
+from bot.slack.delivery.duplicates import unsent_news
+from bot.slack.delivery.metadata import Json
 from bot.slack.delivery.read_back import ReadBack
 from bot.slack.delivery.timing import DEFAULT_TIMING, DeliveryTiming
 from bot.slack.delivery.worker import RetryLater
@@ -41,13 +42,11 @@ from bot.store.replication.lease import ReplicaRole
 from bot.views.document import Document, say
 
 T = TypeVar("T")
-_News = tuple[TimelineEntry, ...]
 
 _RULE_UNKNOWN = "access_rule_not_looked_up"
 # The last two get here only after they have had time to pass.
 _CHANNEL_ERRORS = CHANNEL_ERRORS | {_RULE_UNKNOWN, "ekm_access_denied", "no_permission"}
 _NOT_THE_CONTENT = _CHANNEL_ERRORS | (LASTING_ERRORS - CONTENT_ERRORS)
-_SAME_NEWS = 180.0  # how much earlier another replica may have told the same
 
 log = structlog.get_logger()
 
@@ -107,7 +106,7 @@ class SlackSender:
         except Refused as refusal:
             self._fall_back(outgoing, entries[0], refusal)
         waiting = self._outbox.pending()
-        self._uncertain = {key: doubt for key, doubt in self._uncertain.items() if key in waiting}
+        self._uncertain = {key: uncertain for key, uncertain in self._uncertain.items() if key in waiting}
 
     def _wait_for_rules(self, outgoing: Outgoing, entry: OutboxEntry) -> None:
         """Sends nothing to a routed channel while it is unknown whether an access rule limits it."""
@@ -177,7 +176,7 @@ class SlackSender:
         replies, sent = (thread or [])[1:], metadata.reply_label(self._api.install, entry).id
         ts = next((reply.ts for reply in replies if reply.label and reply.label.id == sent), None)
         if ts is None:
-            unsent, borrowed = _unsent_news(replies, posted, entry)
+            unsent, borrowed = unsent_news(replies, posted, entry)
             if borrowed and not unsent:
                 self._outbox.finish([entry], replace(posted, borrowed=(*posted.borrowed, *borrowed)))
                 return
@@ -236,9 +235,9 @@ class SlackSender:
         """None where Slack will not show it, and sending is still better than waiting."""
         if self._outbox.role is not ReplicaRole.LEADER and entry.message not in self._uncertain:
             self._mark_uncertain(entry.message, -1)
-        doubt = self._uncertain.get(entry.message)
-        patient = doubt is not None and time.monotonic() < doubt.since + self._timing.read_patience
-        if doubt and not patient:
+        uncertain = self._uncertain.get(entry.message)
+        patient = uncertain is not None and time.monotonic() < uncertain.since + self._timing.read_patience
+        if uncertain and not patient:
             self._api.ping()  # While all of Slack is down, a failed read is no reason to send blind.
         try:
             return read()
@@ -253,8 +252,8 @@ class SlackSender:
         return None
 
     def _wait_for_late_arrival(self, entry: OutboxEntry, read_at: float) -> None:
-        if (doubt := self._uncertain.get(entry.message)) and read_at < doubt.arrives_by:
-            raise RetryLater(min(doubt.arrives_by - read_at, 2 * self._timing.arrival))
+        if (uncertain := self._uncertain.get(entry.message)) and read_at < uncertain.arrives_by:
+            raise RetryLater(min(uncertain.arrives_by - read_at, 2 * self._timing.arrival))
 
     def _write_parent(
         self, outgoing: Outgoing, posted: Posted, entry: OutboxEntry, call: Callable[[Json, Json], T]
@@ -298,21 +297,6 @@ class SlackSender:
             if self._outbox.role is not ReplicaRole.LEADER:
                 self._outbox.doubt(entry.message)
             raise
-
-
-def _unsent_news(replies: list[Seen], posted: Posted, entry: OutboxEntry) -> tuple[_News, list[str]]:
-    """The news that no other replica has told, and what the rest was matched with.
-
-    A replica whose replies the store never heard of may have grouped the same news another way.
-    """
-    ours = [(float(reply.ts), reply.label) for reply in replies if reply.label]
-    counted = {label.id for ts, label in ours if ts <= float(posted.replied or 0)}
-    foreign = [label for ts, label in ours if label.id not in counted and ts > entry.at - _SAME_NEWS]
-    heard = [(kind, f"{label.id} {kind}") for label in foreign for kind in label.about.split()]
-    unused = {kind: mention for kind, mention in reversed(heard) if mention not in posted.borrowed}
-    kinds = [metadata.kind_of(news) for news in entry.news]
-    unsent = tuple(news for news, kind in zip(entry.news, kinds, strict=True) if kind not in unused)
-    return unsent, [unused[kind] for kind in kinds if kind in unused]
 
 
 def _with_note(document: Document, note: str) -> Document:

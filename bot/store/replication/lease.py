@@ -27,7 +27,7 @@ class Lease:
 
     def __init__(self, store: Store, timing: Timing, clock: Callable[[], float] = time.monotonic) -> None:
         self.holder = secrets.token_hex(6)
-        self.rival = ""  # the other replica that held the lease at the last try
+        self.other_holder = ""  # the other replica that held the lease at the last try
         self._store = store
         self._timing = timing
         self._clock = clock
@@ -62,8 +62,8 @@ class Lease:
         if self._store.shared:
             (found,) = self._store.get(LEASE_KEY)
             holder = (found or b"").decode(errors="replace").partition(":")[0]
-            self.rival = "" if holder == self.holder else holder
-            if self.rival:
+            self.other_holder = "" if holder == self.holder else holder
+            if self.other_holder:
                 self._held_last, self._alone_until, self._take_at, self._away_since = False, 0.0, None, None
                 return False
             if found is None and not self._held_last and not self._courtesy_is_over():

@@ -140,7 +140,7 @@ class Replica:
                 self._try_to_lead()
             self._exchange_asked()
             # A store that can be read and not written is still away.
-            if self.away and (self._lease.taken or self._lease.rival):
+            if self.away and (self._lease.taken or self._lease.other_holder):
                 log.info("store_back", store=self._store.name)
                 self.away = ""
         except Conflict:
@@ -202,7 +202,7 @@ class Replica:
             return True  # It knows nothing yet.
         if head == self._head or head.author in ("", self._lease.holder):
             return False
-        return head.author == self._lease.rival or head.number > self._head.number
+        return head.author == self._lease.other_holder or head.number > self._head.number
 
     def _follow(self, stored: Mapping[str, bytes], head: Head) -> None:
         """Another leader has written since. What this one sent meanwhile is left for the leader to look over."""
