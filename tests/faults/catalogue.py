@@ -259,6 +259,7 @@ def socket_refused(condition: str, m: Moment) -> None:
         m.await_shown(45)
         if not m.shown():
             raise TimeoutError("Nothing was sent while the socket was refused.")
+        m.last(2, 8)
 
 
 KINDS = (

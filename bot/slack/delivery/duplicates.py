@@ -4,8 +4,10 @@ Such a message comes from a send whose answer was lost, from a replica that acte
 store was lost.
 """
 
+import contextlib
 import time
 from collections.abc import Callable
+from functools import partial
 
 import structlog
 from msgspec.structs import replace
@@ -16,7 +18,8 @@ from bot.slack.blocks import render
 from bot.slack.delivery import metadata
 from bot.slack.delivery.api import SlackApi
 from bot.slack.delivery.metadata import MessageMetadata, Seen
-from bot.slack.errors import Refused
+from bot.slack.delivery.worker import RetryLater
+from bot.slack.errors import Refused, SlackFailure
 from bot.store.keys import Posted
 from bot.store.outbox import Outbox, Outgoing, Recovered
 from bot.store.replication.lease import ReplicaRole
@@ -73,6 +76,12 @@ class Duplicates:
         )
         return min(copies, key=float, default=None)
 
+    def remove_stray(self, channel: str, ts: str, label: MessageMetadata) -> None:
+        """Removes a reply that landed in the channel, now or as soon as Slack allows."""
+        self._unknown[channel, ts] = label
+        with contextlib.suppress(SlackFailure, RetryLater):
+            self._remove_reply(channel, ts)
+
     def forget(self, channel: str, ts: str) -> None:
         self._unknown.pop((channel, ts), None)
 
@@ -90,6 +99,8 @@ class Duplicates:
     def next_removal(self) -> Callable[[], None] | None:
         known = self._outbox.all_outgoing() if self._unknown else []
         for (channel, ts), label in self._current().items():
+            if not label.drawn:  # Only a parent has a fingerprint, so this is a reply that landed in the channel.
+                return partial(self._remove_reply, channel, ts)
             original = _same_as(label, ts, known)
             others = [original] if original else _overlapping(label, known) if label.open else []
             if not others or not all(p.posted and p.posted.ts and p.posted.channel == channel for p in others):
@@ -97,6 +108,13 @@ class Duplicates:
             if original or self._outbox.role is ReplicaRole.LEADER:
                 return lambda: self._resolve(others[0], channel, ts, label, alike=original is not None)
         return None
+
+    def _remove_reply(self, channel: str, ts: str) -> None:
+        try:
+            self._api.delete(channel, ts)
+        except Refused as refusal:
+            log.warning("duplicate_not_removed", channel=channel, ts=ts, error=refusal.code)
+        self.forget(channel, ts)
 
     def _resolve(self, outgoing: Outgoing, channel: str, ts: str, label: MessageMetadata, *, alike: bool) -> None:
         """The first copy stays, unless the leader's own has replies. Only the leader removes another's thread."""

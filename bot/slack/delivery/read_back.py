@@ -9,8 +9,7 @@ import structlog
 from bot.notify.records import Form
 from bot.slack.delivery.api import SlackApi
 from bot.slack.delivery.duplicates import Duplicates
-from bot.slack.delivery.worker import RetryLater
-from bot.slack.errors import Postponed, Refused, SlackFailure
+from bot.slack.errors import Postponed, Refused
 from bot.store.outbox import Outbox, Recovered
 
 log = structlog.get_logger()
@@ -30,7 +29,6 @@ class ReadBack:
         self._recover = recover
         self._unread = list(channels)
         self._put_off: dict[str, float] = {}  # channels that could not be read, and when to try each again
-        self._strays: list[tuple[str, str]] = []
         self._reported = False
         self._checks_due = {
             outgoing.message.id: [time.monotonic() + self._timing.rechecks[0]] for outgoing in outbox.all_outgoing()
@@ -41,17 +39,8 @@ class ReadBack:
     def recheck(self, message_id: str) -> None:
         self._checks_due[message_id] = [time.monotonic() + seconds for seconds in self._timing.rechecks]
 
-    def remove(self, channel: str, ts: str) -> None:
-        """Deletes a message now, or as soon as Slack allows."""
-        self._strays.append((channel, ts))
-        with contextlib.suppress(SlackFailure, RetryLater):
-            self._remove_stray()
-
     def work(self) -> bool:
         """Does the most urgent check, and says whether any was due."""
-        if self._strays:
-            self._remove_stray()
-            return True
         for message_id in self._outbox.take_doubts():
             self.recheck(message_id)
             self._unread = list(self._channels)
@@ -68,14 +57,6 @@ class ReadBack:
             removal()
             return True
         return self._read_next_channel() or self._check_next_thread()
-
-    def _remove_stray(self) -> None:
-        channel, ts = self._strays[0]
-        try:
-            self._api.delete(channel, ts)
-        except Refused as refusal:
-            log.warning("duplicate_not_removed", channel=channel, ts=ts, error=refusal.code)
-        del self._strays[0]
 
     def _read(self, channel: str) -> None:
         """A channel that is still being looked up, or that Slack is migrating, must not keep the others unread."""

@@ -187,14 +187,14 @@ class SlackSender:
     def _write_reply(self, outgoing: Outgoing, posted: Posted, entry: OutboxEntry, *, parent_stands: bool) -> str:
         document, post = self._draw(outgoing, entry), partial(self._api.post, posted.channel)
         place = {"thread_ts": posted.ts, "reply_broadcast": entry.broadcast}
-        encoded = metadata.metadata(metadata.reply_label(self._api.install, entry))
+        label = metadata.reply_label(self._api.install, entry)
         try:
-            return self._write(entry, document, lambda content: post(content | place, encoded))
+            return self._write(entry, document, lambda content: post(content | place, metadata.metadata(label)))
         except LeftItsThread as stray:
             if entry.id == self._left_thread.get(entry.message):
                 return stray.ts  # Twice in a row: it stays, or the parent could be posted again without end.
             self._left_thread[entry.message] = entry.id
-            self._read_back.remove(posted.channel, stray.ts)
+            self._read_back.duplicates.remove_stray(posted.channel, stray.ts, label)
             raise
         except Refused as refusal:
             # A parent that may have been deleted is posted again, but only once for this.

@@ -266,6 +266,15 @@ def test_a_stray_reply_that_cannot_be_removed_at_once_is_removed_later(replica, 
     assert (told_once(slack).ts != alert.ts, outage.hits) == (True, 2)
 
 
+def test_a_stray_reply_whose_answer_was_lost_is_found_in_the_channel_and_removed(replica, slack):
+    bot = replica().lead()
+    alert = posted(bot, slack)
+    lost = slack.on_call("chat.postMessage", lambda _: slack.delete(alert), when=is_reply)
+    lost.fault = Fault.DROP_REPLY
+    bot.show(HEALTHY)
+    assert told_once(slack).ts != alert.ts
+
+
 def test_a_post_by_name_whose_answer_was_lost_is_found_when_the_lookup_ends(replica, slack):
     lookup = slack.inject("users.conversations", Fault.UNAVAILABLE, times=None)
     bot = replica().lead()
