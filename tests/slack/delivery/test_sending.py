@@ -109,7 +109,7 @@ def test_an_edit_that_lands_after_a_newer_one_is_drawn_over(replica, slack):
     bot.show(HEALTHY)
     told_once(slack)
     late.release()
-    slack.wait_for(lambda: "attempt 3" in slack.messages()[0].earlier[-1].plain)
+    slack.wait_for(lambda: "Retry 3" in slack.messages()[0].earlier[-1].plain)
     told_once(slack)
 
 
@@ -121,7 +121,7 @@ def test_retry_after_is_honoured_and_the_edits_that_waited_become_one(replica, s
         bot.show(attempt(number))
         soon(lambda: bot.open_incident().situation.troubles[0].finding.retry.attempt == number)  # noqa: B023
         assert bot.notifier.outbox_size <= 1
-    slack.wait_for_message("attempt 8")
+    slack.wait_for_message("Retry 8")
     bot.drained()
     limited, merged = soon(lambda: len(calls := slack.calls("chat.update")) > 1 and calls)[:2]
     assert merged.at - limited.at >= 1
