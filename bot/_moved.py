@@ -131,6 +131,7 @@ MODULES = {
     "bot.store.replica": "bot.store.replication.replica",
     "bot.store.shelves": "bot.store.keys",
     "bot.store.sqlite": "bot.store.backends.sqlite",
+    "bot.text._signs": "bot.text._keywords",
 }
 
 # Classes that were renamed, or that went elsewhere than the rest of their module.
@@ -215,6 +216,7 @@ NAMES = {
     "bot.store.shelves.Shelf": "bot.store.keys.Collection",
     "bot.views.history.Served": "bot.views.history.ServedVersion",
     "bot.views.names.Customer": "bot.views.names.TenantApps",
+    "bot.text._signs.Sign": "bot.text._keywords.Keyword",
 }
 
 

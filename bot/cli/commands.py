@@ -13,6 +13,7 @@ from bot.errors import UserError
 from bot.model.durations import parse_duration
 from bot.model.report import Report
 from bot.settings import load_settings
+from bot.text.redaction import Redactor
 from bot.views import names, terminal
 from bot.views import status as status_view
 from bot.views.document import say
@@ -201,18 +202,35 @@ def history(name: Name = "", as_json: Json = False) -> None:
 
 
 @app.command()
-def excerpt(file: Annotated[str, typer.Argument(metavar="FILE", help="A log, or - for standard input.")]) -> None:
+def excerpt(
+    file: Annotated[str, typer.Argument(metavar="FILE", parser=_not_empty, help="A log, or - for standard input.")],
+    passing: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", parser=_not_empty, help="The log of a run of the same hook that passed."),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the excerpt and its headline as JSON.")] = False,
+) -> None:
     """Print the redacted excerpt that a message would show of a log."""
-    from bot.text.excerpt import excerpt
+    from bot.text.excerpt import explain
+
+    if file == passing == "-":
+        raise UserError("Standard input can give only one of the two logs. Name a file for the other.")
+    redactor = sources.judging().redactor
+    found = explain(_read_log(file, redactor), _read_log(passing, redactor) if passing else "")
+    if as_json:
+        output.show_json({"schema": 1, "excerpt": found.excerpt, "headline": found.headline})
+    else:
+        output.write(terminal.harmless(found.excerpt))
+
+
+def _read_log(file: str, redactor: Redactor) -> str:
     from bot.text.logs import read_log
 
-    redactor = sources.judging().redactor
     try:
         with open(0 if file == "-" else file, "rb", closefd=file != "-") as stream:
-            text = read_log(iter(partial(stream.read, _CHUNK), b""), redactor)
+            return read_log(iter(partial(stream.read, _CHUNK), b""), redactor)
     except OSError as error:
         raise UserError(f"Cannot read {'standard input' if file == '-' else file}: {error.strerror}.") from None
-    output.write(terminal.harmless(excerpt(text)))
 
 
 @app.command()

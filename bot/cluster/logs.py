@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from bot.errors import LogUnavailable
 from bot.model.evidence import Log, LogRef, runs
 from bot.model.workloads import Pod, Run
-from bot.text.excerpt import excerpt, headline
+from bot.text.excerpt import explain
 from bot.text.logs import read_log
 from bot.text.redaction import Redactor
 
@@ -34,12 +34,12 @@ def locate(pod: Pod | None, ref: LogRef) -> tuple[bool, Run | None]:
 
 
 def summary(ref: LogRef, end: Run | None, now: float, *, text: str = "", error: str = "") -> Log:
-    shown = excerpt(text) if text else ""
+    found = explain(text)
     return Log(
         ref=ref,
         fetched=now,
-        excerpt=shown,
-        headline=headline(shown) if shown else "",
+        excerpt=found.excerpt,
+        headline=found.headline,
         error=error,
         exit_code=end.exit_code if end else None,
         reason=end.reason if end else "",

@@ -1,14 +1,15 @@
-"""Splits a log into lines with their severity, message and signs, leaving out most of a long one unread."""
+"""Splits a log into lines, each with its severity, message and keywords."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
-from itertools import islice, pairwise
 
-from bot.text._patterns import compiled, deferred
-from bot.text._signs import Sign, evidence, signs_of
+from bot.text._keywords import SPECIFIC, Keyword, is_bare_verdict, keywords_in
+from bot.text._patterns import deferred
+from bot.text._records import gist
+from bot.text._sampling import worth_reading
+from bot.text._templates import Template, Templates
+from bot.text._wrapping import unwrapped
 from bot.text.logs import START_CUT
 
 GAP = "… "
@@ -16,194 +17,167 @@ GAP = "… "
 
 class Level(Enum):
     NONE = auto()
+    DEBUG = auto()
     INFO = auto()
     WARNING = auto()
     ERROR = auto()
 
 
-@dataclass(slots=True)
+class Role(Enum):
+    """What a line is, as opposed to what it says."""
+
+    MESSAGE = auto()
+    NOISE = auto()
+    """A stack frame, quoted source or help text."""
+    COMMAND = auto()
+    """A command that a shell echoed."""
+    CHANGE = auto()
+    """A line that a diff adds or removes."""
+
+
+@dataclass(slots=True, eq=False)
 class Line:
-    """A line that says something: blank lines and rules only show in the `parted` of the next one."""
+    """A line that holds a letter or a digit. Blank lines and rules only show in `after_blank` of the next one."""
 
     text: str
     message: str
-    """The text without its leading time, tags and severity."""
+    """The text without its leading time, tags and severity. For a JSON or logfmt record, what the record says."""
     indent: int
     level: Level
-    signs: frozenset[Sign]
+    keywords: frozenset[Keyword]
     tagged: bool
-    """Starts a record of a logger, as opposed to being raw output or the rest of a record."""
-    parted: bool
-    follows: bool
-    """Nothing that says something is missing between the previous line and this one."""
-    shape: tuple[str, frozenset[Sign]]
-    """Equal for lines that differ only in their numbers."""
-    routine: bool = False
-    """One of many alike that report no trouble: progress, a listing, a table."""
+    """The line starts a record of a logger. Raw output and the further lines of a record are not tagged."""
+    after_blank: bool = False
+    skipped: int = 0
+    """How many unread lines lie between the previous line and this one."""
+    source: str = ""
+    """The line as the log has it. Of a wrapped line, its first part."""
+    shape: bytes = b""
+    template: Template = ()
+    repeats: int = 1
+    """How many lines of the whole log differ from this one in their numbers at most."""
+    variants: int = 1
+    """How many shapes in the whole log differ from this one in their names at most."""
+    fold: Template = ()
+    """Equal for the lines that an excerpt shows as one."""
+    folded: int = 1
+    """How many lines of the whole log have this `fold`."""
+    role: Role = Role.MESSAGE
+
+    def has(self, *keywords: Keyword) -> bool:
+        return not self.keywords.isdisjoint(keywords)
+
+    @property
+    def is_labelled(self) -> bool:
+        return self.has(Keyword.LABEL, Keyword.EXCEPTION)
+
+    @property
+    def is_minor(self) -> bool:
+        return self.level is Level.WARNING or self.level is Level.DEBUG
+
+    @property
+    def is_verdict(self) -> bool:
+        """Whether the line says that the run failed, and not why."""
+        return is_bare_verdict(self.keywords) and self.level is not Level.WARNING and self.role is Role.MESSAGE
+
+    @property
+    def is_heading(self) -> bool:
+        """Whether the line announces a message instead of giving one."""
+        if self.role is not Role.MESSAGE:
+            return False
+        if self.message.endswith((":", "{", "[", ": |", ": |-")):
+            return not (self.has(*SPECIFIC) and ". " in self.message)
+        if not self.is_labelled or (self.has(Keyword.EXCEPTION) and ": " in self.message):
+            return False
+        return self.message.count(" ") < 4 and not self.has(*SPECIFIC - {Keyword.CODE})
 
 
 # Python's own patterns only read this much of a line; RE2 reads the rest.
 _HEAD = 400
-_NO_DIGITS = str.maketrans("", "", "0123456789")
 _LEVELS = {
-    **dict.fromkeys(("trace", "debug", "dbg", "dbug", "verbose", "info", "inf", "information", "notice"), Level.INFO),
-    **dict.fromkeys(("note", "log", "i", "d", "10", "20", "30", "100", "200", "250"), Level.INFO),
-    **dict.fromkeys(("warn", "warning", "wrn", "deprecated", "w", "40", "300"), Level.WARNING),
-    **dict.fromkeys(
-        ("error", "err", "erro", "fail", "fatal", "fata", "ftl", "crit", "critical", "severe"), Level.ERROR
-    ),
-    **dict.fromkeys(
-        ("panic", "dpanic", "emerg", "emergency", "alert", "e", "f", "50", "60", "400", "500"), Level.ERROR
-    ),
+    name: level
+    for level, names in {
+        Level.DEBUG: "trace debug dbg dbug verbose d 10 20 100",
+        Level.INFO: "info inf information notice note log i 30 200 250",
+        Level.WARNING: "warn warning wrn deprecated w 40 300",
+        Level.ERROR: "error err erro fail fatal fata ftl crit critical severe panic dpanic emerg emergency alert"
+        " e f 50 60 400 500",
+    }.items()
+    for name in names.split()
 }
 _NAMES = "|".join(sorted((name for name in _LEVELS if len(name) > 2 and name.isalpha()), key=len, reverse=True))
 _TIME = (
     r"(?:(?:\d{4}[-/]\d\d[-/]\d\d|\d\d-\w{3}-\d{4}|[A-Z][a-z]{2} [ \d]\d)[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?"
-    r"(?:Z| ?[+-]\d\d:?\d\d| UTC)?"
+    r"(?:Z| ?[+-]\d\d:?\d\d| UTC)?|\d\d?:\d\d[AP]M"
 )
 _PREFIX = deferred(
-    rf"(?:{_TIME}:?\s|[IWEF]\d{{4}} [\d:.]+ +\d+ \S+\] |>? *\[[^\[\]]{{1,60}}\]:?(?: |$|(?=\[))|(?:│|╷|╵)(?: |$)"
-    rf"|[\w.-]+ +\| (?!.*\|)"
+    rf"(?:(?:{_TIME}):?(?:\s|$)|[IWEF]\d{{4}} [\d:.]+ +\d+ \S+\] |>? *\[(?![45]\d\d\])[^\[\]]{{1,60}}\]:?(?: |$|(?=\[))"
+    rf"|[a-z][\w.-]* +\| (?!.*\|)"
     rf"|npm (?:ERR!|error|WARN|warn)(?: |$)|remote: | *(?:{_NAMES.upper()})(?:\[\w+\])?(?:\s+|$)(?![\d:]))++"
 )
 _LEVEL_FIELD = deferred(
     r"""(?:^|[\s{,"])(?:log\.)?(?:level(?:_?name)?|lvl|severity|@l(?:evel)?|loglevel|(?<=")s)"?[=:] ?"?(\w+)""", re.I
 )
 _LEVEL_WORD = deferred(
-    rf"^([IWEF])\d{{4}} |(?<![\w/=-])({_NAMES.upper()})(?![\w/=.-])"
-    rf"|(?i:[\[(<] ?({_NAMES}) ?[\])>]|^\W*(?:[\w./-]+(?::\d+)*:? ?)??\b({_NAMES})(?: \(\w+ \d+\))?:"
+    rf"^([IWEF])(?:\d{{4}} |: )|(?<![\w/=-])({_NAMES.upper()})(?![\w/=.-])"
+    rf"|(?i:[\[(<] ?({_NAMES}) *[\])>]|^\W*(?:[\w./-]+(?::\d+|\([\d,]+\))*:? ?)??\b({_NAMES})(?: \(\w+ \d+\)| \w+\d)?:"
     rf"|^(?:npm|yarn|pnpm) ({_NAMES})\b"
-    rf"|\t({_NAMES})\t|^(warning|error) )"
+    rf"|(?:\t|  )({_NAMES})(?:\t|  )|^(warning|error|info) )|[a-z](Warning): "
 )
 _FATAL_PREFIX = deferred(r"^F\d{4} |FATA|CRIT|PANIC|emerg")
-_MESSAGE_START = deferred(r"""\b(?:msg|message|event)"?[=:] ?"?([^\s"]+)""")
-_FIRST_WORD = deferred(r"\W*(?:[\w.-]+: +)?([^\s=_/]*)")
+_FATAL_FIELD = deferred(r"fatal|crit|d?panic|60", re.I)
 _SAYS_SOMETHING = deferred(r"[^\W_]")
+_PARTS_OF_A_MESSAGE = ("|", "{", "}", "[", "]", "├", "^", "~")
 _CUT_MARK = START_CUT.rstrip()
-
-# A longer log is read at its end, and around the lines that a quick scan finds suspicious.
-_READ_WHOLE = 600
-_TAIL = 250
-_BEFORE, _AFTER = 4, 8
-_QUICK_SCANS = (
-    r"(?m)(?:[a-z](?:Error|Exception)\b|ERROR|FATAL|FAIL|ERR\b|(?i:\b(?:error|fatal|panic|caused by)[\]:!])|Killed|✗|✖"
-    r"""|(?i:level)"?[=:] ?"?(?i:error|fatal|crit)|"level": ?[56]0).*""",
-    r"(?i)\b(?:cannot|can't|could not|unable|denied|refus|invalid|no such|no space|not found|does not"
-    r"|failed(?m:$|:| [^0\n])|missing"
-    r"|unknown|unexpected|unbound|timed out|exceed|must |out of memory|segmentation|exit(?:ed)? |abort|giving up).*",
-)
-_FIRST_HITS, _LAST_HITS, _MAX_HITS = 8, 22, 2_000
-_LAST_DISTINCT = 20
 
 
 def read(log: str) -> list[Line]:
-    """The lines worth judging, in order."""
-    texts = log.split("\n")
+    """The lines that are worth ranking, in order."""
+    log = log.rstrip("\n")
+    texts, templates = log.split("\n"), Templates(log)
     lines: list[Line] = []
-    previous, parted, follows = -1, False, True
-    for number in _worth_reading(log, texts):
-        text = texts[number].rstrip()
-        follows &= number == previous + 1
-        previous = number
-        if text == _CUT_MARK:
-            follows = False
-        elif line := _parse(text, parted=parted, follows=follows):
+    end, after_blank, skipped = 0, False, 0
+    for numbers, text in unwrapped(texts, worth_reading(texts, templates)):
+        skipped += numbers.start - end + (text.startswith(GAP) or text == _CUT_MARK)
+        end = numbers.stop
+        if text != _CUT_MARK and (line := _parse(text.removeprefix(GAP))):
+            line.after_blank, line.skipped, line.source = after_blank, skipped, texts[numbers.start]
+            line.shape, line.template = templates.shapes[numbers.start], templates.of(numbers.start)
+            line.repeats, line.variants = templates.repeats[line.shape], templates.variants[line.template]
+            line.fold, line.folded = templates.fold(numbers.start)
             lines.append(line)
-            parted, follows = False, True
-        else:
-            parted = True
-    _mark_routine(lines)
-    _mark_quoted_source(lines)
+            after_blank, skipped = False, 0
+        elif not text.lstrip().startswith(_PARTS_OF_A_MESSAGE):
+            after_blank = True
     return lines
 
 
-def _mark_routine(lines: list[Line]) -> None:
-    shapes = Counter(line.shape for line in lines)
-    openings = [_opening(line) for line in lines]
-    opened = Counter(openings)
-    endings = [line.message[-_HEAD:].rpartition(" ")[2] for line in lines]
-    for at, line in enumerate(lines):
-        doubt = evidence(line.signs)
-        around = endings[max(at - 3, 0) : at] + endings[at + 1 : at + 4]
-        alike = opened[openings[at]] >= 5 or around.count(endings[at]) >= 3
-        line.routine = (shapes[line.shape] >= 3 and doubt < 2.5) or (alike and doubt <= 1.5 * (Sign.STEP in line.signs))
-        # A row that ends otherwise than the rows on both its sides: the one check that did not say "ok".
-        if 0 < at < len(lines) - 1 and endings[at - 1] == endings[at + 1] != endings[at]:
-            row = around.count(endings[at - 1]) >= 4 and shapes[line.shape] < 3
-            if row and Sign.TOLERATED not in line.signs:
-                line.routine, line.signs = False, line.signs | {Sign.ODD}
-
-
-def _opening(line: Line) -> str:
-    """The first word of what the line says, past a program's name or a record's other fields."""
-    word = _MESSAGE_START().search(line.shape[0]) or _FIRST_WORD().match(line.shape[0])
-    return word[1] if word else ""
-
-
-def _mark_quoted_source(lines: list[Line]) -> None:
-    """Python quotes the source under each frame, and source is full of failure words."""
-    for frame, line in pairwise(lines):
-        if Sign.FRAME in frame.signs and 'File "' in frame.message and _depth(line) > _depth(frame):
-            line.signs |= {Sign.LISTING}
-
-
-def _depth(line: Line) -> int:
-    return len(line.text) - len(line.text.lstrip(" |"))
-
-
-def _parse(text: str, *, parted: bool, follows: bool) -> Line | None:
-    if text.startswith(GAP):
-        text, follows = text.removeprefix(GAP), False
+def _parse(text: str) -> Line | None:
     head = text[:_HEAD]
     prefix = _PREFIX().match(head)
     rest = text[prefix.end() :] if prefix else text
-    if not _SAYS_SOMETHING().search(rest) and not (prefix and "[" in head and rest == "" and len(head.strip()) > 24):
+    if not _SAYS_SOMETHING().search(rest) and not (prefix and "[" in head and rest == "" and len(head.strip()) > 34):
         return None
     rest = rest if rest.strip() else text
-    level = _level(text)
-    signs = signs_of(rest)
+    said = rest.lstrip()
+    message = gist(said)
+    name = _level_name(text)
+    level = _LEVELS.get(name.lower(), Level.NONE)
+    keywords = keywords_in(rest)
+    if message is not said:
+        keywords = keywords_in(message) | keywords & {Keyword.LABEL}
     if level is Level.ERROR:
-        signs |= {Sign.LABEL, Sign.FATAL} if prefix and _FATAL_PREFIX().search(head, 0, 60) else {Sign.LABEL}
-    message = rest.lstrip()
-    tagged = bool(prefix) or (level is not Level.NONE and head.startswith(("{", "time=", "ts=", "level=")))
-    shape = message[:_HEAD].translate(_NO_DIGITS), signs
-    return Line(text, message, len(rest) - len(message), level, signs, tagged, parted, follows, shape)
+        fatal = _FATAL_PREFIX().search(head, 0, 60) if prefix else "level" in head and _FATAL_FIELD().match(name)
+        keywords |= {Keyword.LABEL, Keyword.FATAL} if fatal else {Keyword.LABEL}
+    tagged = bool(prefix) or (level is not Level.NONE and head.startswith(("{", "time", "ts=", "level=")))
+    # The test protocol TAP indents its diagnostics behind a `#`.
+    indent = len(rest) - len(rest.lstrip("# ")) if rest.startswith("# ") else len(rest) - len(said)
+    return Line(text, message, indent, level, keywords, tagged)
 
 
-def _level(text: str) -> Level:
+def _level_name(text: str) -> str:
     structured = text.startswith("{") or "level=" in text or "lvl=" in text
-    if structured and (field := _LEVEL_FIELD().search(text[:_HEAD]) or _LEVEL_FIELD().search(text[-_HEAD:])):
-        return _LEVELS.get(field[1].lower(), Level.NONE)
-    word = _LEVEL_WORD().search(text, 0, 80)
-    return _LEVELS[word[word.lastindex or 0].lower()] if word else Level.NONE
-
-
-def _worth_reading(log: str, texts: list[str]) -> list[int]:
-    if len(texts) <= _READ_WHOLE:
-        return list(range(len(texts)))
-    end = log.rstrip().count("\n") + 1
-    numbers = set(range(max(0, end - _TAIL), end))
-    for hit in _suspicious(log):
-        numbers.update(range(max(0, hit - _BEFORE), min(end, hit + _AFTER + 1)))
-    return sorted(numbers)
-
-
-def _suspicious(log: str) -> Iterator[int]:
-    """The last few lines, and the first and last that look suspicious; those that differ in numbers count once."""
-    data = log.encode(errors="replace")
-    shapes = data.translate(None, b"0123456789").split(b"\n")
-    numbers = sorted(dict(zip(shapes, range(len(shapes)), strict=True)).values())
-    yield from numbers[-_LAST_DISTINCT:]
-    texts = data.split(b"\n")
-    distinct = b"\n".join([texts[number] for number in numbers])
-    for scan in _QUICK_SCANS:
-        hits = [numbers[row] for row in islice(_matching_rows(scan, distinct), _MAX_HITS)]
-        yield from hits[:_FIRST_HITS] + hits[-_LAST_HITS:]
-
-
-def _matching_rows(pattern: str, data: bytes) -> Iterator[int]:
-    row = position = 0
-    for match in compiled(pattern).finditer(data):
-        row += data.count(b"\n", position, match.start())
-        position = match.start()
-        yield row
+    if structured and (found := _LEVEL_FIELD().search(text[:_HEAD]) or _LEVEL_FIELD().search(text[-_HEAD:])):
+        return found[1]
+    word = _LEVEL_WORD().search(text, 0, 120)
+    return word[word.lastindex or 0] if word else ""

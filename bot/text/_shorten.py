@@ -2,8 +2,8 @@
 
 import re
 
+from bot.text._keywords import Keyword, evidence, keywords_in
 from bot.text._patterns import compiled
-from bot.text._signs import Sign, evidence, signs_of
 
 _CUT = "…"
 _BOOKKEEPING = (
@@ -17,13 +17,10 @@ _FIELDS = (
     rf"""|^(?:time|ts|t)=(?:"[^"]*"|\S+) | (?:caller|pid|(?:trace|span)_id)=\S+"""
 )
 _ESCAPED_FRAMES = r"""(?:(?:\\r)?\\n(?:(?:\\t| +)(?:at |\.\.\. |File |/)|#[0-9]+ |    )(?:[^\\"]|\\[^nr])*)+"""
-_RECORD = re.compile(r'\{ ?"|(?:time|ts|t|level|lvl)=')
-_SAID = (
-    r"""(?i)[\s{,]"?(?:msg|message|event|err|error|error\.message|exc|exception|reason|@mt?"""
-    r"""|@x)"?[=:] ?"((?:[^"\\]|\\.)+)\""""
-)
 _PART = re.compile(r""".{1,160}?(?:[:;.] |, |,(?=")|\\n|$)|.{1,160} |.{1,160}""", re.S)
 _MESSAGE_FIELD = re.compile(r"""\b(?:msg|message|err|error|reason|detail|cause|stderr)"?[:=]""", re.I)
+# After a sentence that states a failure, further sentences mostly give advice.
+_LATER_SENTENCE = 0.5
 # Of a longer line, only the parts at its ends and those around a failure word are weighed.
 _WEIGHED = 4_000
 _FAILURE_WORD = r"(?i)error|fatal|fail|exception|caused by|denied|refused|cannot|invalid|\bnot\b"
@@ -39,21 +36,17 @@ def tidy(text: str) -> str:
     return str(compiled(_ESCAPED_FRAMES).sub(_CUT.encode(), data).decode(errors="replace"))
 
 
-def gist(text: str) -> str:
-    """What a structured record says, without its other fields; any other line as it is."""
-    text = tidy(text)
-    if not _RECORD.match(text):
-        return text
-    values = (match[1].decode(errors="replace") for match in compiled(_SAID).finditer(text.encode(errors="replace")))
-    return ": ".join(dict.fromkeys(values)).replace('\\"', '"') or text
+def shorten(text: str, width: int, *, keep: str = "") -> str:
+    """At most `width` characters of the line, with a mark at each cut.
 
-
-def shorten(text: str, width: int) -> str:
-    """At most `width` characters of the line, with a mark at each cut."""
+    `keep` is what the line says, if it is a JSON or logfmt record. The fields that hold it are the last to go.
+    """
     if len(text) <= width:
         return text
     parts = _PART.findall(_thinned(text))
     worth = _worth(parts)
+    if keep and keep not in text:
+        worth = [value + 5 * _is_quoted(part, keep) for value, part in zip(worth, parts, strict=True)]
     kept: set[int] = set()
     room = width - len(_CUT)
     for at in sorted(range(len(parts)), key=lambda at: -worth[at]):
@@ -68,16 +61,22 @@ def shorten(text: str, width: int) -> str:
     return "".join(part if at in kept else _CUT * (at == 0 or at - 1 in kept) for at, part in enumerate(parts))
 
 
+def _is_quoted(part: str, text: str) -> bool:
+    words = max(re.split(r'["\\]', part), key=len).strip(" ,:.")
+    return len(words) >= 8 and " " in words and words in text
+
+
 def _worth(parts: list[str]) -> list[float]:
-    own, seen = [], set()
+    own, seen, sentences = [], set(), 0
     for at, part in enumerate(parts):
-        signs = signs_of(part)
-        score = 0.0 if Sign.FRAME in signs else evidence(signs) + 2.0 * bool(_MESSAGE_FIELD.search(part))
+        keywords = keywords_in(part)
+        score = 0.0 if Keyword.FRAME in keywords else evidence(keywords) + 2.0 * bool(_MESSAGE_FIELD.search(part))
         # Wrapped errors read from the outside in, so a later part wins a tie.
-        own.append(score * (0.2 if part in seen else 1) * (1 + 0.3 * at / len(parts)))
+        own.append(score * (0.2 if part in seen else 1) * (1 + 0.3 * at / len(parts)) * _LATER_SENTENCE**sentences)
         seen.add(part)
+        sentences += sentences < 2 and part.endswith((". ", "; ")) and max(own[-2:]) >= 3
     own[0] += 2.0
-    own[-1] += 2.5
+    own[-1] += 2.5 * _LATER_SENTENCE**sentences
     # A message runs on after its failure word, and is often introduced just before it.
     for at in range(1, len(own)):
         own[at] = max(own[at], 0.8 * own[at - 1])

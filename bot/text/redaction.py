@@ -9,7 +9,7 @@ from bot.text.user_patterns import PatternError, compile_pattern
 
 # RE2 finds one match in linear time, but a pattern like `a*b|a` reads the rest of the line for each of them.
 _MATCHES_PER_LINE = 200
-# A mask changes what its neighbours look like, so a text that held secrets is read again until it rests.
+# A mask changes what its neighbours look like, so a text that held secrets is read again until nothing changes.
 _PASSES = 4
 
 

@@ -166,6 +166,16 @@ def test_no_secret_or_terminal_code_of_a_log_is_printed(cli, monkeypatch, comman
     assert not any(leak in out for leak in ("hunter22", "123456", "\x1b", "\\u001b"))
 
 
+def test_excerpt_compares_with_a_passing_run_and_prints_json(cli):
+    noise = "Error: cannot open the cache of {}: permission denied\n"
+    Path("failed.log").write_text(noise.format("elm") + "the seed is from another release, token=Zq7xK2mWp9\n")
+    Path("passed.log").write_text(noise.format("oak") + "all is well\n")
+    assert "permission denied" in json.loads(cli("excerpt", "failed.log", "--json").out)["headline"]
+    cause = "the seed is from another release, token=[redacted]"
+    ran = cli("excerpt", "failed.log", "--passing", "passed.log", "--json")
+    assert (ran.code, json.loads(ran.out)) == (0, {"schema": 1, "excerpt": cause, "headline": cause})
+
+
 def test_excerpt_reads_a_file_and_names_a_pattern_that_it_cannot_use(cli, monkeypatch):
     Path("setup.log").write_text("fatal: key ABC-1 is wrong\n")
     monkeypatch.setenv("STEPWATCH_REDACT_PATTERNS", r'["(?<=x)y", "ABC-\d"]')
@@ -211,6 +221,9 @@ def test_a_misspelt_setting_is_named_beside_the_answer(cli, monkeypatch):
         (("logs", "tenant-b", "--snapshot", SNAPSHOTS / "hook-job-deleted"), "has no log"),
         (("excerpt", "missing.log"), "missing.log: No such file"),
         (("excerpt", "."), "Is a directory"),
+        (("excerpt", INCIDENT / "taken-at", "--passing", "missing.log"), "missing.log: No such file"),
+        (("excerpt", "-", "--passing", "-"), "only one of the two logs"),
+        (("excerpt", "-", "--passing", ""), "it is empty"),
         (("status",), "kubeconfig"),
         (("status", "--kubeconfig", "nowhere"), "Correct --kubeconfig"),
         (("status", "--snapshot", ""), "it is empty"),

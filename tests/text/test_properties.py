@@ -1,3 +1,5 @@
+import re
+
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -67,10 +69,14 @@ def test_an_excerpt_keeps_its_limits_and_invents_nothing(log):
     shown = excerpt(log)
     assert len(shown) <= MAX_CHARACTERS
     assert len(shown.splitlines()) <= MAX_LINES
-    assert set(shown) <= {*log, "…", " ", "\n"}
-    assert all(
-        line.strip() in log for line in shown.splitlines() if "…" not in line and "=" not in line and '":' not in line
-    )
+    rows = [re.sub(r" \[\d+ like this\]$", "", row) for row in shown.splitlines()]
+    assert set("".join(rows)) <= {*log, "…", " "}
+    # Wrapped lines are joined, so spaces and borders may differ.
+    assert all(_bare(row) in _bare(log) for row in rows if not any(mark in row for mark in ("…", "=", '":')))
+
+
+def _bare(text):
+    return re.sub(r"[\s│┃]|\w+\.py:\d+", "", text)
 
 
 @seeded

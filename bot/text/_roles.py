@@ -1,0 +1,63 @@
+"""Tells messages apart from stack frames, quoted source, help text, echoed commands and diffs."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+from bot.text._keywords import NOISE, Keyword
+from bot.text._lines import Line, Role
+
+_DIFF_START = re.compile(
+    r"@@ |--- [^\s:]+(?:\s|$)(?!.*---)|\+\+\+ \S+(?:\t|$)|diff --git |index \w+\.\.|\d+(?:,\d+)?[acd]\d+(?:,\d+)?$"
+    r"|(?i:[+-] (?:expected|actual|received)(?: +[+-] +\w+)?$)"
+)
+_NUMBERED = re.compile(r" {0,5}\d{1,5}   ")
+
+
+def assign(lines: Sequence[Line]) -> None:
+    """Sets the `role` of each line."""
+    for line in lines:
+        if line.has(*NOISE):
+            line.role = Role.COMMAND if line.has(Keyword.TRACED) else Role.NOISE
+    _mark_quoted_source(lines)
+    _mark_help_text(lines)
+    _mark_diffs(lines)
+
+
+def _mark_quoted_source(lines: Sequence[Line]) -> None:
+    """Source code is full of failure words. Python quotes it under each frame, and others number its lines."""
+    for above, line in pairwise(lines):
+        under_frame = above.has(Keyword.FRAME) and 'File "' in above.message and _depth(line) > _depth(above)
+        numbered = above.role is Role.NOISE and _NUMBERED.match(line.text)
+        under_location = above.has(Keyword.LISTING) and line.message.partition(":")[0].isdigit()
+        if under_frame or numbered or under_location:
+            line.role = Role.NOISE
+
+
+def _depth(line: Line) -> int:
+    return len(line.text) - len(line.text.lstrip(" |"))
+
+
+def _mark_help_text(lines: Sequence[Line]) -> None:
+    inside = False
+    for line in lines:
+        if line.has(Keyword.USAGE):
+            inside, line.role = True, Role.NOISE
+        elif line.has(Keyword.LABEL) or line.tagged or line.skipped:
+            inside = False
+        elif inside and (line.indent or line.message.endswith(":")):
+            line.role = Role.NOISE
+
+
+def _mark_diffs(lines: Sequence[Line]) -> None:
+    """Inside a diff only the changed lines matter, and a leading `+` is not a shell's trace."""
+    inside = False
+    for line in lines:
+        if _DIFF_START.match(line.message[:200]):
+            inside, line.role = True, Role.NOISE
+        elif inside and line.message.startswith(("+", "-", "< ", "> ")):
+            line.role = Role.CHANGE
+        elif inside and line.indent and not line.after_blank and not line.has(Keyword.FRAME):
+            line.role = Role.NOISE
+        else:
+            inside = False

@@ -1,0 +1,54 @@
+"""Picks the lines of a long log that are worth parsing. Every line competes, wherever it stands."""
+
+from collections.abc import Mapping, Sequence
+from heapq import nlargest
+
+from bot.text._keywords import NOISE, Keyword, evidence, keywords_in
+from bot.text._templates import Templates
+
+_READ_WHOLE = 600
+_TAIL = 200
+_SUSPECTS, _VERDICTS, _RARE = 60, 8, 12
+_BEFORE, _AFTER = 3, 6
+_LINE_START = 400
+
+
+def worth_reading(texts: Sequence[str], templates: Templates) -> list[int]:
+    """The numbers of the last lines, and of those around the strongest suspects, the verdicts and the odd lines."""
+    if len(texts) <= _READ_WHOLE:
+        return list(range(len(texts)))
+    examples = templates.examples()
+    alike: dict[frozenset[Keyword], list[int]] = {}
+    for number in examples:
+        alike.setdefault(keywords_in(texts[number][:_LINE_START]), []).append(number)
+    verdicts = sorted(at for keywords, places in alike.items() if Keyword.VERDICT in keywords for at in places)
+    suspects = _suspects(alike)
+    numbers = set(range(len(texts) - _TAIL, len(texts)))
+    for number in (*suspects, *_interruptions(examples, templates)[-_RARE:], *examples[-_RARE:]):
+        numbers.update(range(number - _BEFORE, number + _AFTER + 1))
+    for number in (*verdicts[: _VERDICTS // 2], *verdicts[-_VERDICTS:]):
+        numbers.update(range(number - 3 * _AFTER, number + _BEFORE))
+    return sorted(number for number in numbers if 0 <= number < len(texts))
+
+
+def _suspects(alike: Mapping[frozenset[Keyword], list[int]]) -> list[int]:
+    """Lines with the same keywords take turns, from both ends of the log, so that no flood hides a rare error."""
+    strength = {
+        number: evidence(keywords) - turn / 2 - 3 * (not keywords.isdisjoint((Keyword.PASSED, Keyword.NOTICE)))
+        for keywords, numbers in alike.items()
+        if evidence(keywords) >= 2.5 and NOISE.isdisjoint(keywords)
+        for turn in reversed(range(min(len(numbers), _SUSPECTS // 2)))
+        for number in (numbers[turn], numbers[-1 - turn])
+    }
+    return nlargest(_SUSPECTS, strength, key=strength.__getitem__)
+
+
+def _interruptions(examples: Sequence[int], templates: Templates) -> list[int]:
+    """The lines that stand alone between two lines of one template."""
+    inner = (number for number in examples if 0 < number < len(templates.shapes) - 1)
+    return [
+        number
+        for number in inner
+        if templates.of(number - 1) == templates.of(number + 1) != ()
+        and templates.repeats[templates.shapes[number]] == 1
+    ]
