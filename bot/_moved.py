@@ -159,7 +159,7 @@ NAMES = {
     "bot.diagnosis.neighbours.Neighbours": "bot.diagnosis.affected_apps.AffectedApps",
     "bot.diagnosis.ownership.Families": "bot.diagnosis.kubernetes.owners.OwnerIndexes",
     "bot.diagnosis.ownership.Family": "bot.diagnosis.kubernetes.owners.OwnerIndex",
-    "bot.diagnosis.pods.Trouble": "bot.diagnosis.rules.pods.PodProblem",
+    "bot.diagnosis.pods.Trouble": "bot.diagnosis.rules.pod_start.PodProblem",
     "bot.diagnosis.steps.Seat": "bot.diagnosis.argocd.steps.StepPosition",
     "bot.diagnosis.steps.Turn": "bot.diagnosis.argocd.steps.StepStatus",
     "bot.diagnosis.versions.Served": "bot.diagnosis.kubernetes.serving.WorkloadPods",

@@ -72,6 +72,7 @@ def pods_wait(log, hook):
     [
         ("waiting for job warm-up to complete", "warm-up", "PostSync hook Job/warm-up"),
         ('relation "orders" does not exist', "deploy-tasks", "PostSync hook Job/deploy-tasks"),
+        ("no tenant row yet", "provision", "PostSync hook Job/provision"),
         ("not yet", "run-migrations", "PostSync hook Job/run-migrations"),
         ("waiting for migrations", "", "A PostSync hook of this sync"),
     ],

@@ -112,6 +112,14 @@ def test_a_cluster_that_fails_gets_advice_for_that_failure(diagnose, message, ad
     assert advice in found.next_step
 
 
+def test_a_webhook_that_fails_a_server_side_diff_is_not_taken_for_the_cluster(diagnose):
+    message = (
+        'Failed to compare desired state to live state: failed calling webhook "a.example.org": connection refused'
+    )
+    found = diagnose(failing_with(message)).findings[0]
+    assert (found.shared, found.definite) == ("admission webhook a.example.org", False)
+
+
 def test_after_the_outage_the_sync_that_it_failed_must_be_started_again(diagnose):
     recording = Recording("helm-repository-503")
     status = recording.all("Application")[0]["status"]

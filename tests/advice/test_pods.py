@@ -10,6 +10,16 @@ def events(recording, reason):
     return [event for event in recording.all("Event") if event["reason"] == reason]
 
 
+def created(recording, event, kind, owner):
+    """Adds the owner's record of having created the pod of this event."""
+    pod = event["involvedObject"]
+    recording.add_copy(event).update(
+        involvedObject={"kind": kind, "name": owner, "namespace": pod["namespace"]},
+        reason="SuccessfulCreate",
+        message=f"Created pod: {pod['name']}",
+    )
+
+
 @pytest.mark.parametrize(
     ("reason", "message", "advice"),
     [
@@ -39,6 +49,7 @@ def test_preempted_pods_are_gone_and_their_events_do_not_name_a_stranger(diagnos
     for event in events(recording, "Evicted"):
         recording.remove("Pod", event["involvedObject"]["name"])
         event |= {"type": "Normal", "reason": "Preempted", "message": "Preempted by globex/batch-1 on node node-1"}
+        created(recording, event, "ReplicaSet", "web-cf747d577")
     found = diagnose(recording).findings[0]
     assert "preempted" in found.summary
     assert found.excerpt == "Preempted by another pod on node node-1"
@@ -65,16 +76,29 @@ def test_a_replacement_that_has_outlived_the_evictions_has_a_problem_of_its_own(
 )
 def test_a_hook_that_was_stopped_from_outside_is_no_definite_failure(diagnose, reason, message, says):
     recording = Recording("hook-pod-preempted")
-    events(recording, "Preempted")[0].update(reason=reason, message=message)
+    (event,) = events(recording, "Preempted")
+    event.update(reason=reason, message=message)
+    created(recording, event, "Job", "setup")
     found = diagnose(recording, after=0).findings[0]
     assert (found.cause, found.definite, found.excerpt) == (Cause.HOOK_INTERRUPTED, False, message)
     assert says in found.summary
 
 
-def test_the_preemption_of_another_jobs_pod_does_not_excuse_the_hook(diagnose):
+@pytest.mark.parametrize(
+    ("pod", "owner"), [("setup-cache-2dwmk", ""), ("setup-other", ""), ("setup-2dwmk", "DaemonSet")]
+)
+def test_the_preemption_of_anothers_pod_does_not_excuse_the_hook(diagnose, pod, owner):
     recording = Recording("hook-pod-preempted")
-    events(recording, "Preempted")[0]["involvedObject"]["name"] = "setup-cache-2dwmk"
+    (event,) = events(recording, "Preempted")
+    event["involvedObject"]["name"] = pod
+    if owner:
+        created(recording, event, owner, "setup")
     assert diagnose(recording).findings[0].cause is Cause.HOOK_FAILED
+
+
+def test_an_event_is_not_quoted_without_proof_of_whose_pod_it_was(diagnose):
+    found = diagnose(Recording("hook-pod-preempted")).findings[0]
+    assert (found.cause, found.excerpt) == (Cause.HOOK_INTERRUPTED, "")
 
 
 def test_a_hooks_pod_says_itself_that_it_was_drained(diagnose):
@@ -93,6 +117,12 @@ def test_a_lost_node_is_found_without_the_right_to_read_nodes_or_after_its_event
         recording.remove(kind)
     found = diagnose(recording).findings[0]
     assert (found.cause, found.shared) == (Cause.NODE_LOST, "node node-2")
+
+
+def test_a_pod_that_was_not_yet_ready_when_its_node_was_lost_has_no_event(diagnose):
+    recording = Recording("node-lost").remove("Event")
+    recording.one("Pod", "web-5cfd6567c9-xlf95")["status"]["containerStatuses"][0]["ready"] = False
+    assert diagnose(recording).findings[0].cause is Cause.NODE_LOST
 
 
 def test_a_node_that_is_back_is_not_blamed(diagnose):
@@ -134,6 +164,12 @@ def test_an_injected_sidecar_of_any_name_is_found_by_the_events(diagnose):
     found = diagnose(recording).findings[0]
     assert found.cause is Cause.HOOK_SIDECAR_RUNNING
     assert "sidecar tunnel kept it open" in found.summary
+
+
+def test_a_declared_sidecar_is_found_by_the_one_event_of_its_end(diagnose):
+    recording = Recording("sidecar-until-deadline")
+    recording.objects = [obj for obj in recording.objects if obj.get("reason") != "Started"]
+    assert diagnose(recording).findings[0].cause is Cause.HOOK_SIDECAR_RUNNING
 
 
 def test_a_sidecar_is_not_blamed_while_the_work_still_ran(diagnose):

@@ -61,7 +61,7 @@ def tasks(app: App) -> tuple[Task, ...]:
     operation = app.operation
     if operation is None or blocked_by_window(operation) or _BEFORE_TASKS.search(operation.message):
         return ()
-    return () if operation.dry_run and operation.phase == "Succeeded" else operation.tasks
+    return () if operation.dry_run and not ended_badly(operation) else operation.tasks
 
 
 def hides_result(app: App) -> bool:

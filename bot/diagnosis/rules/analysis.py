@@ -9,7 +9,7 @@ from bot.diagnosis.evidence import quoted
 from bot.diagnosis.findings import Result, Wait, finding, next_step
 from bot.diagnosis.kubernetes.owners import is_owner
 from bot.diagnosis.kubernetes.serving import WorkloadPods
-from bot.diagnosis.rules import jobs, object_evidence, owned_pods
+from bot.diagnosis.rules import jobs, object_evidence, owned_pods, unfinished_jobs
 from bot.diagnosis.rules.jobs import JobRun
 from bot.model.base import Kind, ObjectRef
 from bot.model.causes import Cause
@@ -53,7 +53,7 @@ def under_way(context: RuleContext, served: WorkloadPods) -> Iterator[Result]:
     running = runs(context, workload, "Running", "Pending")
     for run in running:
         for job in _job_runs(context, run, {metric.name for metric in run.metrics}):
-            result = None if job.failure or job.succeeded else jobs.unfinished(context, job)
+            result = None if job.failure or job.succeeded else unfinished_jobs.examine(context, job)
             if not isinstance(result, Finding):
                 yield result
             # A background analysis may run a Job for as long as a pause lasts.

@@ -117,6 +117,10 @@ def is_hydrating(app: App) -> bool:
 def explain(app: App, said: str) -> Explanation | None:
     """Returns nothing for an error that is not recognised."""
     broken = Explanation(Cause.MANIFEST_ERROR, "Its manifests do not render.", FIX)
+    if down := outages.webhook_down(said):  # A server-side diff, and the cluster's cache, call webhooks too.
+        webhook, advice = down
+        summary = f"Argo CD cannot compare it with the cluster: {webhook} cannot be called."
+        return Explanation(Cause.COMPARISON_FAILED, summary, advice, webhook)
     if _CLUSTER.search(said) and (cluster := of_cluster(app, said)):
         return cluster
     if _SYNTAX.search(said) and not _FETCH.search(said):

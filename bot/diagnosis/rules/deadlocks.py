@@ -32,8 +32,8 @@ _SCHEMA = re.compile(
     r"migrat|schema|no such (table|column)|unknown column|(relation|table|column) \S{1,200} (does not|doesn't) exist",
     re.I,
 )
-_PREPARES = re.compile(r"migrat|schema|upgrade|setup|init|seed|bootstrap", re.I)
-_WAITING_PODS = (Cause.INIT_CONTAINER_STUCK, Cause.CRASH_LOOP, Cause.PROBE_FAILING)
+_RUNS_AFTERWARDS = re.compile(r"smoke|test|e2e|verif|check|notif|slack|announce|report|clean")
+_WAITING_PODS = (Cause.INIT_CONTAINER_STUCK, Cause.CRASH_LOOP, Cause.PROBE_FAILING, Cause.CONFIG_MISSING)
 # Kinds from which a controller makes a Secret, usually of the same name.
 _MAKE_SECRETS = ("ExternalSecret", "SealedSecret", "Certificate", "VaultStaticSecret", "SopsSecret", "OnePasswordItem")
 
@@ -136,15 +136,16 @@ def _waits_for_hook(context: RuleContext, app: App, found: Finding, later: list[
         job = context.owners(resource.namespace).space.jobs.get(resource.name) if resource.hook else None
         if job and resource.ref not in ran and re.search(r"PostSync|post-(install|upgrade)|\bSync\b", job.hook):
             names.append(f"{'Sync' if job.hook == 'Sync' else 'PostSync'} hook {resource.ref.title}")
-    likely = [name for name in names if _PREPARES.search(name.rpartition("/")[2])]
+    likely = [name for name in names if not _RUNS_AFTERWARDS.search(name.rpartition("/")[2])]
     mentioned = [name for name in names if name.rpartition("/")[2].split()[0] in found.excerpt]
     about_schema = _SCHEMA.search(found.excerpt)
     # A hook that was never run, or is deleted when it passes, is not listed. Only for a hook does the last wave wait.
     unlisted = not later and app.operation and app.operation.message.startswith("waiting for healthy state")
-    if mentioned or (likely and (about_schema or found.cause is Cause.INIT_CONTAINER_STUCK)):
+    waits = found.cause in (Cause.INIT_CONTAINER_STUCK, Cause.CONFIG_MISSING) or "waiting" in found.excerpt.lower()
+    if mentioned or (likely and (about_schema or waits)):
         hook = listed(mentioned or likely)
-    elif about_schema and (names or unlisted):
-        hook = listed(names) or "A PostSync hook of this sync"
+    elif about_schema and unlisted and not names:
+        hook = "A PostSync hook of this sync"
     else:
         return found
     summary = (
@@ -158,5 +159,9 @@ def _with_way_out(app: App, found: Finding, way_out: str) -> Finding:
     """Only a commit changes the order, and a sync that waits keeps its own commit."""
     if not (operations.running(app) and app.operation and not operations.between_attempts(app.operation)):
         return replace(found, next_step=way_out, command="")
-    command = operations.argocd(app, "terminate-op")
-    return replace(found, next_step=next_step(f"{way_out} Push that, then end this sync", command), command=command)
+    advice, command = "Push that, then end this sync", operations.argocd(app, "terminate-op")
+    if app.sync_status == "Synced":
+        # Argo CD does not compare hooks, so a commit that only moves one starts no sync.
+        advice += " and start another"
+        command += f" && {operations.argocd(app, 'wait', '--operation')} && {operations.argocd(app, 'sync')}"
+    return replace(found, next_step=next_step(f"{way_out} {advice}", command), command=command)

@@ -9,7 +9,7 @@ from bot.diagnosis.argocd import awaited, operations
 from bot.diagnosis.context import RuleContext
 from bot.diagnosis.evidence import quoted, saved
 from bot.diagnosis.findings import Result, finding, listed
-from bot.diagnosis.rules import jobs, object_evidence, pods
+from bot.diagnosis.rules import jobs, object_evidence, pods, unfinished_jobs
 from bot.diagnosis.rules.jobs import JobRun
 from bot.model.argocd import App
 from bot.model.base import Condition, Kind, ObjectRef, active
@@ -135,7 +135,7 @@ def _delete_hooks(context: RuleContext, app: App, error: Condition | None, *, se
         elif key in failed and not run.succeeded:
             yield _failed_hook(_last_attempt(context, app, run, said), app)
         elif not run.succeeded:
-            yield jobs.unfinished(context, run)
+            yield unfinished_jobs.examine(context, run)
 
 
 def _hook_runs(context: RuleContext, app: App, named: set[tuple[str, str]]) -> Iterator[JobRun]:

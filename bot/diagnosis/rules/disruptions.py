@@ -1,8 +1,10 @@
 """Pods that were stopped from outside: evicted, preempted, or left on a node that was lost."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from bot.diagnosis.context import RuleContext
 from bot.diagnosis.evidence import quoted
@@ -12,6 +14,7 @@ from bot.model.base import Kind, ObjectRef, condition
 from bot.model.causes import Cause
 from bot.model.evidence import Event
 from bot.model.report import Finding
+from bot.model.tracking import events_of
 from bot.model.workloads import Pod
 
 _PREEMPTED = ("was preempted by a pod of higher priority", "Add capacity, or give it a higher priority class.")
@@ -35,6 +38,7 @@ _EVICTIONS = {
     r"low on resource|node had condition": "Free that resource on the node, or request as much as the pod uses.",
 }
 _SKEW = 5.0
+_GENERATED_SUFFIX = r"[b-df-hj-np-tv-xz24-9]{5}"  # Kubernetes appends it to at most 58 characters of the owner's name.
 
 
 class Disruption(NamedTuple):
@@ -44,6 +48,9 @@ class Disruption(NamedTuple):
     at: float | None
 
 
+DELETED = Disruption("was deleted while it ran", "A drain or a person did that. Check that no other will.", "", None)
+
+
 def of_pod(pod: Pod) -> Disruption | None:
     """Reads a pod that has ended, or is ending."""
     marked = pod.disruption
@@ -51,24 +58,28 @@ def of_pod(pod: Pod) -> Disruption | None:
     return found or (_read(marked.reason, marked.message, marked.changed) if marked else None)
 
 
-def of_deleted_pods(context: RuleContext, namespace: str, owner: str, since: float) -> list[Disruption]:
-    """Preemption and drains delete the pod, and only its events remain. The newest comes last."""
-    events = pod_events(context, namespace, owner, since)
-    by_pod = {e.uid or e.name: found for e in events if (found := _read(e.reason, e.message, e.last))}
-    return list(by_pod.values())
+def of_deleted_pods(context: RuleContext, owner: ObjectRef, since: float) -> list[Disruption]:
+    """Preemption deletes the pod, and only its events remain. The newest comes last."""
+    events = pod_events(context, owner, since)
+    return list({e.uid or e.name: found for e in events if (found := _read(e.reason, e.message, e.last))}.values())
 
 
-def pod_events(context: RuleContext, namespace: str, owner: str, since: float) -> list[Event]:
-    """The events of the pods that a controller of this name has made, oldest first."""
-    pods = context.owners(namespace).space.pods
-    # Kubernetes cuts a generated name's stem at 58 characters. Indexed Jobs and StatefulSets add a number.
-    generated = re.compile(rf"{re.escape(f'{owner}-'[:58])}(\d+|(\d+-)?[a-z0-9]{{5}})")
-    return [
-        event
-        for event in context.events(namespace)
-        if event.kind == Kind.POD and generated.fullmatch(event.name) and (event.last or since) >= since
-        if event.name not in pods or pods[event.name].owner_name == owner
-    ]
+def pod_events(context: RuleContext, owner: ObjectRef, since: float, harmless: Collection[str] = ()) -> list[Event]:
+    """The events of the pods that this controller has made, oldest first.
+
+    Where its record of creating them was dropped, a pod that is gone is known only by its generated name. That is no
+    proof, so such an event keeps its reason and loses its message, unless the message is among `harmless`.
+    """
+    events, pods = context.events(owner.namespace), context.owners(owner.namespace).space.pods
+    live = [f"Pod/{pod.name}" for pod in pods.values() if (pod.owner_kind, pod.owner_name) == (owner.kind, owner.name)]
+    found = events_of([owner.title, *live], events)
+    if not any(event.reason == "SuccessfulCreate" for event in found):
+        claimed = {*pods, *(e.message.rpartition(" ")[2] for e in events if e.reason == "SuccessfulCreate")}
+        generated = re.compile(re.escape(f"{owner.name}-"[:58]) + _GENERATED_SUFFIX)
+        likely = (event for event in events if event.name not in claimed and generated.fullmatch(event.name))
+        found += [event if event.message in harmless else replace(event, message="") for event in likely]
+    ours = (event for event in found if event.kind == Kind.POD and (event.last or since) >= since)
+    return sorted(ours, key=lambda event: event.last or 0)
 
 
 def repeated(context: RuleContext, served: WorkloadPods) -> Result:
@@ -136,8 +147,10 @@ def _node_evidence(context: RuleContext, pod: Pod) -> list[str]:
     said = [e.message for e in events[:1] if e.reason == "NodeNotReady" and (e.last or 0) + _SKEW >= reported]
     # Only the node controller marks a pod unready while all its containers say that they are ready.
     overruled = bool(pod.statuses) and all(s.ready for s in pod.statuses) and not (pod.readiness_gates or pod.deleted)
-    if not (said or overruled or pod.deleted or not pod.statuses):
-        return []
+    if not (said or overruled) and any(
+        s.waiting not in ("", "ContainerCreating", "PodInitializing") for s in pod.statuses
+    ):
+        return []  # The kubelet has given a reason of its own, so the Node is not worth a request.
     node = context.lookup(ObjectRef("", "Node", "", pod.node)).object
     if ready := node and condition(node.conditions, "Ready"):
         return [] if ready.status == "True" else [f"Node/{pod.node}: {ready.message or ready.reason}", *said]
@@ -149,7 +162,8 @@ def _of_workload(context: RuleContext, served: WorkloadPods, since: float) -> It
     newest = max(owners.replica_sets(workload), key=lambda replica_set: replica_set.revision, default=None)
     pods = owners.pods(Kind.REPLICA_SET, newest) if newest else owners.pods(workload.kind, workload)
     ended = [found for pod in pods if pod.phase == "Failed" and (pod.created or 0) >= since and (found := of_pod(pod))]
-    return ended or of_deleted_pods(context, workload.namespace, (newest or workload).name, since)
+    kind, name = (Kind.REPLICA_SET, newest.name) if newest else (workload.kind, workload.name)
+    return ended or of_deleted_pods(context, ObjectRef("apps", kind, workload.namespace, name), since)
 
 
 def _read(reason: str, message: str, at: float | None) -> Disruption | None:
@@ -157,7 +171,7 @@ def _read(reason: str, message: str, at: float | None) -> Disruption | None:
         if "shutdown" in message:
             return Disruption(*_NODE_GONE, message, at)
         advice = next((advice for sign, advice in _EVICTIONS.items() if re.search(sign, message, re.I)), "")
-        return Disruption("was evicted", advice or "The message above says why.", message, at)
+        return Disruption("was evicted", advice or "Its events say why.", message, at)
     if reason not in _REASONS or message.startswith("Cancelling"):
         return None
     # Older schedulers name the pod that took the place, which may be another tenant's.

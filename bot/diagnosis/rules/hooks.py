@@ -9,7 +9,7 @@ from bot.diagnosis.argocd import operations
 from bot.diagnosis.context import RuleContext
 from bot.diagnosis.evidence import quoted, saved
 from bot.diagnosis.findings import FIX, Result, advice_of, finding, next_step
-from bot.diagnosis.rules import jobs, refusals
+from bot.diagnosis.rules import jobs, refusals, unfinished_jobs
 from bot.diagnosis.rules.jobs import JobRun
 from bot.model.argocd import App, Operation, Task
 from bot.model.base import Kind, Record
@@ -72,17 +72,18 @@ def failures(context: RuleContext, app: App, hooks: list[Hook]) -> Iterator[Find
 
 def hidden_failures(context: RuleContext, app: App) -> Iterator[Finding]:
     """Finds the failed hooks of a sync whose record was replaced. Their Jobs are still among the app's resources."""
-    later = "A dry run" if app.operation and app.operation.dry_run else "A sync of some resources"
     for resource in app.resources:
         owners = context.owners(resource.namespace or app.destination_namespace)
-        job = owners.space.jobs.get(resource.name) if resource.hook and resource.kind == Kind.JOB else None
-        if job is None or (job.created or 0) < (app.deployed or 0) or "SyncFail" in job.hook:
+        job = owners.space.jobs.get(resource.name) if resource.kind == Kind.JOB else None
+        pod = owners.space.pods.get(resource.name) if resource.kind == Kind.POD else None
+        hook = job or pod
+        if not (resource.hook and hook) or (hook.created or 0) < (app.deployed or 0) or "SyncFail" in hook.hook:
             continue
-        job_run = JobRun(f"Hook Job/{job.name}", Kind.JOB, job.name, job.namespace, job, owners.job_pods(job))
+        pods = owners.job_pods(job) if job else [pod] if pod else []
+        job_run = JobRun(f"Hook {resource.ref.title}", resource.kind, hook.name, hook.namespace, job, pods)
         # Once the app is Synced, only a hook that tests what was applied still matters.
-        if job_run.failure and (app.sync_status != "Synced" or "post" in job.hook.lower()):
-            found = _with_leftover_advice(context, job_run, jobs.failed(context, job_run, ""))
-            yield replace(found, summary=f"{found.summary} {later} has hidden that since: Argo CD shows Succeeded.")
+        if job_run.failure and (app.sync_status != "Synced" or "post" in hook.hook.lower()):
+            yield _with_leftover_advice(context, job_run, jobs.failed(context, job_run, ""))
 
 
 def at_work(hooks: list[Hook]) -> list[str]:
@@ -100,7 +101,7 @@ def unfinished(context: RuleContext, app: App, hooks: list[Hook]) -> Iterator[Re
         if visible and (job_run.gone or job_run.succeeded):
             yield _result_unread(context, app, job_run)
         elif visible:
-            yield jobs.unfinished(context, job_run)
+            yield unfinished_jobs.examine(context, job_run)
         elif context.overdue():
             yield finding(
                 Cause.HOOK_RUNNING_LONG,

@@ -1,17 +1,17 @@
-"""Why a Job or a bare Pod failed, or does not end. Most of them are hooks."""
+"""Why a Job or a bare Pod failed. Most of them are hooks."""
 
 from typing import NamedTuple
 
 from bot.diagnosis.context import RuleContext
 from bot.diagnosis.evidence import Evidence, quoted, saved
-from bot.diagnosis.findings import FIX, Result, finding, listed
+from bot.diagnosis.findings import FIX, finding, listed
 from bot.diagnosis.kubernetes import images
-from bot.diagnosis.rules import disruptions, pods, refusals, sidecars
-from bot.model.base import Condition, Kind, active
+from bot.diagnosis.rules import disruptions, pod_start, pods, sidecars
+from bot.model.base import Condition, Kind, ObjectRef, active
 from bot.model.causes import Cause
 from bot.model.durations import format_duration
 from bot.model.evidence import Log, LogRef, runs
-from bot.model.report import Finding, Severity
+from bot.model.report import Finding
 from bot.model.workloads import Container, ContainerStatus, Job, Pod, Run
 
 
@@ -59,7 +59,7 @@ class JobRun(NamedTuple):
         return any(pod.phase == "Succeeded" for pod in self.pods)
 
 
-class _Crash(NamedTuple):
+class Crash(NamedTuple):
     pod: Pod
     status: ContainerStatus
     container: Container
@@ -69,7 +69,7 @@ class _Crash(NamedTuple):
 def failed(context: RuleContext, job_run: JobRun, said: str) -> Finding:
     """Explains a Job or Pod that has failed. `said` is Argo CD's message about it."""
     failure = job_run.failure
-    crash = _crash(job_run)
+    crash = first_crash(job_run)
     log = None if crash else _saved_log(context, job_run)
     if crash:
         end, evidence = crash.end, pods.log_of(context, crash.pod, crash.container.name, ended=True)
@@ -91,10 +91,10 @@ def failed(context: RuleContext, job_run: JobRun, said: str) -> Finding:
         limit = f" at its limit of {crash.container.memory_limit}" if crash and crash.container.memory_limit else ""
         cause, summary = Cause.HOOK_OUT_OF_MEMORY, f"{job_run.title} ran out of memory{where}: OOMKilled{limit}."
         advice = "Raise its memory limit in Git."
-    elif end.reason in pods.NEVER_RAN:
+    elif end.reason in pod_start.NEVER_RAN:
         cause, summary = Cause.HOOK_CANNOT_START, f"{job_run.title} could not start its command{where}."
         advice, evidence = "Correct its command or image in Git.", quoted(end.message) if end.message else evidence
-    elif disruption := _disruption(context, job_run, end):
+    elif disruption := _disruption(context, job_run, end, log):
         summary = f"{job_run.title} did not finish: its pod {disruption.what}."
         evidence = quoted(disruption.said, evidence.excerpt)._replace(log=evidence.log)
         since = disruption.at if failure is None else failure.changed
@@ -109,36 +109,16 @@ def failed(context: RuleContext, job_run: JobRun, said: str) -> Finding:
     if not evidence.excerpt and not evidence.pending:
         summary += _no_log(context, job_run, evidence, log is not None)
         message = failure.message if failure and failure.message else said
-        evidence = quoted(*_pod_warnings(context, job_run), message)
+        evidence = quoted(*warnings(context, job_run), message)
     since = end.finished or (failure.changed if failure else None)
     return finding(cause, job_run.subject, summary, advice, evidence=evidence, since=since, definite=True)
-
-
-def unfinished(context: RuleContext, job_run: JobRun) -> Result:
-    """Examines a Job or Pod that has not ended."""
-    if job_run.job and job_run.job.suspended:
-        return finding(
-            Cause.HOOK_SUSPENDED,
-            job_run.subject,
-            f"{job_run.title} is suspended.",
-            "Resume it, or wait for the queue that admits it.",
-            severity=Severity.HELD,
-            since=job_run.job.created,
-        )
-    live = [pod for pod in job_run.pods if pod.phase not in ("Succeeded", "Failed") and pod.deleted is None]
-    return (
-        _blocked(context, job_run, live)
-        or _failing(context, job_run)
-        or _sidecar(context, job_run, live)
-        or _long(context, job_run, live)
-    )
 
 
 def at_work(job_run: JobRun) -> bool:
     """Whether a container that is no sidecar is running."""
     declared = job_run.job.template if job_run.job else None
     for pod in job_run.pods:
-        main, running = _main(job_run, pod), {s.name for s in pod.statuses if s.running_since is not None}
+        main, running = main_container(job_run, pod), {s.name for s in pod.statuses if s.running_since is not None}
         if any(
             c.name in running and (c.name == main or not images.is_sidecar(c, declared)) for c in pod.spec.containers
         ):
@@ -148,28 +128,28 @@ def at_work(job_run: JobRun) -> bool:
 
 def logs(context: RuleContext, job_run: JobRun) -> tuple[LogRef, ...]:
     """Returns the logs that are still in the cluster, the most relevant one last."""
-    crash = _crash(job_run)
+    crash = first_crash(job_run)
     ranked = []
     for pod in job_run.pods:
-        main = _main(job_run, pod)
+        main = main_container(job_run, pod)
         for ref, end in runs(context.cluster, pod):
             is_crash = bool(crash and pod is crash.pod and ref.container == crash.container.name and end)
             ranked.append(((is_crash and not job_run.succeeded, pod.created or 0, ref.container == main), ref))
     return tuple(ref for _, ref in sorted(ranked, key=lambda pair: pair[0]))
 
 
-def _main(job_run: JobRun, pod: Pod) -> str:
+def main_container(job_run: JobRun, pod: Pod) -> str:
     main = images.main_container(pod.spec, job_run.job.template if job_run.job else None, job_run.name, pod.labels)
     return main.name if main else ""
 
 
-def _crash(job_run: JobRun) -> _Crash | None:
+def first_crash(job_run: JobRun) -> Crash | None:
     """The container that failed first in the newest pod that has one. Sidecars are killed afterwards."""
     declared = job_run.job.template if job_run.job else None
     for pod in reversed(job_run.pods):
         specs = {container.name: container for container in pod.spec.containers}
         crashes = [
-            _Crash(pod, status, specs.get(status.name, Container(status.name)), end)
+            Crash(pod, status, specs.get(status.name, Container(status.name)), end)
             for status in pod.statuses
             if (end := status.ended or status.previous) and end.exit_code and end.reason != "ContainerStatusUnknown"
         ]
@@ -180,17 +160,23 @@ def _crash(job_run: JobRun) -> _Crash | None:
     return None
 
 
-def _disruption(context: RuleContext, job_run: JobRun, end: Run) -> disruptions.Disruption | None:
+def _disruption(context: RuleContext, job_run: JobRun, end: Run, log: Log | None) -> disruptions.Disruption | None:
     """What stopped the last pod from outside. A container that failed by itself is the better explanation."""
     if job_run.pods and (found := disruptions.of_pod(job_run.pods[-1])):
         return found
     if end.exit_code not in (0, 137, 143):
         return None
     since = max(job_run.started or job_run.not_before or 0, *(pod.created or 0 for pod in job_run.pods), 0)
-    return next(reversed(disruptions.of_deleted_pods(context, job_run.namespace, job_run.name, since)), None)
+    owner = ObjectRef("batch", job_run.kind, job_run.namespace, job_run.name)
+    if not _namesake(context, job_run) and (by_event := disruptions.of_deleted_pods(context, owner, since)):
+        return by_event[-1]
+    # A drain leaves no event. A pod that has restarted is deleted by its own Job, which is giving up.
+    going = [pod for pod in job_run.pods[-1:] if pod.deleted is not None and not any(s.restarts for s in pod.statuses)]
+    seen_deleted = (going and not (job_run.job and job_run.job.deleted)) or (log and log.stopped and not log.ref.run)
+    return disruptions.DELETED if seen_deleted else None
 
 
-def _where(job_run: JobRun, crash: _Crash | None, log: Log | None) -> str:
+def _where(job_run: JobRun, crash: Crash | None, log: Log | None) -> str:
     """The container's name, where there is more than one."""
     name = crash.container.name if crash else log.ref.container if log else ""
     containers = crash.pod.spec.containers if crash else job_run.job.template.containers if job_run.job else ()
@@ -250,7 +236,7 @@ def _no_log(context: RuleContext, job_run: JobRun, evidence: Evidence, seen_runn
     return f" {evidence.missing}" if evidence.missing else ""
 
 
-def _pod_warnings(context: RuleContext, job_run: JobRun) -> list[str]:
+def warnings(context: RuleContext, job_run: JobRun) -> list[str]:
     """Events outlive pods, and say why one never ran."""
     since = job_run.started or job_run.not_before or 0
     own = [] if _namesake(context, job_run) else [job_run.subject, *(f"Pod/{pod.name}" for pod in job_run.pods)]
@@ -260,111 +246,3 @@ def _pod_warnings(context: RuleContext, job_run: JobRun) -> list[str]:
         if (event.last or since) >= since
         and event.reason not in ("BackOff", "BackoffLimitExceeded", "DeadlineExceeded")
     ][:4]
-
-
-def _blocked(context: RuleContext, job_run: JobRun, live: list[Pod]) -> Finding | None:
-    for pod in job_run.pods:
-        if lost := disruptions.on_lost_node(context, job_run.subject, job_run.title, pod):
-            return lost
-    for pod in live:
-        if (problem := pods.cannot_start(context, pod)) and context.has_lasted(problem.since, problem.patience):
-            return finding(
-                Cause.HOOK_CANNOT_START,
-                job_run.subject,
-                f"{job_run.title} cannot start: it {problem.what}.",
-                problem.advice,
-                evidence=problem.evidence(),
-                since=problem.since,
-                shared=problem.shared,
-                definite=problem.definite,
-            )
-    job = job_run.job
-    if job is None or live or not context.has_lasted(job_run.started, context.policy.grace / 2):
-        return None
-    # A refused pod leaves no condition on its Job, only this event.
-    refused = [
-        e for e in context.warnings(job_run.namespace, job_run.kind, job.name, job.uid) if e.reason == "FailedCreate"
-    ]
-    if refused and context.has_lasted(job_run.started, context.policy.grace):
-        return refusals.of_pods(
-            job_run.subject, job_run.title, refused[0].message, job_run.started, Cause.HOOK_NOT_CREATED
-        )
-    return None
-
-
-def _failing(context: RuleContext, job_run: JobRun) -> Finding | None:
-    """A container has failed, and the Job has not."""
-    crash = _crash(job_run)
-    if crash is None or _was_rescheduled(job_run, crash):
-        return None
-    ends = [s.ended.finished for pod in job_run.pods for s in pod.statuses if s.ended and s.ended.exit_code]
-    since = min(filter(None, (*ends, pods.first_failure(crash.pod, crash.status, crash.end))), default=None)
-    if not context.has_lasted(since, context.policy.hook_grace):
-        return None
-    base = failed(context, job_run, "")
-    running = [status.name for status in crash.pod.statuses if status.running_since is not None]
-    if crash.pod.spec.restart_policy == "Never" and running and not crash.container.sidecar:
-        more = f"Container {listed(running)} still runs, so the {job_run.kind} never ends."
-    else:
-        more = f"The {job_run.kind} keeps trying."
-    evidence = Evidence(base.excerpt, base.headline, base.log, base.log_pending)
-    return finding(
-        base.cause, job_run.subject, f"{base.summary} {more}", base.next_step, evidence=evidence, since=since
-    )
-
-
-def _was_rescheduled(job_run: JobRun, crash: _Crash) -> bool:
-    """One pod was stopped from outside, as by a drain, and the next one is running."""
-    stopped = crash.end.exit_code in (137, 143) and crash.end.reason != "OOMKilled"
-    return stopped and len(job_run.pods) == 2 and job_run.pods[0] is crash.pod and job_run.pods[1].phase != "Failed"
-
-
-def _sidecar(context: RuleContext, job_run: JobRun, live: list[Pod]) -> Finding | None:
-    for pod in live:
-        main = _main(job_run, pod)
-        end = next((status.ended for status in pod.statuses if status.name == main), None)
-        running = {status.name for status in pod.statuses if status.running_since is not None}
-        left = [c for c in pod.spec.containers if c.name in running and not c.init]
-        if end is None or end.exit_code or not left:
-            continue
-        # A second container that is no known sidecar may have work of its own.
-        known = all(images.is_sidecar(c, job_run.job.template if job_run.job else None) for c in left)
-        if context.has_lasted(end.finished, context.policy.grace if known else context.stall_after):
-            return finding(
-                Cause.HOOK_SIDECAR_RUNNING,
-                job_run.subject,
-                f"{job_run.title} has finished its work in container {main}, but sidecar "
-                f"{listed([c.name for c in left])} still runs and keeps it open.",
-                sidecars.ADVICE,
-                since=end.finished,
-            )
-    return None
-
-
-def _long(context: RuleContext, job_run: JobRun, live: list[Pod]) -> Result:
-    def evidence() -> Evidence:
-        for pod in live[-1:]:
-            specs = {container.name: container for container in pod.spec.containers}
-            main = _main(job_run, pod)
-            running = [status.name for status in pod.statuses if status.running_since is not None]
-            for name in sorted(running, key=lambda name: (name != main, specs.get(name, Container()).sidecar)):
-                return pods.log_of(context, pod, name, ended=False)
-        return quoted(*_pod_warnings(context, job_run))
-
-    if job_run.deadline and (wait := context.wait(job_run.started, job_run.deadline + context.policy.grace)):
-        # The deadline will delete the pod, so its log is read while there is one.
-        if context.has_lasted(job_run.started, max(job_run.deadline - 70, job_run.deadline / 2)):
-            evidence()
-        return wait
-    if wait := context.wait(job_run.started, context.stall_after):
-        return wait
-    begun = any(status.running_since is not None for pod in live for status in pod.statuses)
-    state = "is still running" if begun else "has not started"
-    return finding(
-        Cause.HOOK_RUNNING_LONG,
-        job_run.subject,
-        f"{job_run.title} {state} after more than {format_duration(context.stall_after)}.",
-        "Clear what it waits for. If it is only slow, give it an activeDeadlineSeconds.",
-        evidence=evidence(),
-        since=job_run.started,
-    )

@@ -40,7 +40,18 @@ _SIGNS = {
     ),
 }
 _PATTERNS = {outage: re.compile(signs, re.I) for outage, signs in _SIGNS.items()}
+_WEBHOOK_DOWN = re.compile(r'failed calling (?:admission )?webhook \\?"([^"\\]{1,253})|conversion webhook for (\S+)')
 
 
 def classify(message: str) -> Outage | None:
     return next((outage for outage, pattern in _PATTERNS.items() if pattern.search(message)), None)
+
+
+def webhook_down(message: str) -> tuple[str, str] | None:
+    """Names a webhook that the API server could not call, and says what to do. Its words resemble a cluster outage."""
+    if not (match := _WEBHOOK_DOWN.search(message)):
+        return None
+    if match[2]:
+        return f"the conversion webhook for {match[2].rstrip(',')}", "Bring that webhook's pods back."
+    what = "Renew that webhook's certificate or caBundle" if "x509" in message else "Bring that webhook's pods back"
+    return f"admission webhook {match[1]}", f"{what}. If it was uninstalled, delete its webhook configuration."

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from bot.diagnosis.context import RuleContext
 from bot.diagnosis.findings import Result, finding
 from bot.diagnosis.kubernetes.owners import is_owner
-from bot.diagnosis.rules import jobs, pods, refusals
+from bot.diagnosis.rules import jobs, pods, refusals, unfinished_jobs
 from bot.diagnosis.rules.jobs import JobRun
 from bot.model.base import Kind, ObjectRef
 from bot.model.causes import Cause
@@ -28,7 +28,7 @@ def newest_job(context: RuleContext, owner: ObjectRef, uid: str = "") -> Finding
         if run.failure:
             return jobs.failed(context, run, "")
         if not run.succeeded:
-            return next(iter(context.split([jobs.unfinished(context, run)])[0]), None)
+            return next(iter(context.split([unfinished_jobs.examine(context, run)])[0]), None)
     return None
 
 

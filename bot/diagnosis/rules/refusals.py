@@ -7,13 +7,12 @@ from bot.diagnosis.argocd import operations
 from bot.diagnosis.context import RuleContext
 from bot.diagnosis.evidence import Evidence, quoted
 from bot.diagnosis.findings import FIX, UNRECOGNISED, finding, listed
-from bot.diagnosis.rules import app_errors
+from bot.diagnosis.rules import app_errors, outages
 from bot.model.argocd import App, Operation, Task
 from bot.model.base import Kind
 from bot.model.causes import Cause
 from bot.model.report import Finding
 
-_WEBHOOK_DOWN = re.compile(r'failed calling (?:admission )?webhook \\?"([^"\\]{1,253})|conversion webhook for (\S+)')
 _POLICY = re.compile(r"""(?:admission webhook|ValidatingAdmissionPolicy) \\?["']([^"'\\]{1,253}).{0,300}? denied""")
 _IMMUTABLE = re.compile(
     r"is immutable|may not change|cannot change roleRef|updates to .{1,300} are forbidden|"
@@ -110,10 +109,8 @@ def _explain(context: RuleContext, app: App, task: Task) -> _Refusal | None:
 
 
 def _admission(said: str) -> _Refusal | None:
-    if match := _WEBHOOK_DOWN.search(said):
-        webhook = f"admission webhook {match[1]}" if match[1] else f"the conversion webhook for {match[2].rstrip(',')}"
-        what = "Renew that webhook's certificate or caBundle" if "x509" in said else "Bring that webhook's pods back"
-        advice = f"{what}. If it was uninstalled, delete its webhook configuration."
+    if down := outages.webhook_down(said):
+        webhook, advice = down
         return _Refusal(f"{webhook} cannot be called", advice, shared=webhook)
     if match := _POLICY.search(said):
         return _Refusal(f"policy {match[1]} denies it", "Meet that policy in Git, or ask its owner for an exception.")

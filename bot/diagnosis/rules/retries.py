@@ -21,6 +21,11 @@ _RESTART = 5.0
 _LATEST_RESTART = 30.0
 _LOOP = 3
 """3.3 often starts one or two more syncs before it stops, so fewer restarts than this are no loop."""
+_GENERAL_CAUSES = {
+    Cause.HOOK_INTERRUPTED: Cause.HOOK_FAILED,
+    Cause.HOOK_OUT_OF_MEMORY: Cause.HOOK_FAILED,
+    Cause.HOOK_SIDECAR_RUNNING: Cause.HOOK_DEADLINE_EXCEEDED,
+}
 
 
 class Retries(NamedTuple):
@@ -45,7 +50,9 @@ def examine(
     revisions = operation.revisions or app.revisions
     same = before.failed_revisions == revisions
     earlier = before.failure if same else None
-    if current and earlier and _has_log(earlier) and _same_object(earlier, current[0]):
+    if current and earlier and _knew_more(earlier, current[0]):
+        current[0] = earlier
+    elif current and earlier and _has_log(earlier) and _same_object(earlier, current[0]):
         if not _has_log(current[0]):
             current[0] = earlier  # This attempt's log is not in yet, or was deleted first.
         elif earlier.definite and current[0].log == earlier.log:
@@ -124,6 +131,12 @@ def _same_object(one: Finding, other: Finding) -> bool:
     return one.cause == other.cause and operations.stem(one.object) == operations.stem(other.object)
 
 
+def _knew_more(earlier: Finding, now: Finding) -> bool:
+    """Once the Job is deleted, Argo CD's message is all that is left, and it gives only the general cause."""
+    is_general = _GENERAL_CAUSES.get(earlier.cause) is now.cause
+    return is_general and now.log is None and operations.stem(earlier.object) == operations.stem(now.object)
+
+
 def _is_resolved(failure: Finding, app: App, app_hooks: list[Hook]) -> bool:
     if failure.cause is Cause.SYNC_TERMINATED:
         return True  # Whoever ended it has started another.
@@ -163,6 +176,9 @@ def _with_retry_advice(
         advice, command = f"{advice}. {then_sync}", f"{command} && {sync}" if command else sync
     else:
         advice = f"{outlook} {advice}" if command else f"{advice}. {outlook}"
+    if operations.hides_result(app):
+        later = "A dry run" if operation.dry_run else "A sync of some resources"
+        summary += f" {later} has hidden that since: Argo CD shows Succeeded."
     if operations.superseded(app):
         summary += f" That was at {short_revisions(operation.revisions)}."
         if under_way and operation.username != operations.SET_CONTROLLER:

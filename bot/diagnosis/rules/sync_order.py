@@ -151,6 +151,7 @@ def _out_of_sync_since(context: RuleContext, app: App, appset: AppSet | None) ->
         return None
     # A busy controller compares late, and until it has, OutOfSync is from before the sync.
     compared = app.reconciled is None or app.reconciled >= min(since, finished) or context.now > context.observed
+    compared = compared or operation.dry_run  # A dry run changes nothing, so no comparison follows it.
     if not (context.has_lasted(since, grace) and compared and (synced or "told unsynced" in noticed)):
         return None
     context.first_seen("told unsynced")
@@ -163,6 +164,8 @@ def _left_behind(context: RuleContext, app: App, operation: Operation) -> Findin
     since = context.first_seen("left behind")
     if not context.has_lasted(since, context.policy.grace):
         return None
+    if shared := out_of_sync.in_two_apps(context, app, since, Severity.NOTICE):
+        return shared
     differing = out_of_sync.differences(app)
     names = listed([resource.ref.title for resource in differing])
     summary = f"The set counts it as completed, yet it is OutOfSync{names and f' ({names})'}, and nothing will sync it."

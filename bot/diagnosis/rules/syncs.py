@@ -60,7 +60,7 @@ def with_terminate_advice(app: App, found: Finding) -> Finding:
 
 def with_terminate_warning(app: App, found: Finding, at_work: Sequence[str]) -> Finding:
     """Terminating a sync deletes its running hooks. `at_work` has the titles of those whose work is under way."""
-    if not at_work or found.command != operations.argocd(app, "terminate-op"):
+    if not at_work or not found.command.startswith(operations.argocd(app, "terminate-op")):
         return found
     before, stop, last = advice_of(found).rpartition(". ")
     warning = f"Careful: ending the sync kills {listed(at_work)} while it runs, which can leave a migration half done."

@@ -12,7 +12,7 @@ from bot.diagnosis.context import RuleContext
 from bot.diagnosis.findings import Result, Wait, advice_of, next_step
 from bot.diagnosis.kubernetes import serving
 from bot.diagnosis.kubernetes.serving import WorkloadPods
-from bot.diagnosis.rules import jobs, misleading_versions, operators, version_mismatch, workloads
+from bot.diagnosis.rules import jobs, misleading_versions, operators, unfinished_jobs, version_mismatch, workloads
 from bot.diagnosis.tenant.inventory import Inventory
 from bot.model.argocd import App
 from bot.model.base import Kind
@@ -58,7 +58,7 @@ def faults(context: RuleContext, app: App, position: StepPosition, owned: Invent
                 failed, cause=Cause.JOB_FAILED, severity=severity, next_step=next_step(advice, command), command=command
             )
         elif changing and not job_run.succeeded:
-            yield jobs.unfinished(context, job_run)
+            yield unfinished_jobs.examine(context, job_run)
 
 
 def for_position(position: StepPosition, found: list[Finding]) -> list[Finding]:
