@@ -157,3 +157,17 @@ def test_after_the_fix_the_thread_still_tells_what_happened_and_what_had_changed
         assert ("1.0.0 → 1.1.0 · 987aedc" in changed, "Git has moved on" in changed) == (True, True)
         assert "I see no failed sync" in slack.command("retry").answer().plain
         assert "nothing to skip" in slack.command("skip tenant-b").answer().plain
+
+
+def test_manifests_that_do_not_render_name_no_commit_so_the_last_one_deployed_is_given():
+    recording = Recording("manifest-error")
+    deployed = recording.one("Application", "landing-tenant-b")["status"]["history"][-1]["revision"][:7]
+    with running(recording.aged(700)) as (_, slack, _):
+        assert f"tenant-b last deployed {deployed}" in slack.command("roll back").answer().plain
+        assert "mapping values are not allowed" in slack.command("retry").answer().plain
+
+
+def test_a_fault_of_the_set_is_not_put_down_to_a_tenant():
+    with running(Recording("generator-error").aged(700)) as (_, slack, _):
+        answer = slack.command("retry").answer().plain
+        assert ("gen: Its generator" in answer, "tenant-a" in answer) == (True, False)

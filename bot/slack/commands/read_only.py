@@ -8,7 +8,7 @@ from bot.model.report import Progress, Rollout, Severity, Tenant
 from bot.slack.commands import overview
 from bot.slack.commands.context import CommandContext
 from bot.views import findings, links, phrases, release
-from bot.views.document import Button, Buttons, Code, Document, Part, Strong, say
+from bot.views.document import Button, Buttons, Code, Document, Part, Strong, Verbatim, say
 from bot.views.status import NOTHING_WATCHED
 
 _Advice = Callable[[Rollout, Tenant], list[Part]]
@@ -48,18 +48,24 @@ def _how_to_retry(rollout: Rollout, tenant: Tenant) -> list[Part]:
     finding = next(iter(tenant.findings or (f for f in rollout.findings if f.app is None)), None)
     if finding is None:
         return [say(f"I see no failed sync of {tenant.name}: {phrases.headline(rollout)}.")]
-    parts = [say(Strong(tenant.name), f": {finding.summary}"), *findings.next_step(finding)]
+    parts: list[Part] = [say(Strong(tenant.name if finding.app else rollout.name), f": {finding.summary}")]
+    if error := finding.headline or finding.excerpt:  # The next step may say "Fix the error above".
+        parts.append(Verbatim(error))
+    parts += findings.next_step(finding)
     if finding.retry and not finding.command:
         # Without its namespace, the CLI looks for an app in Argo CD's own.
         sync = shlex.join(("argocd", "app", "sync", tenant.app if tenant.app_namespace == "argocd" else tenant.key))
         parts.append(say("Argo CD refuses a second sync while one runs. Once it has stopped, run: ", Code(sync)))
-    elif not (finding.retry or finding.command or tenant.syncing) and finding.severity is Severity.FAULT:
+    elif finding.app and finding.severity is Severity.FAULT and not (finding.command or tenant.syncing):
         parts.append(say("No sync has failed, so another would apply the same manifests again.", aside=True))
     return parts
 
 
 def _how_to_roll_back(rollout: Rollout, tenant: Tenant) -> list[Part]:
     change = release.of(rollout, tenant)
+    if change is None and (deployed := phrases.short_revisions(tenant.history[-1] if tenant.history else ())):
+        last = f"{tenant.name} last deployed {deployed}, so revert what has changed for it since."
+        return [say(Strong(rollout.name), f": Argo CD names no commit for this release. {last}")]
     if change is None or not change.old_revisions:
         return [say(Strong(rollout.name), f": I know of no earlier revision of {tenant.name} to go back to.")]
     before = phrases.short_revisions(change.old_revisions)
@@ -73,7 +79,7 @@ def _how_to_roll_back(rollout: Rollout, tenant: Tenant) -> list[Part]:
     if change.revisions not in (tenant.wanted_revisions, *tenant.history[-1:]):
         cautions.append(f"Git has moved on to {phrases.short_revisions(tenant.wanted_revisions)} already.")
     if tenant.findings and not release.of_finding(rollout, tenant, tenant.findings[0], None):
-        cautions.append("The trouble began long after this release, which may not be its cause.")
+        cautions.append("Nothing ties the trouble to this release, so a revert may not help.")
     if any(hook.outcome == "Succeeded" for other in rollout.tenants for hook in other.hooks):
         cautions.append("A revert does not undo what a hook has done, such as a migration.")
     if tenant.syncing:
