@@ -113,7 +113,7 @@ def _workload(workload: WorkloadView) -> Json:
 def _pod(pod: PodView, workload: WorkloadView) -> Json:
     return {
         "name": pod.name,
-        "workload": f"{workload.kind}/{workload.name}",
+        "workload": workload.title,
         "role": pod.role.value,
         "version": pod.version,
         "digest": pod.digest or None,

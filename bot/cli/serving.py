@@ -40,13 +40,11 @@ def _pods_lack(tenant: Tenant, rollout: Rollout, version: str) -> str:
 def spec_lacks(workload: WorkloadView, version: str) -> str:
     if not version or workload.wanted_version == version:
         return ""
-    return (
-        f"{workload.kind}/{workload.name} still wants {phrases.version_name(workload.wanted_version)}, not {version}."
-    )
+    return f"{workload.title} still wants {phrases.version_name(workload.wanted_version)}, not {version}."
 
 
 def workload_lacks(workload: WorkloadView, version: str) -> str:
-    name = f"{workload.kind}/{workload.name}"
+    name = workload.title
     serving = [pod for pod in workload.pods if pod.role is Role.SERVING]
     new = [pod for pod in serving if pod.updated and version in ("", pod.version)]
     old = [pod for pod in workload.pods if not pod.updated or version not in ("", pod.version)]

@@ -52,6 +52,10 @@ class Event(Value, frozen=True):
     first: float | None = None
     last: float | None = None
 
+    @property
+    def title(self) -> str:
+        return f"{self.kind}/{self.name}"
+
 
 class EventsRef(Value, frozen=True):
     """The events of one namespace."""

@@ -134,6 +134,10 @@ class WorkloadView(Value, frozen=True):
     settled: bool = False  # rolled out, and no old pod is left, not even a draining one
     replica_sets: tuple[str, ...] = ()
 
+    @property
+    def title(self) -> str:
+        return f"{self.kind}/{self.name}"
+
 
 class HookView(Value, frozen=True):
     phase: str  # PreSync, Sync, PostSync or SyncFail
@@ -145,6 +149,10 @@ class HookView(Value, frozen=True):
     logs: tuple[LogRef, ...] = ()  # runs still in the cluster, the most relevant one last
     uid: str = ""  # empty when the object is gone, or is another app's
     pods: tuple[str, ...] = ()
+
+    @property
+    def title(self) -> str:
+        return f"{self.kind}/{self.name}"
 
 
 class Tenant(Value, frozen=True):

@@ -22,25 +22,25 @@ def events_of(objects: Iterable[str], events: Sequence[Event]) -> list[Event]:
     own, size = set(objects), -1
     while size < len(own):
         size = len(own)
-        found = [event for event in events if event.uid in own or f"{event.kind}/{event.name}" in own]
+        found = [event for event in events if event.uid in own or event.title in own]
         created = (_CREATED.search(event.message) for event in found if event.reason in _CREATING)
         own.update(f"{_KINDS[match[1].lower().replace(' ', '')]}/{match[2]}" for match in created if match)
     return found
 
 
 def tracked_by_another(world: World, app: App, tracked_by: str) -> bool:
-    """Whether a tracking id names another watched app. Helm writes its release's name into the same label."""
+    """Whether a tracking id names another app. Helm writes its release's name into the same label."""
     namespace, _, name = tracked_by.rpartition("_")
     key = f"{namespace or app.controller_namespace or app.namespace}/{name}"
-    return key != app.key and key in world.apps
+    return key != app.key and world.app(key) is not None
 
 
 def app_of_hook(world: World, ref: LogRef) -> str:
-    """The key of the app whose hook made this run, or nothing without proof. Any thread may call."""
+    """The key of the watched app whose hook made this run, or nothing without proof. Any thread may call."""
     space = world.space(ref.cluster, ref.namespace)
     hook = space.pods.get(ref.pod) if ref.owner == ref.pod else space.jobs.get(ref.owner)
     tracked_by = hook.tracked_by if hook and hook.uid == ref.owner_uid else ""
-    apps, name = list(world.apps.values()), tracked_by.rpartition("_")[2]
+    apps, name = list((world.apps | world.other_apps).values()), tracked_by.rpartition("_")[2]
     found = [app for app in apps if app.name == name and app.instance == tracked_by and app.cluster == ref.cluster]
     # Nearly every app of a large fleet rests after a good sync to some other namespace, and is passed over quickly.
     near = (
@@ -49,7 +49,7 @@ def app_of_hook(world: World, ref: LogRef) -> str:
         if a.destination_namespace == ref.namespace or (a.operation and a.operation.phase != "Succeeded")
     )
     found = found or [app for app in near if app.cluster == ref.cluster and _lists_hook(app, ref)]
-    return found[0].key if len(found) == 1 else ""
+    return found[0].key if len(found) == 1 and found[0].key in world.apps else ""
 
 
 def _lists_hook(app: App, ref: LogRef) -> bool:

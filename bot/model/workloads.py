@@ -167,6 +167,10 @@ class Workload(Record, frozen=True):
     sync_options: str = ""  # Argo CD's annotation of that name
     finalizers: tuple[str, ...] = ()
 
+    @property
+    def title(self) -> str:
+        return f"{self.kind}/{self.name}"
+
 
 class Metric(Value, frozen=True):
     name: str = ""

@@ -47,7 +47,7 @@ def choose(report: Report, tenant: Tenant, preferred: Collection[str] = ()) -> P
         raise UserError(f"The last sync of {tenant.name} ran no hook, so there is nothing to compare.")
     peers = hooks.passed_elsewhere(rollout_of(report, tenant), tenant, hook)
     if not peers:
-        raise UserError(f"{hook.phase} hook {hook.kind}/{hook.name} is not known to have passed for another tenant.")
+        raise UserError(f"{hook.phase} hook {hook.title} is not known to have passed for another tenant.")
     peers = [pair for pair in peers if pair[0].key in preferred] or peers
     peer, theirs = max(peers, key=lambda p: (hooks.same_change(tenant, p[0]), bool(p[1].template), bool(p[1].logs)))
     return Pair(tenant, hook, peer, theirs)
@@ -61,7 +61,7 @@ def compare(pair: Pair, log: str | None = None, peer_log: str | None = None) -> 
         f.retry and f.definite and hooks.is_about(f, hook) for f in tenant.findings
     )
     outcome = "failed" if retried else outcome
-    gist = f"{hook.phase} hook {hook.kind}/{hook.name} {outcome} for {tenant.name} and passed for {peer.name}"
+    gist = f"{hook.phase} hook {hook.title} {outcome} for {tenant.name} and passed for {peer.name}"
     parts: list[Part] = [say(Strong(gist), ". Argo CD is running it again now." * retried)]
     if not hooks.same_change(tenant, peer):
         theirs, ours = phrases.short_revisions(peer.tried_revisions), phrases.short_revisions(tenant.tried_revisions)

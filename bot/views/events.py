@@ -33,12 +33,12 @@ def _objects(report: Report, tenant: Tenant, saved: Iterable[Log]) -> Iterator[t
     """The namespace of each of the tenant's objects, and its "Kind/name" or its UID."""
     yield from ((resource.namespace, resource.ref.title) for resource in tenant.resources if not resource.hook)
     for workload in tenant.workloads:
-        yield workload.namespace, f"{workload.kind}/{workload.name}"
+        yield workload.namespace, workload.title
         yield from ((workload.namespace, f"ReplicaSet/{name}") for name in workload.replica_sets)
         yield from ((workload.namespace, f"Pod/{pod.name}") for pod in workload.pods)
     contested = hooks.of_others(report, tenant)
     for hook in tenant.hooks:
-        yield hook.namespace, hook.uid if (hook.namespace, hook.name) in contested else f"{hook.kind}/{hook.name}"
+        yield hook.namespace, hook.uid if (hook.namespace, hook.name) in contested else hook.title
         yield from ((hook.namespace, f"Pod/{name}") for name in hook.pods)
     quoted = (finding.log for finding in tenant.findings if finding.log)
     for ref in (*quoted, *(log.ref for log in saved if log.app == tenant.key)):
@@ -75,7 +75,7 @@ def _merged(warnings: Iterable[Event]) -> list[Event]:
 def _entry(event: Event, now: float) -> Paragraph:
     at = event.last or event.first
     facts = (
-        f"{event.kind}/{event.name}",
+        event.title,
         f"{format_duration(now - at)} ago" if at else "",
         f"{event.count:,} times" * (event.count > 1),
     )

@@ -12,7 +12,7 @@ def of_others(report: Report, tenant: Tenant) -> set[tuple[str, str]]:
 
 def is_about(finding: Finding, hook: HookView) -> bool:
     """The finding may name an earlier sync's run of the hook, whose generated name was different."""
-    return stem(finding.object) == stem(f"{hook.kind}/{hook.name}")
+    return stem(finding.object) == stem(hook.title)
 
 
 def most_relevant(tenant: Tenant) -> HookView | None:

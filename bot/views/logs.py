@@ -105,7 +105,7 @@ def _subjects(tenant: Tenant, saved: list[Log]) -> list[_Subject]:
         known = [*(log.ref for log in saved), *reversed(quoted)]
         own = [ref for ref in known if (ref.namespace, hooks.stem(ref.owner)) == place]
         refs = _last_of_each([*own, *hook.logs, *(ref for ref in reversed(quoted) if ref in own)])
-        title = f"{hook.phase} hook {hook.kind}/{hook.name}"
+        title = f"{hook.phase} hook {hook.title}"
         subjects.append(_Subject(title, place[1], hook.phase.lower(), refs, hook.outcome == "Succeeded"))
     taken = {ref.key for subject in subjects for ref in subject.refs}
     for ref in quoted:

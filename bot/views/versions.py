@@ -142,7 +142,7 @@ def _one_tenant(
         for workload in workloads:
             parts += _pods(workload, limit)
         if rest := app.workloads[len(workloads) :]:
-            parts.append(say(f"Also {phrases.name_list([f'{w.kind}/{w.name}' for w in rest])}.", aside=True))
+            parts.append(say(f"Also {phrases.name_list([w.title for w in rest])}.", aside=True))
     if others := apps[len(shown) :]:
         parts.append(say(f"Its other apps: {phrases.name_list([f'{app.app} ({app.verdict})' for app in others])}."))
     return sentences[0][1], parts + findings.visibility_notes(report, apps)
@@ -199,7 +199,7 @@ def _where(tenant: Tenant) -> str:
 def _pods(workload: WorkloadView, limit: int) -> list[Part]:
     wanted = f" of {workload.wanted_version}" if workload.wanted_version else ""
     state = f"wants {phrases.counted(workload.replicas, 'pod')}{wanted}" if workload.replicas else "is scaled to zero"
-    parts: list[Part] = [say(f"{workload.kind}/{workload.name} {state}.")]
+    parts: list[Part] = [say(f"{workload.title} {state}.")]
     pods = sorted(workload.pods, key=lambda pod: (pod.updated and pod.role is Role.SERVING, pod.updated, pod.name))
     if pods:
         asked = any(pod.answer is not None for pod in pods)

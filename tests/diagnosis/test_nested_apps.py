@@ -101,3 +101,4 @@ def test_the_log_of_a_nested_apps_failed_hook_is_quoted():
     recording.one("ApplicationSet")["status"]["applicationStatus"][1]["status"] = "Healthy"
     seen = Diagnosed(recording)
     assert (seen.causes("b")[0], seen.serves("b")[0]) == ("hook_failed", "behind") and "is not writable" in seen.text
+    assert [(hook.title, hook.outcome) for hook in seen.tenants["b"].hooks] == [("Job/setup", "Failed")]

@@ -32,7 +32,7 @@ class WorkloadPods(NamedTuple):
 
     @property
     def title(self) -> str:
-        return f"{self.view.kind}/{self.view.name}"
+        return self.view.title
 
     @property
     def serving(self) -> list[PodView]:

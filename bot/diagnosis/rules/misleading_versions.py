@@ -94,7 +94,7 @@ def among_tenants(apps: Sequence[App], tenants: Sequence[Tenant]) -> Iterator[Fi
             found = _ignored(main, f"the other tenants on this commit serve {min(others)}")
         for image in odd_digests.keys() & suspects[tenant.app].images:
             if (parsed := images.parse(image)).tag == main.wanted_version:
-                found = _pinned(f"{main.kind}/{main.name}", parsed.tag, parsed.digest, odd_digests[image])
+                found = _pinned(main.title, parsed.tag, parsed.digest, odd_digests[image])
         if found:
             yield replace(found, app=tenant.app, tenant=tenant.name)
 
@@ -133,8 +133,8 @@ def _pinned(title: str, tag: str, digest: str, why: str) -> Finding:
 def _ignored(view: WorkloadView, sign: str) -> Finding:
     return finding(
         Cause.IMAGE_IGNORED,
-        f"{view.kind}/{view.name}",
-        f"{view.kind}/{view.name} still runs {view.wanted_version}, although {sign}. "
+        view.title,
+        f"{view.title} still runs {view.wanted_version}, although {sign}. "
         "The app's ignoreDifferences covers its image, so Argo CD calls it Synced.",
         "Remove the image from ignoreDifferences, or let whatever sets the image update it.",
         severity=Severity.NOTICE,

@@ -35,7 +35,7 @@ def _unknown(context: RuleContext, app: App, served: Sequence[WorkloadPods], *, 
     said = [f"Argo CD: {operations.message(operation)}"] if operations.running(app) and operation.message else []
     said.append(f"Argo CD: {app.sync_status or 'no sync status'}, {app.health or 'no health'} {app.health_message}")
     sick = [r for r in app.resources if r.health not in ("", "Healthy") and not r.hook]
-    said += [f"{r.kind}/{r.name}: {r.health} {r.health_message}" for r in sick[:3]]
+    said += [f"{r.ref.title}: {r.health} {r.health_message}" for r in sick[:3]]
     slow = [s for s in served if not s.view.rolled_out]
     said += [f"{s.title}: {_lacks(s)}" for s in slow[:3]]
     if sees:
@@ -44,7 +44,7 @@ def _unknown(context: RuleContext, app: App, served: Sequence[WorkloadPods], *, 
         own = [ref.title for ref in refs if ref.namespace in ("", namespace)]
         own += [f"Pod/{pod.name}" for s in served if s.workload.namespace == namespace for pod in s.pods]
         recent = (e for e in context.warnings_of(namespace, own) if (e.last or 0) >= context.last_progress)
-        said += [f"{event.kind}/{event.name}: {event.message}" for event in recent][:4]
+        said += [f"{event.title}: {event.message}" for event in recent][:4]
     subject = slow[0].title if slow else f"{sick[0].kind}/{sick[0].name}" if sick else operations.title(app)
     if app.health == "Degraded":
         cause, summary = Cause.RESOURCE_UNHEALTHY, f"Argo CD says that {subject} is Degraded."

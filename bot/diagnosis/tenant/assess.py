@@ -28,7 +28,7 @@ from bot.diagnosis.tenant.inventory import Inventory
 from bot.model.argocd import App, AppSet
 from bot.model.base import NO_LABELS
 from bot.model.causes import Cause, Trait
-from bot.model.report import Finding, Progress, Severity, Verdict, Visibility
+from bot.model.report import Finding, HookView, Progress, Severity, Verdict, Visibility
 
 
 class Assessment(NamedTuple):
@@ -40,6 +40,7 @@ class Assessment(NamedTuple):
     hooks: list[Hook]
     overrides: Overrides
     memory: AppState
+    nested_hooks: tuple[HookView, ...] = ()  # those of the nested app that has the main workload
 
 
 def assess(

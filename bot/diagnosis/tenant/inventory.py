@@ -102,7 +102,7 @@ def gather(context: RuleContext, app: App, overrides: Overrides) -> Inventory:
     for resource in app.resources:
         namespace = resource.namespace or app.destination_namespace
         if _is_workload(resource):
-            if workload := context.owners(namespace).space.workloads.get(f"{resource.kind}/{resource.name}"):
+            if workload := context.owners(namespace).space.workloads.get(resource.ref.title):
                 found[namespace, workload.kind, workload.name] = workload
                 to_prune |= {(namespace, workload.kind, workload.name)} if resource.requires_pruning else set()
             elif resource.status == "Synced" and app.health != "Missing":

@@ -9,6 +9,7 @@ from bot.diagnosis.context import RuleContext
 from bot.diagnosis.findings import rank
 from bot.diagnosis.kubernetes import serving
 from bot.diagnosis.memory import NOTHING
+from bot.diagnosis.rules import hooks
 from bot.diagnosis.tenant import assess, custom_resources
 from bot.diagnosis.tenant.assess import Assessment
 from bot.model.argocd import App, AppSet, Resource
@@ -55,12 +56,13 @@ def assess_with_nested(
             earlier = tuple(replace(f, summary=f.summary[len(prefix) :]) for f in known if f.summary.startswith(prefix))
             with context.nested(child) as inner:
                 part = assess_with_nested(inner, child, inherited, StepPosition(), None, earlier, visited)
+                views = (*(hooks.view(inner, child, hook) for hook in part.hooks), *part.nested_hooks)
             # An app of apps would otherwise repeat the alert of each app that is watched itself.
             repeated = child.key in context.world.apps and not app.set_key and len(visited) == 1
             findings = [] if repeated else [replace(f, summary=prefix + f.summary) for f in part.findings]
             progress = Progress.MOVING if repeated and part.progress is Progress.STUCK else part.progress
             owned = part.inventory._replace(nested_app=part.inventory.nested_app or child)
-            parts[child.key] = part._replace(findings=findings, progress=progress, inventory=owned)
+            parts[child.key] = part._replace(findings=findings, progress=progress, inventory=owned, nested_hooks=views)
     return _merge(own, parts, doubts)
 
 
@@ -115,5 +117,6 @@ def _merge(own: Assessment, parts: dict[str, Assessment], doubts: list[Doubt]) -
         visibility=min((part.visibility for part in everyone), key=_VISIBILITIES.index),
         findings=sorted(findings, key=rank),
         inventory=leader.inventory._replace(workloads=workloads, doubt=doubts[0] if doubts else None),
+        nested_hooks=leader.nested_hooks,
         memory=replace(own.memory, nested={key: part.memory for key, part in parts.items() if part.memory != NOTHING}),
     )

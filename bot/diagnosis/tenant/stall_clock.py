@@ -37,7 +37,7 @@ def _marks(app: App, served: Sequence[WorkloadPods], hooks: Sequence[Hook]) -> d
         marks["applied"] = sum(task.status == "Synced" and not task.hook_type for task in tasks)
         marks |= {operations.stem(hook.job_run.title): 1 for hook in hooks if hook.outcome == "Succeeded"}
     for workload, pods, view, *_ in served:
-        name = f"{workload.kind}/{workload.name}@{workload.revision}"
+        name = f"{workload.title}@{workload.revision}"
         marks[name] = sum(pod.ready and seen.updated for pod, seen in zip(pods, view.pods, strict=True))
         if workload.rollout:
             marks[f"{name} step"] = workload.rollout.step_index or 0

@@ -85,14 +85,14 @@ def tenant(
 def _hooks(context: RuleContext, app: App, seen: Assessment, before: Tenant | None) -> tuple[HookView, ...]:
     """A retry removes the Job and lists only the hooks that it has reached, so `before` fills in the rest."""
     earlier = {hook.name: hook for hook in before.hooks} if before else {}
-    views = []
+    views = list(seen.nested_hooks)
     for hook in seen.hooks:
         view = hooks.view(context, app, hook)
         known = earlier.get(view.name)
         views.append(replace(view, template=known.template) if known and not view.template else view)
     failed = {operations.stem(finding.object) for finding in seen.findings if finding.retry}
-    failed -= {operations.stem(f"{view.kind}/{view.name}") for view in views}
-    unlisted = (hook for hook in earlier.values() if operations.stem(f"{hook.kind}/{hook.name}") in failed)
+    failed -= {operations.stem(view.title) for view in views}
+    unlisted = (hook for hook in earlier.values() if operations.stem(hook.title) in failed)
     return (*views, *unlisted)
 
 
