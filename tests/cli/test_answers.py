@@ -248,8 +248,8 @@ def test_bad_input_exits_2_with_one_line_that_names_the_cause(cli, arguments, ca
 
 def test_doctor_goes_through_every_check_and_exits_1(cli):
     ran = cli("doctor")
-    assert (ran.code, ran.err, ran.out.splitlines()[-1]) == (1, "", "2 checks failed.")
-    for subject in ("STEPWATCH_SLACK_BOT_TOKEN", "kubeconfig", "SQLite"):
+    assert (ran.code, ran.err, ran.out.splitlines()[-1]) == (1, "", "2 checks failed, with 1 warning.")
+    for subject in ("STEPWATCH_SLACK_BOT_TOKEN", "STEPWATCH_OWNER", "kubeconfig", "SQLite"):
         assert subject in ran.out
 
 

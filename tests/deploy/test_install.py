@@ -47,7 +47,7 @@ def as_the_pod(cluster, namespace, folder):
 def test_the_incident_plays_with_the_service_accounts_rights_alone_cluster_wide_and_in_namespaces(lab, tmp_path):
     with contextlib.ExitStack() as stack:
         platform = stack.enter_context(Platform(lab.argocd, unique("sites"), ["tenant-b", "tenant-c"], retry=NO_RETRY))
-        scope = {"settings": {"include": only(platform)}}
+        scope = {"settings": {"include": only(platform), "owner": "S0123ABCD"}}
         listed = {"namespaces": list(map(platform.app, platform.tenants)), "argocdNamespaces": [lab.argocd.namespace]}
         platform.start(site("1.0.0"))
         installs = []
