@@ -148,7 +148,7 @@ def _is_resolved(failure: Finding, app: App, app_hooks: list[Hook]) -> bool:
     if any(operations.stem(hook.job_run.subject) == subject and hook.outcome == "Succeeded" for hook in app_hooks):
         return True
     applied = (t for t in operations.tasks(app) if t.status == "Synced" and not t.hook_type)
-    return failure.cause is Cause.APPLY_FAILED and any(f"{t.kind}/{t.name}" == subject for t in applied)
+    return failure.cause is Cause.APPLY_FAILED and any(t.ref.title == subject for t in applied)
 
 
 def _with_retry_advice(

@@ -28,7 +28,7 @@ def faults(context: RuleContext, app: App, position: StepPosition, owned: Invent
         or (position.status is StepStatus.FREE and not steps.argocd_done(app))
     )
     gave_up = {
-        f"{task.kind}/{task.name}"
+        task.ref.title
         for task in operations.tasks(app)
         if task.hook_phase in ("Failed", "Error") and task.status != "SyncFailed" and not operations.superseded(app)
     }
@@ -99,11 +99,11 @@ def _is_operated(served: WorkloadPods) -> bool:
 
 def _about_to_be_replaced(app: App, served: WorkloadPods) -> bool:
     """A newer commit changes this workload and has not reached it yet, so the problem is the old version's."""
-    if not any(r.status == "OutOfSync" and f"{r.kind}/{r.name}" == served.title for r in app.resources):
+    if not any(r.status == "OutOfSync" and r.ref.title == served.title for r in app.resources):
         return False
     if not operations.running(app):
         return steps.idle(app) and operations.superseded(app)
-    applied = any(f"{task.kind}/{task.name}" == served.title for task in operations.tasks(app))
+    applied = any(task.ref.title == served.title for task in operations.tasks(app))
     return not (applied or operations.superseded(app))
 
 
