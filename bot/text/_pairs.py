@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 
 from bot.text._patterns import MASK, Span, compiled, deferred
+from bot.text._references import is_reference
 
 _STRONG = (
     r"pass(?:word|wd|phrase|code)|pwd|[_.-]pw|secret[_-]?key[_-]?base"
@@ -39,7 +40,7 @@ _INNOCENT_NAME = deferred(
 )
 _NO_VALUE = deferred(
     rb"""(?:\\*["'])?(?:(?:true|false|yes|no|null|nil|none|undefined|\*+|<[\w -]+>|\(\w[\w ]*\)|\[filtered\]"""
-    rb"""|\$\{[\w:?.-]+\}|\$\(\w+\)|(?-i:\$[A-Z_]+)|\$[0-9]|\?|%s)(?:$|[\s"'\\,;)\]}]|\.(?:\s|$)))"""
+    rb"""|\$\{[\w:?./#-]+\}|\$\(\w+\)|(?-i:\$[A-Z_]+)|\$[0-9]|\?|%s)(?:$|[\s"'\\,;)\]}]|\.(?:\s|$)))"""
     rb"""|\\*(?:"\\*"|'')|[{\[(](?:\s|$|[\]})]|["'][\w.-]+["']:|\{)|[=:]|[^\w\s]{1,2}(?:\s|$)|(?:map\[|&?\w*\{)\w+:""",
     re.I,
 )
@@ -48,6 +49,7 @@ _PROSE = deferred(
     rb"|and|of|in|on|with|when|if|from|at|are|will|may|please|use|using|unable|failed|failure|error|fatal|warning|invalid"
     rb"|missing|required|requires|empty|unset|unbound|unknown|unexpected|expected|expired|incorrect|wrong|bad|denied"
     rb"|permission|access|forbidden|unauthorized|connection|context|timeout|timed|dial|open|read|get|post|parameter"
+    rb"|via|before|after|first|again|succeeded|completed?|done|returned|exited"
     rb"|field|value|string|variable|authentication|secrets?(?= )|flag|option|argument|command|illegal|malformed|eof|ok"
     rb"|\w+(?:Error|Exception))(?:$|[\s:,)]|\.(?:\s|$))",
     re.I,
@@ -57,6 +59,9 @@ _PLAIN_NAME = deferred(rb"""(?:\\*["'])?(?:[a-z]{1,15}(?:[/.-][a-z]{1,15})*|[0-9
 _SYNTAX_TOKEN = deferred(rb"(?:unexpected|unrecognized|expected|near|illegal) $", re.I)
 _NEXT_FIELD = deferred(rb"[;&,](?:[A-Za-z_][\w -]{0,30}=|$)|\\n|[,;)\]}]+$")
 _ALREADY_MASKED = deferred(re.escape(MASK) + rb"(?:\n|$| [\w.-]{1,40}[=:])")
+_PLAIN_WORDS = (b"secret", b"token", b"credential", b"credentials", b"auth")
+_TELLING_NAME = deferred(rf"(?:{_STRONG}|{_WEAK}|_key)s?(?![a-z])".encode(), re.I)
+_OTHER_SETTING = deferred(rb"[_./-](?:helper|lifetime|methods?|mode|provider|min\w*|max\w*|reset\w*|user(?:name)?)$")
 _QUOTES = deferred(rb"""\[?b?(\\{0,7}["'])""")
 
 
@@ -84,6 +89,23 @@ def inside_quotes(data: bytes, span: Span) -> Span:
     return opening.end(), end - len(opening[1]) * closed
 
 
+def is_secret_name(name: bytes) -> bool:
+    """Whether a setting of this name holds a secret, as `smtp.password` does and `password_timeout` does not."""
+    name = name[-_NEAR:]
+    innocent = b"=" in name or _INNOCENT_NAME().search(name) or _OTHER_SETTING().search(name)
+    return not innocent and bool(_TELLING_NAME().search(name))
+
+
+def is_placeholder(value: bytes) -> bool:
+    """Whether the value is a flag such as `true`, or stands for a secret, as `$TOKEN` and `<password>` do."""
+    return bool(_NO_VALUE().match(value))
+
+
+def is_prose(text: bytes) -> bool:
+    """Whether the text starts with a word that carries on a sentence."""
+    return bool(_PROSE().match(text))
+
+
 def _is_secret(before: bytes, found: bytes, after: bytes) -> bool:
     parts = _PARTS().match(found)
     if not parts or not after or _NO_VALUE().match(after):
@@ -109,6 +131,8 @@ def _is_secret_after_colon(before: bytes, name: bytes, after: bytes, *, quoted: 
         return False
     if quoted and _QUOTES().match(after):
         return True
+    if is_reference(before, after, names_a_value=name.lower() not in _PLAIN_WORDS):
+        return False
     if _IS_STRONG().search(name):
         return not (before.endswith(b"/") and _SENTENCE().match(after))
     if before.endswith((b"/", b":")) or _SENTENCE().match(after):

@@ -4,13 +4,15 @@ Everything here works on UTF-8 bytes, which RE2 reads without a copy, and yields
 one rule cannot destroy the context that another needs. Python's own `re` only ever sees slices of bounded length.
 """
 
+import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import re2
 
-from bot.text import _pairs, _private_keys
+from bot.text import _commands, _pairs, _private_keys, _urls
 from bot.text._patterns import Span, compiled, options
 
 _QUOTED = r"""\\?"(?:[^"\\\n]|\\[^"\n])*\\?"|'[^'\n]*'"""
@@ -20,13 +22,7 @@ _ARGUMENTS = r"(?: +[^\s|;&]+){0,16}? +"
 
 # The groups of a match are the secret; a pattern without groups is secret as a whole.
 _SHAPES = (
-    # URLs and connection strings. A password may hold a raw "@", so it runs to the last one before the path.
-    r"""://[^\s:/@"'\[]*:([^\s/"]+)@""",
-    r"""://[^\s:/@"'\[]*:([0-9]*[^\s/"@0-9$\\,;)'][^\s/"@,]*/[^\s"@:,]*)@[\w-]""",
-    # With a "/" after that "@" it reads like a host and a path. A database's path holds no "@"; elsewhere it takes a
-    # would-be host without a dot or port, and a real one after it.
-    r"""\b(?:postgres(?:ql)?|mysql|mariadb|mongodb|rediss?|amqps?)(?:\+\w+)?://[^\s:/@"'\[]*:([^\s"',;?]+)@[\w-]""",
-    r"""://[^\s:/@"'\[]*:([^\s/"]*@[^\s/"@.:,;]*/[^\s",;?]*[^\s",;?/])@[\w.-]+(?::[0-9]{1,5})?(?:$|[^\w:.@-])""",
+    # URLs and connection strings. `_urls` finds the password before a host.
     r"(?i:https?)://([\w-]{20,})@",
     r"""[\w.-]:([^\s:"']+)@(?:tcp|unix)\(""",
     r"(?i:jdbc:oracle:\w+:|\bsqlplus +(?:-\w+ +)*)\w+/([^\s@]+)@",
@@ -53,6 +49,10 @@ _SHAPES = (
     rf"\bldap[a-z]+{_ARGUMENTS}-w +({_ARGUMENT})",
     rf" -(?:(?:src|dest)?(?:store|key)pass +|pass(?:in|out)? +pass:)({_ARGUMENT})",
     r"\bmachine +\S+\s+login +\S+\s+password +(\S+)",
+    rf"\b(?:smbclient|rpcclient){_ARGUMENTS}-U *'?[^\s%]+%([^\s']+)",
+    r"""\betcdctl\b[^\n|;]{0,120}(?: user add|--user)[ =]+'?[\w.-]+:([^\s']+)""",
+    r"""(?i)\bacl setuser(?: +\S+){1,8}? +'?>([^\s']+)""",
+    r"""\bbundle config[^\n|;:]{0,120} '?[\w.@-]+:([^\s'/][^\s']*)""",
     # SQL, and other places where a name and its value are not joined by a sign.
     # In lower case "identified by" is also English, so there it needs an account before it.
     rf"(?:\bIDENTIFIED|(?i:(?:\b(?:user|role|to) +(?:if +(?:not +)?exists +)?\S+|@\S+)\s+identified))"
@@ -66,7 +66,6 @@ _SHAPES = (
     rf"""(?i)"name\\?":\\?"[\w.-]*(?:password|passwd|_pass|secret|token|_key)\\?",\\?"value\\?":({_QUOTED})""",
     rf"""define\( ?['"]\w*(?:PASSWORD|SECRET|TOKEN|_KEY|_SALT)['"], ?({_QUOTED})""",
     rf"\b(?:set|setenv) +[A-Z_]*(?:PASSWORD|SECRET|TOKEN|_KEY|_SALT) +({_QUOTED}|[a-zA-Z]*[0-9]\S*)",
-    r"""(?i)(?:password|passwd|secret|token|api_?key)%3D((?:[^\s&"'%]|%[^2]|%2[^6])+)""",
     # Before 8.2, PHP's stack traces show each call's arguments. The password is the third.
     r"\b(?:(?:PDO|mysqli)->__construct|mysqli_connect|mysqli->real_connect)\('[^'\n]*', '[^'\n]*', '([^'\n]+)'",
     r"""stringData\\?"?: ?(?:\{([^}\n]+)|map\[([^\]\[\n]+))""",
@@ -85,14 +84,33 @@ _SHAPES = (
     r"LS0tLS1CRUdJTi[A-Za-z0-9+/]{20,}=*",
 )
 
+# The characters that give a URL or a connection string its form, as they look inside another URL or inside JSON.
+_ENCODED = r"(?i:%(?:25){0,2}3[AD])|:\\/\\/"
+_ESCAPE = re.compile(rb"%(?:25){0,2}(3[ABDF]|2[6F]|40)|\\/", re.I)
+
 _Finder = Callable[[bytes], Iterator[Span]]
 
 
-def find(data: bytes) -> Iterator[Span]:
+def find(data: bytes, *, decode: bool = True) -> Iterator[Span]:
     """The spans of `data` that look secret, in no order. One pass decides which rules are worth running at all."""
     triggers, finders = _rules()
     for index in triggers.Match(data) or ():
-        yield from finders[index](data)
+        if decode or finders[index] is not _find_encoded:
+            yield from finders[index](data)
+
+
+def _find_encoded(data: bytes) -> Iterator[Span]:
+    """Applies every rule to a decoded copy of the text, and maps the spans back."""
+    places: list[int] = []
+    shifts = [0]
+
+    def decoded(escape: re.Match[bytes]) -> bytes:
+        places.append(escape.start() - shifts[-1])
+        shifts.append(shifts[-1] + len(escape[0]) - 1)
+        return bytes.fromhex(escape[1].decode()) if escape[1] else b"/"
+
+    for start, end in find(_ESCAPE.sub(decoded, data), decode=False):
+        yield start + shifts[bisect_left(places, start)], end + shifts[bisect_left(places, end)]
 
 
 def _groups(match: Any) -> list[Span]:
@@ -104,7 +122,9 @@ def _groups(match: Any) -> list[Span]:
 @cache
 def _rules() -> tuple[Any, list[_Finder]]:
     rules = {shape: _shape_finder(shape) for shape in _SHAPES}
-    rules |= {_pairs.NAME: _pairs.find, _private_keys.SIGN: _private_keys.find}
+    rules |= {_pairs.NAME: _pairs.find, _private_keys.SIGN: _private_keys.find, _urls.START: _urls.find}
+    rules |= {pattern: partial(_commands.find_positional, pattern) for pattern in _commands.POSITIONAL}
+    rules |= {_commands.READS_STDIN: _commands.find_piped, _ENCODED: _find_encoded}
     triggers = re2.Set.SearchSet(options())
     for pattern in rules:
         triggers.Add(pattern.encode())
