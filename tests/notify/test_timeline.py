@@ -76,6 +76,18 @@ def test_it_says_who_waited_how_long_and_who_still_does():
     assert any("the end of that wait was not seen" in row for row in timeline.as_text(stage.incident))
 
 
+def test_a_revert_ends_every_wait_and_is_the_fix():
+    stage = Stage()
+    stage.see(sites(stuck()))
+    back = done("1.0.0", wanted_revisions=(FIX,), synced_revisions=(FIX,))
+    stage.see(rollout(back, back, back, back), after=10 * MINUTE)
+    assert stage.incident.situation.reverted
+    assert timeline.as_text(stage.incident)[-2:] == [
+        "2026-09-21 14:23:20  tenant-d in step 4 had waited 10 min.",
+        "Recovered on commit ccccccc.",
+    ]
+
+
 def test_every_tenant_of_a_large_set_is_known_to_have_failed_or_waited():
     stage = Stage()
     stage.see(rollout(done(), [stuck()] * 80, [waiting()] * 80))

@@ -11,7 +11,11 @@ from bot.views import phrases
 
 def follow(changes: PendingChanges, rollout: Rollout) -> None:
     for incident in changes.of(rollout.key) if changes.report.sets_visible else ():
-        if incident.topic is Topic.FAULT and (incident.open or incident.catching_up):
+        if incident.closed == changes.now and incident.situation.reverted:  # Nobody waits for a withdrawn release.
+            changes.put(
+                replace(incident, waits=tuple(replace(w, until=w.until or changes.now) for w in incident.waits))
+            )
+        elif incident.topic is Topic.FAULT and (incident.open or incident.catching_up):
             waits = (*_with_ends(changes, rollout, incident), *_new(changes, rollout, incident))
             changes.put(replace(incident, waits=waits))
 
