@@ -1,10 +1,14 @@
 """Against the real argocd-server, as for a tenant in a cluster without access."""
 
+import time
+
 import pytest
 
 from bot.cluster.options import ArgoCDAccess, FleetOptions
 from bot.cluster.scope import Scope, Selector
 from bot.cluster.snapshot.writing import write_snapshot
+from bot.diagnosis.engine import Diagnoser
+from bot.diagnosis.policy import Policy
 from bot.doctor.clusters import check_clusters
 from bot.errors import LogUnavailable
 from bot.model.base import HUB, Kind
@@ -13,7 +17,8 @@ from bot.model.world import Coverage
 from bot.text.redaction import Redactor
 from tests.cluster.support import MockServer, opened, running, until, watched_app
 from tests.lab.argocd_server import ArgoCDServer
-from tests.lab.manifests import SETUP_FAILS, image, site, workload
+from tests.lab.manifests import SETUP_FAILS, image, service, site, workload
+from tests.lab.node.script import Script
 from tests.lab.platform import PLATFORM_LABEL, Platform, unique
 from tests.lab.processes import free_port
 
@@ -122,3 +127,27 @@ def test_an_incidents_snapshot_holds_the_tenant_at_fault_and_the_hubs_view_of_th
     assert {app.name for app in world.apps.values()} == {failing, waiting} and list(world.spaces) == [(HUB, failing)]
     assert [world.coverage(HUB, Kind.POD, name) for name in (failing, waiting)] == [Coverage.FRESH, Coverage.UNLISTED]
     assert "is not writable" in next(tmp_path.rglob("setup.log")).read_text()
+
+
+def test_the_resource_tree_names_what_holds_up_a_tenant_whose_cluster_cannot_be_read(lab, server, tmp_path):
+    front = service("front")
+    front["spec"]["type"] = "LoadBalancer"
+    with Platform(lab.argocd, unique("tree"), ["a"], annotations={"stepwatch.io/stall-after": "1s"}) as sites:
+        sites.commit([workload("1.0.0", Script(pull="not_found")), service(), front])
+        sites.create()
+        # The tenant's namespace is not among those listed, so none of its objects is read.
+        with running(lab.kubeconfig, namespaces=("default",), **options(sites, server.url, server.token)) as fleet:
+            diagnoser = Diagnoser(Policy(ask_argocd=True))
+
+            def named():
+                result = diagnoser.diagnose(fleet.world, time.time())
+                fleet.want(result.wants)
+                found = {f.object: f for rollout in result.report.rollouts for f in rollout.findings if f.app}
+                return "site:1.0.0" in found["Deployment/web"].excerpt and found
+
+            sites.wait("a", lambda _: "ImagePull" in str(sites.objects("Pod", "a")))
+            found = until(fleet, named, timeout=150)
+            write_snapshot(tmp_path / "snapshot", fleet.capture())
+            assert opened(tmp_path / "snapshot").world.trees == fleet.world.trees
+    assert set(found) == {"Deployment/web", "Service/front"}
+    assert found["Service/front"].summary.startswith("Argo CD says that Service/front is Progressing.")

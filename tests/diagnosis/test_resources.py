@@ -89,6 +89,8 @@ def test_any_kind_is_named_in_its_own_words(status, what, headline):
         conditions(("Ready", "True"), ("Active", "False"), ("Fallback", "False"), ("Stalled", "False")),
         conditions(("Ready", "True"), ("Warning", "True", "Deprecated")) | {"lastError": "it once failed"},
         conditions(("Available", "True"), ("Progressing", "True")),
+        conditions(("Ready", "True"), ("BackupRunning", "False"), ("NoErrors", "True"), ("FailoverReady", "True")),
+        conditions(("NotificationsConfigured", "True")),
         {"phase": "Cluster in healthy state"},
         {"phase": "Dormant"},
         None,
@@ -110,6 +112,13 @@ def test_unknown_words_and_a_missing_status_are_named_by_elimination():
     assert "which leaves Widget/main." in odd.summary and "message: moon is new" in odd.excerpt
     (bare,) = findings(holding())
     assert bare.summary.endswith("Widget/main has no status.") and "controller runs" in bare.next_step
+
+
+def test_where_every_resource_looks_ready_they_are_listed_without_a_claim():
+    (partly,) = findings(holding(status=conditions(("Ready", "True"), ("ShardsReady", "False"))))
+    assert "which leaves Widget/main." in partly.summary and partly.headline == "Widget/main: ShardsReady=False"
+    (found,) = findings(holding(status=conditions(("Ready", "True"))))
+    assert "which leaves Certificate/admin-tls and Widget/main." in found.summary and "health check" in found.next_step
 
 
 def test_a_slow_workload_is_not_blamed_on_a_resource_by_elimination():
@@ -293,6 +302,12 @@ def test_a_cron_jobs_failed_run_is_quoted_without_the_right_to_read_the_cron_job
 def test_a_cron_job_whose_failed_run_is_gone_is_still_named():
     (found,) = findings(platform("cronjob-run-failed").remove("Job", "invoice-export-29972523"))
     assert "CronJob/invoice-export did not complete its last run" in found.summary
+
+
+def test_a_run_under_way_is_not_blamed_however_long_it_takes():
+    recording = platform("cronjob-run-failed")
+    recording.one("Job", "invoice-export-29972523")["status"]["conditions"] = []
+    assert [found.object for found in findings(recording)] == ["Application/gyms-tenant-b"]
 
 
 def test_a_failed_run_that_argo_cd_does_not_count_is_no_finding():

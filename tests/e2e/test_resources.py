@@ -45,3 +45,10 @@ def test_a_missing_right_is_named_with_the_object():
         alert = slack.wait_for_message("lacks the right to get clusters.postgresql.cnpg.io")
         assert "The sync waits for Cluster/orders-db" in alert.plain
         assert "add postgresql.cnpg.io to rbac.readGroups" in alert.plain
+
+
+def test_the_whole_log_of_a_cron_jobs_run_can_be_asked_for():
+    with running(overdue("cronjob-run-failed")) as (_, slack, _):
+        slack.wait_for_message("Permission denied (publickey)")
+        answer = slack.command("logs gyms-tenant-b").answer().plain
+        assert "(publickey)" in answer and "invoice-export-29972523-4gkzx-1.log" in answer

@@ -13,12 +13,15 @@ def _words(text: str) -> re.Pattern[str]:
 
 
 # The types of conditions. A type that matches none of these, such as Active or Paused, proves nothing by its status.
-_BAD_IF_TRUE = _words("""fail error degraded stalled invalid blocked missing denied rejected conflict terminal
-    unhealthy unavailable unreachable unready unschedulable unsupported ^not recoverable insufficient""")
+_BAD_IF_TRUE = _words("""fail(?!over) error degraded stalled invalid blocked missing denied rejected conflict terminal
+    unhealthy unavailable unreachable unready unschedulable unsupported (?-i:^Not[A-Z]) recoverable insufficient""")
 _BAD_IF_FALSE = _words("""ready available healthy synced synchronized succeeded success established accepted programmed
     resolved reconciled bound valid$ validated initialized provisioned admitted deployed released installed running
     ^able scalingactive""")
 _BUSY_IF_TRUE = _words("reconciling issuing pending provisioning creating updating upgrading resizing waiting")
+_NEGATED = re.compile(r"No[A-Z]")  # as in NoConflicts
+# These count even beside Ready=True, because Ready may still describe the spec before the change.
+_OF_THE_CHANGE = ("Synced", "Reconciled", "Accepted", "Programmed", "ResolvedRefs")
 _SUMMARIES = ("Ready", "Available", "Healthy", "Succeeded")
 # The values of fields such as status.phase, and the reasons of conditions.
 _FAILED = _words("fail error degraded unhealthy invalid denied rejected stuck crash unable unrecoverable ^lost ^red$")
@@ -36,9 +39,10 @@ class Readiness(IntEnum):
     FAILED = 0
     NOT_READY = 1
     UNOBSERVED = 2  # its controller has not seen the newest generation
-    UNCLEAR = 3  # it has a status, in words that are not known here
-    NO_STATUS = 4
-    READY = 5
+    PARTLY_READY = 3  # it is ready, and a condition about something else, such as a backup, is false
+    UNCLEAR = 4  # it has a status, in words that are not known here
+    NO_STATUS = 5
+    READY = 6
 
 
 class Status(NamedTuple):
@@ -59,7 +63,7 @@ def read(obj: ApiObject) -> Status:
             readiness = Readiness.UNCLEAR if ready else _of_field(path, value)
             rated.append((readiness, f"{path.removeprefix('status.')}: {value}"))
     seen = obj.observed_generation
-    if seen is not None and seen < obj.generation:
+    if seen is not None and seen < obj.generation and obj.deleted is None:  # A deletion raises the generation too.
         # Every other word of the status describes an older spec.
         behind = f"Its status describes generation {seen}, and its spec is at generation {obj.generation}."
         return Status(Readiness.UNOBSERVED, [behind, *(line for _, line in rated)])
@@ -77,7 +81,7 @@ def _is_detail(condition: Condition) -> bool:
 
 def _of_condition(condition: Condition, *, ready: bool) -> Readiness:
     true, failed = condition.status == "True", _FAILED.search(condition.reason)
-    if _BAD_IF_TRUE.search(condition.type):
+    if _BAD_IF_TRUE.search(condition.type) and not _NEGATED.match(condition.type):
         if not true:
             return Readiness.UNCLEAR
         return Readiness.FAILED if failed or _FAILED.search(condition.type) else Readiness.NOT_READY
@@ -85,6 +89,8 @@ def _of_condition(condition: Condition, *, ready: bool) -> Readiness:
         if true:
             # One step that is done, such as Initialized, does not make the whole object ready.
             return Readiness.UNCLEAR if _is_detail(condition) and condition.type != "Programmed" else Readiness.READY
+        if ready and condition.type not in (*_SUMMARIES, *_OF_THE_CHANGE):
+            return Readiness.PARTLY_READY
         return Readiness.FAILED if failed else Readiness.NOT_READY
     if not ready and (_BUSY_IF_TRUE.search(condition.type) if true else failed):
         return Readiness.NOT_READY if true else Readiness.FAILED

@@ -2,6 +2,7 @@
 
 from bot.diagnosis.context import RuleContext
 from bot.diagnosis.kubernetes import object_status
+from bot.diagnosis.kubernetes.object_status import Readiness
 from bot.diagnosis.kubernetes.owners import is_owner
 from bot.model.base import ObjectRef
 from bot.model.objects import ApiObject, Lookup, Presence
@@ -13,7 +14,10 @@ def lines(context: RuleContext, ref: ObjectRef, obj: ApiObject | None) -> list[s
     """Returns the object's conditions and status, then its events, then the problems of the objects that it owns."""
     if obj is None:
         return events(context, ref)
-    return [*object_status.read(obj).lines[:5], *events(context, ref, obj.uid), *_of_dependents(context, ref, obj)[:3]]
+    status = object_status.read(obj)
+    # That an object is still ready says nothing about why its deletion does not end.
+    own = status.lines[:5] if obj.deleted is None or status.readiness is not Readiness.READY else []
+    return [*own, *events(context, ref, obj.uid), *_of_dependents(context, ref, obj)[:3]]
 
 
 def events(context: RuleContext, ref: ObjectRef, uid: str = "") -> list[str]:

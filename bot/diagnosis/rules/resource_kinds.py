@@ -117,16 +117,16 @@ def _autoscaler(context: RuleContext, app: App, candidate: Candidate, obj: ApiOb
 
 def _cron_job(context: RuleContext, app: App, candidate: Candidate, obj: ApiObject | None) -> Finding | None:
     """From 3.2, Argo CD calls a CronJob Degraded until a run succeeds. Before that, a failed run holds nothing."""
-    ref = candidate.ref
-    runs = owned_pods.job_runs(context, ref, obj.uid if obj else "")
-    if runs and not (runs[0].failure or runs[0].succeeded) and (stuck := owned_pods.newest_job(context, ref)):
-        return stuck
-    last = next((run for run in runs if run.failure or run.succeeded), None)
     if not (candidate.named or app.health == "Degraded"):
         return None
+    ref, fields = candidate.ref, obj.fields if obj else {}
+    runs = owned_pods.job_runs(context, ref, obj.uid if obj else "")
+    last = next((run for run in runs if run.failure or run.succeeded), None)
     if last and last.failure:
         found = jobs.failed(context, last, "")
-    elif obj and obj.fields.get("status.lastScheduleTime", "") > obj.fields.get("status.lastSuccessfulTime", ""):
+    elif runs and runs[0] is not last:
+        return owned_pods.newest_job(context, ref) if candidate.named else None
+    elif "" < fields.get("status.lastSuccessfulTime", "") < fields.get("status.lastScheduleTime", ""):
         found = _problem(context, ref, obj, "did not complete its last run, and no Job of that run is left", "")
     else:
         return None

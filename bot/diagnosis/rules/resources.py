@@ -168,16 +168,16 @@ def _explain(context: RuleContext, app: App, candidate: Candidate, lookup: Looku
 
 
 def _by_elimination(context: RuleContext, app: App, looked_up: list[tuple[Candidate, Lookup]]) -> Iterator[Finding]:
-    """No resource shows a problem and the workloads are done, so it is one of those that do not show they are ready."""
-    ranked: dict[int, list[tuple[ObjectRef, Lookup]]] = {}
+    """No resource shows a problem and the workloads are done, so this names those that are least known to be ready."""
+    ranked: dict[Readiness, list[tuple[ObjectRef, Lookup]]] = {}
     for candidate, lookup in looked_up:
         if lookup.object:
-            readiness = object_status.read(lookup.object).readiness
-            if readiness is not Readiness.READY and not resource_kinds.has_rule(candidate.ref):
-                # Many kinds never have a status, so those come last.
-                ranked.setdefault(readiness is Readiness.NO_STATUS, []).append((candidate.ref, lookup))
+            if not resource_kinds.has_rule(candidate.ref):
+                # Many kinds never have a status, and a health check may want more than Ready, so those come last.
+                rank = max(object_status.read(lookup.object).readiness, Readiness.UNCLEAR)
+                ranked.setdefault(rank, []).append((candidate.ref, lookup))
         elif lookup.presence not in (Presence.FOUND, Presence.ABSENT):
-            ranked.setdefault(False, []).append((candidate.ref, lookup))
+            ranked.setdefault(Readiness.UNCLEAR, []).append((candidate.ref, lookup))
     if not ranked:
         return
     left = ranked[min(ranked)]
@@ -197,6 +197,8 @@ def _unclear(context: RuleContext, app: App, ref: ObjectRef, lookup: Lookup, sum
     why, advice = object_evidence.unread(ref, lookup), "Find out what it waits for."
     if lookup.object and object_status.read(lookup.object).readiness is Readiness.NO_STATUS:
         why, advice = f"{ref.title} has no status.", "Check that its controller runs and watches this namespace."
+    elif lookup.object and object_status.read(lookup.object).readiness is Readiness.READY:
+        advice = "Its status shows no problem, so compare it with Argo CD's health check for its kind."
     advice = f"{object_evidence.grant(ref, lookup)} {advice}".strip()
     cause = resource_kinds.cause_of(app, ref)
     found = finding(cause, ref.title, f"{summary} {why}".strip(), advice, evidence=quoted(*said))
