@@ -118,7 +118,10 @@ def test_where_every_resource_looks_ready_they_are_listed_without_a_claim():
     (partly,) = findings(holding(status=conditions(("Ready", "True"), ("ShardsReady", "False"))))
     assert "which leaves Widget/main." in partly.summary and partly.headline == "Widget/main: ShardsReady=False"
     (found,) = findings(holding(status=conditions(("Ready", "True"))))
-    assert "which leaves Certificate/admin-tls and Widget/main." in found.summary and "health check" in found.next_step
+    assert (
+        "which leaves Certificate/admin-tls and Widget/main." in found.summary
+        and found.command == f"argocd app get {B}"
+    )
 
 
 def test_a_slow_workload_is_not_blamed_on_a_resource_by_elimination():
@@ -148,6 +151,7 @@ def test_the_health_that_argo_cd_records_decides_which_resource_is_named():
         sick = item["name"] == "main"
         item["health"] = {"status": "Progressing", "message": "2 of 3 shards"} if sick else {"status": "Healthy"}
     (found,) = findings(recording)
+    assert "health check" in found.next_step
     assert (found.summary, found.headline) == (
         "Argo CD says that Widget/main is Progressing.",
         "Argo CD: 2 of 3 shards",
@@ -274,6 +278,26 @@ def test_a_finalizer_is_named_on_any_kind(kind, api):
     (found,) = findings(pruned(kind, api, "example.org/keep"))
     assert found.cause is Cause.DELETION_BLOCKED
     assert found.summary.startswith(f"{kind}/legacy-orders was deleted, but finalizer example.org/keep holds it.")
+
+
+def test_a_resource_that_git_still_has_and_that_is_stuck_in_deletion_names_its_finalizer():
+    deleted = {"deletionTimestamp": "2026-12-27T06:17:40Z", "finalizers": ["example.org/keep"]}
+    (found,) = findings(holding(status=conditions(("Ready", "True")), **deleted))
+    assert found.cause is Cause.DELETION_BLOCKED and "finalizer example.org/keep holds it" in found.summary
+
+
+def test_a_workflow_that_fails_as_a_hook_is_quoted():
+    recording = holding("Workflow", {"phase": "Failed", "message": "step seed failed"}, api="argoproj.io/v1alpha1")
+    operation = recording.one("Application", B)["status"]["operationState"]
+    operation |= {"phase": "Failed", "message": "one or more synchronization tasks completed unsuccessfully"}
+    operation["syncResult"]["resources"][-1] |= {"hookType": "PostSync", "hookPhase": "Failed"}
+    (found,) = findings(recording, "0")
+    assert found.cause is Cause.HOOK_FAILED and "message: step seed failed" in found.excerpt
+
+
+def test_an_autoscaler_without_a_status_is_named():
+    (found,) = findings(holding("HorizontalPodAutoscaler", api="autoscaling/v2"))
+    assert found.summary == "HorizontalPodAutoscaler/main has no status."
 
 
 def test_a_pruned_claim_names_the_pod_that_uses_it():

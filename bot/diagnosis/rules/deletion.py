@@ -23,8 +23,7 @@ from bot.model.workloads import Job, Pod, Service, Workload
 _MOST_FETCHED = 20
 _FAILED_HOOKS = re.compile(r"(Pre|Post)-?Delete hook\(s\) failed: (.+)", re.I)
 _DELETE_HOOK = re.compile(r"(pre|post)-?delete", re.I)
-_NO_ACCESS = Lookup(Presence.UNREADABLE, problem="it has no access to that cluster")
-_REMOVED_ANEW = "Argo CD deletes a failed delete hook and runs it again, and the app stays until it passes."
+_RETRIED = "Argo CD deletes a failed delete hook and runs it again, and the app stays until it passes."
 
 
 def pruned(context: RuleContext, app: App, *, sees: bool) -> Iterator[Result]:
@@ -37,12 +36,12 @@ def pruned(context: RuleContext, app: App, *, sees: bool) -> Iterator[Result]:
     # A sync that waits may take as long as a cloud needs to delete something. After a sync, nothing else would wait.
     patience = context.stall_after if operations.running(app) else context.policy.grace
     for ref in list(dict.fromkeys(filter(None, (named, *refs))))[:_MOST_FETCHED]:
-        lookup = _look_up(context, ref) if sees else _NO_ACCESS
+        lookup = _look_up(context, ref) if sees else object_evidence.NO_ACCESS
         deleted = lookup.object.deleted if lookup.object else None
         if deleted is not None or (ref == named and not lookup.object and lookup.presence is not Presence.ABSENT):
             since = min(deleted or context.now, context.last_progress)
             note = " The sync waits until it is gone." if named else ""
-            yield context.wait(since, patience) or _held(context, ref, lookup, note, since)
+            yield context.wait(since, patience) or held_by_finalizer(context, ref, lookup, note, since)
 
 
 def deleted_app(context: RuleContext, app: App, *, sees: bool) -> list[Finding]:
@@ -56,7 +55,7 @@ def deleted_app(context: RuleContext, app: App, *, sees: bool) -> list[Finding]:
         if context.has_lasted(app.deleted, context.policy.grace if error else context.stall_after):
             note = " The app is being deleted, and stays until that is gone."
             held = [(ref, lookup) for ref, lookup in looked_up if lookup.object and lookup.object.deleted is not None]
-            found = [_held(context, *pair, note, app.deleted) for pair in held[:3]]
+            found = [held_by_finalizer(context, *pair, note, app.deleted) for pair in held[:3]]
             found = found or [_remains(context, app, error, looked_up)]
     return [replace(f, severity=Severity.NOTICE, definite=False) for f in found]
 
@@ -77,7 +76,7 @@ def _look_up(context: RuleContext, ref: ObjectRef) -> Lookup:
     return context.lookup(ref)
 
 
-def _held(context: RuleContext, ref: ObjectRef, lookup: Lookup, note: str, since: float | None) -> Finding:
+def held_by_finalizer(context: RuleContext, ref: ObjectRef, lookup: Lookup, note: str, since: float | None) -> Finding:
     finalizers = lookup.object.finalizers if lookup.object else ()
     if finalizers:
         noun, verb = ("finalizers", "hold") if finalizers[1:] else ("finalizer", "holds")
@@ -95,7 +94,9 @@ def _held(context: RuleContext, ref: ObjectRef, lookup: Lookup, note: str, since
         summary,
         f"{object_evidence.grant(ref, lookup)} {advice} For details, run".strip(),
         command=object_evidence.describe_command(context, ref),
-        evidence=quoted(*(() if lookup is _NO_ACCESS else object_evidence.lines(context, ref, lookup.object))),
+        evidence=quoted(
+            *(() if lookup is object_evidence.NO_ACCESS else object_evidence.lines(context, ref, lookup.object))
+        ),
         since=since,
     )
 
@@ -171,5 +172,5 @@ def _last_attempt(context: RuleContext, app: App, run: JobRun, said: str) -> Fin
 
 
 def _failed_hook(found: Finding, app: App) -> Finding:
-    advice = f"{_REMOVED_ANEW} Clear the cause, or fix or remove the hook in Git."
+    advice = f"{_RETRIED} Clear the cause, or fix or remove the hook in Git."
     return replace(found, next_step=advice, since=app.deleted)

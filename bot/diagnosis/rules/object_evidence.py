@@ -7,6 +7,8 @@ from bot.diagnosis.kubernetes.owners import is_owner
 from bot.model.base import ObjectRef
 from bot.model.objects import ApiObject, Lookup, Presence
 
+NO_ACCESS = Lookup(Presence.UNREADABLE, problem="it has no access to that cluster")
+
 _DEEPEST = 4
 
 

@@ -99,6 +99,8 @@ def _claim(context: RuleContext, app: App, candidate: Candidate, obj: ApiObject 
 
 
 def _autoscaler(context: RuleContext, app: App, candidate: Candidate, obj: ApiObject | None) -> Finding | None:
+    if obj and not obj.conditions:
+        return _problem(context, candidate.ref, obj, "has no status", "Check that kube-controller-manager runs.")
     # An autoscaler lacks metrics for a while after every rollout, and that makes an app Degraded, never Progressing.
     if obj is None or not (candidate.named or app.health == "Degraded"):
         return None

@@ -11,7 +11,7 @@ from bot.diagnosis.evidence import quoted
 from bot.diagnosis.findings import finding, listed, next_step
 from bot.diagnosis.kubernetes import object_status
 from bot.diagnosis.kubernetes.object_status import Readiness
-from bot.diagnosis.rules import object_evidence, resource_kinds
+from bot.diagnosis.rules import deletion, object_evidence, resource_kinds
 from bot.model.argocd import App, Resource
 from bot.model.base import WORKLOAD_KINDS, Kind, ObjectRef, active
 from bot.model.causes import Cause
@@ -22,8 +22,8 @@ from bot.model.report import Finding
 _MOST_FETCHED = 40
 _MOST_DEPENDENTS = 8
 _MOST_NAMED = 3
-_NO_ACCESS = Lookup(Presence.UNREADABLE, problem="it has no access to that cluster")
 _OWN_RULES = {("batch", Kind.JOB), ("", Kind.POD), *((g, k) for g in ("apps", "argoproj.io") for k in WORKLOAD_KINDS)}
+_WATCHED = {("", Kind.SERVICE), ("argoproj.io", Kind.APPLICATION)}
 # Pods with these problems often wait for what a custom resource should provide, such as a Secret or a database.
 _NEEDS_SOMETHING = (Cause.CONFIG_MISSING, Cause.HOOK_CANNOT_START, Cause.INIT_CONTAINER_STUCK, Cause.CRASH_LOOP)
 _WITHOUT_DETAILS = (Cause.HOOK_FAILED, Cause.HOOK_RUNNING_LONG, Cause.RESOURCE_UNHEALTHY, Cause.OPERATOR_LAGS)
@@ -31,7 +31,7 @@ _WITHOUT_DETAILS = (Cause.HOOK_FAILED, Cause.HOOK_RUNNING_LONG, Cause.RESOURCE_U
 
 def is_fetched(ref: ObjectRef) -> bool:
     """Whether these rules read such a resource on demand."""
-    return awaited.has_health(ref) and (ref.group, ref.kind) not in (*_OWN_RULES, ("", Kind.SERVICE))
+    return awaited.has_health(ref) and (ref.group, ref.kind) not in _OWN_RULES | _WATCHED
 
 
 def blocking(context: RuleContext, app: App, *, sees: bool, workloads_done: bool) -> list[Finding]:
@@ -122,7 +122,7 @@ def _look_up(
     candidates = awaited.candidates(replace(app, operation=None) if beside_sync else app, tree)
     if not sees:
         # Argo CD's word on a workload is all that is known of it here, so workloads stay in.
-        return [(c, _NO_ACCESS) for c in candidates if c.health or (c.awaited and is_fetched(c.ref))]
+        return [(c, object_evidence.NO_ACCESS) for c in candidates if c.health or (c.awaited and is_fetched(c.ref))]
     candidates = [c for c in candidates if (c.ref.group, c.ref.kind) not in _OWN_RULES]
     candidates.sort(key=lambda c: (not c.named, not _was_named(context, c.ref.title)))
     fetched = [c.ref for c in candidates if is_fetched(c.ref)][:_MOST_FETCHED]
@@ -133,7 +133,7 @@ def _look_up(
     for node in dependents[:_MOST_DEPENDENTS]:
         context.lookup(awaited.ref_of(app, node))
     skipped = Lookup(Presence.UNREADABLE, problem=f"it reads at most {_MOST_FETCHED} resources of one app")
-    # A Service is watched, so its rule needs no lookup.
+    # A watched kind needs no lookup.
     return [
         (c, context.lookup(c.ref) if c.ref in fetched else skipped if is_fetched(c.ref) else Lookup(Presence.FOUND))
         for c in candidates
@@ -141,7 +141,9 @@ def _look_up(
 
 
 def _explain(context: RuleContext, app: App, candidate: Candidate, lookup: Lookup) -> Finding | None:
-    ref, sees = candidate.ref, lookup is not _NO_ACCESS
+    ref, sees = candidate.ref, lookup is not object_evidence.NO_ACCESS
+    if lookup.object and lookup.object.deleted is not None:
+        return deletion.held_by_finalizer(context, ref, lookup, " Git still has it.", lookup.object.deleted)
     found = resource_kinds.examine(context, app, candidate, lookup.object) if sees else None
     said = [f"Argo CD: {candidate.message}"] if candidate.message else []
     below = [n for n in context.world.trees.get(app.key, ()) if n.ref != n.root and n.root.title == ref.title]
@@ -189,7 +191,12 @@ def _by_elimination(context: RuleContext, app: App, looked_up: list[tuple[Candid
         for line in object_evidence.lines(context, ref, lookup.object)[:4]
     ]
     unread = next((pair for pair in left if pair[1].presence is Presence.FORBIDDEN), left[0])
-    yield _unclear(context, app, *unread, summary, said)
+    found = _unclear(context, app, *unread, summary, said)
+    if left[1:]:
+        command = operations.argocd(app, "get")
+        advice = f"{object_evidence.grant(*unread)} See which one Argo CD waits for".strip()
+        found = replace(found, next_step=next_step(advice, command), command=command)
+    yield found
 
 
 def _unclear(context: RuleContext, app: App, ref: ObjectRef, lookup: Lookup, summary: str, said: list[str]) -> Finding:
