@@ -133,6 +133,7 @@ class WorkloadView(Value, frozen=True):
     rolled_out: bool = False  # by the rules of `kubectl rollout status`, and every pod that serves is new
     settled: bool = False  # rolled out, and no old pod is left, not even a draining one
     replica_sets: tuple[str, ...] = ()
+    images: tuple[str, ...] = ()  # by its spec in the cluster
 
     @property
     def title(self) -> str:

@@ -9,3 +9,9 @@ _HASH = re.compile(r"(?P<commit>[0-9a-f]{7})[0-9a-f]{33,}|(?P<digest>sha256:[0-9
 def short_revisions(revisions: Iterable[str]) -> str:
     """Commits as Git abbreviates them, and OCI digests likewise. Chart versions and tags stay whole."""
     return ", ".join(m["commit"] or m["digest"] if (m := _HASH.fullmatch(r)) else r for r in revisions)
+
+
+def is_commit(revision: str) -> bool:
+    """Whether it is a Git commit's whole hash, and not a chart's version or a digest."""
+    match = _HASH.fullmatch(revision)
+    return bool(match and match["commit"])

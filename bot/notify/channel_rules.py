@@ -5,8 +5,12 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
+from typing import TypeVar
 
+from bot.model.release import TenantRelease
 from bot.model.report import Tenant
+
+T = TypeVar("T", Tenant, TenantRelease)
 
 ChannelIds = Mapping[str, str]
 """The id of each channel that Slack was asked about, by its name or as a setting writes it. It fills over time."""
@@ -27,7 +31,7 @@ class ChannelRule:
         _, namespace, name = ["", "", *key.split("/")][-3:]
         return any(map(_matcher(self.sets), (name, f"{namespace}/{name}")))
 
-    def shown_of(self, tenants: tuple[Tenant, ...]) -> tuple[Tenant, ...]:
+    def shown_of(self, tenants: tuple[T, ...]) -> tuple[T, ...]:
         if not self.tenants:
             return tenants
         fits = _matcher(self.tenants)
@@ -56,7 +60,7 @@ class Permissions:
     def sees_set(self, key: str) -> bool:
         return all(rule.shows_set(key) for rule in self.rules)
 
-    def visible_tenants(self, tenants: tuple[Tenant, ...]) -> tuple[Tenant, ...]:
+    def visible_tenants(self, tenants: tuple[T, ...]) -> tuple[T, ...]:
         for rule in self.rules:
             tenants = rule.shown_of(tenants)
         return tenants

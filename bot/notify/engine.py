@@ -9,20 +9,21 @@ from bot.notify.incidents import drift, faults, lifecycle, notices, recovery, vi
 from bot.notify.options import Options
 from bot.notify.pending_changes import PendingChanges
 from bot.notify.records import Action, Form, Incident, Message, OutboxEntry, Phase, Topic, short_id
-from bot.notify.releases import version_history
+from bot.notify.releases import tracker, version_history
 from bot.notify.state import Decision, NotifyState
 
 _CATCH_UP_WITHIN = 86400
 
 
 class Engine:
-    """Decides what to store and send. It caches only which rollouts were unchanged, so a restart loses nothing."""
+    """Decides what to store and send. A restart loses only the last seconds of a release's progress."""
 
     def __init__(self, options: Options) -> None:
         self._options = options
         self._state: NotifyState | None = None
         self._recorded: dict[str, version_history.Recorded] = {}
         self._unchanged: dict[str, tuple[Rollout, bool, list[Incident]]] = {}
+        self._releases = tracker.ReleaseTracker()
 
     def consider(self, state: NotifyState, report: Report, now: float) -> Decision:
         """Call this for every report, after an ack or a mute, and when the last decision is due."""
@@ -49,6 +50,7 @@ class Engine:
             return Decision()
         if state is not self._state:
             self._state, self._recorded, self._unchanged = state, {}, {}
+            self._releases = tracker.ReleaseTracker()
         changes = PendingChanges(state, report, now, self._options)
         visibility.follow(changes)
         for rollout in report.rollouts:
@@ -65,6 +67,8 @@ class Engine:
         grouping.assign_messages(changes)
         threads.send(changes)
         _archive(changes)
+        self._releases.follow(changes)
+        tracker.archive(changes, ())
         return changes.decision
 
     def _follow(self, changes: PendingChanges, rollout: Rollout) -> None:

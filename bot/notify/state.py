@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from bot.model.release import Baseline, Release
 from bot.notify.records import Ack, HandOver, History, Incident, Message, Mute, OutboxEntry
 
 T = TypeVar("T")
@@ -20,9 +21,12 @@ class Decision:
     started: float | None = None  # set once, at the first start
     captures: dict[str, tuple[str, ...]] = field(default_factory=dict)  # new incident → the apps to snapshot
     due: float | None = None  # decide again by then, even with no new report
+    releases: dict[str, Release] = field(default_factory=dict)
+    baselines: dict[str, Baseline | None] = field(default_factory=dict)  # by Rollout.key; like `histories`
 
     def __bool__(self) -> bool:
-        return bool(self.incidents or self.messages or self.outbox or self.histories or self.started is not None)
+        changed = self.incidents, self.messages, self.outbox, self.histories, self.releases, self.baselines
+        return any(changed) or self.started is not None
 
 
 @dataclass(slots=True, eq=False)
@@ -36,11 +40,15 @@ class NotifyState:
     mutes: dict[str, Mute] = field(default_factory=dict)  # by Mute.key; expired ones are ignored
     started: float | None = None
     hand_overs: dict[str, HandOver] = field(default_factory=dict)  # by HandOver.id
+    releases: dict[str, Release] = field(default_factory=dict)
+    baselines: dict[str, Baseline] = field(default_factory=dict)
 
     def apply(self, decision: Decision) -> None:
         _apply(self.incidents, decision.incidents)
         _apply(self.messages, decision.messages)
         _apply(self.histories, decision.histories)
+        _apply(self.releases, decision.releases)
+        _apply(self.baselines, decision.baselines)
         if decision.started is not None:
             self.started = decision.started
 

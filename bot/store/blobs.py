@@ -1,4 +1,4 @@
-"""What is large and seldom read: logs, snapshots and closed incidents, compressed and within a budget.
+"""What is large and seldom read: logs, snapshots, closed incidents and releases, compressed and within a budget.
 
 Each blob has a small BlobInfo, which every replica holds in memory. Any replica may save a blob, since two would save
 the same. A thread of its own does the writing, so that a megabyte never delays the lease or an alert.
@@ -45,7 +45,8 @@ LOGS = Bucket("log", 40 * _MB, 8000)
 SNAPSHOTS = Bucket("snapshot", 15 * _MB, 5000)
 CLOSED = Bucket("incident", 15 * _MB, 2000)
 THREADS = Bucket("thread", 5 * _MB, 600)
-_BUCKETS = (LOGS, SNAPSHOTS, CLOSED, THREADS)
+RELEASES = Bucket("release", 10 * _MB, 2500)
+_BUCKETS = (LOGS, SNAPSHOTS, CLOSED, THREADS, RELEASES)
 
 
 class Priority(IntEnum):

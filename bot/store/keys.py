@@ -7,6 +7,7 @@ import msgspec
 import structlog
 
 from bot.model.base import Value
+from bot.model.release import Baseline, Release
 from bot.notify import codec
 from bot.notify.records import Ack, HandOver, History, Incident, Message, Mute, OutboxEntry
 from bot.store.base import DAY
@@ -69,13 +70,15 @@ INCIDENTS = Collection("live/incident/", Incident)
 MESSAGES = Collection("live/message/", Message)
 POSTED = Collection("live/posted/", Posted)
 OUTBOX = Collection("live/outbox/", OutboxEntry)
-LIVE_COLLECTIONS: tuple[Collection[Any], ...] = (STARTED, DUE, INCIDENTS, MESSAGES, POSTED, OUTBOX)
+RELEASES = Collection("live/release/", Release)
+LIVE_COLLECTIONS: tuple[Collection[Any], ...] = (STARTED, DUE, INCIDENTS, MESSAGES, POSTED, OUTBOX, RELEASES)
 
 # So are these, which grow with the fleet, and which a standby therefore reads less often.
 FLEET = "fleet/"
 HISTORIES = Collection("fleet/history/", History, 90 * DAY)
 MEMORIES = Collection("fleet/memory/", msgspec.Raw, 30 * DAY)  # what diagnosis remembers of an app; only it reads that
-FLEET_COLLECTIONS: tuple[Collection[Any], ...] = (HISTORIES, MEMORIES)
+BASELINES = Collection("fleet/baseline/", Baseline)  # by Rollout.key
+FLEET_COLLECTIONS: tuple[Collection[Any], ...] = (HISTORIES, MEMORIES, BASELINES)
 
 # Any replica writes these.
 ASKED = "asked/"

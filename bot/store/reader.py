@@ -1,10 +1,11 @@
-"""Reads incidents and version history for the CLI. It takes no lock and no lease, so the bot may be running."""
+"""Reads incidents, releases and version history for the CLI. It takes no lock or lease, so the bot may be running."""
 
 import contextlib
 from collections.abc import Iterator
 from typing import TypeVar
 
 from bot.errors import UserError
+from bot.model.release import Release
 from bot.notify.dispatch.handover import with_late_notes
 from bot.notify.records import History, Incident
 from bot.store import blobs, keys
@@ -23,6 +24,15 @@ def read_incidents(options: StoreOptions) -> list[Incident]:
         found = {incident.id: incident for incident in (*filter(None, archived), *live) if incident.tell_at is None}
         requests = _all(store, keys.HAND_OVERS)
     return sorted((with_late_notes(one, requests) for one in found.values()), key=lambda one: one.opened)
+
+
+def read_releases(options: StoreOptions) -> list[Release]:
+    """All that are on record, oldest first."""
+    with _opened(options) as store:
+        live = _all(store, keys.RELEASES)
+        archived = (keys.decode(key, value, Release) for key, value in blobs.read_all(store, blobs.RELEASES))
+        found = {release.id: release for release in (*filter(None, archived), *live)}
+    return sorted(found.values(), key=lambda release: release.began)
 
 
 def read_histories(options: StoreOptions) -> list[History]:

@@ -14,10 +14,11 @@ import msgspec
 
 from bot.diagnosis.memory import AppState
 from bot.model.evidence import Log, LogRef
+from bot.model.release import Release
 from bot.notify.records import Ack, HandOver, History, Incident, Message, Mute, OutboxEntry, TimelineKind
 from bot.store import keys
 from bot.store.base import DAY, Conflict, Put, Store, StoreUnavailable, Timing
-from bot.store.blobs import CLOSED, LOGS, SNAPSHOTS, THREADS, BlobStore, Bucket, Priority
+from bot.store.blobs import CLOSED, LOGS, RELEASES, SNAPSHOTS, THREADS, BlobStore, Bucket, Priority
 from bot.store.opening import FORMAT, FORMAT_KEY
 from bot.store.replication.cache import drop, put
 from bot.store.replication.replica import Replica
@@ -114,6 +115,24 @@ class Repository:
 
     def incident(self, incident_id: str) -> Incident | None:
         return next(iter(self._incidents([incident_id])), None)
+
+    def releases(self) -> list[Release]:
+        """The running ones and those that ended lately, newest first."""
+        return sorted(self.replica.all(keys.RELEASES).values(), key=lambda release: -release.began)
+
+    def past_releases(self, wanted: Callable[[str], bool] = lambda _: True, limit: int = 50) -> list[Release]:
+        """`releases` and the last `limit` archived ones, of the sets whose Rollout.key is wanted. Newest first."""
+        live = [release for release in self.releases() if wanted(release.rollout)]
+        infos = self.blobs.infos(RELEASES)
+        by_age = sorted((key for key, info in infos.items() if wanted(info.group)), key=lambda key: -infos[key].saved)
+        found = {release.id: release for release in (*self._records(RELEASES, by_age[:limit], Release), *live)}
+        return sorted(found.values(), key=lambda release: -release.began)
+
+    def release(self, release_id: str) -> Release | None:
+        live = self.replica.get(keys.RELEASES, release_id)
+        if live or not self.blobs.info(RELEASES, release_id):
+            return live
+        return next(iter(self._records(RELEASES, [release_id], Release)), None)
 
     def thread(self, channel_id: str, ts: str) -> Thread | None:
         """What the bot's message with this ts, the parent of a thread, is about."""

@@ -14,7 +14,7 @@ from bot.notify.records import Action, Form, Incident, OutboxEntry
 from bot.notify.state import Decision, NotifyState
 from bot.store import keys
 from bot.store.base import DAY
-from bot.store.blobs import CLOSED, LOGS, SNAPSHOTS, THREADS, Bucket, Priority
+from bot.store.blobs import CLOSED, LOGS, RELEASES, SNAPSHOTS, THREADS, Bucket, Priority
 from bot.store.outbox import LeaseLost, Outbox, Recovered
 from bot.store.replication.cache import Change, drop, put
 from bot.store.repository import Repository, log_key
@@ -39,6 +39,8 @@ class StateWriter:
             messages={key: one for key, one in replica.all(keys.MESSAGES).items() if not one.archived},
             histories=replica.all(keys.HISTORIES),
             started=replica.get(keys.STARTED, _STARTED),
+            releases={key: one for key, one in replica.all(keys.RELEASES).items() if not one.archived},
+            baselines=replica.all(keys.BASELINES),
         )
 
     def write(self, decision: Decision, *more: Change) -> None:
@@ -47,6 +49,8 @@ class StateWriter:
             *(put(keys.INCIDENTS, key, incident) for key, incident in decision.incidents.items()),
             *(put(keys.MESSAGES, key, message) for key, message in decision.messages.items()),
             *(put(keys.HISTORIES, key, history) for key, history in decision.histories.items()),
+            *(put(keys.RELEASES, key, release) for key, release in decision.releases.items()),
+            *(put(keys.BASELINES, key, baseline) for key, baseline in decision.baselines.items()),
             *self._queue(decision.outbox),
             *more,
         ]
@@ -58,6 +62,10 @@ class StateWriter:
             told = incident.tell_at is None and not incident.archived
             if told and (before is None or before.tell_at is not None or before.phase is not incident.phase):
                 log.info("incident", id=incident.id, set=incident.name, topic=incident.topic, phase=incident.phase)
+        for release in decision.releases.values():
+            known = self.state.releases.get(release.id)
+            if known is None or known.outcome is not release.outcome:
+                log.info("release", id=release.id, set=release.name, outcome=release.outcome or "running")
         self.state.apply(decision)
 
     @property
@@ -117,6 +125,13 @@ class StateWriter:
             if done and self._save_archived(CLOSED, [key], incident, incident.name):
                 changes += [drop(keys.INCIDENTS, key), drop(keys.ACKS, key)]
                 changes += [drop(keys.HAND_OVERS, applied) for applied in Reported.of(incident).applied]
+        for key, release in self._replica.all(keys.RELEASES).items():
+            if (
+                release.archived
+                and key not in needed
+                and self._save_archived(RELEASES, [key], release, release.rollout)
+            ):
+                changes.append(drop(keys.RELEASES, key))
         if changes:
             self._commit(changes)
 

@@ -14,7 +14,7 @@ def of(rollout: Rollout, tenant: Tenant, before: ReleaseSummary | None = None) -
         return None
     known = before if before and before.revisions == revisions else ReleaseSummary()
     old_revisions = revert.old_revisions(tenant)
-    new, source = _own_new_version(tenant, revisions), ""
+    new, source = own_new_version(tenant, revisions), ""
     if not new and known.new_version:
         new, source = known.new_version, known.source
     elif not new:
@@ -94,7 +94,8 @@ def is_applied(release: ReleaseSummary, tenant: Tenant) -> bool:
     return serves_new and (bool(release.old_version) or (synced and reached))
 
 
-def _own_new_version(tenant: Tenant, revisions: tuple[str, ...]) -> str:
+def own_new_version(tenant: Tenant, revisions: tuple[str, ...]) -> str:
+    """The version that these revisions bring, if the tenant itself shows it."""
     wanted, tried = revisions == tenant.wanted_revisions, revisions == tenant.tried_revisions
     if wanted and tenant.wanted_version:
         return tenant.wanted_version

@@ -99,9 +99,13 @@ class Stage:
         self.now = end
 
     def restart(self):
-        self.state = msgspec.json.decode(msgspec.json.encode(self.state), type=NotifyState)
-        self.engine = Engine(self.options)
+        self.restart_blind()
         return self.consider()
+
+    def restart_blind(self):
+        """The next report is the first that the new process sees."""
+        self.state = msgspec.json.decode(msgspec.json.encode(self.state), type=NotifyState)
+        self.engine, self.due = Engine(self.options), None
 
     def ack(self):
         for key in self.state.incidents:

@@ -118,6 +118,7 @@ def workload_pods(
         rolled_out,
         rolled_out and all(view.updated for view in views),
         tuple(replica_set.name for replica_set in owners.replica_sets(workload) if replica_set.replicas),
+        tuple(images.references(template)),
     )
     return WorkloadPods(workload, pods, view, bool(services) or cut_off, found, frozenset(s.name for s in services))
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from msgspec.structs import replace
 
+from bot.model.release import Release, TenantChange
 from bot.model.report import Finding, OtherApp, Rollout, Tenant
 from bot.notify.channel_rules import Permissions
 from bot.notify.records import CauseGroup, Incident, Names, Situation, TimelineEntry, Topic
@@ -58,6 +59,17 @@ def visible_incident(incident: Incident, permissions: Permissions, tenants: Mapp
     )
 
 
+def visible_release(release: Release, permissions: Permissions) -> Release | None:
+    if not permissions.sees_set(release.rollout):
+        return None
+    if not permissions.whole_sets and (release := _own_tenants(release, permissions)).set_size == 0:
+        return None
+    if permissions.versions_only:
+        changes = (TenantChange(),) * len(release.changes)
+        return replace(release, commits=(), changes=changes, stuck_since=None, stuck_step=None, was_stuck=False)
+    return release
+
+
 def visible_entries(
     entries: Iterable[TimelineEntry], permissions: Permissions, incidents: Iterable[Incident]
 ) -> tuple[TimelineEntry, ...]:
@@ -90,6 +102,27 @@ def _without(text: str, hidden: Iterable[OtherApp]) -> str:
         # The name alone is left where a text was shortened in the middle of the marked words.
         text = re.sub(rf"(?<![\w-]){re.escape(other.app)}(?![\w-])", "another app", text)
     return text
+
+
+def _own_tenants(release: Release, permissions: Permissions) -> Release:
+    """Other tenants may have versions, images and branches of their own."""
+    tenants = permissions.visible_tenants(release.tenants)
+    own = {tenant.change: release.change_of(tenant) for tenant in tenants}
+    revisions = {revision for change in own.values() for revision in change.revisions}
+    for commit in reversed(release.commits):
+        if commit.revision in revisions:
+            revisions.add(commit.replaces)
+    versions = {version for tenant in tenants for version in (tenant.new_version, tenant.served_version)}
+    steps = {tenant.step for tenant in tenants}
+    return replace(
+        release,
+        tenants=tenants,
+        set_size=len(tenants),
+        changes=tuple(own.get(place, TenantChange()) for place in range(len(release.changes))),
+        commits=tuple(commit for commit in release.commits if commit.revision in revisions),
+        versions=tuple(version for version in release.versions if version in versions),
+        steps=tuple(times for times in release.steps if times.step in steps),
+    )
 
 
 def _own_part(incident: Incident, tenants: Mapping[str, Tenant]) -> Incident | None:

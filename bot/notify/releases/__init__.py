@@ -1,1 +1,1 @@
-"""Records which version each tenant served, and when."""
+"""Records each release, and which version each tenant served when."""
