@@ -10,7 +10,7 @@ _USER = deferred(rb"""://[^\s:/"'\[]{0,256}:""")
 # The path of these schemes may hold an `@`, as in `/@scope/name` or `image@sha256:...`. A database's path never does.
 _HAS_PATHS = deferred(rb"(?:https?|wss?|oci|docker|git|ssh|s?ftps?|s3|gs|svn|file)$", re.I)
 _PORT = deferred(rb"(?:[0-9]{1,5}|\$[A-Z_]+|\$\{\w+\})[/?\\,;)']")
-_PAST_THE_PATH = deferred(rb"[?&;][\w.-]{1,40}=|[,;']")
+_PAST_THE_PATH = deferred(rb"[?&;][\w.-]{1,40}=|'|,[\w.-]+:[0-9]")
 _SURE_HOST = deferred(rb"(?:[\w-]+\.)+[a-zA-Z]{2,}(?![\w-])|[\w.-]+:[0-9]{1,5}(?!\w)")
 _HOST = deferred(rb"[\w.-]+(?:/|$)")
 _NEAR = 256
