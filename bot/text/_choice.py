@@ -80,9 +80,8 @@ def _rivals(entries: Sequence[Entry], scores: Sequence[float], best: int, others
 
 
 def _is_clear(entry: Entry) -> bool:
-    return (
-        entry.is_failure and entry.is_labelled and (entry.is_specific or len(entry.lines) > 1) and not entry.is_verdict
-    )
+    detailed = entry.is_specific or len(entry.lines) > 1
+    return entry.is_failure and entry.is_labelled and detailed and not entry.is_stop
 
 
 def _surroundings(entries: Sequence[Entry], best: int) -> list[Line]:

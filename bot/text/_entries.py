@@ -31,7 +31,7 @@ class Entry:
             not self.is_specific and cause.is_heading and any(line.is_verdict for line in self.messages)
         )
         """The entry says that the run failed, and not why."""
-        alike = (first.repeats >= 3 or first.variants >= 4) and strength < 2.5
+        alike = (first.repeats >= 3 or first.variants >= 4) and strength < 2.5 and not self.is_specific
         self.is_routine = alike or ("....." in first.message and not self.is_labelled)
         """The entry is one of many that report no trouble: progress, a listing, a table."""
         aside = self.is_routine or harmless or first.has(Keyword.ADVICE, Keyword.HOUSEKEEPING)

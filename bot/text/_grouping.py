@@ -107,8 +107,15 @@ def _is_under_heading(first: Line, entry: list[Line], line: Line) -> bool:
     previous = entry[-1]
     if previous.message.endswith(":"):
         return True
+    if _is_vague_exception(previous) and not (line.tagged or line.is_labelled or line.repeats > 1):
+        return line.level is Level.NONE and not line.has(Keyword.ADVICE)
     if previous.is_heading and not previous.is_verdict:
         return line.level is Level.NONE or line.tagged
     if line.after_blank or line.level is not Level.NONE or first.tagged or line.has(Keyword.EXCEPTION):
         return False
     return any(other.is_heading and not other.is_verdict for other in entry[-_PARAGRAPH:])
+
+
+def _is_vague_exception(line: Line) -> bool:
+    """An exception that only says that something failed has the rest of its message on the next line."""
+    return line.has(Keyword.EXCEPTION) and line.has(Keyword.FAILED) and not line.has(Keyword.EXIT, *SPECIFIC)

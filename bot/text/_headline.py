@@ -36,7 +36,7 @@ def headline(entry: Entry, width: int) -> str:
 
 
 def _text(line: Line) -> str:
-    text = " ".join(_MARKS.sub("", line.message).split())
+    text = " ".join((line.message if line.role is Role.CHANGE else _MARKS.sub("", line.message)).split())
     return _POINTER.sub("", text) if len(text) < 2_000 else text
 
 

@@ -77,7 +77,7 @@ CODE = (
     r"|os error [0-9]+)"
     r"|\bE(?:NOENT|ACCES|PERM|CONN[A-Z]+|TIMEDOUT|NOTFOUND|ROFS|NOSPC|EXIST|ADDRINUSE|AI_AGAIN|PIPE|INVAL|NOMEM)\b"
     r"|(?i:\b(?:error|code)[ :=\[(]+)[A-Z]{0,3}[0-9]{4,}|\b(?:x509|tls|pq|rpc error):|\bNOAUTH\b|\(error\) "
-    r"|\b[A-Z][a-z]+(?:NotFound|Denied|Exceeded|Mismatch|BackOff)\b|\b(?:NoSuch|Invalid|Unknown)[A-Z][a-z]"
+    r"|\b[A-Z][A-Za-z]+(?:NotFound|Denied|Exceeded|Mismatch|BackOff)\b|\b(?:NoSuch|Invalid|Unknown)[A-Z][a-z]"
     r"|\b[A-Za-z]+_(?i:exception|denied|exceeded|not_found|mismatch)\b|\b(?i:invalid)_[A-Za-z]"
 )
 HTTP = (
@@ -85,14 +85,14 @@ HTTP = (
     rf"""|answered)\\?"?[ :=]+"?"""
     rf"|-> |=> |→ ){_BAD_STATUS}\b|\b{_BAD_STATUS}[ :(]+(?:Bad|Unauth|Forb|Not |Method|Conf|Gone|Unproc|Too"
     rf"|Intern|Serv|Gate)"
-    rf"|(?:^|[\s\[]){_BAD_STATUS}\]? +(?:/|https?:)"
+    rf"|^{_BAD_STATUS}$|(?:^|[\s\[]){_BAD_STATUS}\]? +(?:/|https?:)"
     rf"|(?:^|\s|:/)/\S* +\W?{_BAD_STATUS}(?:$|[\s)\]])|\b(?:GET|POST|PUT|PATCH|DELETE|HEAD) \S+ +\W?{_BAD_STATUS}\b"
 )
 COMPARISON = (
     r"(?i:\b(?:expected|expecting|wanted|want|needs?|requires?|required)\b.*\b(?:got|but|actual|received|found"
     r"|have|has)\b|\bexpected\b.*\bto\b"
     r"|\b(?:got|found|have)\b.*\b(?:want|wanted|expected|need)\b"
-    r"|^\W*(?:(?:expected|received|actual)\b[\w ]*|got|want|found|left|right):|\bassert(?:ing|ion)?\b)| !==? "
+    r"|^\W*(?:(?:expected|received|actual)\b[\w ]*|got|want|found|left|right):|\bassert(?:ing|ion)?\b)| !==? |\" -> \""
 )
 SOURCE = (
     r"^[\w./-]+: (?:line )?[0-9]+: |^\S+\.\w+:[0-9]+(?::[0-9]+)?: | at \S+ line [0-9]+[.,]"
@@ -176,7 +176,8 @@ FRAME = (
     r"|^\s+[\w\\]+::\w+\(.*\)$|^node:\S+:[0-9]+$|^\s+\+[0-9]+ \w+ frames|^[0-9]+\. \S.* @ 0x|^\s+warnings\.warn\("
 )
 LISTING = (
-    r"^\s*(?:>|➜|❱)? *[0-9]+ ?(?:\||▕|│)|^\S*[0-9]{12}\S*$|^\s+exit [0-9]+$|^\s*echo \"|^[│ ]*[├└]─"
+    r"^\s*(?:>|➜|❱)? *[0-9]+ ?(?:\||▕|│)|^\S*[0-9]{12}\S*$|^\s+exit [0-9]+$|^\s*echo \"|^\s+(?:const|let|var) \w+ = "
+    r"|^[│ ]*[├└]─"
     r"|^[<>] [A-Za-z-]+: |^\s+(?:raise|throw"
     r"|except|catch|return|if|def) .*[(:;{]"
     r"|^[\w:. -]+  # [A-Z]|^\s+\w+: (?:undefined|null|None|false|true),?$"
@@ -199,7 +200,8 @@ DETAIL = (
 )
 STEP = (
     r"(?i:^\W*(?:applying|running|migrating|executing|deploying|upgrading|task|step|processing|loading|checking"
-    r"|importing|seeding|starting|installing|updating|creating)\b)"
+    r"|importing|seeding|starting|installing|updating|creating"
+    r"|verifying|validating|comparing|counting|testing|calling|fetching|preparing|building|syncing)\b)"
 )
 CLEANUP = (
     _words(
@@ -225,7 +227,12 @@ RECOVERED = (
 )
 GAVE_UP = _words(
     r"giv(?:ing|e) up|gave up|after [0-9]+ (?:attempts|tries|retries)|max(?:imum)? retries|no more retries"
-    r"|(?:timed out|timeout) (?:while )?waiting"
+    r"|(?:timed out|timeout) (?:while )?waiting|cannot continue|(?:never became|did not become|not come up)"
+)
+ALREADY_DONE = _words(r"already exists?|file exists|duplicate (?:column|key) name")
+MISSING_VALUE = (
+    r"'NoneType'|(?:of|over|on) (?:null|undefined|nil)\b|nil pointer|NullPointer|NullReference|JSONDecodeError"
+    r"|(?i:unexpected end of)"
 )
 ASIDE = (
     r"(?i:^\W*(?:logging error|captured \w+(?: \w+)?|warnings?(?: summary)?|deprecations?|notices?|hints?)\W*$"

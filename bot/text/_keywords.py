@@ -41,6 +41,8 @@ class Keyword(Enum):
     ADVICE = auto()
     AFTERMATH = auto()
     HOUSEKEEPING = auto()
+    ALREADY_DONE = auto()
+    MISSING_VALUE = auto()
     ZERO = auto()
     QUOTED_COMMAND = auto()
     # The line's part in a larger structure.

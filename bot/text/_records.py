@@ -34,7 +34,7 @@ def gist(text: str) -> str:
             said.append(_essence(value))
         elif _ERROR.fullmatch(path[-1]) or _MESSAGE.fullmatch(path[-1]):
             errors.append(_essence(value))
-        elif _WORDS.search(value, 0, 200):
+        elif _WORDS.search(value, 0, 200) or _is_code(value):
             others.append(_essence(value))
     parts = _without_repeats([lead, *said, *errors, *others][:20])
     if not any((*said, *errors, *others)):
@@ -68,6 +68,10 @@ def _leaves(value: object, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, .
             yield from _leaves(item, path)
     elif isinstance(value, str) or (type(value) is int and _STATUS.fullmatch(path[-1])):
         yield path, str(value)
+
+
+def _is_code(value: str) -> bool:
+    return len(value) <= 60 and not SPECIFIC.isdisjoint(keywords_in(value))
 
 
 def _essence(value: str) -> str:

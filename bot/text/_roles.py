@@ -11,6 +11,7 @@ _DIFF_START = re.compile(
     r"@@ |--- [^\s:]+(?:\s|$)(?!.*---)|\+\+\+ \S+(?:\t|$)|diff --git |index \w+\.\.|\d+(?:,\d+)?[acd]\d+(?:,\d+)?$"
     r"|(?i:[+-] (?:expected|actual|received)(?: +[+-] +\w+)?$)"
 )
+_MESSAGE_PROPERTY = re.compile(r"(?:[Mm]essage|detail|reason|description|error|body|stderr|data): ['\"`]")
 _NUMBERED = re.compile(r" {0,5}\d{1,5}   ")
 
 
@@ -20,6 +21,7 @@ def assign(lines: Sequence[Line]) -> None:
         if line.has(*NOISE):
             line.role = Role.COMMAND if line.has(Keyword.TRACED) else Role.NOISE
     _mark_quoted_source(lines)
+    _mark_properties(lines)
     _mark_help_text(lines)
     _mark_diffs(lines)
 
@@ -36,6 +38,18 @@ def _mark_quoted_source(lines: Sequence[Line]) -> None:
 
 def _depth(line: Line) -> int:
     return len(line.text) - len(line.text.lstrip(" |"))
+
+
+def _mark_properties(lines: Sequence[Line]) -> None:
+    """Node prints an error's properties after its last frame. Only those that hold a message say anything new."""
+    inside = False
+    for line in lines:
+        inside = inside and line.indent > 0 and not line.skipped
+        if inside and not (
+            line.has(Keyword.EXCEPTION, Keyword.COMPARISON) or _MESSAGE_PROPERTY.search(line.text[:200])
+        ):
+            line.role = Role.NOISE
+        inside = inside or (line.has(Keyword.FRAME) and line.text.endswith(" {"))
 
 
 def _mark_help_text(lines: Sequence[Line]) -> None:

@@ -37,6 +37,7 @@ class Signal(Enum):
     OUTPUT_AFTER = auto()
     LOGGED_ON = auto()
     FORGIVEN = auto()
+    ALREADY_DONE = auto()
     RETRIED_IN_VAIN = auto()
     CONSEQUENCE = auto()
     AFTER_FAILURE = auto()
@@ -72,10 +73,11 @@ def wording(entries: Sequence[Entry]) -> Measures:
         if cause.role is Role.CHANGE:
             yield at, Signal.DIFF, 1
         elif entry.is_specific or (cause.has(Keyword.EXCEPTION) and ": " in cause.message and not entry.is_verdict):
-            yield at, Signal.SPECIFIC, 0.5 if cause.message.endswith("...") else 1
+            yield at, Signal.SPECIFIC, 1
         else:
             yield at, Signal.DOUBTFUL, entry.has(Keyword.DOUBT)
             yield at, Signal.TERSE, cause.message.count(" ") < 2 or cause.is_heading
+        yield at, Signal.TERSE, 2 * (labelled and cause.message.endswith("..."))
         if entry.keywords and cause.role is Role.MESSAGE:
             yield at, Signal.LABELLED, 1 if labelled else 0.25 * entry.has(Keyword.FAILED)
             yield at, Signal.COMPARISON, entry.has(Keyword.COMPARISON)
@@ -136,15 +138,17 @@ def consequences(entries: Sequence[Entry]) -> Measures:
     for at, entry in enumerate(entries):
         yield at, Signal.AFTER_CLEANUP, cleaning and not entry.has(Keyword.FATAL)
         yield at, Signal.AFTER_VERDICT, ended + exited
-        yield at, Signal.AFTER_FAILURE, failed_at is not None and at - failed_at <= 2 and not entry.lines[0].skipped
-        yield at, Signal.CONSEQUENCE, looped and entry.has(Keyword.GAVE_UP)
+        follows = failed_at is not None and at - failed_at <= 2 and not entry.lines[0].skipped
+        yield at, Signal.AFTER_FAILURE, follows
+        yield at, Signal.CONSEQUENCE, (looped or follows) and entry.has(Keyword.GAVE_UP)
+        yield at, Signal.CONSEQUENCE, follows and entry.has(Keyword.MISSING_VALUE)
         if entry.is_stop:
             near_the_end = len(entries) - at < _NEAR_THE_END
             cleaning |= near_the_end and entry.has(Keyword.CLEANUP)
             ended |= near_the_end and entry.is_verdict and not entry.first.tagged
             exited |= entry.has(Keyword.EXIT)
         exited |= entry.is_failure and entry.has(Keyword.FATAL)
-        if entry.is_failure and entry.cause.variants < 3 and entry.is_specific:
+        if entry.is_remark and entry.cause.variants < 3 and entry.is_specific:
             failed_at = at
             looped |= entry.cause.repeats > 1
         elif entry.has(Keyword.STEP, Keyword.PASSED) or entry.first.role is Role.COMMAND:
@@ -163,7 +167,7 @@ def retries(entries: Sequence[Entry]) -> Measures:
             recovered_at = at
         elif recovered_at is not None and recovered_at - at <= (40 if waited else 4):
             yield at, Signal.FORGIVEN, (waited or entry.has(Keyword.UNREACHABLE)) and not entry.has(Keyword.GAVE_UP)
-        elif entry.is_failure and entry.cause.repeats > 1:
+        elif entry.is_remark and entry.is_specific and entry.cause.repeats > 1:
             gave_up = any(other.has(Keyword.GAVE_UP) or (waited and other.is_verdict) for other in following)
             yield at, Signal.RETRIED_IN_VAIN, gave_up or (waited and len(following) < 2)
 
@@ -182,20 +186,31 @@ def dismissals(entries: Sequence[Entry]) -> Measures:
 def _dismisses(line: Line) -> bool:
     if line.role is not Role.MESSAGE:
         return line.message in _SWALLOWED
-    if not line.has(Keyword.TOLERATED) or line.has(Keyword.ASIDE, *SPECIFIC) or line.level is Level.ERROR:
+    if not line.has(Keyword.TOLERATED) or line.has(Keyword.ASIDE) or line.level is Level.ERROR:
+        return False
+    if line.has(*SPECIFIC) and not line.has(Keyword.PASSED):
         return False
     return len(line.message) < 90 and "skip" not in line.message.lower()
+
+
+def reruns(entries: Sequence[Entry]) -> Measures:
+    """A hook that runs again finds things that exist already. They are the cause only if nothing else follows."""
+    done = [at for at, entry in enumerate(entries) if entry.has(Keyword.ALREADY_DONE)]
+    for at in done:
+        went_on = any(entry.has(Keyword.STEP) and not entry.is_stop for entry in entries[at + 1 : at + 3])
+        others = any(entries[other].cause.shape != entries[at].cause.shape for other in (done[0], done[-1]))
+        yield at, Signal.ALREADY_DONE, went_on or others
 
 
 def repetition(entries: Sequence[Entry]) -> Measures:
     """What a log says again and again is its routine. The cause is the entry that breaks the routine."""
     templates = [entry.cause.template for entry in entries]
-    endings = [entry.cause.message[-40:].rstrip(',."').rpartition(" ")[2] for entry in entries]
+    endings = [entry.cause.message[-40:].rstrip(',."').expandtabs(1).rpartition(" ")[2] for entry in entries]
     odd = []
     for at, entry in enumerate(entries):
         line = entry.cause
         if (count := max(line.repeats, line.variants)) >= 3:
-            common = Signal.COMMON_FAILURE if evidence(entry.keywords) >= 2.5 else Signal.ROUTINE
+            common = Signal.COMMON_FAILURE if evidence(entry.keywords) >= 2.5 or entry.is_specific else Signal.ROUTINE
             yield at, common, min(log2(count), 2) / 2
         if line.repeats <= 2 and line.role is Role.MESSAGE and not entry.has(Keyword.TOLERATED):
             odd += [at] * (_is_odd(templates, at) or _is_odd(endings, at))
@@ -210,4 +225,4 @@ def _is_odd(values: Sequence[object], at: int) -> bool:
     return any(value in after[:2] and before.count(value) + after.count(value) >= 4 for value in before[-2:])
 
 
-DETECTORS = (wording, distance_from_stop, consequences, retries, dismissals, repetition)
+DETECTORS = (wording, distance_from_stop, consequences, retries, dismissals, reruns, repetition)

@@ -4,9 +4,12 @@ from bot.text.excerpt import MAX_CHARACTERS, MAX_HEADLINE, excerpt, headline
 from tests.text.corpus import cases
 
 CASES = {f"{case.batch}/{case.name}": case for case in cases()}
-HARD = [name for name in CASES if name.startswith(("tool-logs/", "paired-"))]
+HARD = [name for name in CASES if name.startswith(("tool-logs/", "paired-", "written-6/"))]
 # The excerpt has these causes, and the headline has another of its lines.
-OTHER_HEADLINE = {"tool-logs/efcore-host"}
+OTHER_HEADLINE = {
+    f"written-6/{name}"
+    for name in ("heading-code", "summary-consequence", "summary-go", "harmless-exists", "wordless-prompt")
+}
 
 
 @pytest.mark.parametrize("name", CASES)
