@@ -36,7 +36,7 @@ MODULES = {
     "bot.diagnosis.case": "bot.diagnosis.context",
     "bot.diagnosis.clock": "bot.diagnosis.tenant.stall_clock",
     "bot.diagnosis.compare_links": "bot.diagnosis.argocd.compare_links",
-    "bot.diagnosis.deployed": "bot.diagnosis.tenant.severity",
+    "bot.diagnosis.deployed": "bot.diagnosis.tenant.workload_rules",
     "bot.diagnosis.holdings": "bot.diagnosis.tenant.inventory",
     "bot.diagnosis.hooks": "bot.diagnosis.rules.hooks",
     "bot.diagnosis.images": "bot.diagnosis.kubernetes.images",

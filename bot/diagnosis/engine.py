@@ -32,7 +32,7 @@ class DiagnosisResult(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Group:
+class _AppGroup:
     """An ApplicationSet, or a plain Application, with the results of its last diagnosis."""
 
     apps: dict[str, App] = field(default_factory=dict)  # by name, like the next three
@@ -54,13 +54,14 @@ class _Group:
 class Diagnoser:
     """Turns the objects of a World into a Report. It does no I/O, and reuses the results for unchanged apps.
 
-    `tenant.assess` diagnoses each app, and `sets.rollout` then sums up the apps of each set.
+    `tenant/assess.py` diagnoses each app, `tenant/nested.py` adds the apps that it deploys, and `sets.py` then sums up
+    the apps of each set.
     """
 
     def __init__(self, policy: Policy, memory: Mapping[str, AppState] | None = None) -> None:
         self._policy = policy
         self._memory = dict(memory or {})
-        self._groups: dict[str, _Group] = {}
+        self._groups: dict[str, _AppGroup] = {}
         self._apps: dict[str, tuple[str, App]] = {}  # by app key: its group's key, and its record
         self._apps_in: dict[Place, list[str]] = {}
         self._shared_namespaces: dict[Place, affected_apps.AffectedApps] = {}
@@ -101,9 +102,8 @@ class Diagnoser:
             for key in [key for key in self._memory if key not in self._apps and key not in self._groups]:
                 self._remember(key, NOTHING, diagnosis)
         self._started = True
-        return diagnosis._replace(report=Report(now, self._rollouts, blind_spots, visible), due=self._next_due())
-
-    judge = diagnose  # This is the released name.
+        due = self._timers[0][0] if self._timers else None
+        return diagnosis._replace(report=Report(now, self._rollouts, blind_spots, visible), due=due)
 
     def _take_changes(self, world: World) -> set[str]:
         changes = world.take_changes()
@@ -111,7 +111,7 @@ class Diagnoser:
         touched = set()
         for set_key in {*world.sets, *changes.sets} if everything else changes.sets:
             key = f"{Kind.APPLICATION_SET}/{set_key}"
-            self._groups.setdefault(key, _Group()).reorder = True
+            self._groups.setdefault(key, _AppGroup()).reorder = True
             touched.add(key)
         for app_key in {*world.apps, *self._apps} if everything else changes.apps:
             touched.update(self._index_app(app_key, world.apps.get(app_key)))
@@ -176,7 +176,7 @@ class Diagnoser:
             self._readers.set(app_key, frozenset())
             return
         self._apps[app_key] = key, app
-        group = self._groups.setdefault(key, _Group())
+        group = self._groups.setdefault(key, _AppGroup())
         group.apps[app.name] = app
         group.changed.add(app.name)
         group.review = True
@@ -202,11 +202,8 @@ class Diagnoser:
                     touched.add(key)
         return touched
 
-    def _next_due(self) -> float | None:
-        return self._timers[0][0] if self._timers else None
-
     def _diagnose_group(
-        self, owner_indexes: OwnerIndexes, key: str, group: _Group, now: float, diagnosis: DiagnosisResult
+        self, owner_indexes: OwnerIndexes, key: str, group: _AppGroup, now: float, diagnosis: DiagnosisResult
     ) -> None:
         kind, namespace, name = key.split("/", 2)
         in_set = kind == Kind.APPLICATION_SET
@@ -232,7 +229,7 @@ class Diagnoser:
             group.rollout = rollout
         self._record(key, context, AppState(noticed=context.noticed), diagnosis)
 
-    def _position(self, group: _Group, appset: AppSet | None, name: str, unsaved: Sequence[str]) -> None:
+    def _position(self, group: _AppGroup, appset: AppSet | None, name: str, unsaved: Sequence[str]) -> None:
         apps, old, group.appset = list(group.apps.values()), group.appset, appset
         if appset and (old is None or _step_inputs(old) != _step_inputs(appset)):
             group.regroup = True
@@ -251,28 +248,28 @@ class Diagnoser:
         self,
         owner_indexes: OwnerIndexes,
         key: str,
-        group: _Group,
+        group: _AppGroup,
         app: App,
         now: float,
         step_began: float | None,
-        out: DiagnosisResult,
+        diagnosis: DiagnosisResult,
     ) -> bool:
         app_key, before, position = app.key, group.tenants.get(app.name), group.order.positions[app.name]
         memory = self._memory.get(app_key, NOTHING)
         first = before is None or app_key in self._awaiting_objects
         context = RuleContext(owner_indexes, app.cluster or "", self._policy, now, memory, first_diagnosis=first)
         known = before.findings if before else ()
-        seen = nested.assess_with_nested(context, app, group.appset, position, step_began, known)
+        assessment = nested.assess_with_nested(context, app, group.appset, position, step_began, known)
         self._readers.set(app_key, context.reads - _places(app) if context.reads else frozenset())
-        tenant = summary.tenant(context, app, position, group.names[app.name], key, seen, before)
+        tenant = summary.tenant(context, app, position, group.names[app.name], key, assessment, before)
         if first and tenant.doubt and tenant.doubt.pending:
             self._awaiting_objects.add(app_key)
         else:
             self._awaiting_objects.discard(app_key)
-        if bool(seen.memory.clock and seen.memory.clock.at_least) != (app.name in group.guessed):
+        if bool(assessment.memory.clock and assessment.memory.clock.at_least) != (app.name in group.guessed):
             group.guessed ^= {app.name}
             group.review = True
-        self._record(app_key, context, seen.memory, out)
+        self._record(app_key, context, assessment.memory, diagnosis)
         if tenant == before:
             return False
         group.tenants[app.name] = tenant
@@ -331,7 +328,7 @@ def _step_inputs(appset: AppSet) -> tuple[object, ...]:
     return appset.steps, appset.annotations, appset.applications_sync
 
 
-def _step_began(group: _Group) -> float | None:
+def _step_began(group: _AppGroup) -> float | None:
     """Returns when the steps before the holding step finished syncing the commit that it waits for."""
     holding = group.order.holding
     positions = group.order.positions

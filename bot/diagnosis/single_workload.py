@@ -30,6 +30,6 @@ def diagnose_workload(
     if workload is None:
         return WorkloadResult(None, (), [], None)
     choice = annotations.read(workload.annotations).version_from or policy.version_from
-    served = serving.workload_pods(owners, workload, choice)
-    found, _ = context.split((*workloads.examine(context, served), version_mismatch.two_digests(context, served)))
-    return WorkloadResult(served.view, tuple(found), context.wants, context.due)
+    live = serving.workload_pods(owners, workload, choice)
+    found, _ = context.split((*workloads.examine(context, live), version_mismatch.two_digests(context, live)))
+    return WorkloadResult(live.view, tuple(found), context.wants, context.due)

@@ -25,33 +25,33 @@ def traffic(service: ApiObject | None) -> dict[str, int]:
     return shares
 
 
-def with_tag(served: WorkloadPods, revision: ApiObject | None) -> WorkloadPods:
+def with_tag(live: WorkloadPods, revision: ApiObject | None) -> WorkloadPods:
     """Knative resolves an image's tag to its digest, so only the Revision still has the tag."""
     tag = next((images.parse(image).tag for image in images.named_by(revision)), "")
     pods = tuple(
-        replace(pod, version=tag) if tag and pod.version.startswith("sha256:") else pod for pod in served.view.pods
+        replace(pod, version=tag) if tag and pod.version.startswith("sha256:") else pod for pod in live.view.pods
     )
-    return served._replace(view=replace(served.view, pods=pods))
+    return live._replace(view=replace(live.view, pods=pods))
 
 
 def combine(revisions: Sequence[WorkloadPods], service: ApiObject | None) -> list[WorkloadPods]:
     """The Revisions that matter, the one with most traffic first. Without the Service, each ready pod counts."""
-    newest = max(revisions, key=lambda served: _order(served.workload))
+    newest = max(revisions, key=lambda live: _order(live.workload))
     latest = service.fields.get("status.latestCreatedRevisionName", "") if service else ""
     latest = latest or newest.workload.owner_name
-    shares = traffic(service) or {served.workload.owner_name: 1 for served in revisions if served.serving}
+    shares = traffic(service) or {live.workload.owner_name: 1 for live in revisions if live.serving}
     shares = shares or {latest: 1}
     wanted = newest.view.wanted_version
     if wanted.startswith("sha256:"):
         wanted = next((images.parse(image).tag for image in images.named_by(service)), "") or wanted
     together = f"Service/{service_of(newest.workload)}"
     found = []
-    for served in sorted(revisions, key=lambda served: -shares.get(served.workload.owner_name, 0)):
-        name = served.workload.owner_name
+    for live in sorted(revisions, key=lambda live: -shares.get(live.workload.owner_name, 0)):
+        name = live.workload.owner_name
         routed = bool(shares.get(name))
-        if routed or name == latest or (served.pods and name not in shares):
+        if routed or name == latest or (live.pods and name not in shares):
             found.append(
-                served.restated(together, outdated=name != latest, traffic=routed, standby=not routed, wanted=wanted)
+                live.restated(together, outdated=name != latest, traffic=routed, standby=not routed, wanted=wanted)
             )
     return found
 

@@ -45,7 +45,7 @@ class Readiness(IntEnum):
     READY = 6
 
 
-class Status(NamedTuple):
+class ObjectStatus(NamedTuple):
     readiness: Readiness
     lines: list[str]  # the object's own words, the most relevant first
 
@@ -54,7 +54,7 @@ class Status(NamedTuple):
         return self.readiness <= Readiness.UNOBSERVED
 
 
-def read(obj: ApiObject) -> Status:
+def read(obj: ApiObject) -> ObjectStatus:
     ready = any(c.type in _SUMMARIES and c.status == "True" for c in obj.conditions)
     rated = [(_of_condition(c, ready=ready), _line(c)) for c in sorted(obj.conditions, key=_is_detail)]
     for path, value in obj.fields.items():
@@ -66,13 +66,13 @@ def read(obj: ApiObject) -> Status:
     if seen is not None and seen < obj.generation and obj.deleted is None:  # A deletion raises the generation too.
         # Every other word of the status describes an older spec.
         behind = f"Its status describes generation {seen}, and its spec is at generation {obj.generation}."
-        return Status(Readiness.UNOBSERVED, [behind, *(line for _, line in rated)])
+        return ObjectStatus(Readiness.UNOBSERVED, [behind, *(line for _, line in rated)])
     rated.sort(key=lambda pair: pair[0])
     found = [readiness for readiness, _ in rated]
     if found and found[0] < Readiness.UNCLEAR:
-        return Status(found[0], [line for readiness, line in rated if readiness is not Readiness.READY])
+        return ObjectStatus(found[0], [line for readiness, line in rated if readiness is not Readiness.READY])
     overall = Readiness.READY if Readiness.READY in found else Readiness.UNCLEAR if found else Readiness.NO_STATUS
-    return Status(overall, [line for _, line in rated])
+    return ObjectStatus(overall, [line for _, line in rated])
 
 
 def _is_detail(condition: Condition) -> bool:

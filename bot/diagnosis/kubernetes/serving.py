@@ -16,7 +16,7 @@ _REVISION_HASH = "controller-revision-hash"
 
 
 class WorkloadPods(NamedTuple):
-    """A workload with its live pods. `pods` and `view.pods` are parallel."""
+    """A workload as it is live in the cluster, with its pods that have not ended. Variables of it are named `live`."""
 
     workload: Workload
     pods: list[Pod]
@@ -135,10 +135,10 @@ def selects(service: Service, labels: Labels) -> bool:
     return bool(service.selector) and all(labels.get(key) == value for key, value in service.selector.items())
 
 
-def main_first(served: Sequence[WorkloadPods], chosen: str) -> list[WorkloadPods]:
+def main_first(workloads: Sequence[WorkloadPods], chosen: str) -> list[WorkloadPods]:
     """The annotated workload, else the largest behind a Service, else the first by name."""
     return sorted(
-        served,
+        workloads,
         key=lambda s: (
             not is_named(s, chosen),
             not s.exposed,
@@ -150,13 +150,13 @@ def main_first(served: Sequence[WorkloadPods], chosen: str) -> list[WorkloadPods
     )
 
 
-def is_named(served: WorkloadPods, name: str) -> bool:
-    return bool(name) and name.lower() in (served.workload.name, served.title.lower(), served.part_of.partition("/")[2])
+def is_named(live: WorkloadPods, name: str) -> bool:
+    return bool(name) and name.lower() in (live.workload.name, live.title.lower(), live.part_of.partition("/")[2])
 
 
 def together(workloads: Sequence[WorkloadPods]) -> list[WorkloadPods]:
     """The main workload, which is the first, and those that share its traffic."""
-    return [served for at, served in enumerate(workloads) if not at or _shares_traffic(workloads[0], served)]
+    return [live for at, live in enumerate(workloads) if not at or _shares_traffic(workloads[0], live)]
 
 
 def _shares_traffic(main: WorkloadPods, other: WorkloadPods) -> bool:
@@ -168,9 +168,9 @@ def _shares_traffic(main: WorkloadPods, other: WorkloadPods) -> bool:
     return not main.services.isdisjoint(other.services) and (other.to_prune or _program(main) == _program(other))
 
 
-def _program(served: WorkloadPods) -> str:
-    spec = served.pods[0].spec if served.pods else served.workload.template
-    main = images.main_container(spec, None, served.workload.name, served.workload.template_labels)
+def _program(live: WorkloadPods) -> str:
+    spec = live.pods[0].spec if live.pods else live.workload.template
+    main = images.main_container(spec, None, live.workload.name, live.workload.template_labels)
     return images.repository(main.image) if main else ""
 
 
@@ -192,12 +192,12 @@ def counts(serving: Sequence[PodView]) -> tuple[tuple[str, int], ...]:
 
 def verdict(main: Sequence[WorkloadPods], sync_status: str) -> Verdict:
     """`main` are the workloads that serve together."""
-    serving = [pod for served in main for pod in served.serving]
-    if not serving and any(served.down for served in main):
+    serving = [pod for live in main for pod in live.serving]
+    if not serving and any(live.down for live in main):
         return Verdict.DOWN
     if len({pod.version for pod in serving}) > 1 or len({pod.digest for pod in serving} - {""}) > 1:
         return Verdict.MIXED
-    outdated = any(served.outdated and not served.standby for served in main)
+    outdated = any(live.outdated and not live.standby for live in main)
     if sync_status == "OutOfSync" or outdated or not all(pod.updated for pod in serving):
         return Verdict.BEHIND
     # Where Argo CD cannot compare, nobody knows whether Git wants something else.

@@ -45,9 +45,9 @@ def with_job_log(context: RuleContext, run: AnalysisRun, found: Finding) -> Find
     return replace(found, excerpt=job.excerpt, headline=job.headline) if job.excerpt else found
 
 
-def under_way(context: RuleContext, served: WorkloadPods) -> Iterator[Result]:
-    workload = served.workload
-    if served.view.rolled_out or workload.rollout is None:
+def under_way(context: RuleContext, live: WorkloadPods) -> Iterator[Result]:
+    workload = live.workload
+    if live.view.rolled_out or workload.rollout is None:
         return
     paused = workload.paused or bool(workload.rollout.pauses)
     running = runs(context, workload, "Running", "Pending")
@@ -59,11 +59,11 @@ def under_way(context: RuleContext, served: WorkloadPods) -> Iterator[Result]:
             # A background analysis may run a Job for as long as a pause lasts.
             elif not (paused and result.cause is Cause.HOOK_RUNNING_LONG):
                 result = replace(result, object=f"{Kind.ANALYSIS_RUN}/{run.name}", definite=False)
-                yield _holding(context, served, Cause.ANALYSIS_STUCK, "its analysis", result)
+                yield _holding(context, live, Cause.ANALYSIS_STUCK, "its analysis", result)
     if workload.rollout.experiment:
-        yield from _experiment(context, served, _ref(workload, workload.rollout.experiment), analysing=bool(running))
+        yield from _experiment(context, live, _ref(workload, workload.rollout.experiment), analysing=bool(running))
     # An analysis may take as long as its metrics say, provided that the pods which it measures are ready.
-    if running and all(pod.ready for pod in served.pods):
+    if running and all(pod.ready for pod in live.pods):
         yield Wait(context.now + REFRESH)
 
 
@@ -102,9 +102,9 @@ def with_experiment_log(context: RuleContext, workload: Workload, found: Finding
     }
     for name in dict.fromkeys(experiments.values()):
         crashed, _ = context.split(owned_pods.replica_problems(context, _ref(workload, name), found.cause))
-        for live in crashed[:1]:
-            summary = f"{found.summary} {live.summary}"
-            return replace(found, summary=summary, excerpt=live.excerpt, headline=live.headline, log=live.log)
+        for crash in crashed[:1]:
+            summary = f"{found.summary} {crash.summary}"
+            return replace(found, summary=summary, excerpt=crash.excerpt, headline=crash.headline, log=crash.log)
     logs = [log for log in space.logs.values() if log.ref.owner_uid in experiments and log.exit_code and log.excerpt]
     if not logs:
         return found
@@ -113,10 +113,10 @@ def with_experiment_log(context: RuleContext, workload: Workload, found: Finding
     return replace(found, summary=summary, excerpt=log.excerpt, headline=log.headline, log=log.ref)
 
 
-def _experiment(context: RuleContext, served: WorkloadPods, ref: ObjectRef, *, analysing: bool) -> Iterator[Result]:
+def _experiment(context: RuleContext, live: WorkloadPods, ref: ObjectRef, *, analysing: bool) -> Iterator[Result]:
     for result in owned_pods.replica_problems(context, ref, Cause.EXPERIMENT_STUCK):
         if isinstance(result, Finding):
-            result = _holding(context, served, Cause.EXPERIMENT_STUCK, "an experiment", result)
+            result = _holding(context, live, Cause.EXPERIMENT_STUCK, "an experiment", result)
         yield result
     if analysing or not context.has_lasted(None, context.policy.grace / 2):
         return
@@ -125,7 +125,7 @@ def _experiment(context: RuleContext, served: WorkloadPods, ref: ObjectRef, *, a
     duration = seconds(fields.get("spec.duration", "")) if fields.get("status.phase") == "Running" else 0
     yield context.wait(None, duration + context.stall_after) or _holding(
         context,
-        served,
+        live,
         Cause.EXPERIMENT_STUCK,
         "an experiment",
         finding(
@@ -147,10 +147,10 @@ def seconds(duration: str) -> float:
         return 0.0
 
 
-def _holding(context: RuleContext, served: WorkloadPods, cause: Cause, what: str, found: Finding) -> Finding:
-    found = replace(found, cause=cause, summary=f"{served.title} waits for {what}. {found.summary}")
+def _holding(context: RuleContext, live: WorkloadPods, cause: Cause, what: str, found: Finding) -> Finding:
+    found = replace(found, cause=cause, summary=f"{live.title} waits for {what}. {found.summary}")
     if found.command or found.severity is not Severity.FAULT:
         return found
-    command = context.kubectl(served.workload.namespace, "argo", "rollouts", "abort", served.workload.name)
+    command = context.kubectl(live.workload.namespace, "argo", "rollouts", "abort", live.workload.name)
     advice = f"{found.next_step} To go back to the stable version instead, run"
     return replace(found, next_step=next_step(advice, command), command=command)

@@ -13,9 +13,9 @@ from bot.model.report import Finding, Severity
 from bot.model.workloads import AnalysisRun, Metric, ReplicaSet, RolloutState, Workload
 
 
-def stopped(context: RuleContext, served: WorkloadPods) -> Finding | None:
+def stopped(context: RuleContext, live: WorkloadPods) -> Finding | None:
     """A Rollout that will not go on by itself."""
-    workload, state, title = served.workload, _state(served.workload), served.title
+    workload, state, title = live.workload, _state(live.workload), live.title
     if not rollout_status.observed(workload):
         return None
     invalid = active(workload.conditions, "InvalidSpec")
@@ -65,14 +65,14 @@ def stopped(context: RuleContext, served: WorkloadPods) -> Finding | None:
     return analysis.with_job_log(context, run, found) if run else found
 
 
-def waiting(context: RuleContext, served: WorkloadPods) -> Finding | None:
+def waiting(context: RuleContext, live: WorkloadPods) -> Finding | None:
     """A Rollout that waits: on purpose, or for old replicas."""
-    workload, state = served.workload, _state(served.workload)
+    workload, state = live.workload, _state(live.workload)
     if workload.paused or state.pauses or (state.phase == "Paused" and rollout_status.observed(workload)):
-        return _pause(context, served)
+        return _pause(context, live)
     promoted = workload.revision and workload.revision == (state.stable_hash or state.active_hash)
-    new_ready = sum(pod.ready for pod, view in zip(served.pods, served.view.pods, strict=True) if view.updated)
-    return _old_replicas(context, served) if promoted and new_ready >= workload.replicas else None
+    new_ready = sum(pod.ready for pod, view in zip(live.pods, live.view.pods, strict=True) if view.updated)
+    return _old_replicas(context, live) if promoted and new_ready >= workload.replicas else None
 
 
 def _state(workload: Workload) -> RolloutState:
@@ -97,8 +97,8 @@ def _measured(metrics: list[Metric], *said: str) -> Evidence:
     return quoted(*lines, next(filter(None, said), ""))
 
 
-def _pause(context: RuleContext, served: WorkloadPods) -> Finding:
-    workload, state, title = served.workload, _state(served.workload), served.title
+def _pause(context: RuleContext, live: WorkloadPods) -> Finding:
+    workload, state, title = live.workload, _state(live.workload), live.title
     # A timed pause does not end by itself while an inconclusive analysis holds another.
     pause = min(state.pauses, key=lambda pause: not pause.reason.startswith("Inconclusive"), default=None)
     reason, since = (pause.reason, pause.started) if pause else (state.message, None)
@@ -155,8 +155,8 @@ def _pause(context: RuleContext, served: WorkloadPods) -> Finding:
     )
 
 
-def _old_replicas(context: RuleContext, served: WorkloadPods) -> Finding | None:
-    workload, title = served.workload, served.title
+def _old_replicas(context: RuleContext, live: WorkloadPods) -> Finding | None:
+    workload, title = live.workload, live.title
     owners = context.owners(workload.namespace)
     planned: ReplicaSet | None = None
     for old in sorted(owners.replica_sets(workload), key=lambda replica_set: replica_set.revision):
@@ -187,7 +187,7 @@ def _old_replicas(context: RuleContext, served: WorkloadPods) -> Finding | None:
             since=since,
             evidence=quoted(_state(workload).message),
         )
-    if planned is None or served.view.rolled_out:
+    if planned is None or live.view.rolled_out:
         return None
     return finding(
         Cause.SCALE_DOWN_DELAY,

@@ -37,11 +37,11 @@ def old_digest(context: RuleContext, main: WorkloadPods) -> Finding | None:
     return None
 
 
-def ignored_image(context: RuleContext, app: App, served: WorkloadPods) -> Finding | None:
+def ignored_image(context: RuleContext, app: App, live: WorkloadPods) -> Finding | None:
     """Ignoring the image can be meant, as where a pipeline sets it. So there must be a sign that Git wants another."""
-    if app.sync_status != "Synced" or not served.view.rolled_out or not _is_ignored(app, served.view):
+    if app.sync_status != "Synced" or not live.view.rolled_out or not _is_ignored(app, live.view):
         return None
-    workload, running = served.workload, served.view.wanted_version
+    workload, running = live.workload, live.view.wanted_version
     repositories = set(map(images.repository, images.references(workload.template)))
     signs = [(workload.labels.get(images.VERSION_LABEL, ""), "its version label says")]
     for task in app.operation.tasks if app.operation else ():
@@ -55,20 +55,20 @@ def ignored_image(context: RuleContext, app: App, served: WorkloadPods) -> Findi
     elif context.policy.ask_argocd:
         context.keep_fresh(DesiredRef(app.namespace, app.name, app.revisions))
     newer = next(((version, source) for version, source in signs if _is_newer(version, running)), None)
-    return _ignored(served.view, f"{newer[1]} {newer[0]}") if newer else None
+    return _ignored(live.view, f"{newer[1]} {newer[0]}") if newer else None
 
 
 def left_over(context: RuleContext, app: App, together: Sequence[WorkloadPods]) -> Iterator[Finding]:
     """After a rename without pruning, the old workload keeps its labels, and so its share of the traffic."""
-    for served in together:
-        if served.to_prune and served.serving and served.services and not together[0].to_prune:
-            resources = [r for r in app.resources if r.requires_pruning and r.ref.title == served.title]
+    for live in together:
+        if live.to_prune and live.serving and live.services and not together[0].to_prune:
+            resources = [r for r in app.resources if r.requires_pruning and r.ref.title == live.title]
             why, advice, command = out_of_sync.prune_advice(context, app, resources)
             yield finding(
                 Cause.OLD_WORKLOAD_SERVES,
-                served.title,
-                f"{why}. Service/{min(served.services)} still "
-                f"sends traffic to its pods, which serve {listed(sorted({pod.version for pod in served.serving}))}.",
+                live.title,
+                f"{why}. Service/{min(live.services)} still "
+                f"sends traffic to its pods, which serve {listed(sorted({pod.version for pod in live.serving}))}.",
                 advice,
                 command=command,
                 severity=Severity.NOTICE,
@@ -83,12 +83,12 @@ def among_tenants(apps: Sequence[App], tenants: Sequence[Tenant]) -> Iterator[Fi
         return
     done = [t for t in tenants if t.progress is Progress.DONE and t.workloads]
     ignoring = {t.app for t in done if t.app in suspects and _is_ignored(suspects[t.app], t.workloads[0])}
-    served: dict[tuple[str, ...], set[str]] = {}
+    by_revisions: dict[tuple[str, ...], set[str]] = {}
     for tenant in done if ignoring else ():
         if tenant.app not in ignoring:
-            served.setdefault(tenant.wanted_revisions, set()).add(tenant.workloads[0].wanted_version)
+            by_revisions.setdefault(tenant.wanted_revisions, set()).add(tenant.workloads[0].wanted_version)
     for tenant in (t for t in done if t.app in suspects and not t.findings):
-        main, others = tenant.workloads[0], served.get(tenant.wanted_revisions, set())
+        main, others = tenant.workloads[0], by_revisions.get(tenant.wanted_revisions, set())
         found = None
         if tenant.app in ignoring and len(others) == 1 and _is_newer(min(others), main.wanted_version):
             found = _ignored(main, f"the other tenants on this commit serve {min(others)}")

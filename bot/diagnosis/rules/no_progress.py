@@ -15,7 +15,7 @@ from bot.model.durations import format_duration
 from bot.model.report import Finding, Severity
 
 
-def findings(context: RuleContext, app: App, served: Sequence[WorkloadPods], *, sees: bool) -> list[Finding]:
+def findings(context: RuleContext, app: App, workloads: Sequence[WorkloadPods], *, sees: bool) -> list[Finding]:
     if app.health == "Suspended":
         return [_suspended(context, app, sees=sees)]
     degraded = app.health == "Degraded" and context.has_lasted(
@@ -23,10 +23,10 @@ def findings(context: RuleContext, app: App, served: Sequence[WorkloadPods], *, 
     )
     if not (degraded or context.overdue()):
         return []
-    return [_unknown(context, app, served, sees=sees)]
+    return [_unknown(context, app, workloads, sees=sees)]
 
 
-def _unknown(context: RuleContext, app: App, served: Sequence[WorkloadPods], *, sees: bool) -> Finding:
+def _unknown(context: RuleContext, app: App, workloads: Sequence[WorkloadPods], *, sees: bool) -> Finding:
     """The cause is not known: say so, and show what Argo CD and the events say."""
     operation = app.operation or Operation()
     repeats = operations.running(app) and operation.message.startswith("successfully synced")
@@ -36,13 +36,13 @@ def _unknown(context: RuleContext, app: App, served: Sequence[WorkloadPods], *, 
     said.append(f"Argo CD: {app.sync_status or 'no sync status'}, {app.health or 'no health'} {app.health_message}")
     sick = [r for r in app.resources if r.health not in ("", "Healthy") and not r.hook]
     said += [f"{r.ref.title}: {r.health} {r.health_message}" for r in sick[:3]]
-    slow = [s for s in served if not s.view.rolled_out]
+    slow = [s for s in workloads if not s.view.rolled_out]
     said += [f"{s.title}: {_lacks(s)}" for s in slow[:3]]
     if sees:
         namespace = app.destination_namespace
         refs = (*(resource.ref for resource in app.resources), *(task.ref for task in operation.tasks))
         own = [ref.title for ref in refs if ref.namespace in ("", namespace)]
-        own += [f"Pod/{pod.name}" for s in served if s.workload.namespace == namespace for pod in s.pods]
+        own += [f"Pod/{pod.name}" for s in workloads if s.workload.namespace == namespace for pod in s.pods]
         recent = (e for e in context.warnings_of(namespace, own) if (e.last or 0) >= context.last_progress)
         said += [f"{event.title}: {event.message}" for event in recent][:4]
     subject = slow[0].title if slow else f"{sick[0].kind}/{sick[0].name}" if sick else operations.title(app)
@@ -64,8 +64,8 @@ def _unknown(context: RuleContext, app: App, served: Sequence[WorkloadPods], *, 
     )
 
 
-def _lacks(served: WorkloadPods) -> str:
-    return (rollout_status.awaited(served.workload) or "old pods still serve").rstrip(".")
+def _lacks(live: WorkloadPods) -> str:
+    return (rollout_status.awaited(live.workload) or "old pods still serve").rstrip(".")
 
 
 def _suspended(context: RuleContext, app: App, *, sees: bool) -> Finding:

@@ -34,7 +34,7 @@ class CustomResource(NamedTuple):
             return f"it is at generation {generation}, and its operator has observed only {observed}"
         running = _images(self.workloads)
         # An operator may start the new version beside the old one, and switch its Service only later.
-        exposed = _images([served for served in self.workloads if served.exposed and not served.part_of])
+        exposed = _images([live for live in self.workloads if live.exposed and not live.part_of])
         for wanted in images.named_by(self.object):
             alike = _of_repository(exposed, wanted) or _of_repository(running, wanted)
             if alike and all(images.differ(image, wanted) for image in alike):
@@ -48,7 +48,7 @@ class CustomResource(NamedTuple):
 
     @property
     def pods_replaced(self) -> bool:
-        return any((pod.created or 0) >= (self.changed or 0) for served in self.workloads for pod in served.pods)
+        return any((pod.created or 0) >= (self.changed or 0) for live in self.workloads for pod in live.pods)
 
     @property
     def complaint(self) -> Condition | None:
@@ -69,7 +69,7 @@ class CustomResource(NamedTuple):
 
 
 def _images(workloads: list[WorkloadPods]) -> list[str]:
-    return sorted({image for served in workloads for image in images.references(served.workload.template)})
+    return sorted({image for live in workloads for image in images.references(live.workload.template)})
 
 
 def _of_repository(candidates: list[str], image: str) -> list[str]:
@@ -93,9 +93,9 @@ def examine(context: RuleContext, resource: CustomResource, *, argocd_healthy: b
 def _half_done(context: RuleContext, resource: CustomResource) -> Result:
     """Where an operator replaces the pods itself, no controller of Kubernetes will finish the rollout."""
     ref = resource.object.ref
-    for served in resource.workloads:
-        old = [pod.name for pod in served.serving if not pod.updated]
-        by_operator = served.workload.kind is Kind.POD or served.workload.strategy == "OnDelete"
+    for live in resource.workloads:
+        old = [pod.name for pod in live.serving if not pod.updated]
+        by_operator = live.workload.kind is Kind.POD or live.workload.strategy == "OnDelete"
         if old and by_operator and context.overdue():
             return finding(
                 Cause.OPERATOR_LAGS,
@@ -141,7 +141,7 @@ def _not_ready(context: RuleContext, resource: CustomResource, said: Condition) 
 
 def _canary(context: RuleContext, resource: CustomResource) -> Result:
     canary, title = resource.object, resource.object.ref.title
-    if not any(served.outdated for served in resource.workloads):
+    if not any(live.outdated for live in resource.workloads):
         return None
     phase, last = canary.fields.get("status.phase", ""), condition(canary.conditions, "Promoted") or Condition()
     # After a fix is synced, the phase stays Failed until Flagger next looks.

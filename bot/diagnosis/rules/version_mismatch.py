@@ -14,9 +14,9 @@ from bot.model.report import Finding, Role, Severity
 _PROBE_EVERY = 300.0
 
 
-def two_digests(context: RuleContext, served: WorkloadPods) -> Finding | None:
-    serving = [pod for pod in served.serving if pod.digest]
-    if not served.view.rolled_out or len({pod.digest for pod in serving}) < 2:
+def two_digests(context: RuleContext, live: WorkloadPods) -> Finding | None:
+    serving = [pod for pod in live.serving if pod.digest]
+    if not live.view.rolled_out or len({pod.digest for pod in serving}) < 2:
         return None
     if len({pod.version for pod in serving}) > 1:
         return None
@@ -24,27 +24,27 @@ def two_digests(context: RuleContext, served: WorkloadPods) -> Finding | None:
     for pod in serving:
         by_digest.setdefault(short_digest(pod.digest), []).append(pod.name)
     summary = (
-        f"{served.title} serves {serving[0].version} from {len(by_digest)} different digests: "
+        f"{live.title} serves {serving[0].version} from {len(by_digest)} different digests: "
         "the tag was probably pushed again between the starts of its pods."
     )
     return finding(
         Cause.MIXED_DIGESTS,
-        served.title,
+        live.title,
         summary,
         "Pin a digest or a fresh tag in Git, or restart it",
-        command=_restart(context, served),
+        command=_restart(context, live),
         severity=Severity.NOTICE,
         evidence=quoted(*(f"{digest} {listed(names)}" for digest, names in sorted(by_digest.items()))),
         since=max(pod.since or 0 for pod in serving) or None,
     )
 
 
-def probe_versions(context: RuleContext, served: WorkloadPods, probe: Probe) -> Finding | None:
+def probe_versions(context: RuleContext, live: WorkloadPods, probe: Probe) -> Finding | None:
     """Probes each serving pod for its version, and compares the answers that have arrived."""
-    for pod, view in zip(served.pods, served.view.pods, strict=True):
+    for pod, view in zip(live.pods, live.view.pods, strict=True):
         if view.role is Role.SERVING:
             context.keep_fresh(ProbeRef(context.cluster, pod.namespace, pod.name, pod.uid, probe), _PROBE_EVERY)
-    answered = [(pod, pod.answer) for pod in served.serving if pod.answer]
+    answered = [(pod, pod.answer) for pod in live.serving if pod.answer]
     odd = [
         (pod, answer)
         for pod, answer in answered
@@ -64,8 +64,8 @@ def probe_versions(context: RuleContext, served: WorkloadPods, probe: Probe) -> 
         what = f"pods that answer {listed(differing)}, although their"
     return finding(
         Cause.VERSION_MISMATCH,
-        served.title,
-        f"{served.title} has {what} image is {first.version}.",
+        live.title,
+        f"{live.title} has {what} image is {first.version}.",
         "Check what was built into that tag, and any cache or volume that holds code.",
         evidence=quoted(*(f"{p.name}: image {p.version}, answers {said}" for p, said in odd)),
         severity=Severity.NOTICE,
@@ -102,11 +102,11 @@ def _prerelease(parts: list[str]) -> list[str]:
     return [part for part in parts if re.fullmatch(r"(rc|alpha|beta)[.0-9]*", part)]
 
 
-def _restart(context: RuleContext, served: WorkloadPods) -> str:
-    workload = served.workload
+def _restart(context: RuleContext, live: WorkloadPods) -> str:
+    workload = live.workload
     words = (
         ("argo", "rollouts", "restart", workload.name)
         if workload.rollout
-        else ("rollout", "restart", served.title.lower())
+        else ("rollout", "restart", live.title.lower())
     )
     return context.kubectl(workload.namespace, *words)

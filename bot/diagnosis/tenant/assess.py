@@ -23,7 +23,7 @@ from bot.diagnosis.rules import (
     syncs,
 )
 from bot.diagnosis.rules.hooks import Hook
-from bot.diagnosis.tenant import inventory, severity, stall_clock
+from bot.diagnosis.tenant import inventory, stall_clock, workload_rules
 from bot.diagnosis.tenant.inventory import Inventory
 from bot.model.argocd import App, AppSet
 from bot.model.base import NO_LABELS
@@ -76,14 +76,14 @@ def assess(
     found, pending, memory = _run_rules(context, app, appset, position, owned, app_hooks, overrides, sees)
     should_move = not (settled or waits or _has_deadline(pending) or position.status is StepStatus.NEVER)
     if should_move:
-        found += severity.for_position(position, _other_resources(context, app, owned, found, sees))
+        found += _for_position(position, _other_resources(context, app, owned, found, sees))
     faulted = any(f.severity is Severity.FAULT and Trait.TIME_ONLY not in f.cause.traits for f in found)
     if clock and context.memory.faulted and not faulted:
         # The fault has cleared, so what follows gets the whole stall time.
         clock = StallClock(context.now, aside=clock.aside)
         context.last_progress = context.now
     if should_move and not _explained(app, found):
-        found += severity.for_position(position, no_progress.findings(context, app, owned.workloads, sees=sees))
+        found += _for_position(position, no_progress.findings(context, app, owned.workloads, sees=sees))
     at_work = hooks.at_work(app_hooks) if found else ()
     found = [syncs.with_terminate_warning(app, deadlocks.explain(context, app, f), at_work) for f in found]
     settled = settled and not any(wait.pod_failing for wait in pending)
@@ -141,7 +141,7 @@ def _run_rules(
     sees: bool,
 ) -> tuple[list[Finding], list[Wait], AppState]:
     errors, pending = context.split([sync_order.skipped(context, app, position) or app_errors.examine(context, app)])
-    running, workload_waits = context.split(severity.faults(context, app, position, owned))
+    running, workload_waits = context.split(workload_rules.faults(context, app, position, owned))
     pending += workload_waits
     syncing: list[Finding] = []
     memory = NOTHING
@@ -162,12 +162,12 @@ def _run_rules(
                 running = [syncs.with_terminate_advice(app, found) for found in running]
     found = [resources.with_details(context, app, f) if sees else f for f in (*errors, *syncing, *running)]
     pruned, prune_waits = context.split(deletion.pruned(context, app, sees=sees))
-    found += severity.for_position(position, pruned)
+    found += _for_position(position, pruned)
     pending += prune_waits
     if not (_explained(app, found) or prune_waits) and (idle := sync_order.not_syncing(context, app, appset, position)):
         found.append(idle)
     found += sync_order.misplaced(context, app, appset, position)
-    found += severity.notices(context, app, owned, overrides)
+    found += workload_rules.notices(context, app, owned, overrides)
     return found, pending, memory
 
 
@@ -176,9 +176,16 @@ def _other_resources(
 ) -> list[Finding]:
     if _explained(app, known):
         return resources.dependencies(context, app, known) if sees else []
-    workloads_done = sees and all(served.view.rolled_out for served in owned.workloads)
+    workloads_done = sees and all(live.view.rolled_out for live in owned.workloads)
     found = resources.blocking(context, app, sees=sees, workloads_done=workloads_done)
     return [syncs.with_terminate_advice(app, f) for f in found]
+
+
+def _for_position(position: StepPosition, found: list[Finding]) -> list[Finding]:
+    """Turns faults into notices for an app that no step waits for."""
+    if position.status in (StepStatus.NOW, StepStatus.FREE):
+        return found
+    return [replace(f, severity=Severity.NOTICE) if f.severity is Severity.FAULT else f for f in found]
 
 
 def _has_deadline(pending: list[Wait]) -> bool:

@@ -45,7 +45,7 @@ def read(
             yield resource
         if doubt:
             yield doubt
-        if resource and (resource.lag or resource.complaint or any(served.outdated for served in owned)):
+        if resource and (resource.lag or resource.complaint or any(live.outdated for live in owned)):
             context.lookup(ref, max(synced, pods_changed), every=_POLL)
         elif doubt:
             context.lookup(ref, synced)
@@ -110,14 +110,14 @@ def _unread(
         return doubt if task and task.images and _runs_pods(ref) else None
     if app.health != "Healthy":
         return doubt
-    running = {image for served in owned for image in images.references(served.workload.template)}
+    running = {image for live in owned for image in images.references(live.workload.template)}
     if ref.group == flagger.GROUP or changed is None:
         return None  # A primary is compared with its target.
     if task and task.images and any(all(images.differ(one, wanted) for one in running) for wanted in task.images):
         return doubt
     # If the sync names what it changed, the change must show in that resource's own pods.
     candidates = owned if task and task.message.endswith(" configured") else workloads
-    return None if any(_replaced_since(served, changed) for served in candidates) else doubt
+    return None if any(_replaced_since(live, changed) for live in candidates) else doubt
 
 
 def _unproved(context: RuleContext, resource: CustomResource, workloads: Sequence[WorkloadPods]) -> Doubt | None:
@@ -126,7 +126,7 @@ def _unproved(context: RuleContext, resource: CustomResource, workloads: Sequenc
         wanted = images.named_by(found)
         if found.ref.group == flagger.GROUP and found.kind == "Canary" and "status.phase" in found.fields:
             target = found.fields.get("spec.targetRef.name")
-            idle = any(served.workload.name == target and not served.workload.replicas for served in workloads)
+            idle = any(live.workload.name == target and not live.workload.replicas for live in workloads)
             return Doubt(f"the primary of {title} cannot be found", "Check that Flagger runs.") if idle else None
         if not wanted:
             return None
@@ -149,7 +149,7 @@ def _runs_pods(ref: ObjectRef) -> bool:
     return not ref.kind.endswith(("Template", "Job", "Workflow", "Task", "Run", "Schedule", "Backup", "Policy"))
 
 
-def _replaced_since(served: WorkloadPods, time: float) -> bool:
+def _replaced_since(live: WorkloadPods, time: float) -> bool:
     """One new pod among old ones may only have been evicted or scaled up."""
-    created = [pod.created or 0 for pod in served.pods if pod.deleted is None]
-    return min(created, default=served.workload.created or 0) >= time
+    created = [pod.created or 0 for pod in live.pods if pod.deleted is None]
+    return min(created, default=live.workload.created or 0) >= time

@@ -48,7 +48,7 @@ class Inventory(NamedTuple):
     def rolled_out(self) -> bool:
         if self.missing or any(resource.lag or resource.complaint for resource in self.custom):
             return False
-        return all(served.view.rolled_out for served in self.workloads)
+        return all(live.view.rolled_out for live in self.workloads)
 
     def verdict(self, app: App) -> Verdict:
         main = serving.together(self.workloads)
@@ -118,38 +118,38 @@ def gather(context: RuleContext, app: App, overrides: Overrides) -> Inventory:
         (ns, w.rollout.workload_ref_kind, w.rollout.workload_ref_name) for (ns, *_), w in found.items() if w.rollout
     }
     # A Deployment that only lends its template to a Rollout is rightly at zero.
-    served = [
+    workloads = [
         _with_pods(context, w, overrides)._replace(to_prune=key in to_prune)
         for key, w in found.items()
         if key not in lent or w.replicas or w.total
     ]
-    served += [_bare(context, group, overrides) for group in bare_pods.groups(traced.chains)]
-    everything = served
-    served = serving.main_first(_as_operators_see(context, served, overrides), overrides.main_workload)
-    if not missing and not all(s.exposed for s in served) and (idle := _idle_services(context, app)):
+    workloads += [_bare(context, group, overrides) for group in bare_pods.groups(traced.chains)]
+    everything = workloads
+    workloads = serving.main_first(_as_operators_see(context, workloads, overrides), overrides.main_workload)
+    if not missing and not all(s.exposed for s in workloads) and (idle := _idle_services(context, app)):
         # A Service that selects nothing was meant for the workload of its name, or for the only one that could have it.
-        meant = [s for s in served if not s.exposed and s.workload.name in idle]
-        meant = meant or ([] if any(s.exposed for s in served) else served[:1])
+        meant = [s for s in workloads if not s.exposed and s.workload.name in idle]
+        meant = meant or ([] if any(s.exposed for s in workloads) else workloads[:1])
         meant = [s for s in meant if s.workload.kind is not Kind.POD and not s.part_of]
-        served = [_with_pods(context, s.workload, overrides, cut_off=True) if s in meant else s for s in served]
-        served = serving.main_first(served, overrides.main_workload)
-    read_ones = list(custom_resources.read(context, app, traced.below, served)) if traced.below else []
+        workloads = [_with_pods(context, s.workload, overrides, cut_off=True) if s in meant else s for s in workloads]
+        workloads = serving.main_first(workloads, overrides.main_workload)
+    read_ones = list(custom_resources.read(context, app, traced.below, workloads)) if traced.below else []
     doubts = [one for one in read_ones if isinstance(one, Doubt)]
-    doubts += tracing.doubts(context, app, traced, everything + served)
+    doubts += tracing.doubts(context, app, traced, everything + workloads)
     custom = tuple(one for one in read_ones if isinstance(one, CustomResource))
     doubt = max(doubts, key=lambda one: one.pending, default=None)
     if doubt and doubt.pending:
         context.noticed |= context.memory.noticed  # A symptom has not ended just because it cannot be seen yet.
-    return Inventory(served, jobs, missing, unseen, custom, doubt)
+    return Inventory(workloads, jobs, missing, unseen, custom, doubt)
 
 
 def _bare(context: RuleContext, group: PodGroup, overrides: Overrides) -> WorkloadPods:
     owners = context.owners(group.pods[0].namespace)
     owner = context.world.lookup(context.cluster, owners.ref(group.owner)).object
     workload, members = bare_pods.as_workload(group, owner)
-    served = serving.workload_pods(owners, workload, version_choice(context, workload, overrides), members=members)
+    live = serving.workload_pods(owners, workload, version_choice(context, workload, overrides), members=members)
     auxiliary = is_custom(group.owner.group) and not (owner and "spec.image" in owner.fields)
-    return served._replace(view=replace(served.view, kind=group.owner.kind), auxiliary=auxiliary)
+    return live._replace(view=replace(live.view, kind=group.owner.kind), auxiliary=auxiliary)
 
 
 def _as_operators_see(context: RuleContext, workloads: list[WorkloadPods], overrides: Overrides) -> list[WorkloadPods]:
@@ -161,20 +161,20 @@ def _as_operators_see(context: RuleContext, workloads: list[WorkloadPods], overr
     found: list[WorkloadPods] = []
     primaries = []
     revisions: dict[tuple[str, str], list[WorkloadPods]] = {}
-    for served in workloads:
-        workload, namespace = served.workload, served.workload.namespace
+    for live in workloads:
+        workload, namespace = live.workload, live.workload.namespace
         if name := knative.service_of(workload):
-            revision = known(KNATIVE, "Revision", namespace, workload.owner_name) if served.pods else None
-            revisions.setdefault((namespace, name), []).append(knative.with_tag(served, revision))
+            revision = known(KNATIVE, "Revision", namespace, workload.owner_name) if live.pods else None
+            revisions.setdefault((namespace, name), []).append(knative.with_tag(live, revision))
         elif primary := flagger.primary_of(owners := context.owners(namespace), workload):
             canary = known(flagger.GROUP, "Canary", namespace, primary.owner_name)
-            found += flagger.combine(owners, _with_pods(context, primary, overrides), served, canary)
+            found += flagger.combine(owners, _with_pods(context, primary, overrides), live, canary)
             primaries.append(primary)
         else:
-            found.append(served)
+            found.append(live)
     for (namespace, name), alike in revisions.items():
         found += knative.combine(alike, known(KNATIVE, "Service", namespace, name))
-    return [served for served in found if served.part_of or served.workload not in primaries]
+    return [live for live in found if live.part_of or live.workload not in primaries]
 
 
 def version_choice(context: RuleContext, workload: Workload | None, overrides: Overrides) -> str:

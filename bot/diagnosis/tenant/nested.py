@@ -97,7 +97,7 @@ def _merge(own: Assessment, parts: dict[str, Assessment], doubts: list[Doubt]) -
         kept = [f for f in own.findings if not (f.cause in _VAGUE and f.object.startswith(Kind.APPLICATION))]
         own = own._replace(findings=kept, progress=own.progress if kept or not own.findings else Progress.MOVING)
     everyone = [own, *parts.values()]
-    workloads = [served for part in everyone for served in part.inventory.workloads]
+    workloads = [live for part in everyone for live in part.inventory.workloads]
     workloads = serving.main_first(workloads, own.overrides.main_workload)
     leader = next((part for part in everyone if workloads and workloads[0] in part.inventory.workloads), own)
     if not workloads:

@@ -26,34 +26,40 @@ def names(apps: list[App], set_name: str, label: str) -> dict[str, str]:
 
 
 def tenant(
-    context: RuleContext, app: App, position: StepPosition, name: str, key: str, seen: Assessment, before: Tenant | None
+    context: RuleContext,
+    app: App,
+    position: StepPosition,
+    name: str,
+    key: str,
+    assessment: Assessment,
+    before: Tenant | None,
 ) -> Tenant:
-    main = seen.inventory.workloads[0] if seen.inventory.workloads else None
-    pods = [pod for served in serving.together(seen.inventory.workloads) for pod in served.serving]
-    operation, home = app.operation, seen.inventory.nested_app or app
+    main = assessment.inventory.workloads[0] if assessment.inventory.workloads else None
+    pods = [pod for live in serving.together(assessment.inventory.workloads) for pod in live.serving]
+    operation, home = app.operation, assessment.inventory.nested_app or app
     synced = app.revisions if app.sync_status == "Synced" else app.deployed_revisions
     tried = operation.revisions if operation else ()
-    if seen.memory.failure and (tried or operations.running(app)):
-        tried = seen.memory.failed_revisions
+    if assessment.memory.failure and (tried or operations.running(app)):
+        tried = assessment.memory.failed_revisions
     same_sync = before if before and tried and before.tried_revisions == tried else None
     by_hand = operation and not operation.automated and operation.username != operations.SET_CONTROLLER
-    wanted_version, subject, author = _wanted(context, app, seen)
-    hook_version = _hook_version(main, seen.hooks) if main and seen.hooks else ""
+    wanted_version, subject, author = _wanted(context, app, assessment)
+    hook_version = _hook_version(main, assessment.hooks) if main and assessment.hooks else ""
     described = Tenant(
         app.name,
         app.namespace,
         name,
         key,
         step=position.steps[0] if position.steps else None,
-        progress=seen.progress,
-        verdict=seen.verdict,
-        sight=seen.visibility,
+        progress=assessment.progress,
+        verdict=assessment.verdict,
+        sight=assessment.visibility,
         serving=serving.counts(pods),
         serving_since=min((pod.since for pod in pods if pod.since), default=None),
-        workloads=tuple(served.view for served in seen.inventory.workloads),
-        hooks=_hooks(context, app, seen, same_sync),
-        findings=tuple(replace(found, app=app.name, tenant=name) for found in seen.findings),
-        activity=_activity(app, position, seen),
+        workloads=tuple(live.view for live in assessment.inventory.workloads),
+        hooks=_hooks(context, app, assessment, same_sync),
+        findings=tuple(replace(found, app=app.name, tenant=name) for found in assessment.findings),
+        activity=_activity(app, position, assessment),
         cluster=home.cluster or home.destination,
         namespace=home.destination_namespace,
         project=app.project,
@@ -77,20 +83,20 @@ def tenant(
         history=(*app.past_revisions, app.deployed_revisions) if app.deployed_revisions else (),
         target_revisions=tuple(source.target_revision for source in app.sources),
         hydration=app.hydration,
-        doubt=seen.inventory.doubt,
+        doubt=assessment.inventory.doubt,
     )
     return revert.offer(described, before)
 
 
-def _hooks(context: RuleContext, app: App, seen: Assessment, before: Tenant | None) -> tuple[HookView, ...]:
+def _hooks(context: RuleContext, app: App, assessment: Assessment, before: Tenant | None) -> tuple[HookView, ...]:
     """A retry removes the Job and lists only the hooks that it has reached, so `before` fills in the rest."""
     earlier = {hook.name: hook for hook in before.hooks} if before else {}
-    views = list(seen.nested_hooks)
-    for hook in seen.hooks:
+    views = list(assessment.nested_hooks)
+    for hook in assessment.hooks:
         view = hooks.view(context, app, hook)
         known = earlier.get(view.name)
         views.append(replace(view, template=known.template) if known and not view.template else view)
-    failed = {operations.stem(finding.object) for finding in seen.findings if finding.retry}
+    failed = {operations.stem(finding.object) for finding in assessment.findings if finding.retry}
     failed -= {operations.stem(view.title) for view in views}
     unlisted = (hook for hook in earlier.values() if operations.stem(hook.title) in failed)
     return (*views, *unlisted)
@@ -116,32 +122,36 @@ def _trimmed(name: str, set_name: str) -> str:
     return name.removeprefix(f"{set_name}-").removesuffix(f"-{set_name}") or name
 
 
-def _activity(app: App, position: StepPosition, seen: Assessment) -> str:
-    if seen.progress is Progress.WAITING:
+def _activity(app: App, position: StepPosition, assessment: Assessment) -> str:
+    if assessment.progress is Progress.WAITING:
         return "waiting for a slot in its step" if position.status is StepStatus.SLOT else "waiting for an earlier step"
-    if seen.progress is not Progress.MOVING:
-        return seen.inventory.doubt.reason if seen.inventory.doubt and seen.progress is Progress.UNKNOWN else ""
+    if assessment.progress is not Progress.MOVING:
+        return (
+            assessment.inventory.doubt.reason
+            if assessment.inventory.doubt and assessment.progress is Progress.UNKNOWN
+            else ""
+        )
     if app.deleted is not None:
         return "being deleted"
     if app.operation and operations.between_attempts(app.operation):
         return "waiting for Argo CD's next attempt"
-    if operations.running(app) and (hook := next((h for h in seen.hooks if h.outcome == "Running"), None)):
+    if operations.running(app) and (hook := next((h for h in assessment.hooks if h.outcome == "Running"), None)):
         return f"running {hook.job_run.title}"
-    for resource in seen.inventory.custom:
-        if resource.lag or (resource.complaint and all(served.view.rolled_out for served in resource.workloads)):
+    for resource in assessment.inventory.custom:
+        if resource.lag or (resource.complaint and all(live.view.rolled_out for live in resource.workloads)):
             return f"waiting for the operator of {resource.object.ref.title}"
-    for served in seen.inventory.workloads:
-        if served.outdated and not served.view.rolled_out:
-            return f"waiting for {served.part_of} to switch to the new pods"
-        if not served.view.rolled_out:
-            awaited = rollout_status.awaited(served.workload) or "its new pods do not serve yet"
-            return f"rolling out {served.title}: {awaited}"
+    for live in assessment.inventory.workloads:
+        if live.outdated and not live.view.rolled_out:
+            return f"waiting for {live.part_of} to switch to the new pods"
+        if not live.view.rolled_out:
+            awaited = rollout_status.awaited(live.workload) or "its new pods do not serve yet"
+            return f"rolling out {live.title}: {awaited}"
     if operations.running(app):
         return "syncing"
     return "about to sync" if app.sync_status == "OutOfSync" else f"waiting for Argo CD ({app.health or 'no status'})"
 
 
-def _wanted(context: RuleContext, app: App, seen: Assessment) -> tuple[str, str, str]:
+def _wanted(context: RuleContext, app: App, assessment: Assessment) -> tuple[str, str, str]:
     """The version that Git wants, with the commit's subject and author. Nothing is guessed without Argo CD's API."""
     if not context.policy.ask_argocd or app.sync_status != "OutOfSync" or not app.revisions:
         return "", "", ""
@@ -149,7 +159,7 @@ def _wanted(context: RuleContext, app: App, seen: Assessment) -> tuple[str, str,
     if desired is None or desired.revisions != app.revisions:
         context.keep_fresh(DesiredRef(app.namespace, app.name, app.revisions))
         return "", "", ""
-    main = seen.inventory.workloads[0].workload if seen.inventory.workloads else None
+    main = assessment.inventory.workloads[0].workload if assessment.inventory.workloads else None
     lender = (main.rollout.workload_ref_kind, main.rollout.workload_ref_name) if main and main.rollout else None
     candidates = [
         w
@@ -159,6 +169,6 @@ def _wanted(context: RuleContext, app: App, seen: Assessment) -> tuple[str, str,
     version = None
     if len(candidates) == 1:
         (wanted,) = candidates
-        choice = inventory.version_choice(context, main, seen.overrides)
+        choice = inventory.version_choice(context, main, assessment.overrides)
         version = images.version_of(wanted.template, wanted.template_labels, None, wanted.name, choice)
     return version.name if version else "", desired.subject, desired.author

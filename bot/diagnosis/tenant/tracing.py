@@ -90,9 +90,9 @@ def doubts(context: RuleContext, app: App, traced: Traced, workloads: Sequence[W
     yield from _other_endpoints(context, app, traced, workloads)
     if context.world.taken_at is not None:
         # Live, a workload's counters and its pods arrive by two watches, and so differ for a moment at every change.
-        for served in workloads:
-            if served.workload.total > len(served.pods):
-                seen = f"{served.title} counts {served.workload.total} pods, and {len(served.pods)} can be traced to it"
+        for live in workloads:
+            if live.workload.total > len(live.pods):
+                seen = f"{live.title} counts {live.workload.total} pods, and {len(live.pods)} can be traced to it"
                 yield Doubt(seen, "Save the snapshot with all pods and ReplicaSets.")
 
 
@@ -100,7 +100,7 @@ def _broken_chains(
     context: RuleContext, app: App, traced: Traced, workloads: Sequence[WorkloadPods]
 ) -> Iterator[Doubt]:
     """Owner references point upwards only. So each unread owner in the namespace is read, to learn whose it is."""
-    own = {id(chain.record) for chain in traced.chains} | {id(served.workload) for served in workloads}
+    own = {id(chain.record) for chain in traced.chains} | {id(live.workload) for live in workloads}
     kinds = {(resource.group, resource.kind) for resource in app.resources}
     groups = {ref.group for ref in traced.below}
 
@@ -125,7 +125,7 @@ def _untraced_images(
     context: RuleContext, app: App, traced: Traced, workloads: Sequence[WorkloadPods]
 ) -> Iterator[Doubt]:
     """Tags are not compared, because Argo CD's list follows the pods with a delay."""
-    known = {image for served in workloads for pod in served.pods for image in images.references(pod.spec)}
+    known = {image for live in workloads for pod in live.pods for image in images.references(pod.spec)}
     known.update(
         image for task in (app.operation.tasks if app.operation else ()) if task.hook_type for image in task.images
     )
@@ -148,7 +148,7 @@ def _other_endpoints(
         (r.namespace or app.destination_namespace, r.name) for r in app.resources if r.ref[:2] == ("", "Service")
     ]
     services += [(c.record.namespace, c.record.name) for c in traced.chains if isinstance(c.record, Service)]
-    own = {pod.name: pod for served in workloads for pod in served.pods}
+    own = {pod.name: pod for live in workloads for pod in live.pods}
     for namespace, name in services:
         owners = context.owners(namespace)
         ready = [pod for endpoints in owners.slices(name) for pod in endpoints.ready]

@@ -33,16 +33,16 @@ def faults(context: RuleContext, app: App, position: StepPosition, owned: Invent
         if task.hook_phase in ("Failed", "Error") and task.status != "SyncFailed" and not operations.superseded(app)
     }
     explained = False
-    for served in owned.workloads:
+    for live in owned.workloads:
         # Argo CD passes a step without looking at an operator's pods, so their rollout goes on after that.
-        unchecked = _is_operated(served) and not all(pod.updated for one in owned.workloads for pod in one.view.pods)
-        for found in workloads.examine(context, served, failed=served.title in gave_up):
-            explained = explained or (isinstance(found, Finding) and _is_operated(served))
-            if isinstance(found, Wait) or served.down or found.severity is not Severity.FAULT:
+        unchecked = _is_operated(live) and not all(pod.updated for one in owned.workloads for pod in one.view.pods)
+        for found in workloads.examine(context, live, failed=live.title in gave_up):
+            explained = explained or (isinstance(found, Finding) and _is_operated(live))
+            if isinstance(found, Wait) or live.down or found.severity is not Severity.FAULT:
                 yield found
-            elif not _about_to_be_replaced(app, served):
+            elif not _about_to_be_replaced(app, live):
                 # A problem between rollouts holds nobody up, so it is a fault only when nothing serves.
-                unrelated = position.status is StepStatus.FREE and _long_after_sync(context, app, served, found)
+                unrelated = position.status is StepStatus.FREE and _long_after_sync(context, app, live, found)
                 yield found if unchecked or (changing and not unrelated) else replace(found, severity=Severity.NOTICE)
     for resource in () if explained else owned.custom:
         yield (result := operators.examine(context, resource, argocd_healthy=app.health == "Healthy"))
@@ -61,13 +61,6 @@ def faults(context: RuleContext, app: App, position: StepPosition, owned: Invent
             yield unfinished_jobs.examine(context, job_run)
 
 
-def for_position(position: StepPosition, found: list[Finding]) -> list[Finding]:
-    """Turns faults into notices for an app that no step waits for."""
-    if position.status in (StepStatus.NOW, StepStatus.FREE):
-        return found
-    return [replace(f, severity=Severity.NOTICE) if f.severity is Severity.FAULT else f for f in found]
-
-
 def notices(context: RuleContext, app: App, owned: Inventory, overrides: Overrides) -> Iterator[Finding]:
     subject = operations.title(app)
     # A bad annotation on the set is named once, there.
@@ -75,12 +68,10 @@ def notices(context: RuleContext, app: App, owned: Inventory, overrides: Overrid
     if not owned.workloads:
         return
     main = owned.workloads[0]
-    for served in owned.workloads:
-        yield from (
-            annotations.invalid(served.title, *p) for p in annotations.read(served.workload.annotations).problems
-        )
-        yield from filter(None, [version_mismatch.two_digests(context, served)])
-        yield from filter(None, [app.ignored_images and misleading_versions.ignored_image(context, app, served)])
+    for live in owned.workloads:
+        yield from (annotations.invalid(live.title, *p) for p in annotations.read(live.workload.annotations).problems)
+        yield from filter(None, [version_mismatch.two_digests(context, live)])
+        yield from filter(None, [app.ignored_images and misleading_versions.ignored_image(context, app, live)])
     yield from filter(None, [misleading_versions.old_digest(context, main)])
     if not operations.running(app) and (app.sync_status == "Synced" or app.deployed_revisions == app.revisions):
         yield from misleading_versions.left_over(context, app, serving.together(owned.workloads))
@@ -93,23 +84,23 @@ def notices(context: RuleContext, app: App, owned: Inventory, overrides: Overrid
         yield mismatch
 
 
-def _is_operated(served: WorkloadPods) -> bool:
-    return bool(served.workload.owner_name or served.part_of) or served.workload.kind is Kind.POD
+def _is_operated(live: WorkloadPods) -> bool:
+    return bool(live.workload.owner_name or live.part_of) or live.workload.kind is Kind.POD
 
 
-def _about_to_be_replaced(app: App, served: WorkloadPods) -> bool:
+def _about_to_be_replaced(app: App, live: WorkloadPods) -> bool:
     """A newer commit changes this workload and has not reached it yet, so the problem is the old version's."""
-    if not any(r.status == "OutOfSync" and r.ref.title == served.title for r in app.resources):
+    if not any(r.status == "OutOfSync" and r.ref.title == live.title for r in app.resources):
         return False
     if not operations.running(app):
         return steps.idle(app) and operations.superseded(app)
-    applied = any(task.ref.title == served.title for task in operations.tasks(app))
+    applied = any(task.ref.title == live.title for task in operations.tasks(app))
     return not (applied or operations.superseded(app))
 
 
-def _long_after_sync(context: RuleContext, app: App, served: WorkloadPods, found: Finding) -> bool:
+def _long_after_sync(context: RuleContext, app: App, live: WorkloadPods, found: Finding) -> bool:
     """Without steps nothing records that a rollout ended, and scaling makes an app Progressing too."""
     operation = app.operation
-    if operation is None or operation.phase != "Succeeded" or not all(pod.updated for pod in served.view.pods):
+    if operation is None or operation.phase != "Succeeded" or not all(pod.updated for pod in live.view.pods):
         return False
     return (found.since or 0) > (operation.finished or context.now) + context.stall_after
