@@ -11,7 +11,7 @@ from bot.diagnosis.memory import NOTHING, AppState
 from bot.diagnosis.policy import Policy
 from bot.model.argocd import App
 from bot.model.base import HUB, ObjectRef
-from bot.model.evidence import Event, EventsRef, FetchRequest, LogRef, app_space
+from bot.model.evidence import Event, EventsRef, FetchRequest, LogRef, app_space, newest_first
 from bot.model.objects import Lookup, ObjectRequest, Presence
 from bot.model.report import Finding
 from bot.model.tracking import events_of
@@ -85,9 +85,9 @@ class RuleContext:
 
     def has_lasted(self, since: float | None, patience: float) -> bool:
         """Whether `patience` has run out. If not, the app is diagnosed again when it does."""
-        at = (self.last_progress if since is None else since) + patience
-        self.recheck_at(at)
-        return self.now >= at
+        if wait := self.wait(since, patience):
+            self.recheck_at(wait.until)
+        return wait is None
 
     def wait(self, since: float | None, patience: float) -> Wait | None:
         """Returns a Wait until `patience` has run out, and nothing after that."""
@@ -110,23 +110,17 @@ class RuleContext:
         guess = min(began, self.now) if began is not None and self.first_diagnosis else self.now
         return self.noticed.setdefault(symptom, self.memory.noticed.get(symptom, guess))
 
+    def events_about(self, namespace: str, kind: str, name: str, uid: str = "") -> list[Event]:
+        """An object's own events, newest first."""
+        named = (event for event in self.events(namespace) if (event.kind, event.name) == (kind, name))
+        return newest_first(event for event in named if event.uid == uid or not (event.uid and uid))
+
     def warnings(self, namespace: str, kind: str, name: str, uid: str = "") -> list[Event]:
-        """An object's warning events, newest first."""
-        return [
-            event
-            for event in self.all_warnings(namespace)
-            if (event.kind, event.name) == (kind, name) and (event.uid == uid or not (event.uid and uid))
-        ]
+        return [event for event in self.events_about(namespace, kind, name, uid) if event.type == "Warning"]
 
     def warnings_of(self, namespace: str, objects: Iterable[str]) -> list[Event]:
         """The warnings of these objects ("Kind/name") and of what they created, newest first."""
-        own = set(events_of(objects, self.events(namespace)))
-        return [event for event in self.all_warnings(namespace) if event in own]
-
-    def all_warnings(self, namespace: str) -> list[Event]:
-        return sorted(
-            (e for e in self.events(namespace) if e.type == "Warning"), key=lambda e: -(e.last or e.first or 0)
-        )
+        return newest_first(event for event in events_of(objects, self.events(namespace)) if event.type == "Warning")
 
     def events(self, namespace: str) -> tuple[Event, ...]:
         self.keep_fresh(EventsRef(self.cluster, namespace))

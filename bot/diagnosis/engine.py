@@ -135,7 +135,7 @@ class Diagnoser:
 
     def _stays_stale(self, world: World, app: App) -> bool:
         """A cluster's watches fail and recover one by one. An app that is still stale needs no new diagnosis."""
-        before = self._groups[_group_key(app)].tenants.get(app.name)
+        before = self._groups[app.rollout_key].tenants.get(app.name)
         return (
             before is not None
             and before.sight is Visibility.STALE
@@ -145,7 +145,7 @@ class Diagnoser:
     def _index_app(self, app_key: str, app: App | None) -> Iterable[str]:
         """Puts an app's new record in its group, or takes a deleted one out."""
         old_key, old = self._apps.pop(app_key, ("", None))
-        key = _group_key(app) if app else ""
+        key = app.rollout_key if app else ""
         if old and old_key != key:
             group = self._groups[old_key]
             del group.apps[old.name]
@@ -291,10 +291,6 @@ class Diagnoser:
             diagnosis.remember[key] = None
         else:
             self._memory[key] = diagnosis.remember[key] = memory
-
-
-def _group_key(app: App) -> str:
-    return f"{Kind.APPLICATION_SET}/{app.set_key}" if app.set_key else f"{Kind.APPLICATION}/{app.key}"
 
 
 def _places(app: App | None) -> set[Place]:

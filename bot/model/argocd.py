@@ -75,6 +75,11 @@ class Task(Value, frozen=True):
     images: tuple[str, ...] = ()  # of the manifest that was applied, from Argo CD 3.1
 
     @property
+    def failed(self) -> bool:
+        """Whether it ran and failed. One that the API server refused has the status SyncFailed."""
+        return self.hook_phase in ("Failed", "Error")
+
+    @property
     def ref(self) -> ObjectRef:
         return ObjectRef(self.group, self.kind, self.namespace, self.name)
 
@@ -169,6 +174,11 @@ class App(Record, frozen=True):
     @property
     def set_key(self) -> str | None:
         return f"{self.namespace}/{self.owner_name}" if self.owner_kind == "ApplicationSet" else None
+
+    @property
+    def rollout_key(self) -> str:
+        """That of its set, or its own if it is a plain Application."""
+        return f"ApplicationSet/{self.set_key}" if self.set_key else f"Application/{self.key}"
 
 
 class SyncWindow(Value, frozen=True):

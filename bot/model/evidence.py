@@ -1,5 +1,7 @@
 """What is fetched on demand and not watched: logs, events, version probes, and what Git wants."""
 
+from collections.abc import Iterable
+
 from bot.model.base import ObjectRef, Value
 from bot.model.objects import ObjectRequest
 from bot.model.workloads import Pod, Run, Template
@@ -35,6 +37,11 @@ class Log(Value, frozen=True):
     finished: float | None = None
     stopped: bool = False  # it ended while its pod was being deleted, so exit code 0 does not mean success
     app: str | None = None  # the key of the app whose hook this is; empty without proof, and None in a log of 0.1.0
+
+    @property
+    def at(self) -> float:
+        """When the run ended, else when its log was fetched."""
+        return self.finished or self.fetched
 
     @property
     def passed(self) -> bool:
@@ -138,6 +145,10 @@ class HookLogRef(Value, frozen=True):
     namespace: str
     name: str
     attempt: str  # changes with every attempt, so each is fetched once
+
+
+def newest_first(events: Iterable[Event]) -> list[Event]:
+    return sorted(events, key=lambda event: -(event.last or event.first or 0))
 
 
 def app_space(app_key: str) -> str:

@@ -44,6 +44,10 @@ class Template(Value, frozen=True):
     default_container: str = ""
     restart_policy: str = "Always"
 
+    def container(self, name: str) -> Container:
+        """A container that it does not declare has only its name."""
+        return next((container for container in self.containers if container.name == name), Container(name))
+
 
 class ContainerStatus(Value, frozen=True):
     name: str = ""
@@ -78,6 +82,15 @@ class Pod(Record, frozen=True):
     scheduling_gates: tuple[str, ...] = ()
     readiness_gates: tuple[Condition, ...] = ()  # those that are not met; the status is empty if nobody has set one
     disruption: Condition | None = None  # a true DisruptionTarget condition, which says who stops the pod
+
+    @property
+    def ended(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+    @property
+    def running(self) -> list[str]:
+        """The names of the containers that run now."""
+        return [status.name for status in self.statuses if status.running_since is not None]
 
 
 class Job(Record, frozen=True):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from bot.model.durations import format_duration
-from bot.model.evidence import Event, Log
+from bot.model.evidence import Event, Log, newest_first
 from bot.model.report import Report, Tenant, Visibility
 from bot.model.tracking import events_of
 from bot.views import hooks, phrases
@@ -65,7 +65,7 @@ def events(tenant: Tenant, found: Sequence[Event], now: float, *, limit: int = 1
 def _merged(warnings: Iterable[Event]) -> list[Event]:
     """Each retry and each replica repeats the same warning, so the newest stands for all, with their total count."""
     merged: dict[tuple[str, str, str], Event] = {}
-    for event in sorted(warnings, key=lambda event: -(event.last or event.first or 0)):
+    for event in newest_first(warnings):
         key = event.kind, event.reason, event.message.replace(event.name, "").replace(event.uid, "")
         newest = merged.get(key)
         merged[key] = replace(newest, count=newest.count + event.count) if newest else event

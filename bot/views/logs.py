@@ -52,7 +52,7 @@ def saved_for(report: Report, tenant: Tenant, saved: Iterable[Log], *, unassigne
             return log.app in (tenant.key, "", None)
         if (ref.namespace, ref.owner) in other_hooks:
             return False
-        in_last_sync = tenant.sync_started is not None and (log.finished or log.fetched) >= tenant.sync_started
+        in_last_sync = tenant.sync_started is not None and log.at >= tenant.sync_started
         return (in_last_sync and (ref.namespace, ref.owner) in own_hooks) or (unassigned and log.app is None)
 
     return list(filter(proved, saved))
@@ -89,7 +89,7 @@ def _by_time(runs: list[LogRef], kept: Mapping[str, Log]) -> list[LogRef]:
     latest = 0.0
     for ref in runs:
         log = kept.get(ref.key)
-        ends[ref.key] = (log.finished or log.fetched) if log else latest
+        ends[ref.key] = log.at if log else latest
         latest = max(latest, ends[ref.key])
     return sorted(runs, key=lambda ref: ends[ref.key])
 

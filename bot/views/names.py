@@ -92,7 +92,7 @@ def rollouts_of(report: Report, target: Target | None) -> Sequence[Rollout]:
 
 def tenants_of(report: Report, target: Target | None) -> Sequence[Tenant]:
     if target is None:
-        return [tenant for rollout in report.rollouts for tenant in rollout.tenants]
+        return list(report.tenants())
     return target.apps if isinstance(target, TenantApps) else target.tenants
 
 

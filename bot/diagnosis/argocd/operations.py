@@ -49,10 +49,10 @@ def failed_now(app: App) -> bool:
         return False
     if not operation.revisions:
         # It failed before it read Git. A later comparison that finds nothing to do makes the failure obsolete.
-        return app.sync_status != "Synced" or any(_failed(task) for task in tasks(app))
+        return app.sync_status != "Synced" or any(task.failed for task in tasks(app))
     # A PostSync hook tests what was applied. While nothing newer needs applying, its result still holds.
     return not superseded(app) or (
-        app.sync_status == "Synced" and any(task.hook_type == "PostSync" and _failed(task) for task in operation.tasks)
+        app.sync_status == "Synced" and any(task.hook_type == "PostSync" and task.failed for task in operation.tasks)
     )
 
 
@@ -89,7 +89,3 @@ def stem(hook_name: str) -> str:
 def argocd(app: App, verb: str, *flags: str) -> str:
     elsewhere = app.controller_namespace and app.namespace != app.controller_namespace
     return shlex.join(("argocd", "app", verb, app.key if elsewhere else app.name, *flags))
-
-
-def _failed(task: Task) -> bool:
-    return task.hook_phase in ("Failed", "Error")

@@ -198,7 +198,7 @@ def is_custom(group: str | None) -> bool:
 
 def runs_on(pod: Pod) -> bool:
     """Whether the pod is meant to keep running, as one that serves is, and has not ended."""
-    return pod.spec.restart_policy == "Always" and pod.phase not in ("Succeeded", "Failed")
+    return pod.spec.restart_policy == "Always" and not pod.ended
 
 
 def _watched(space: NamespaceObjects, owner: Owner) -> Record | None:

@@ -1,7 +1,7 @@
 """Which version each pod of a workload runs, and whether it takes traffic."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -35,13 +35,16 @@ class WorkloadPods(NamedTuple):
         return self.view.title
 
     @property
+    def pods_with_views(self) -> Iterator[tuple[Pod, PodView]]:
+        return zip(self.pods, self.view.pods, strict=True)
+
+    @property
     def serving(self) -> list[PodView]:
         return [pod for pod in self.view.pods if pod.role is Role.SERVING]
 
     @property
     def down(self) -> bool:
-        serves = any(pod.role is Role.SERVING for pod in self.view.pods)
-        return self.workload.replicas > 0 and not serves and not self.standby
+        return self.workload.replicas > 0 and not self.serving and not self.standby
 
     def restated(
         self, part_of: str, *, outdated: bool = False, traffic: bool = True, standby: bool = False, wanted: str = ""
@@ -226,7 +229,7 @@ def _members(owners: OwnerIndex, workload: Workload) -> list[tuple[Pod, bool]]:
                 )
                 updated = replica_set.revision == highest and not frozen and not newer
             members += [(pod, updated) for pod in owners.pods(Kind.REPLICA_SET, replica_set)]
-    return [member for member in members if member[0].phase not in ("Succeeded", "Failed")]
+    return [(pod, updated) for pod, updated in members if not pod.ended]
 
 
 def _daemons(workload: Workload, pods: list[Pod]) -> list[tuple[Pod, bool]]:

@@ -108,7 +108,7 @@ def with_experiment_log(context: RuleContext, workload: Workload, found: Finding
     logs = [log for log in space.logs.values() if log.ref.owner_uid in experiments and log.exit_code and log.excerpt]
     if not logs:
         return found
-    log = max(logs, key=lambda log: log.finished or log.fetched)
+    log = max(logs, key=lambda log: log.at)
     summary = f"{found.summary} A pod of Experiment/{experiments[log.ref.owner_uid]} failed (exit {log.exit_code})."
     return replace(found, summary=summary, excerpt=log.excerpt, headline=log.headline, log=log.ref)
 

@@ -71,7 +71,7 @@ def waiting(context: RuleContext, live: WorkloadPods) -> Finding | None:
     if workload.paused or state.pauses or (state.phase == "Paused" and rollout_status.observed(workload)):
         return _pause(context, live)
     promoted = workload.revision and workload.revision == (state.stable_hash or state.active_hash)
-    new_ready = sum(pod.ready for pod, view in zip(live.pods, live.view.pods, strict=True) if view.updated)
+    new_ready = sum(pod.ready for pod, view in live.pods_with_views if view.updated)
     return _old_replicas(context, live) if promoted and new_ready >= workload.replicas else None
 
 

@@ -163,9 +163,9 @@ def _last_attempt(context: RuleContext, app: App, run: JobRun, said: str) -> Fin
     ours = [log for log in logs if log.app == app.key and log.ref.owner == run.name and log.exit_code and log.excerpt]
     summary, evidence = f"{run.title} failed.", quoted(said)
     if ours:
-        evidence = saved(max(ours, key=lambda log: log.finished or log.fetched))
+        evidence = saved(max(ours, key=lambda log: log.at))
     for pod in () if ours else run.pods[-1:]:
-        for name in [status.name for status in pod.statuses if status.running_since is not None][:1]:
+        for name in pod.running[:1]:
             if (so_far := pods.log_of(context, pod, name, ended=False)).excerpt:
                 summary, evidence = f"{summary} The excerpt is from its next attempt, which still runs.", so_far
     return finding(Cause.HOOK_FAILED, run.subject, summary, "", evidence=evidence)

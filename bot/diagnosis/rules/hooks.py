@@ -33,7 +33,7 @@ class Hook(NamedTuple):
 
     @property
     def outcome(self) -> str:
-        if self.task.hook_phase in ("Failed", "Error") or self.task.status == "SyncFailed":
+        if self.task.failed or self.task.status == "SyncFailed":
             return "Failed"
         if self.task.hook_phase == "Succeeded":
             return "Succeeded"
@@ -49,7 +49,7 @@ def view(context: RuleContext, app: App, hook: Hook) -> HookView:
     task, job_run = hook.task, hook.job_run
     uid = next((record.uid for record in (job_run.job, *job_run.pods) if record), "")
     pods = tuple(pod.name for pod in job_run.pods)
-    template = job_run.job.template if job_run.job else next((pod.spec for pod in job_run.pods), None)
+    template = job_run.template or next((pod.spec for pod in job_run.pods), None)
     logs = (
         jobs.logs(context, job_run)
         if hook.visible
@@ -118,7 +118,7 @@ def unfinished(context: RuleContext, app: App, hooks: list[Hook]) -> Iterator[Re
 def _hook(context: RuleContext, app: App, operation: Operation, task: Task, sees: bool) -> Hook:
     namespace = task.namespace or app.destination_namespace
     not_before = operation.started - _SKEW if operation.started else None
-    title = f"{task.hook_type} hook {task.kind}/{task.name}"
+    title = f"{task.hook_type} hook {task.ref.title}"
     job_run = JobRun(title, task.kind, task.name, namespace, None, [], not_before, app.key)
     is_job = task.kind == Kind.JOB and task.group in ("batch", "")
     if not (sees and (is_job or task.kind == Kind.POD)):

@@ -12,7 +12,7 @@ from bot.model.causes import Cause
 from bot.model.durations import format_duration
 from bot.model.evidence import Log, LogRef, runs
 from bot.model.report import Finding
-from bot.model.workloads import Container, ContainerStatus, Job, Pod, Run
+from bot.model.workloads import Container, ContainerStatus, Job, Pod, Run, Template
 
 
 class JobRun(NamedTuple):
@@ -38,6 +38,15 @@ class JobRun(NamedTuple):
     @property
     def started(self) -> float | None:
         return (self.job.started or self.job.created) if self.job else next((p.created for p in self.pods), None)
+
+    @property
+    def since(self) -> float:
+        """Earlier events belong to another attempt."""
+        return self.started or self.not_before or 0
+
+    @property
+    def template(self) -> Template | None:
+        return self.job.template if self.job else None
 
     @property
     def deadline(self) -> int | None:
@@ -116,14 +125,11 @@ def failed(context: RuleContext, job_run: JobRun, said: str) -> Finding:
 
 def at_work(job_run: JobRun) -> bool:
     """Whether a container that is no sidecar is running."""
-    declared = job_run.job.template if job_run.job else None
-    for pod in job_run.pods:
-        main, running = main_container(job_run, pod), {s.name for s in pod.statuses if s.running_since is not None}
-        if any(
-            c.name in running and (c.name == main or not images.is_sidecar(c, declared)) for c in pod.spec.containers
-        ):
-            return True
-    return False
+    return any(
+        name == main_container(job_run, pod) or not images.is_sidecar(pod.spec.container(name), job_run.template)
+        for pod in job_run.pods
+        for name in pod.running
+    )
 
 
 def logs(context: RuleContext, job_run: JobRun) -> tuple[LogRef, ...]:
@@ -139,24 +145,22 @@ def logs(context: RuleContext, job_run: JobRun) -> tuple[LogRef, ...]:
 
 
 def main_container(job_run: JobRun, pod: Pod) -> str:
-    main = images.main_container(pod.spec, job_run.job.template if job_run.job else None, job_run.name, pod.labels)
+    main = images.main_container(pod.spec, job_run.template, job_run.name, pod.labels)
     return main.name if main else ""
 
 
 def first_crash(job_run: JobRun) -> Crash | None:
     """The container that failed first in the newest pod that has one. Sidecars are killed afterwards."""
-    declared = job_run.job.template if job_run.job else None
     for pod in reversed(job_run.pods):
-        specs = {container.name: container for container in pod.spec.containers}
         crashes = [
-            Crash(pod, status, specs.get(status.name, Container(status.name)), end)
+            Crash(pod, status, pod.spec.container(status.name), end)
             for status in pod.statuses
             if (end := status.ended or status.previous) and end.exit_code and end.reason != "ContainerStatusUnknown"
         ]
         # A native sidecar cannot fail a pod, though it can keep the rest from starting.
-        others_ran = any(s.ended or s.running_since for s in pod.statuses if not specs.get(s.name, Container()).init)
+        others_ran = any(s.ended or s.running_since for s in pod.statuses if not pod.spec.container(s.name).init)
         if crashes := [crash for crash in crashes if not (crash.container.sidecar and others_ran)]:
-            return min(crashes, key=lambda c: (images.is_sidecar(c.container, declared), c.end.finished or 0))
+            return min(crashes, key=lambda c: (images.is_sidecar(c.container, job_run.template), c.end.finished or 0))
     return None
 
 
@@ -166,7 +170,7 @@ def _disruption(context: RuleContext, job_run: JobRun, end: Run, log: Log | None
         return found
     if end.exit_code not in (0, 137, 143):
         return None
-    since = max(job_run.started or job_run.not_before or 0, *(pod.created or 0 for pod in job_run.pods), 0)
+    since = max(job_run.since, *(pod.created or 0 for pod in job_run.pods), 0)
     owner = ObjectRef("batch", job_run.kind, job_run.namespace, job_run.name)
     if not _namesake(context, job_run) and (by_event := disruptions.of_deleted_pods(context, owner, since)):
         return by_event[-1]
@@ -196,15 +200,15 @@ def _saved_log(context: RuleContext, job_run: JobRun) -> Log | None:
         if log.ref.owner == job_run.name
         and not (job_run.app and log.app and log.app != job_run.app)
         and not (namesake and namesake.uid and log.ref.owner_uid == namesake.uid)
-        and (log.ref.owner_uid == uid if uid else (log.finished or log.fetched) >= (job_run.not_before or 0))
+        and (log.ref.owner_uid == uid if uid else log.at >= (job_run.not_before or 0))
     ]
     return max(
         ours,
         key=lambda log: (
             bool(log.excerpt),
             log.exit_code != 0,
-            not images.is_sidecar(Container(log.ref.container), job_run.job.template if job_run.job else None),
-            log.finished or log.fetched,
+            not images.is_sidecar(Container(log.ref.container), job_run.template),
+            log.at,
         ),
         default=None,
     )
@@ -219,9 +223,8 @@ def _namesake(context: RuleContext, job_run: JobRun) -> Job | Pod | None:
 def _no_log(context: RuleContext, job_run: JobRun, evidence: Evidence, seen_running: bool) -> str:
     """Only what was seen to exist can be said to be deleted. A hook or its pod may never have been created."""
     if not job_run.pods and not seen_running:
-        since = job_run.started or job_run.not_before or 0
         seen_running = not _namesake(context, job_run) and any(
-            (event.kind, event.name) == (job_run.kind, job_run.name) and (event.last or 0) >= since
+            (event.kind, event.name) == (job_run.kind, job_run.name) and (event.last or 0) >= job_run.since
             for event in context.events(job_run.namespace)
             if job_run.gone or event.reason == "SuccessfulCreate"
         )
@@ -238,11 +241,10 @@ def _no_log(context: RuleContext, job_run: JobRun, evidence: Evidence, seen_runn
 
 def warnings(context: RuleContext, job_run: JobRun) -> list[str]:
     """Events outlive pods, and say why one never ran."""
-    since = job_run.started or job_run.not_before or 0
     own = [] if _namesake(context, job_run) else [job_run.subject, *(f"Pod/{pod.name}" for pod in job_run.pods)]
     return [
         event.message
         for event in context.warnings_of(job_run.namespace, own)
-        if (event.last or since) >= since
+        if (event.last or job_run.since) >= job_run.since
         and event.reason not in ("BackOff", "BackoffLimitExceeded", "DeadlineExceeded")
     ][:4]

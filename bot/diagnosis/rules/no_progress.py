@@ -45,7 +45,7 @@ def _unknown(context: RuleContext, app: App, workloads: Sequence[WorkloadPods], 
         own += [f"Pod/{pod.name}" for s in workloads if s.workload.namespace == namespace for pod in s.pods]
         recent = (e for e in context.warnings_of(namespace, own) if (e.last or 0) >= context.last_progress)
         said += [f"{event.title}: {event.message}" for event in recent][:4]
-    subject = slow[0].title if slow else f"{sick[0].kind}/{sick[0].name}" if sick else operations.title(app)
+    subject = slow[0].title if slow else sick[0].ref.title if sick else operations.title(app)
     if app.health == "Degraded":
         cause, summary = Cause.RESOURCE_UNHEALTHY, f"Argo CD says that {subject} is Degraded."
     else:

@@ -24,12 +24,7 @@ def lines(context: RuleContext, ref: ObjectRef, obj: ApiObject | None) -> list[s
 
 def events(context: RuleContext, ref: ObjectRef, uid: str = "") -> list[str]:
     """Returns the newest warnings. Without any, a normal event often says what the controller waits for."""
-    own = [
-        event
-        for event in context.events(ref.namespace)
-        if (event.kind, event.name) == (ref.kind, ref.name) and (event.uid == uid or not (event.uid and uid))
-    ]
-    own.sort(key=lambda event: -(event.last or event.first or 0))
+    own = context.events_about(ref.namespace, ref.kind, ref.name, uid)
     chosen = [event for event in own if event.type == "Warning"][:3] or own[:2]
     return [f"Event {event.reason}: {event.message}" for event in chosen]
 

@@ -145,7 +145,8 @@ def _canary(context: RuleContext, resource: CustomResource) -> Result:
         return None
     phase, last = canary.fields.get("status.phase", ""), condition(canary.conditions, "Promoted") or Condition()
     # After a fix is synced, the phase stays Failed until Flagger next looks.
-    if phase == "Failed" and ((last.changed or 0) >= (resource.changed or 0) or _is_overdue(context, resource)):
+    is_new = (last.changed or 0) >= (resource.changed or 0)
+    if phase == "Failed" and (is_new or context.has_lasted(resource.changed, context.stall_after)):
         return finding(
             Cause.CANARY_FAILED,
             title,
@@ -183,10 +184,6 @@ def _canary(context: RuleContext, resource: CustomResource) -> Result:
         since=since,
         shared="Flagger",
     )
-
-
-def _is_overdue(context: RuleContext, resource: CustomResource) -> bool:
-    return context.has_lasted(resource.changed, context.stall_after)
 
 
 def _pinned(context: RuleContext, resource: CustomResource) -> Result:

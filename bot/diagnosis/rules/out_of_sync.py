@@ -77,10 +77,7 @@ def in_two_apps(context: RuleContext, app: App, since: float | None, severity: S
     names = list(dict.fromkeys(title for title, owner in shared if owner == other))
     namespace, _, name = other.replace("_", "/").rpartition("/")
     known = context.world.apps.get(f"{namespace or app.controller_namespace or app.namespace}/{name}")
-    rollout = known and (
-        f"{Kind.APPLICATION_SET}/{known.set_key}" if known.set_key else f"{Kind.APPLICATION}/{known.key}"
-    )
-    mention = OtherApp(f"Application {name}", name, rollout or "", "another Application")
+    mention = OtherApp(f"Application {name}", name, known.rollout_key if known else "", "another Application")
     found = finding(
         Cause.RESOURCE_IN_TWO_APPS,
         names[0],

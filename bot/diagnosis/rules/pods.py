@@ -15,8 +15,7 @@ def not_ready(context: RuleContext, pod: Pod) -> PodProblem | None:
     """What keeps a long-running pod from serving."""
     if problem := cannot_start(context, pod):
         return problem
-    specs = {container.name: container for container in pod.spec.containers}
-    pairs = [(status, specs.get(status.name, Container(status.name))) for status in pod.statuses]
+    pairs = [(status, pod.spec.container(status.name)) for status in pod.statuses]
     for status, container in pairs:
         if (end := _crash(context, status, container)) is not None:
             return _crashing(context, pod, status, container, end)

@@ -6,7 +6,7 @@ from bot.diagnosis.context import RuleContext
 from bot.diagnosis.kubernetes import images
 from bot.diagnosis.rules import disruptions
 from bot.model.base import Kind, ObjectRef
-from bot.model.workloads import Container, Job, Pod
+from bot.model.workloads import Job, Pod
 
 ADVICE = (
     "Make it a native sidecar (an init container with restartPolicy Always), or keep it out of this pod, "
@@ -42,8 +42,8 @@ def held_until(context: RuleContext, job: Job, pods: Sequence[Pod], deadline: fl
         if last and regular.intersection(stopped) and all(event.type != "Warning" for event in last):
             started |= regular
         ended = started.difference(stopped)
-    specs = {container.name: container for container in (pods[-1].spec if pods else declared).containers}
-    left = [name for name in stopped if not specs.get(name, Container()).init]
+    spec = pods[-1].spec if pods else declared
+    left = [name for name in stopped if not spec.container(name).init]
     done = [name for name in work if name in ended]
     # A second container that is no known sidecar may have had work of its own, but the first one is the Job's work.
     return (done, left) if left and work and work[0] in ended else ([], [])

@@ -72,7 +72,7 @@ def terminated(app: App, operation: Operation) -> Finding | None:
     if not said.lower().startswith(("operation terminated", "operation is terminating", "operation termination")):
         return None
     cut = [t for t in operation.tasks if t.hook_type and (t.hook_phase != "Succeeded" or t.message == "Deleted")]
-    during = f" during {cut[-1].hook_type} hook {cut[-1].kind}/{cut[-1].name}" if cut else ""
+    during = f" during {cut[-1].hook_type} hook {cut[-1].ref.title}" if cut else ""
     if "timeout" in said:
         cause, summary = Cause.SYNC_TIMED_OUT, f"The sync timed out{during}, and Argo CD terminated it."
         advice = "Clear what it waited for, or raise controller.sync.timeout.seconds."
@@ -84,9 +84,9 @@ def terminated(app: App, operation: Operation) -> Finding | None:
 
 def failed(context: RuleContext, app: App, operation: Operation) -> Finding:
     """A failed sync that no hook, workload or refusal explains."""
-    broken = [t for t in operations.tasks(app) if t.hook_phase in ("Failed", "Error") and not t.hook_type]
+    broken = [t for t in operations.tasks(app) if t.failed and not t.hook_type]
     if broken:
-        name, healed = f"{broken[0].kind}/{broken[0].name}", app.health == "Healthy"
+        name, healed = broken[0].ref.title, app.health == "Healthy"
         return finding(
             Cause.RESOURCE_UNHEALTHY,
             name,

@@ -9,7 +9,7 @@ from bot.diagnosis.rules.jobs import Crash, JobRun, failed, first_crash, main_co
 from bot.model.causes import Cause
 from bot.model.durations import format_duration
 from bot.model.report import Finding, Severity
-from bot.model.workloads import Container, Pod
+from bot.model.workloads import Pod
 
 
 def examine(context: RuleContext, job_run: JobRun) -> Result:
@@ -23,20 +23,20 @@ def examine(context: RuleContext, job_run: JobRun) -> Result:
             severity=Severity.HELD,
             since=job_run.job.created,
         )
-    live = [pod for pod in job_run.pods if pod.phase not in ("Succeeded", "Failed") and pod.deleted is None]
+    live_pods = [pod for pod in job_run.pods if not pod.ended and pod.deleted is None]
     return (
-        _blocked(context, job_run, live)
+        _blocked(context, job_run, live_pods)
         or _failing(context, job_run)
-        or _sidecar(context, job_run, live)
-        or _long(context, job_run, live)
+        or _sidecar(context, job_run, live_pods)
+        or _long(context, job_run, live_pods)
     )
 
 
-def _blocked(context: RuleContext, job_run: JobRun, live: list[Pod]) -> Finding | None:
+def _blocked(context: RuleContext, job_run: JobRun, live_pods: list[Pod]) -> Finding | None:
     for pod in job_run.pods:
         if lost := disruptions.on_lost_node(context, job_run.subject, job_run.title, pod):
             return lost
-    for pod in live:
+    for pod in live_pods:
         if (problem := pod_start.cannot_start(context, pod)) and context.has_lasted(problem.since, problem.patience):
             return finding(
                 Cause.HOOK_CANNOT_START,
@@ -49,7 +49,7 @@ def _blocked(context: RuleContext, job_run: JobRun, live: list[Pod]) -> Finding 
                 definite=problem.definite,
             )
     job = job_run.job
-    if job is None or live or not context.has_lasted(job_run.started, context.policy.grace / 2):
+    if job is None or live_pods or not context.has_lasted(job_run.started, context.policy.grace / 2):
         return None
     # A refused pod leaves no condition on its Job, only this event.
     refused = [
@@ -72,7 +72,7 @@ def _failing(context: RuleContext, job_run: JobRun) -> Finding | None:
     if not context.has_lasted(since, context.policy.hook_grace):
         return None
     base = failed(context, job_run, "")
-    running = [status.name for status in crash.pod.statuses if status.running_since is not None]
+    running = crash.pod.running
     if crash.pod.spec.restart_policy == "Never" and running and not crash.container.sidecar:
         more = f"Container {listed(running)} still runs, so the {job_run.kind} never ends."
     else:
@@ -89,16 +89,15 @@ def _was_rescheduled(job_run: JobRun, crash: Crash) -> bool:
     return stopped and len(job_run.pods) == 2 and job_run.pods[0] is crash.pod and job_run.pods[1].phase != "Failed"
 
 
-def _sidecar(context: RuleContext, job_run: JobRun, live: list[Pod]) -> Finding | None:
-    for pod in live:
+def _sidecar(context: RuleContext, job_run: JobRun, live_pods: list[Pod]) -> Finding | None:
+    for pod in live_pods:
         main = main_container(job_run, pod)
         end = next((status.ended for status in pod.statuses if status.name == main), None)
-        running = {status.name for status in pod.statuses if status.running_since is not None}
-        left = [c for c in pod.spec.containers if c.name in running and not c.init]
+        left = [c for c in pod.spec.containers if c.name in pod.running and not c.init]
         if end is None or end.exit_code or not left:
             continue
         # A second container that is no known sidecar may have work of its own.
-        known = all(images.is_sidecar(c, job_run.job.template if job_run.job else None) for c in left)
+        known = all(images.is_sidecar(c, job_run.template) for c in left)
         if context.has_lasted(end.finished, context.policy.grace if known else context.stall_after):
             return finding(
                 Cause.HOOK_SIDECAR_RUNNING,
@@ -111,13 +110,11 @@ def _sidecar(context: RuleContext, job_run: JobRun, live: list[Pod]) -> Finding 
     return None
 
 
-def _long(context: RuleContext, job_run: JobRun, live: list[Pod]) -> Result:
+def _long(context: RuleContext, job_run: JobRun, live_pods: list[Pod]) -> Result:
     def evidence() -> Evidence:
-        for pod in live[-1:]:
-            specs = {container.name: container for container in pod.spec.containers}
+        for pod in live_pods[-1:]:
             main = main_container(job_run, pod)
-            running = [status.name for status in pod.statuses if status.running_since is not None]
-            for name in sorted(running, key=lambda name: (name != main, specs.get(name, Container()).sidecar)):
+            for name in sorted(pod.running, key=lambda name: (name != main, pod.spec.container(name).sidecar)):
                 return pods.log_of(context, pod, name, ended=False)
         return quoted(*warnings(context, job_run))
 
@@ -128,8 +125,7 @@ def _long(context: RuleContext, job_run: JobRun, live: list[Pod]) -> Result:
         return wait
     if wait := context.wait(job_run.started, context.stall_after):
         return wait
-    begun = any(status.running_since is not None for pod in live for status in pod.statuses)
-    state = "is still running" if begun else "has not started"
+    state = "is still running" if any(pod.running for pod in live_pods) else "has not started"
     return finding(
         Cause.HOOK_RUNNING_LONG,
         job_run.subject,

@@ -41,7 +41,7 @@ def two_digests(context: RuleContext, live: WorkloadPods) -> Finding | None:
 
 def probe_versions(context: RuleContext, live: WorkloadPods, probe: Probe) -> Finding | None:
     """Probes each serving pod for its version, and compares the answers that have arrived."""
-    for pod, view in zip(live.pods, live.view.pods, strict=True):
+    for pod, view in live.pods_with_views:
         if view.role is Role.SERVING:
             context.keep_fresh(ProbeRef(context.cluster, pod.namespace, pod.name, pod.uid, probe), _PROBE_EVERY)
     answered = [(pod, pod.answer) for pod in live.serving if pod.answer]

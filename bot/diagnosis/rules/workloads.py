@@ -57,7 +57,7 @@ def _pods(context: RuleContext, live: WorkloadPods, late: bool) -> Iterator[Resu
     # With podManagementPolicy Parallel, a StatefulSet does not wait for a broken pod before it replaces it.
     replaces_broken = workload.pod_management == "Parallel" and workload.strategy != "OnDelete"
     stateful = workload.kind is Kind.STATEFUL_SET and not replaces_broken
-    for pod, view in sorted(zip(live.pods, live.view.pods, strict=True), key=lambda pair: not pair[1].updated):
+    for pod, view in sorted(live.pods_with_views, key=lambda pair: not pair[1].updated):
         # Broken old pods are on their way out, except that a StatefulSet waits for them.
         if pod.deleted is not None or not (view.updated or stateful or (live.outdated and not live.standby)):
             continue
@@ -179,8 +179,7 @@ def _deadline(context: RuleContext, live: WorkloadPods) -> Finding | None:
         return None
     progressing = condition(workload.conditions, "Progressing")
     limit = f" of {format_duration(workload.progress_deadline)}" if workload.progress_deadline else ""
-    names = {pod.name for pod in live.pods}
-    events = [event.message for event in context.all_warnings(workload.namespace) if event.name in names]
+    events = [event.message for event in context.warnings_of(workload.namespace, [f"Pod/{p.name}" for p in live.pods])]
     return finding(
         Cause.PROGRESS_DEADLINE_EXCEEDED,
         live.title,

@@ -1,15 +1,12 @@
 """Which revisions a tenant's trouble came with, and the revert that its next step offers."""
 
-import re
-
 from msgspec.structs import replace
 
 from bot.diagnosis.findings import FIX, listed
 from bot.model.causes import Trait
 from bot.model.report import Finding, Progress, Severity, Tenant
-from bot.model.revisions import short_revisions
+from bot.model.revisions import is_commit, short_revisions
 
-_COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _SOON_AFTER = 3600  # A failure that begins later than this after a sync that passed is not put down to its release.
 _ANY_REVERT = "revert the change"  # Rules word it so, because they do not know the commit.
 
@@ -21,7 +18,7 @@ def revisions(tenant: Tenant) -> tuple[str, ...]:
     if tenant.sync_status == "Synced" and tenant.history:
         return tenant.history[-1]  # Later commits changed nothing for this app.
     # Where Argo CD cannot compare, it reports the name of the branch in place of a commit.
-    resolved = tenant.sync_status != "Unknown" or all(map(_COMMIT.fullmatch, tenant.wanted_revisions))
+    resolved = tenant.sync_status != "Unknown" or all(map(is_commit, tenant.wanted_revisions))
     return tenant.wanted_revisions if resolved else ()
 
 
@@ -44,7 +41,7 @@ def came_with_release(tenant: Tenant, finding: Finding) -> bool:
 def commit(tenant: Tenant) -> str:
     """The one Git commit that is new in the release. It is empty if reverting a commit would not undo the release."""
     _, new = _changed_source(tenant)
-    if not _COMMIT.fullmatch(new) or new in tenant.target_revisions:
+    if not is_commit(new) or new in tenant.target_revisions:
         return ""
     if tenant.hydration:  # People revert the dry commit. The hydrator would overwrite a revert of its own commit.
         return tenant.hydration.last_dry if tenant.hydration.last_hydrated == new else ""

@@ -36,9 +36,10 @@ def _marks(app: App, workloads: Sequence[WorkloadPods], hooks: Sequence[Hook]) -
     if operations.running(app) and (tasks := operations.tasks(app)):
         marks["applied"] = sum(task.status == "Synced" and not task.hook_type for task in tasks)
         marks |= {operations.stem(hook.job_run.title): 1 for hook in hooks if hook.outcome == "Succeeded"}
-    for workload, pods, view, *_ in workloads:
+    for live in workloads:
+        workload = live.workload
         name = f"{workload.title}@{workload.revision}"
-        marks[name] = sum(pod.ready and seen.updated for pod, seen in zip(pods, view.pods, strict=True))
+        marks[name] = sum(pod.ready and view.updated for pod, view in live.pods_with_views)
         if workload.rollout:
             marks[f"{name} step"] = workload.rollout.step_index or 0
     return marks
@@ -51,10 +52,8 @@ def _last_sign(context: RuleContext, app: App, workloads: Sequence[WorkloadPods]
         # Nothing records when the change came. An earlier step's sync of the new commit is the nearest thing.
         return min(step_began or context.now, context.now) if operations.superseded(app) else context.now
     signs = [operation.started, operation.finished] if operation else []
-    for _, pods, view, *_ in workloads:
-        signs += [
-            p.ready_changed if p.ready else p.created for p, seen in zip(pods, view.pods, strict=True) if seen.updated
-        ]
+    for live in workloads:
+        signs += [pod.ready_changed if pod.ready else pod.created for pod, view in live.pods_with_views if view.updated]
     if not operations.running(app):
         signs.append(app.health_changed)
     return min(max(filter(None, signs), default=context.now), context.now)

@@ -30,7 +30,7 @@ def faults(context: RuleContext, app: App, position: StepPosition, owned: Invent
     gave_up = {
         task.ref.title
         for task in operations.tasks(app)
-        if task.hook_phase in ("Failed", "Error") and task.status != "SyncFailed" and not operations.superseded(app)
+        if task.failed and task.status != "SyncFailed" and not operations.superseded(app)
     }
     explained = False
     for live in owned.workloads:

@@ -83,12 +83,15 @@ class _Tree(Wire, frozen=True):
 class _LogEntry(Wire, frozen=True):
     content: str = ""
     last: bool = False
-    pod_name: str = ""
+
+
+class _Error(Wire, frozen=True):
+    message: str = ""
 
 
 class _Line(Wire, frozen=True):
     result: _LogEntry = _LogEntry()
-    error: _Commit | None = None
+    error: _Error | None = None
 
 
 class ArgoCDApi:

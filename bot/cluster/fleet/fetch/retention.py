@@ -39,7 +39,7 @@ def _all(world: World) -> list[Log]:
 
 
 def _oldest_first(world: World, logs: list[Log]) -> list[Log]:
-    return sorted(logs, key=lambda log: (_still_on_node(world, log), log.finished or log.fetched))
+    return sorted(logs, key=lambda log: (_still_on_node(world, log), log.at))
 
 
 def _still_on_node(world: World, log: Log) -> bool:
