@@ -85,7 +85,7 @@ def status(
     context: Context = "",
 ) -> None:
     """Show where each rollout stands."""
-    with sources.judged(Origin(snapshot, kubeconfig, context), name, _after(after, snapshot)) as (report, _):
+    with sources.diagnosed(Origin(snapshot, kubeconfig, context), name, _after(after, snapshot)) as (report, _):
         target = _target(report, name)
         if as_json:
             output.show_json(schema.status(report, names.rollouts_of(report, target)))
@@ -98,7 +98,7 @@ def why(
     name: Name = "", snapshot: Snapshot = None, after: After = None, kubeconfig: Kubeconfig = "", context: Context = ""
 ) -> None:
     """Explain why a set or a tenant is where it is."""
-    with sources.judged(Origin(snapshot, kubeconfig, context), name, _after(after, snapshot)) as (report, _):
+    with sources.diagnosed(Origin(snapshot, kubeconfig, context), name, _after(after, snapshot)) as (report, _):
         output.show(status_view.why(report, _target(report, name), limit=_LIMIT))
 
 
@@ -117,7 +117,7 @@ def versions(
 
     if as_json and as_csv:
         raise UserError("Choose one of --json and --csv.")
-    with sources.judged(Origin(snapshot, kubeconfig, context), name) as (report, _):
+    with sources.diagnosed(Origin(snapshot, kubeconfig, context), name) as (report, _):
         target = _target(report, name)
         tenants = names.tenants_of(report, target)
         if as_json:
@@ -147,7 +147,7 @@ def logs(
     from bot.text.excerpt import excerpt
     from bot.views import logs as logs_view
 
-    with sources.judged(Origin(snapshot, kubeconfig, context), tenant) as (report, source):
+    with sources.diagnosed(Origin(snapshot, kubeconfig, context), tenant) as (report, source):
         found = names.find_app(report, tenant)
         known = [log for space in source.world.spaces.values() for log in space.logs.values()]
         choice = logs_view.choose(found, logs_view.saved_for(report, found, known, unassigned=True), hook, attempt)
@@ -161,7 +161,7 @@ def events(tenant: TenantName, snapshot: Snapshot = None, kubeconfig: Kubeconfig
     """Show the Kubernetes events of a tenant, warnings first."""
     from bot.views import events as events_view
 
-    with sources.judged(Origin(snapshot, kubeconfig, context), tenant) as (report, source):
+    with sources.diagnosed(Origin(snapshot, kubeconfig, context), tenant) as (report, source):
         found = names.find_app(report, tenant)
         read = events_view.gather(report, found, (), source.read_events)
         output.show(events_view.events(found, read, report.at, limit=_LIMIT))
@@ -215,7 +215,7 @@ def excerpt(
 
     if file == passing == "-":
         raise UserError("Standard input can give only one of the two logs. Name a file for the other.")
-    redactor = sources.judging().redactor
+    redactor = sources.diagnosis_settings().redactor
     found = explain(_read_log(file, redactor), _read_log(passing, redactor) if passing else "")
     if as_json:
         output.show_json({"schema": 1, "excerpt": found.excerpt, "headline": found.headline})
@@ -260,7 +260,9 @@ def wait(
         typer.Argument(metavar="NAME", callback=_not_empty, help="A set, an app, or deployment/NAME without Argo CD."),
     ],
     version: Annotated[str | None, typer.Option(metavar="V", help="The version that every pod must serve.")] = None,
-    revision: Annotated[str | None, typer.Option(metavar="SHA", help="The commit that must be served.")] = None,
+    revision: Annotated[
+        str | None, typer.Option(metavar="SHA", help="The commit, or dry commit, to be served.")
+    ] = None,
     timeout: Annotated[str, typer.Option(metavar="DURATION", help="How long to wait.")] = "15m",
     namespace: Annotated[
         str, typer.Option("--namespace", "-n", metavar="NS", help="The namespace of NAME.", show_default=False)
@@ -270,7 +272,7 @@ def wait(
 ) -> None:
     """Wait until the change is served and no old pod is left.
 
-    Exits 0 when it is served, 1 on a definite failure, and 3 when the time is up.
+    Exits 0 when it is served, 1 on a definite failure, and 3 when the time is up or Argo CD has moved on.
     """
     from bot.cli import gate, waiting
 

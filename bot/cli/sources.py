@@ -36,7 +36,7 @@ class Origin:
     context: str = ""
 
 
-def judging() -> DiagnosisSettings:
+def diagnosis_settings() -> DiagnosisSettings:
     given = read_environment()
     found = read_diagnosis_settings(given)
     _warn_all([*misspellings(given), *found.problems])
@@ -44,7 +44,7 @@ def judging() -> DiagnosisSettings:
 
 
 @contextlib.contextmanager
-def judged(origin: Origin, name: str = "", after: float = 0) -> Iterator[tuple[Report, ClusterSource]]:
+def diagnosed(origin: Origin, name: str = "", after: float = 0) -> Iterator[tuple[Report, ClusterSource]]:
     """One report, and its source while that can still fetch logs and events."""
     if origin.snapshot is None:
         with live(origin, name) as (fleet, policy):
@@ -54,7 +54,7 @@ def judged(origin: Origin, name: str = "", after: float = 0) -> Iterator[tuple[R
         raise UserError("--snapshot reads no cluster, so leave out --kubeconfig and --context.")
     from bot.cluster.snapshot import Snapshot
 
-    settings = judging()
+    settings = diagnosis_settings()
     with contextlib.closing(Snapshot(origin.snapshot, _with_app(settings.scope, name), settings.redactor)) as snapshot:
         snapshot.start()
         _warn_all(snapshot.problems)

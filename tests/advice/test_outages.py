@@ -136,6 +136,7 @@ def test_after_the_outage_the_sync_that_it_failed_must_be_started_again(diagnose
     [
         ("Failed to hydrate: failed to push: 503 Service Unavailable", Cause.REPOSITORY_UNREACHABLE),
         (f"Failed to hydrate: {TEMPLATE}parse error at (web/templates/all.yaml:3)", Cause.MANIFEST_ERROR),
+        ("Failed to hydrate: failed to commit hydrated manifests: code = Unavailable", Cause.HYDRATION_STALLED),
         ("Failed to hydrate: something new", Cause.COMPARISON_FAILED),
     ],
 )

@@ -62,6 +62,15 @@ def test_an_earlier_eviction_does_not_hide_why_the_replacement_fails(diagnose):
     assert diagnose(recording).findings[0].cause is Cause.IMAGE_PULL_FAILED
 
 
+def test_evictions_are_history_once_a_new_pod_is_ready(diagnose):
+    recording = Recording("pods-evicted")
+    status = recording.one("Pod", "web-cf747d577-tsz7j")["status"]
+    status["containerStatuses"][0]["ready"] = True
+    for condition in status["conditions"]:
+        condition["status"] = "True"
+    assert Cause.PODS_EVICTED not in [found.cause for found in diagnose(recording).findings]
+
+
 def test_a_replacement_that_has_outlived_the_evictions_has_a_problem_of_its_own(diagnose):
     assert diagnose(Recording("pods-evicted").aged(900)).findings[0].cause is Cause.PROBE_FAILING
 

@@ -126,6 +126,9 @@ def explain(app: App, said: str) -> Explanation | None:
     if _SYNTAX.search(said) and not _FETCH.search(said):
         return broken
     outage = outages.classify(said)
+    if "commit hydrated manifests" in said and "code = Unavailable" in said:
+        summary, shared = "Argo CD cannot reach its commit server.", "Argo CD's source hydrator"
+        return Explanation(Cause.HYDRATION_STALLED, summary, "Check that argocd-commit-server runs.", shared)
     if _REPO_SERVER.search(said) and outage in (None, Outage.DOWN):
         advice = "Check that argocd-repo-server runs, and has enough memory, disk and time."
         summary = "Argo CD cannot get its manifests from its repo server."

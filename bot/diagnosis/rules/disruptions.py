@@ -84,14 +84,16 @@ def pod_events(context: RuleContext, owner: ObjectRef, since: float, harmless: C
 
 def repeated(context: RuleContext, served: WorkloadPods) -> Result:
     """Reports a workload whose new pods are stopped before they can serve. Each replacement looks merely slow."""
-    starting = [pod for pod, view in zip(served.pods, served.view.pods, strict=True) if view.updated and not pod.ready]
-    if served.view.rolled_out or not context.has_lasted(None, context.policy.grace / 2):
+    new = [pod for pod, view in zip(served.pods, served.view.pods, strict=True) if view.updated]
+    starting = [pod for pod in new if not pod.ready]
+    if served.view.rolled_out or (new and not starting) or not context.has_lasted(None, context.policy.grace):
         return None
     if any((pod.created or 0) < context.observed - context.stall_after for pod in starting):
         return None  # That one has been left alone for long enough, so it has a problem of its own.
-    recent = context.observed - 2 * context.stall_after
-    found = sorted(_of_workload(context, served, recent), key=lambda disruption: disruption.at or 0)
-    if not found or not (context.has_lasted(found[0].at, context.policy.grace) if found[1:] else context.overdue()):
+    # A large rollout loses pods now and then. Only those lost since a new one last became ready hold it up.
+    since = max(context.observed - 2 * context.stall_after, *(pod.ready_changed or 0 for pod in new if pod.ready), 0)
+    found = sorted(_of_workload(context, served, since), key=lambda disruption: disruption.at or 0)
+    if not found or not context.has_lasted(found[0].at, context.policy.grace if found[1:] else context.stall_after):
         return None
     last = found[-1]
     how_often = "keeps losing its new pods: the last" if found[1:] else "lost a new pod: it"

@@ -120,7 +120,8 @@ def _current_failures(
         found = [syncs.failed(context, app, operation)]
     # A brief failure that the next attempt gets past is not worth a message.
     lasting = operations.ended_badly(operation) or operation.retry_count > 1
-    return [f for f in found if f.definite or lasting or context.has_lasted(operation.started, context.policy.grace)]
+    grace = context.policy.grace
+    return [f for f in found if f.definite or lasting or context.has_lasted(f.since or operation.started, grace)]
 
 
 def _has_log(found: Finding) -> bool:
