@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo quick test-io test-lab test lint test-matrix faults bench pins
+.PHONY: setup demo quick test-io test-lab test lint test-matrix test-advice faults bench pins
 
 setup: .venv/.ready
 
@@ -35,6 +35,9 @@ lint: setup
 
 test-matrix: setup
 	$(BIN)/pytest -m matrix
+
+test-advice: setup
+	$(BIN)/pytest -m advice
 
 faults: setup
 	$(BIN)/python -m tests.faults

@@ -16,7 +16,7 @@ settings.register_profile(
 settings.load_profile("repeatable")
 
 # These run only when `-m` names them alone.
-OUTSIDE_CI = ("matrix",)
+OUTSIDE_CI = ("matrix", "advice")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,5 +1,8 @@
+import contextlib
 import secrets
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import pytest
 
@@ -8,6 +11,7 @@ from bot.cluster.options import FleetOptions
 from bot.cluster.scope import Scope, Selector
 from bot.text.redaction import Redactor
 from tests.causes.stage import Audience, Stage
+from tests.lab.argocd_server import ArgoCDServer
 
 AT_ONCE = 12
 
@@ -20,13 +24,20 @@ def outcomes(request, lab, tmp_path_factory):
     fleet = Fleet(FleetOptions(kubeconfig=str(lab.kubeconfig), scope=scope), Redactor(()))
     evidence = tmp_path_factory.mktemp("wrong-verdicts")
 
+    servers, starting = contextlib.ExitStack(), threading.Lock()
+    start_server = cache(lambda: servers.enter_context(ArgoCDServer(lab.argocd)))
+
+    def admin():
+        with starting:
+            return start_server()
+
     def play(scenario):
         name = scenario.__name__.removeprefix("test_").replace("_", "-")[:32].strip("-")
-        with Stage(lab, audience, name, {"example.org/run": run}, evidence) as stage:
+        with Stage(lab, audience, name, {"example.org/run": run}, evidence, admin) as stage:
             scenario(stage)
 
     tests = (getattr(item, "function", None) for item in request.session.items)
     scenarios = [test.scenario for test in tests if hasattr(test, "scenario")]
-    with Audience(fleet) as audience, ThreadPoolExecutor(AT_ONCE) as pool:
+    with servers, Audience(fleet) as audience, ThreadPoolExecutor(AT_ONCE) as pool:
         yield {scenario: pool.submit(play, scenario) for scenario in scenarios}
         pool.shutdown(cancel_futures=True)

@@ -90,9 +90,9 @@ class Audience:
 class Stage(contextlib.ExitStack):
     """One scenario's share of the lab. What it sets up is deleted when the scenario ends."""
 
-    def __init__(self, lab, audience, name, labels, evidence):
+    def __init__(self, lab, audience, name, labels, evidence, admin):
         super().__init__()
-        self.lab, self.audience = lab, audience
+        self.lab, self.audience, self._admin = lab, audience, admin
         self._name, self._labels, self._evidence = name, labels, evidence
 
     def platform(self, tenants=(A, B), *, argocd=None, **fields):
@@ -116,6 +116,9 @@ class Stage(contextlib.ExitStack):
 
     def lose_patience(self, platform):
         self.annotate(platform, {"stepwatch.io/stall-after": "3s"})
+
+    def regain_patience(self, platform):
+        self.annotate(platform, {"stepwatch.io/stall-after": None})
 
     def annotate(self, platform, annotations):
         change = {"metadata": {"annotations": annotations}}
@@ -171,6 +174,24 @@ class Stage(contextlib.ExitStack):
             assert rollout.blocked == tuple(map(platform.app, blocked))
 
         return self.holds(platform.name, check)
+
+    def run(self, command):
+        """Runs a finding's command as it is written, with the real `argocd` and `kubectl`."""
+        assert command
+        return self._admin().shell(command)
+
+    def expect_last_word(self, platform, cause, **verdict):
+        """As `expect`, once Argo CD has stopped trying, so that the finding's command can run."""
+        self.expect(platform, cause, **verdict)
+
+        def check(rollout):
+            assert [f.retry and f.retry.will_retry for f in rollout.findings][:1] == [False]
+
+        return self.holds(platform.name, check).findings[0]
+
+    def expect_recovery(self, platform, version=NEW):
+        rollout = self.expect_quiet(platform, State.COMPLETE)
+        assert {served for tenant in rollout.tenants for served, _ in tenant.serving} == {version}
 
     def tenant(self, platform, name):
         return next(tenant for tenant in self.audience.rollout(platform.name).tenants if tenant.name == name)

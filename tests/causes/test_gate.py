@@ -75,3 +75,20 @@ def test_gate_waits_for_an_unseen_commit_and_stops_at_its_failed_hook(stage):
         done = waiting.result()
     assert done.returncode == FAILED, done.stdout + done.stderr
     assert "config/system/settings.php is not writable." in done.stdout
+
+
+@side_by_side
+def test_gate_does_not_sit_out_its_timeout_when_argocd_moves_on(stage):
+    platform = stage.platform([A])
+    platform.start(web(OLD))
+    served = platform.revision
+    platform.release(web(OLD), subject="Change nothing")
+    done = gate(platform, platform.name, "--revision", served, "--timeout", "4m")
+    assert done.returncode == SERVED, done.stdout + done.stderr
+
+    never_served = platform.release(web(NEW, script=Script(pull="not_found")))
+    platform.wait(A, lambda status: status["history"][-1]["revision"] == never_served)
+    platform.release(web("1.1.1"))
+    done = gate(platform, platform.name, "--revision", never_served, "--timeout", "4m")
+    assert done.returncode == TIMED_OUT, done.stdout + done.stderr
+    assert f"moved past {never_served[:7]}" in done.stdout

@@ -12,14 +12,16 @@ import urllib3
 from tests.lab.programs import LabError, program
 
 _GROUPS = {
-    "api/v1": "ConfigMap Event LimitRange Namespace Node PersistentVolumeClaim Pod ResourceQuota Secret Service "
-    "ServiceAccount",
+    "api/v1": "ConfigMap Event LimitRange Namespace Node PersistentVolume PersistentVolumeClaim Pod "
+    "ResourceQuota Secret Service ServiceAccount",
+    "apis/storage.k8s.io/v1": "StorageClass",
     "apis/apps/v1": "ControllerRevision DaemonSet Deployment ReplicaSet StatefulSet",
     "apis/batch/v1": "CronJob Job",
     "apis/discovery.k8s.io/v1": "EndpointSlice",
     "apis/policy/v1": "PodDisruptionBudget",
     "apis/networking.k8s.io/v1": "Ingress",
     "apis/rbac.authorization.k8s.io/v1": "ClusterRole ClusterRoleBinding Role RoleBinding",
+    "apis/admissionregistration.k8s.io/v1": "ValidatingWebhookConfiguration",
     "apis/apiextensions.k8s.io/v1": "CustomResourceDefinition",
     "apis/argoproj.io/v1alpha1": "AnalysisRun AppProject Application ApplicationSet Rollout",
 }

@@ -36,6 +36,8 @@ def install_definitions(cluster: Api, namespace: str = "argocd") -> None:
 class Installation:
     """An Argo CD that runs, here or in another process."""
 
+    default_timings = False
+
     def __init__(self, cluster: Api, folder: Path) -> None:
         facts = json.loads((folder / "argocd.json").read_text())
         self.cluster, self.folder = cluster, folder
@@ -64,7 +66,7 @@ class Installation:
             "ARGOCD_FAKE_IN_CLUSTER": "true",  # Makes kubernetes.default.svc mean the kubeconfig's cluster.
             "ARGOCD_GPG_ENABLED": "false",
             "ARGOCD_PLUGINSOCKFILEPATH": str(self.folder / "tmp"),
-            "ARGOCD_SYNC_WAVE_DELAY": "0",
+            **({} if self.default_timings else {"ARGOCD_SYNC_WAVE_DELAY": "0"}),
             "GOGC": "400",  # Each sync parses the API's schema anew, so collecting garbage is most of its work.
             "GOMEMLIMIT": "1GiB",
             "KUBECONFIG": str(self.folder / "kubeconfig"),
@@ -96,7 +98,9 @@ class ArgoCD(Installation):
         *,
         progressive_syncs: bool = True,
         controller_flags: Sequence[str] = (),
+        default_timings: bool = False,
     ) -> None:
+        self.default_timings = default_timings
         self._scratch = tempfile.TemporaryDirectory(prefix=f"stepwatch-{namespace}-", ignore_cleanup_errors=True)
         folder = Path(self._scratch.name)
         (folder / "tmp").mkdir()

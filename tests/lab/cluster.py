@@ -19,7 +19,7 @@ CHECKOUT = Path(__file__).parents[2]
 # Without the node lifecycle controller, the stand-in node needs no heartbeat.
 _CONTROLLERS = (
     "deployment,replicaset,statefulset,daemonset,job,cronjob,ttl-after-finished,endpointslice,garbagecollector,"
-    "namespace,serviceaccount,resourcequota,persistentvolume-binder,pvc-protection,clusterrole-aggregation"
+    "namespace,serviceaccount,resourcequota,persistentvolume-binder,pvc-protection,clusterrole-aggregation,podgc"
 )
 
 

@@ -28,12 +28,14 @@ def only(*platforms) -> str:
     return f"metadata.name in ({','.join(platform.name for platform in platforms)})"
 
 
-def stepwatch(kubeconfig: Path, *words: str, **settings: object) -> subprocess.CompletedProcess[str]:
+def stepwatch(
+    kubeconfig: Path, *words: str, timeout: float = 280, **settings: object
+) -> subprocess.CompletedProcess[str]:
     """Runs one command to its end."""
     with tempfile.TemporaryDirectory() as empty:
         env = environment(kubeconfig, **settings) | {"HOME": empty}
         return subprocess.run(
-            [*STEPWATCH, *words], cwd=empty, env=env, capture_output=True, text=True, timeout=280, check=False
+            [*STEPWATCH, *words], cwd=empty, env=env, capture_output=True, text=True, timeout=timeout, check=False
         )
 
 

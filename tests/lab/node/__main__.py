@@ -53,6 +53,7 @@ async def serve(folder: Path, port: int) -> None:
             if pod["spec"].get("nodeName", NODE) != NODE:
                 continue
             by_uid[uid] = by_name[name] = Pod(client, pod)
+        by_uid[uid].update(pod)
         if "deletionTimestamp" in metadata:
             by_uid[uid].delete(metadata["deletionGracePeriodSeconds"])
 

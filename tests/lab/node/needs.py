@@ -22,7 +22,8 @@ async def scheduling_obstacle(client: Client, pod: dict) -> str:
             claim = await client.get("PersistentVolumeClaim", name, pod["metadata"]["namespace"])
             if claim is None:
                 obstacle = f'persistentvolumeclaim "{name}" not found'
-            elif claim["spec"].get("storageClassName"):  # A claim that names no class counts as provisioned.
+            # A claim that names no class counts as provisioned.
+            elif claim["spec"].get("storageClassName") and claim["status"]["phase"] != "Bound":
                 obstacle = "pod has unbound immediate PersistentVolumeClaims"
     if not obstacle:
         return ""

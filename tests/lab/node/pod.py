@@ -13,6 +13,8 @@ from tests.lab.processes import LOOPBACK
 # Made-up addresses from the range set aside for benchmarks. Nothing listens there, and nothing may dial them.
 _ADDRESSES = itertools.cycle(map(str, ipaddress.ip_network("198.18.0.0/15").hosts()))
 _RETRY = 2
+_EVICTED_AFTER = 3
+_OWN_CONDITIONS = ("PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled")
 
 
 class Pod:
@@ -40,6 +42,12 @@ class Pod:
         if not self._deleted.done():
             self._deleted.set_result(grace)
 
+    def update(self, pod: dict) -> None:
+        """Others lift a pod's scheduling gates, and add conditions of their own."""
+        before, self._pod = self._foreign_conditions(), pod
+        if self._foreign_conditions() != before:
+            self._changed.set()
+
     def forget(self) -> None:
         for task in (self._life, *self._tasks):
             task.cancel()
@@ -50,7 +58,8 @@ class Pod:
         self._changed.set()
         reporter, work = asyncio.create_task(self._keep_reporting()), asyncio.create_task(self._work())
         self._tasks += [reporter, work]
-        deadline = self._pod["spec"].get("activeDeadlineSeconds")
+        evicted = self._main[0].script.evicted
+        deadline = _EVICTED_AFTER if evicted else self._pod["spec"].get("activeDeadlineSeconds")
         done, _ = await asyncio.wait([work, self._deleted], timeout=deadline, return_when=asyncio.FIRST_COMPLETED)
         if work in done:
             work.result()
@@ -58,7 +67,10 @@ class Pod:
             task.cancel()
         grace = self._deleted.result() if self._deleted.done() else self._pod["spec"]["terminationGracePeriodSeconds"]
         await asyncio.gather(*(container.stop(grace) for container in self.containers.values()))
-        if not done:
+        if not done and evicted:
+            self._facts |= {"reason": "Evicted", "message": evicted}
+            await self._record.kubelet("Warning", "Evicted", evicted)
+        elif not done:
             message = "Pod was active on the node longer than the specified deadline"
             self._facts |= {"reason": "DeadlineExceeded", "message": message}
             await self._record.kubelet("Normal", "DeadlineExceeded", message)
@@ -72,6 +84,8 @@ class Pod:
     async def _bind(self) -> None:
         if self._pod["spec"].get("nodeName"):
             return
+        while self._pod["spec"].get("schedulingGates"):
+            await asyncio.sleep(0.5)
         told = ""
         while obstacle := await needs.scheduling_obstacle(self._client, self._pod):
             if obstacle != told:
@@ -80,6 +94,8 @@ class Pod:
                 await self._send({"conditions": [condition]})
                 await self._record.scheduler("Warning", "FailedScheduling", obstacle)
             await asyncio.sleep(_RETRY)
+            if self._pod["spec"].get("nodeName"):
+                await asyncio.Future()  # A test has bound it to another node, which never reports.
         name, namespace = self._pod["metadata"]["name"], self._pod["metadata"]["namespace"]
         binding = {"metadata": {"name": name}, "target": {"kind": "Node", "name": NODE}}
         await self._client.call("POST", f"{self._path}/binding", binding)
@@ -124,7 +140,11 @@ class Pod:
             why = ("PodCompleted" if self._outcome == "Succeeded" else "PodFailed", "")
         else:
             why = ("ContainersNotReady", f"containers with unready status: [{unready}]")
+        foreign = self._foreign_conditions()
+        met = {condition["type"] for condition in foreign if condition["status"] == "True"}
+        gated = any(gate["conditionType"] not in met for gate in self._pod["spec"].get("readinessGates", []))
         conditions = [
+            *foreign,
             self._condition("PodReadyToStartContainers", "podIP" in self._facts and not self._outcome),
             self._condition(
                 "Initialized",
@@ -132,7 +152,7 @@ class Pod:
                 "ContainersNotInitialized",
                 f"containers with incomplete status: [{incomplete}]",
             ),
-            self._condition("Ready", not unready, *why),
+            self._condition("Ready", not (unready or gated), *(why if unready else ("ReadinessGatesNotReady", ""))),
             self._condition("ContainersReady", not unready, *why),
             self._condition("PodScheduled", True),
         ]
@@ -141,6 +161,9 @@ class Pod:
         if self._init:
             status["initContainerStatuses"] = [dict(c.status) for c in self._init]
         return status | self._facts
+
+    def _foreign_conditions(self) -> list[dict]:
+        return [c for c in self._pod["status"].get("conditions", []) if c["type"] not in _OWN_CONDITIONS]
 
     def _condition(self, kind: str, holds: bool, reason: str = "", message: str = "") -> dict:
         condition = {"type": kind, "status": str(holds), "lastProbeTime": None, "lastTransitionTime": timestamp()}

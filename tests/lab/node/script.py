@@ -27,6 +27,7 @@ class Script:
     ready_after: float = 0
     stops_after: float = 0  # seconds from SIGTERM to its end; the grace period cuts it short
     unkillable: bool = False  # outlasts the grace period too, as on a node whose runtime hangs
+    evicted: str = ""  # the kubelet's message as it evicts the pod, three seconds after the pod started
     until: str = ""  # once a ConfigMap of this name is in the pod's namespace, the script no longer applies
 
     def env(self) -> dict:
