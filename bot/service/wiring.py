@@ -88,7 +88,7 @@ def _start(settings: Settings, shutdown: Shutdown, *, dry_run: bool) -> Componen
 
     fleet = Fleet(settings.fleet_options(), settings.redactor(), on_log=repository.save_log)
     shutdown.resources.append(fleet.close)
-    fleet.start()
+    fleet.start_when_reachable()
     for saved in repository.logs():
         if not saved.passed:  # Those are saved without their excerpt.
             fleet.world.put_log(saved)

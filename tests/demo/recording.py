@@ -10,6 +10,12 @@ from typing import Self
 from bot.model.base import ANNOTATION_PREFIX
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
+DEEPLY_NESTED = "<deeply nested>"
+"""As a value in an object, this is served and saved as lists inside lists, deeper than any Python can parse."""
+
+
+def to_json(document: object) -> bytes:
+    return json.dumps(document).replace(f'"{DEEPLY_NESTED}"', "[" * 200_000 + "]" * 200_000).encode()
 
 
 class Recording:
@@ -63,7 +69,7 @@ class Recording:
     def save(self, folder: Path) -> Path:
         """Writes it as a snapshot, and returns the folder."""
         files = {f"logs/{name}": text for name, text in self.logs.items()}
-        files["objects.json"] = json.dumps({"kind": "List", "items": self.objects}).encode()
+        files["objects.json"] = to_json({"kind": "List", "items": self.objects})
         files["taken-at"] = datetime.fromtimestamp(self.taken, UTC).isoformat().encode()
         for name, data in files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -10,7 +10,7 @@ import re
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -19,7 +19,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from bot.cluster.kinds import EVENTS, RESOURCES
 from bot.model.base import Kind
-from tests.demo.recording import Recording
+from tests.demo.recording import Recording, to_json
 from tests.lab.processes import LOOPBACK
 
 _NOT_INSTALLED = (Kind.ROLLOUT, Kind.ANALYSIS_RUN)  # unless the recording has one
@@ -43,6 +43,8 @@ class Replay:
     def __init__(self, first: Recording, gap: float = 0.4) -> None:
         self.requests: list[str] = []  # the path and query of each
         self.forbidden: set[str] = set()  # plurals that are answered with 403
+        self.page_size: int | None = None  # None gives each list in one page
+        self.token_expired: Callable[[str], bool] = lambda plural: False  # asked for each page after a list's first
         self.kinds = dict(_BUILT_IN)  # by API version and plural
         self._gap = gap
         self._changed = threading.Condition()
@@ -202,8 +204,15 @@ class _Handler(BaseHTTPRequestHandler):
             items = [obj for obj in listing["items"] if name in ("", obj["metadata"]["name"])]
             if route["name"] and not items:
                 self._refuse(404, f'{route["plural"]} "{name}" not found')
+            elif "continue" in query and replay.token_expired(route["plural"]):
+                self._refuse(410, "The provided continue parameter is too old to display a consistent list result.")
+            elif route["name"]:
+                self._answer(200, to_json(items[0]))
             else:
-                self._answer(200, json.dumps(items[0] if route["name"] else listing | {"items": items}).encode())
+                start = int(query.get("continue", 0))
+                end = start + (replay.page_size or len(items))
+                listing["metadata"] |= {"continue": str(end)} if end < len(items) else {}
+                self._answer(200, to_json(listing | {"items": items[start:end]}))
 
     def _refuse(self, status: int, message: str) -> None:
         self._answer(status, json.dumps({"kind": "Status", "code": status, "message": message}).encode())
@@ -222,6 +231,6 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
         for event in events:
-            line = json.dumps(event).encode() + b"\n"
+            line = to_json(event) + b"\n"
             self.wfile.write(b"%x\r\n%b\r\n" % (len(line), line))
         self.wfile.write(b"0\r\n\r\n")

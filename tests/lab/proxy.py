@@ -6,6 +6,7 @@ import socket
 import struct
 import threading
 import time
+from collections.abc import Iterator
 from typing import Self
 
 from tests.lab.processes import LOOPBACK, free_port
@@ -28,7 +29,7 @@ class Proxy:
     def __init__(self, target_port: int) -> None:
         self.port = free_port()
         self.connections = 0
-        self._target = (LOOPBACK, target_port)
+        self._target_port = target_port
         self._mode = Mode.REFUSE
         self._delay = 0.0
         self._listener: socket.socket | None = None
@@ -52,6 +53,17 @@ class Proxy:
             self._listener = socket.create_server((LOOPBACK, self.port), backlog=256)
             threading.Thread(target=self._accept, args=(self._listener,), daemon=True).start()
 
+    @contextlib.contextmanager
+    def diverted(self, port: int) -> Iterator[None]:
+        """Forwards to another loopback port meanwhile. The open connections end at both changes."""
+        usual, self._target_port = self._target_port, port
+        self.cut()
+        try:
+            yield
+        finally:
+            self._target_port = usual
+            self.cut()
+
     def cut(self) -> None:
         """Ends the open connections and leaves the mode as it is."""
         for connection in list(self._open):
@@ -67,7 +79,7 @@ class Proxy:
 
     def _connect(self, client: socket.socket) -> None:
         try:
-            server = socket.create_connection(self._target)
+            server = socket.create_connection((LOOPBACK, self._target_port))
         except OSError:
             client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             client.close()

@@ -29,7 +29,7 @@ def well(incidents=()):
     """A leader with nothing wrong. Tests change its attributes."""
     return Components(
         loop=SimpleNamespace(idle_for=0.5, report=Report(at=0)),
-        fleet=SimpleNamespace(ages=dict),
+        fleet=SimpleNamespace(ages=dict, hub_away=False),
         notifier=SimpleNamespace(
             leader=True, failure=None, idle_for=0.5, outbox_size=0, outbox_age=0, delivery_problem=""
         ),

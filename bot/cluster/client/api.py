@@ -18,11 +18,13 @@ from kubernetes.config.kube_config import KubeConfigLoader
 from bot.cluster.client import http
 from bot.cluster.client.discovery import Discovery
 from bot.cluster.client.http import Query, Reply, RequestError
+from bot.cluster.client.impersonation import impersonation_headers
 from bot.cluster.client.kubeconfig import Context, Kubeconfig
 from bot.cluster.client.plugins import Issued, run_plugin
 from bot.cluster.client.pools import open_pool
 from bot.cluster.kinds import ApiResource
 from bot.model.base import HUB
+from bot.text import nesting
 
 T = TypeVar("T")
 
@@ -47,6 +49,7 @@ class _ListMetadata(msgspec.Struct, rename="camel"):
 class Page(msgspec.Struct):
     metadata: _ListMetadata
     items: list[msgspec.Raw] | None = None
+    pruned: bool = False  # Some item was nested too deeply, and has lost that part.
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ class _Session:
     server: str
     transport: tuple[Any, ...]
     pool: urllib3.PoolManager
-    headers: dict[str, str] = field(repr=False)
+    headers: urllib3.HTTPHeaderDict = field(repr=False)
 
 
 class Api:
@@ -134,9 +137,9 @@ class Api:
             body.write(chunk)
         self.answered = time.monotonic()
         try:
-            return msgspec.json.decode(memoryview(body)[: body.tell()], type=Page)
-        except (msgspec.DecodeError, UnicodeError):
-            raise RequestError("it does not answer as Kubernetes does") from None
+            return _decode_page(memoryview(body)[: body.tell()])
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            raise RequestError("it does not answer as Kubernetes does", lasting=True) from None
 
     def _current(self, refused: _Session | None = None) -> _Session:
         with self._lock:
@@ -161,11 +164,9 @@ class Api:
         if (context := self._kubeconfig.context(self.cluster)) is None:
             raise RequestError("its context has left the kubeconfig", 401)
         settings = _settings(context, self._user(context))
-        headers = {"User-Agent": "stepwatch"}
+        headers = urllib3.HTTPHeaderDict([("User-Agent", "stepwatch"), *impersonation_headers(context.user)])
         if token := settings.api_key.get("BearerToken"):
             headers["Authorization"] = token.strip()
-        if "as" in context.user:
-            headers["Impersonate-User"] = str(context.user["as"])
         transport = tuple(getattr(settings, name) for name in _TRANSPORT)
         if self._session and self._session.transport == transport:
             return _Session(settings.host, transport, self._session.pool, headers)
@@ -188,11 +189,18 @@ class Api:
         return user | self._issued[1].user
 
 
+def _decode_page(body: memoryview) -> Page:
+    try:
+        return msgspec.json.decode(body, type=Page)
+    except RecursionError:
+        return msgspec.structs.replace(msgspec.json.decode(nesting.prune(bytes(body)), type=Page), pruned=True)
+
+
 def _settings(context: Context, user: dict[str, Any]) -> Any:
     config = {
         "current-context": "it",
         "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
-        "clusters": [{"name": "it", "cluster": context.cluster}],
+        "clusters": [{"name": "it", "cluster": context.cluster | {"server": context.server}}],
         "users": [{"name": "it", "user": user}],
     }
     settings = Configuration()

@@ -88,5 +88,5 @@ class Discovery:
             if error.status != 404:
                 raise
             return shape()
-        except msgspec.DecodeError:
-            raise RequestError("it does not answer as Kubernetes does") from None
+        except (msgspec.DecodeError, RecursionError):
+            raise RequestError("it does not answer as Kubernetes does", lasting=True) from None

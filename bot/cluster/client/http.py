@@ -21,11 +21,14 @@ _LONGEST_REASON = 300
 class RequestError(Exception):
     """`status` is 0 when no answer came."""
 
-    def __init__(self, reason: str, status: int = 0, *, dropped: bool = False, retry_after: float = 0) -> None:
+    def __init__(
+        self, reason: str, status: int = 0, *, dropped: bool = False, retry_after: float = 0, lasting: bool = False
+    ) -> None:
         super().__init__(" ".join(reason.split()))
         self.status = status
         self.dropped = dropped  # An open connection was cut, so a new one may work.
         self.retry_after = retry_after
+        self.may_pass = not lasting and (status in (0, 408, 429) or status >= 500)  # with no setting changed
 
     def redacted(self, redactor: Redactor) -> str:
         """The reason as it may be shown."""
@@ -110,7 +113,7 @@ def get(
     except (exceptions.HTTPError, OSError) as error:
         raise _failure(error) from None
     except ValueError:  # Its text would quote the header.
-        raise RequestError("the token holds characters that no token has") from None
+        raise RequestError("the token holds characters that no token has", lasting=True) from None
     reply = Reply(response)
     if 200 <= reply.status < 300:
         return reply
@@ -140,7 +143,9 @@ def _failure(error: Exception) -> RequestError:
     if isinstance(error, exceptions.SSLError):
         cause = error.args[0] if error.args else error
         detail = getattr(cause, "verify_message", None) or getattr(cause, "reason", None) or cause
-        return RequestError(f"TLS failed: {detail}", dropped="EOF" in str(cause))
+        dropped = "EOF" in str(cause)
+        lasting = not dropped and "INTERNAL_ERROR" not in str(cause)
+        return RequestError(f"TLS failed: {detail}", dropped=dropped, lasting=lasting)
     if isinstance(error, exceptions.LocationValueError):
-        return RequestError("its address is not a valid URL")
+        return RequestError("its address is not a valid URL", lasting=True)
     return RequestError("the connection was cut", dropped=True)

@@ -15,6 +15,7 @@ from bot.model.base import HUB
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
 _FILE_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
+_TLS_KEYS = ("certificate-authority", "certificate-authority-data", "insecure-skip-tls-verify", "tls-server-name")
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,12 @@ class Context:
 
     @property
     def server(self) -> str:
-        return str(self.cluster.get("server") or "").rstrip("/")
+        """An address without a scheme is plain HTTP only if there is nothing to protect and nothing to verify."""
+        address = str(self.cluster.get("server") or "").strip().rstrip("/")
+        if not address or "://" in address:
+            return address
+        secure = self.user or any(self.cluster.get(key) for key in _TLS_KEYS)
+        return f"{'https' if secure else 'http'}://{address}"
 
 
 class Kubeconfig:
@@ -82,7 +88,8 @@ class Kubeconfig:
         # Of two contexts for one server the first wins, and a context's own name wins over its cluster's.
         matches: dict[str, str] = {}
         for name, context in reversed(clusters.items()):
-            matches[canonical(context.server)] = matches[context.cluster_name] = name
+            for alias in (canonical(context.server), canonical(str(context.cluster["server"])), context.cluster_name):
+                matches[alias] = name
         self._matches = matches | {context.name: name for name, context in clusters.items()} | {HUB: HUB}
         self._contexts = clusters
 

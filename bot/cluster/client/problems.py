@@ -11,6 +11,8 @@ from bot.text.redaction import Redactor
 class ClusterAway(UserError):
     """The cluster does not answer. Unlike other errors at start-up, this one may pass by itself."""
 
+    retry_after = 0.0  # the seconds that the cluster asked to be left alone
+
 
 def explain(
     api: Api, resource: ApiResource, namespace: str, error: RequestError, redactor: Redactor
@@ -18,6 +20,9 @@ def explain(
     if error.status == 401:
         reason = "it refuses the token or certificate" if str(error) == "Unauthorized" else error.redacted(redactor)
         return f"Cannot sign in to cluster {api.name}: {reason}.", "Renew or repair that context's credentials."
+    if error.status == 403 and "cannot impersonate" in str(error):
+        remedy = "Grant that context's account the right to impersonate, or remove the `as` fields."
+        return f"Cannot sign in to cluster {api.name}: {error.redacted(redactor)}.", remedy
     if error.status == 403:
         cause = f"Reading {resource.name} is forbidden in cluster {api.name}"
         grant = "Grant list and watch on it"
@@ -60,4 +65,8 @@ def require(api: Api, resource: ApiResource, namespaces: tuple[str, ...], redact
             return True
     namespace, failure = failures[-1]
     line = " ".join(explain(api, resource, namespace, failure, redactor))
-    raise UserError(line) if failure.status in (401, 403, 404) else ClusterAway(line)
+    if not failure.may_pass:
+        raise UserError(line)
+    away = ClusterAway(line)
+    away.retry_after = failure.retry_after
+    raise away

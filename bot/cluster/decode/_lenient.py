@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import inspect
 
+from bot.text import nesting
+
 T = TypeVar("T")
 
 _INVALID: Any = object()
@@ -18,11 +20,18 @@ _describe = cache(inspect.type_info)
 def parse_leniently(document: Any, shape: type[T]) -> T:
     if isinstance(document, bytes | msgspec.Raw):
         try:
-            document = json.loads(bytes(document).decode(errors="replace"))
+            document = _load(bytes(document))
         except (ValueError, RecursionError):
             return shape()
     converted: T = _convert(document, _describe(shape))  # type: ignore[arg-type, unused-ignore]
     return shape() if converted is _INVALID else converted
+
+
+def _load(document: bytes) -> Any:
+    try:
+        return json.loads(document.decode(errors="replace"))
+    except RecursionError:
+        return json.loads(nesting.prune(document).decode(errors="replace"))
 
 
 def _convert(value: Any, wanted: inspect.Type) -> Any:

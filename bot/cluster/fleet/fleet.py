@@ -4,12 +4,14 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import partial
 
 import structlog
 
 from bot.cluster.client.api import Api
 from bot.cluster.client.kubeconfig import Kubeconfig
 from bot.cluster.client.problems import require, require_argocd
+from bot.cluster.client.startup import wait_for_hub
 from bot.cluster.decode import Decoder
 from bot.cluster.fleet.capture import capture
 from bot.cluster.fleet.fetch.argocd import ArgoCDApi
@@ -43,6 +45,8 @@ class Fleet:
         """`on_log` gets each ended run's log and its text, on a fetching thread. Raises UserError."""
         self.world = World()
         self.ready = False
+        self.hub_away = False  # The start waits for the hub to answer.
+        self._started = False
         self._options = options
         self._kubeconfig = Kubeconfig(options.kubeconfig, options.context)
         self._hub = Api(self._kubeconfig, HUB, options.timeout)
@@ -72,17 +76,16 @@ class Fleet:
 
     def start(self) -> None:
         """After ClusterAway it may be called again."""
-        if self._options.standalone is None:
-            require_argocd(self._hub, self._options.argocd_places, self._context.redactor)
-            self._argocd_objects.start(self._hub)
-        else:
-            require(self._hub, RESOURCES[Kind.POD], (self.namespace,), self._context.redactor)
-            self._namespaces_of(HUB).add_namespaces({self.namespace})
-        threading.Thread(target=self._schedule_cleanup, name="fleet cleanup", daemon=True).start()
+        self._check_hub()
+        self._start_watching()
+
+    def start_when_reachable(self) -> None:
+        """Returns at once, and waits for a hub that is away. `pump` raises what else `start` would have raised."""
+        threading.Thread(target=self._wait_for_hub, name="fleet start", daemon=True).start()
 
     def pump(self, timeout: float) -> None:
         self._context.inbox.apply(timeout if self.ready else min(timeout, 0.25))
-        if self._closed.is_set():
+        if self._closed.is_set() or not self._started:
             return
         now = time.monotonic()
         while self._wanted:
@@ -143,6 +146,7 @@ class Fleet:
         """What cannot be seen, each as one line with its cause and remedy."""
         problems = [watcher.problem for watcher in self._argocd_objects.watchers]
         problems += [problem for cluster in self._all_clusters for problem in cluster.problems]
+        problems += [warning for watcher in self._watchers() for warning in watcher.warnings]
         return [problem for problem in dict.fromkeys([*problems, self._fetcher.argocd_problem]) if problem]
 
     def close(self) -> None:
@@ -155,6 +159,28 @@ class Fleet:
         for api in (self._hub, self._evidence.argocd, *(cluster.api for cluster in self._all_clusters)):
             if api:
                 api.close()
+
+    def _check_hub(self) -> None:
+        if self._options.standalone is None:
+            require_argocd(self._hub, self._options.argocd_places, self._context.redactor)
+        else:
+            require(self._hub, RESOURCES[Kind.POD], (self.namespace,), self._context.redactor)
+
+    def _wait_for_hub(self) -> None:
+        try:
+            wait_for_hub(self._check_hub, self._closed, partial(setattr, self, "hub_away", True))
+        except Exception as error:
+            self._context.inbox.post(partial(_raise, error))
+        else:
+            self._context.inbox.post(self._start_watching)
+
+    def _start_watching(self) -> None:
+        self._started, self.hub_away = True, False
+        if self._options.standalone is None:
+            self._argocd_objects.start(self._hub)
+        else:
+            self._namespaces_of(HUB).add_namespaces({self.namespace})
+        threading.Thread(target=self._schedule_cleanup, name="fleet cleanup", daemon=True).start()
 
     @property
     def _all_clusters(self) -> list[TenantNamespaces]:
@@ -219,3 +245,7 @@ class Fleet:
                 needed[request.cluster].add(request.namespace)
             for cluster, watched in self._clusters.items():
                 watched.release(needed[cluster])
+
+
+def _raise(error: Exception) -> None:
+    raise error

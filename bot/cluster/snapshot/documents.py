@@ -2,14 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from bot.cluster.decode import Document, Header, parse
+from bot.cluster.decode import Document, Header, Object, parse
 from bot.errors import UserError
+from bot.text import nesting
 
 _LARGEST_JSON = 1_000_000_000
 _REMEDY = "Save it again with `kubectl get ... -o json`."
@@ -39,22 +40,43 @@ def read_text(path: Path) -> str:
     return data.decode(json.detect_encoding(data), errors="replace")
 
 
-def read_objects(path: Path) -> Iterator[tuple[Header, Document]]:
+def read_objects(path: Path, warn: Callable[[str], None] = lambda _: None) -> Iterator[tuple[Header, Document]]:
+    """`warn` gets a line for each object that is nested too deeply to be read whole."""
     text = _NOISE.sub("\n", f"\n{read_text(path)}")[1:]
     if not text or text.isspace():
         raise UserError(f"{path} is empty. {_REMEDY}")
-    if not _JSON_START.match(text):
-        documents = _yaml(path, text)
-    else:
-        try:
-            # The usual case keeps its items unparsed, which takes a tenth of the memory.
-            whole = msgspec.json.decode(text, type=_List)
-            documents = [{"apiVersion": whole.api_version, "kind": whole.kind, "items": whole.items}]
-        except (msgspec.DecodeError, RecursionError):
-            documents = _json(path, text)
+    parser = _json if _JSON_START.match(text) else _yaml
+    try:
+        documents, pruned = parser(path, text, prune=False), False
+    except RecursionError:
+        documents, pruned = parser(path, text, prune=True), True
     if not any(isinstance(document, dict | list) for document in documents):
         raise UserError(f"{path} holds no Kubernetes objects. {_REMEDY}")
-    return _flatten(documents)
+    return _naming_pruned(_flatten(documents), path, warn) if pruned else _flatten(documents)
+
+
+def _naming_pruned(
+    objects: Iterator[tuple[Header, Document]], path: Path, warn: Callable[[str], None]
+) -> Iterator[tuple[Header, Document]]:
+    for header, document in objects:
+        if _holds_mark(document):
+            metadata = parse(document, Object).metadata
+            warn(nesting.warning(header.kind, metadata.namespace, metadata.name, str(path)))
+        yield header, document
+
+
+def _holds_mark(document: Document) -> bool:
+    if not isinstance(document, dict):
+        return nesting.was_pruned(bytes(document))
+    waiting: list[Any] = [document]
+    opened: set[int] = set()  # YAML aliases can make a value hold itself.
+    while waiting:
+        if (value := waiting.pop()) == nesting.MARK:
+            return True
+        if isinstance(value, dict | list) and id(value) not in opened:
+            opened.add(id(value))
+            waiting += value.values() if isinstance(value, dict) else value
+    return False
 
 
 def _flatten(documents: list[Any]) -> Iterator[tuple[Header, Document]]:
@@ -75,7 +97,24 @@ def _flatten(documents: list[Any]) -> Iterator[tuple[Header, Document]]:
             waiting += [(implied, item) for item in reversed(items)]
 
 
-def _json(path: Path, text: str) -> list[Any]:
+def _json(path: Path, text: str, *, prune: bool) -> list[Any]:
+    """Raises RecursionError for deep nesting, unless it is to `prune` that."""
+    if prune:
+        text = nesting.prune(text.encode()).decode()
+    try:
+        try:
+            # The usual case keeps its items unparsed, which takes a tenth of the memory.
+            whole = msgspec.json.decode(text, type=_List)
+        except msgspec.DecodeError:
+            return _json_documents(path, text)
+    except RecursionError:
+        if not prune:
+            raise
+        raise UserError(f"{path} holds nesting that never ends. {_REMEDY}") from None
+    return [{"apiVersion": whole.api_version, "kind": whole.kind, "items": whole.items}]
+
+
+def _json_documents(path: Path, text: str) -> list[Any]:
     """Any number of documents, as `>>` and `jq` leave them."""
     decoder, documents, position = json.JSONDecoder(strict=False), [], 0
     while (gap := _GAP.match(text, position)) and (position := gap.end()) < len(text):
@@ -84,16 +123,16 @@ def _json(path: Path, text: str) -> list[Any]:
         except json.JSONDecodeError as error:
             cause = "it ends too early" if error.pos >= len(text) else error.msg.removesuffix(" at").lower()
             raise UserError(f"{path} is not valid JSON at line {error.lineno}: {cause}. {_REMEDY}") from None
-        except (RecursionError, ValueError):
-            raise UserError(f"{path} holds nesting or numbers that no Kubernetes object has. {_REMEDY}") from None
+        except ValueError:
+            raise UserError(f"{path} holds numbers that no Kubernetes object has. {_REMEDY}") from None
         documents.append(document)
     return documents
 
 
-def _yaml(path: Path, text: str) -> list[Any]:
+def _yaml(path: Path, text: str, *, prune: bool) -> list[Any]:
     from bot.cluster.snapshot import yaml_documents  # Here, because reading JSON should not pay for PyYAML's import.
 
     try:
-        return yaml_documents.load(text)
+        return yaml_documents.load(text, prune=prune)
     except ValueError as error:
         raise UserError(f"{path} {error}. {_REMEDY}") from None

@@ -49,9 +49,16 @@ class Snapshot:
 
     def start(self) -> None:
         try:
-            self._read()
+            return self._read()
         except OSError as error:
             raise UserError(f"Cannot read the snapshot at {self._path}: {error.strerror}.") from None
+        except MemoryError:
+            self.world.spaces.clear()
+        # The message is made only here, where the traceback no longer holds the file's contents.
+        raise UserError(
+            f"The snapshot at {self._path} does not fit into this process's memory. "
+            "Raise the memory limit, or save fewer namespaces."
+        )
 
     def _read(self) -> None:
         if not self._path.exists():
@@ -160,7 +167,7 @@ class Snapshot:
     def _load(self, cluster: str, files: list[Path]) -> set[Kind]:
         present: set[Kind] = set()
         events: dict[str, dict[Event, None]] = defaultdict(dict)
-        for header, document in (found for path in files for found in read_objects(path)):
+        for header, document in (found for path in files for found in read_objects(path, self.problems.append)):
             if header.kind == "Event":
                 namespace, event = self._decoder.event(document)
                 events[namespace][event] = None

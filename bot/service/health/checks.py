@@ -30,7 +30,7 @@ def readiness(components: Components) -> Checks:
     report = components.loop.report
     hub = "is still being listed" if report is None else "" if report.sets_visible else "gives no fresh data"
     return liveness(components) | {
-        "hub": hub,
+        "hub": "does not answer" if components.fleet.hub_away else hub,
         "slack": "" if components.slack_connected() else "is not connected",
         "store": "does not answer" if components.repository.away else "",
     }

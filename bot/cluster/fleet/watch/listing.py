@@ -8,6 +8,7 @@ from bot.cluster.decode import Decoder
 from bot.cluster.fleet.watch.limits import ObjectCounter
 from bot.cluster.kinds import RESOURCES
 from bot.model.base import Kind, Record
+from bot.text import nesting
 
 _MOST_EARLY_RECORDS = 10_000
 
@@ -17,6 +18,7 @@ class Listing:
 
     def __init__(self, api: Api, decoder: Decoder, kind: Kind, namespace: str) -> None:
         self.version = ""
+        self.pruned: set[tuple[str, str]] = set()  # the namespace and name of each object that was nested too deeply
         self._decoder, self._kind = decoder, kind
         self._keep: Set[str] | None = None
         self._early: list[list[Record]] = []
@@ -49,5 +51,8 @@ class Listing:
     def _decode(self, page: Page) -> list[Record]:
         decoder, kind, keep = self._decoder, self._kind, self._keep
         self.version = page.metadata.resource_version
+        if page.pruned:
+            deep = (decoder.read(kind, item).metadata for item in page.items or () if nesting.was_pruned(bytes(item)))
+            self.pruned |= {(metadata.namespace, metadata.name) for metadata in deep}
         read = (decoder.read(kind, item) for item in page.items or ())
         return [decoder.record(kind, one) for one in read if keep is None or one.metadata.namespace in keep]

@@ -27,6 +27,7 @@ from bot.cluster.options import FleetOptions
 from bot.model.base import Kind, Record
 from bot.model.workloads import Job, Pod
 from bot.model.world import Coverage
+from bot.text import nesting
 from bot.text.redaction import Redactor
 
 log = structlog.get_logger()
@@ -43,6 +44,7 @@ _FIRST_PAUSE = 0.2
 _SLOW_LIST = 30  # A quicker relist is like a watch that lags, and no reason to call thousands of tenants unseen.
 _MISSES_UNTIL_ABSENT = 4  # An API server that is starting does not know its CRDs yet.
 _PAUSE_WHEN_OUTGROWN = 600
+_LONGEST_RETRY_AFTER = 20  # The bot must be at work again within 30 s of a cluster's return.
 
 
 class Sink(Protocol):
@@ -79,7 +81,15 @@ class _ErrorStatus(Wire, frozen=True):
     message: str = ""
 
 
-_decode_event = msgspec.json.Decoder(_WatchEvent).decode
+_EVENT_DECODER = msgspec.json.Decoder(_WatchEvent)
+
+
+def _decode_event(line: bytes) -> tuple[_WatchEvent, bool]:
+    """Also returns whether the object was nested too deeply, and has lost that part."""
+    try:
+        return _EVENT_DECODER.decode(line), False
+    except RecursionError:
+        return _EVENT_DECODER.decode(nesting.prune(line)), True
 
 
 def _in_batches(lines: Iterator[bytes], reply: Reply) -> Iterator[bytes]:
@@ -122,11 +132,17 @@ class Watcher:
         self._interrupted = False
         self._interrupted_at = float("-inf")
         self._undecoded: dict[tuple[str, str], list[msgspec.Raw]] = {}
+        self._pruned: frozenset[tuple[str, str]] = frozenset()  # It is replaced whole, since other threads read it.
         self._version = ""
         self._counter = ObjectCounter(context.options, api.name, self._resource.name, namespaced=bool(namespace))
         self._failures = self._misses = 0
         self._reported = (Coverage.UNLISTED, "")
         threading.Thread(target=self._run, name=f"watch {api.name} {kind} {namespace}".strip(), daemon=True).start()
+
+    @property
+    def warnings(self) -> list[str]:
+        """One line for each object that is nested too deeply to be read whole."""
+        return [nesting.warning(self.kind, *key, f"cluster {self._api.name}") for key in sorted(self._pruned)]
 
     def add_namespaces(self, namespaces: Set[str]) -> None:
         with self._lock:
@@ -203,14 +219,15 @@ class Watcher:
             self._version = ""
         if self._failures == 1 and error.dropped:
             return 0  # Load balancers cut idle connections, and resuming loses nothing.
-        if expired:
-            if self._failures > 2:  # A cut connection and then a 410 is how a restart behind a load balancer looks.
-                self._mark_stale()
-        else:
+        # A cut connection and then a 410 is how a restart behind a load balancer looks.
+        if expired and self._failures > 2:
+            self._mark_stale()
+        # A first list whose token keeps expiring would otherwise hold up the start for ever, and unexplained.
+        if not expired or (self._failures > 2 and self._reported[0] is Coverage.UNLISTED):
             problem = " ".join(explain(self._api, self._resource, self.namespace, error, self._context.redactor))
             self._report_coverage(Coverage.FORBIDDEN if error.status == 403 else Coverage.STALE, problem)
         pause = min(_FIRST_PAUSE * 2.0 ** min(self._failures - 1, 10), self._longest_pause)
-        return max(pause * random.uniform(0.5, 1), min(error.retry_after, 60))
+        return max(pause * random.uniform(0.5, 1), min(error.retry_after, _LONGEST_RETRY_AFTER))
 
     def _mark_stale(self) -> None:
         if self._reported[0] is Coverage.FRESH:
@@ -256,6 +273,8 @@ class Watcher:
                 raise RequestError("closed")
             if self.heard - began > _SLOW_LIST:
                 self._mark_stale()
+        unlisted = {key for key in self._pruned if keep is not None and key[0] not in keep}
+        self._pruned = frozenset(unlisted | {key for key in listing.pruned if key[0] in names})
         self._post(self._sink.listed, keep, names)
 
     def _watch(self, *, after_outage: bool) -> None:
@@ -309,8 +328,8 @@ class Watcher:
 
     def _event(self, line: bytes) -> None:
         try:
-            event = _decode_event(line)
-        except (msgspec.DecodeError, UnicodeError):
+            event, pruned = _decode_event(line)
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
             raise RequestError("a watch event cannot be read", 410) from None  # Only a list can tell what it was.
         if event.type == "ERROR":
             status = parse(event.object, _ErrorStatus)
@@ -326,6 +345,8 @@ class Watcher:
             raise RequestError("the count is past the limit", 410)  # The count drifts, so a new list decides.
         self._counter.check()
         key = metadata.namespace, metadata.name
+        if pruned or key in self._pruned:
+            self._pruned = self._pruned | {key} if pruned and event.type != "DELETED" else self._pruned - {key}
         superseded = self._undecoded.pop(key, [])
         if event.type == "DELETED":
             self._post(self._sink.remove, *key)
