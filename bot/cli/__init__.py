@@ -55,4 +55,8 @@ def _run(arguments: Sequence[str] | None) -> int:
     except (UserError, LogUnavailable) as error:
         error_line(str(error))
         return BAD_INPUT
+    except MemoryError as error:
+        error.__traceback__ = None  # This frees what the command had read, so that the line can be written.
+        error_line("There is not enough memory for this command. Raise the memory limit, or read fewer namespaces.")
+        return BAD_INPUT
     return code if isinstance(code, int) else 0

@@ -7,9 +7,8 @@ from collections.abc import Iterator, Sequence
 
 from bot.doctor.clusters import Check, check_clusters
 from bot.doctor.slack import check_slack
-from bot.errors import UserError
+from bot.doctor.store import check_storage
 from bot.settings.model import Settings
-from bot.store.opening import check_store
 from bot.views.document import Document, Strong, remark, say
 from bot.views.phrases import counted
 from bot.views.terminal import one_line
@@ -25,10 +24,7 @@ def run_checks(settings: Settings) -> Iterator[Check]:
     yield _check_owner(settings)
     yield from check_slack(settings)
     yield from check_clusters(settings.fleet_options(), settings.redactor())
-    try:
-        yield Check("store", True, check_store(settings.store_options()))
-    except UserError as error:
-        yield Check.failed("store", error)
+    yield from check_storage(settings.store_options())
 
 
 def _check_owner(settings: Settings) -> Check:

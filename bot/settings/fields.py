@@ -45,6 +45,7 @@ def _json_rules(parser: str) -> Callable[[str], object]:
 _token = matching(r"[!-~]+", "a token has no spaces or special characters; copy it again")
 _command = matching(r"/[\w-]{1,31}", "write it like /rollout")
 _prefix = matching(r"[\w.-]{1,64}", "use letters, digits, dots and dashes")
+_master_name = matching(r"[!-~]{1,200}", "write the name that follows `sentinel monitor`, without spaces")
 _channels = list_of(values.channel)
 _namespaces = list_of(
     matching(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", "write namespaces by their whole names, in lower case")
@@ -243,6 +244,11 @@ class Storage:
     )
     redis_password: "SecretStr" = setting("", str, "It wins over a password in the URL.")
     redis_ca_file: str = setting("", values.path, "The CA of Redis's certificate.")
+    redis_sentinel_master: str = setting(
+        "", _master_name, "The master's name, such as `argocd`. The URL then lists sentinels, with commas."
+    )
+    redis_sentinel_password: "SecretStr" = setting("", str, "The sentinels' own password, if they have one.")
+    redis_cluster: bool = setting(False, str, "The URL lists nodes of a Redis Cluster, with commas.")
     store_path: str = setting(lambda: str(resolve_name(_STORE).path), values.path, "The SQLite file.")
     store_prefix: str = setting(_default(_STORE, "prefix"), _prefix, "Installs that share a store each need their own.")
     retention: float = setting(

@@ -136,7 +136,13 @@ def mention(text: str) -> str:
 
 
 def redis_url(text: str) -> str:
-    return url(text, ("redis", "rediss", "unix"))
+    """It may list several addresses, with commas between them."""
+    schemes = ("redis", "rediss", "unix")
+    if not (several := re.fullmatch(r"(\w+://(?:[^/?#]*@)?+)([^/?#,]*,[^/?#]*)(.*)", text)):
+        return url(text, schemes)
+    for address in several[2].split(","):
+        url(several[1] + address + several[3], schemes)
+    return text
 
 
 def url(text: str, schemes: tuple[str, ...] = ("https", "http")) -> str:

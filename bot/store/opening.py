@@ -6,7 +6,7 @@ import structlog
 
 from bot.errors import UserError
 from bot.store.backends.sqlite import SqliteStore, StoreInUse
-from bot.store.base import Conflict, Put, Store, StoreOptions, StoreRefused, StoreUnavailable
+from bot.store.base import Conflict, Eviction, Put, Store, StoreOptions, StoreRefused, StoreUnavailable
 
 FORMAT_KEY = "format"
 FORMAT = b"1"
@@ -63,6 +63,14 @@ def check_store(options: StoreOptions) -> str:
         except StoreUnavailable as error:
             raise UserError(f"Cannot use {error}. Check the store's settings and its server or disk.") from None
     return f"{store.name}, format {FORMAT.decode()}"
+
+
+def read_eviction(options: StoreOptions) -> Eviction:
+    """Only for a store in Redis. Raises StoreUnavailable."""
+    from bot.store.backends.redis import RedisStore
+
+    with contextlib.closing(RedisStore(options)) as store:
+        return store.eviction()
 
 
 def claim_format(store: Store) -> None:

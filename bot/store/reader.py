@@ -9,7 +9,7 @@ from bot.model.release import Release
 from bot.notify.dispatch.handover import with_late_notes
 from bot.notify.records import History, Incident
 from bot.store import blobs, keys
-from bot.store.base import Store, StoreOptions, StoreUnavailable
+from bot.store.base import Store, StoreOptions, StoreRefused, StoreUnavailable
 from bot.store.opening import open_for_reading
 
 T = TypeVar("T")
@@ -50,5 +50,7 @@ def _opened(options: StoreOptions) -> Iterator[Store]:
     try:
         with contextlib.closing(open_for_reading(options)) as store:
             yield store
+    except StoreRefused as error:
+        raise UserError(str(error)) from None
     except StoreUnavailable as error:
         raise UserError(f"Cannot read {str(error).rstrip('.')}. Use the store settings of the running bot.") from None

@@ -9,7 +9,7 @@ imagePullSecrets: []
 
 # A Secret in the release's namespace. Its keys become environment variables. It must hold STEPWATCH_SLACK_BOT_TOKEN
 # and STEPWATCH_SLACK_APP_TOKEN, and may hold STEPWATCH_REDIS_URL, STEPWATCH_REDIS_PASSWORD, STEPWATCH_ARGOCD_TOKEN,
-# STEPWATCH_SLACK_PROXY and STEPWATCH_HEARTBEAT_URL.
+# STEPWATCH_REDIS_SENTINEL_PASSWORD, STEPWATCH_SLACK_PROXY and STEPWATCH_HEARTBEAT_URL.
 existingSecret: stepwatch
 
 # The settings of docs/reference.md, in lower case and without the prefix. Lists and objects are plain YAML.
@@ -53,6 +53,7 @@ redis:
   # The chart installs no Redis. Off keeps the state in SQLite, on the volume below.
   enabled: false
   # Without a password. Blank takes STEPWATCH_REDIS_URL from the Secret.
+  # With settings.redis_sentinel_master it lists sentinels, and with settings.redis_cluster nodes: redis://a:1,b:2.
   url: ""
 
 persistence:

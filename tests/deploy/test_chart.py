@@ -173,6 +173,17 @@ def test_one_replica_keeps_its_file_on_a_volume_and_never_runs_twice(settings_of
     assert not of_kind(objects, "PodDisruptionBudget")
 
 
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [("redis_sentinel_master: argocd", ("argocd", False)), ("redis_cluster: true", ("", True))],
+)
+def test_the_values_for_sentinel_and_for_a_cluster_reach_the_store(settings, expected, settings_of):
+    url = "redis://argocd-redis-ha-announce-0.argocd:26379,argocd-redis-ha-announce-1.argocd:26379/0"
+    objects = render("single", f"{{redis: {{enabled: true, url: '{url}'}}, settings: {{{settings}}}}}")
+    options = settings_of(objects).store_options()
+    assert (options.redis_url, options.redis_sentinel_master, options.redis_cluster) == (url, *expected)
+
+
 def test_redis_with_no_url_in_the_values_requires_it_of_the_secret():
     objects = render("single", "{replicas: 2, redis: {enabled: true}}")
     env = {variable["name"]: variable for variable in pod_of(objects)["containers"][0]["env"]}

@@ -53,7 +53,10 @@ def test_every_option_of_every_package_can_be_set(load):
         owners="x=S0123",
         runbooks="x=https://wiki.example.org/?page=x",
         other_workspaces="T0123",
-        redis_url="redis://localhost",
+        redis_url="redis://localhost:1,localhost:2",
+        redis_sentinel_master="x",
+        redis_sentinel_password="x",
+        redis_cluster="true",
     )
     unchanged = [
         field.name

@@ -199,3 +199,17 @@ def test_one_broken_record_hides_no_other(options, start):
     with contextlib.closing(open_store(options)) as store:
         store.write({"live/incident/odd": Put(b'{"id": 3'), "live/head": Put(b"\xff")})
     assert names(start(options, QUICK)) == {"sites"}
+
+
+def test_a_leader_writes_again_what_a_failover_lost_although_no_call_failed(on_redis, start):
+    """A promoted replica may hold the lease and lack the last writes, and a client can switch to it unnoticed."""
+    leader = start(on_redis, replace(QUICK, lease=5.0), timeout=5)
+    with contextlib.closing(open_store(on_redis)) as store:
+        open_incident(leader, "first")
+        assert leader.replica.settle(10)
+        replicated = store.scan(keys.LIVE)
+        open_incident(leader, "lost")
+        assert leader.replica.settle(10)
+        store.write(dict.fromkeys(store.keys(keys.LIVE)) | {key: Put(value) for key, value in replicated.items()})
+        open_incident(leader, "later")
+        soon(lambda: len(store.keys(keys.INCIDENTS.prefix)) == 3)

@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from bot.errors import UserError
-from bot.store.base import Changes, Conflict, StoreUnavailable
+from bot.store.base import Changes, Conflict, StoreRefused, StoreUnavailable
 
 _APPLICATION_ID = int.from_bytes(b"stpw")
 _LIVE = "(expires IS NULL OR expires > :now)"
@@ -24,6 +24,10 @@ CREATE INDEX IF NOT EXISTS by_expiry ON entries (expires) WHERE expires IS NOT N
 """
 _REMEDY = "Set STEPWATCH_STORE_PATH to a file in a writable folder, or set STEPWATCH_REDIS_URL."
 _READING_REMEDY = "Run this where the bot runs, or set STEPWATCH_STORE_PATH or STEPWATCH_REDIS_URL as it has them."
+_DAMAGE_REMEDY = (
+    "Move it aside, or set STEPWATCH_STORE_PATH to a new file, and start the bot again. "
+    "It will find its open incidents in Slack, but mutes, saved logs and closed incidents are lost."
+)
 
 
 class StoreInUse(UserError):
@@ -56,8 +60,13 @@ class SqliteStore:
                 if tables and owner != _APPLICATION_ID:
                     raise UserError(f"The {self.name} belongs to another program, and was left as it is. {remedy}")
                 if not read_only:
+                    # Damage in a page that is seldom read would otherwise show only in the middle of an incident.
+                    if self._db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+                        raise UserError(self._damage("it fails its integrity check"))
                     self._db.executescript(_SCHEMA)
             except (OSError, sqlite3.Error) as error:
+                if _is_damage(error):
+                    raise UserError(self._damage(error)) from None
                 reason = error.strerror if isinstance(error, OSError) else error
                 raise UserError(f"Cannot use the {self.name}: {reason}. {remedy}") from None
             self._opened = opened.pop_all()
@@ -100,6 +109,9 @@ class SqliteStore:
         row = self._db.execute(f"SELECT value FROM entries WHERE key = :key AND {_LIVE}", asked).fetchone()
         return bytes(row[0]) if row else None
 
+    def _damage(self, reason: object) -> str:
+        return f"The {self.name} is damaged: {reason}. {_DAMAGE_REMEDY}"
+
     def _range(self, prefix: str) -> dict[str, object]:
         return {"prefix": self._prefix + prefix, "now": self._clock()}
 
@@ -110,9 +122,16 @@ class SqliteStore:
         try:
             yield
         except sqlite3.Error as error:
+            if _is_damage(error):
+                raise StoreRefused(self._damage(error)) from None
             raise StoreUnavailable(f"{self.name}: {error}") from None
         finally:
             self._turn.release()
+
+
+def _is_damage(error: Exception) -> bool:
+    """The low byte of an error code is its kind."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 @contextlib.contextmanager

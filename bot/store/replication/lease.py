@@ -7,7 +7,7 @@ duplicate: the last holder carries on, and a standby joins it after a further mi
 import math
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from enum import StrEnum
 
 from bot.store.base import Changes, Conflict, Put, Store, Timing
@@ -75,7 +75,7 @@ class Lease:
         self._token = token
         return True
 
-    def write(self, changes: Changes) -> None:
+    def write(self, changes: Changes, expect: Mapping[str, bytes] = {}) -> None:
         """Writes under the fence and renews the lease in the same step. The first write after `take` confers it."""
         token, self._token = self._token, None
         began = self._clock()
@@ -84,7 +84,7 @@ class Lease:
         try:
             if self._store.shared:
                 renewed = {**changes, LEASE_KEY: Put(token, self._timing.lease)}
-                self._store.write(renewed, {LEASE_KEY: token, FORMAT_KEY: FORMAT})
+                self._store.write(renewed, {LEASE_KEY: token, FORMAT_KEY: FORMAT, **expect})
             else:
                 self._store.write(changes, {FORMAT_KEY: FORMAT})
         except Conflict:

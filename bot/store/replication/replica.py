@@ -170,7 +170,8 @@ class Replica:
             if live or first:
                 head = Head(self._lease.holder, max(head.number + 1, int(time.time() * 1000)))
                 changes[keys.HEAD_KEY] = Put(msgspec.json.encode(head))
-            self._lease.write(changes)
+            # After a failover Redis may hold the lease and lack the last writes. The conflict has them made again.
+            self._lease.write(changes, {} if first else {keys.HEAD_KEY: msgspec.json.encode(self._head)})
             self._head = head
             self._live.written(live)
             self._fleet.written(fleet)
