@@ -27,6 +27,7 @@ class Lane:
     name: str
     replicated: bool
     faults: Sequence[Kind]  # one for each stage of each incident
+    group: str = ""  # "Sentinel" or "Cluster", in place of a lone Redis
 
     @property
     def sets(self) -> list[str]:
@@ -43,20 +44,30 @@ class Outcome:
 
 
 def deal(kinds: Sequence[Kind], faults: int, lanes: int, seed: int) -> list[Lane]:
-    """Deals from a shuffled deck for each stage, so every kind meets every stage. Every sixth install is on SQLite."""
+    """Deals from a shuffled deck for each stage, so every kind meets every stage. Every sixth install is on SQLite.
+
+    Sentinel and Cluster each get one more install, which meets only their faults.
+    """
     chance, incidents = random.Random(seed), math.ceil(faults / lanes / len(STAGES))
 
-    def deck(cards):
+    def deck(cards, stage):
+        if stage == STAGES[0]:  # Whatever its weight, each kind comes at least once.
+            yield from chance.sample(cards, len(cards))
         while True:
             yield from (kind for kind in chance.sample(cards, len(cards)) if chance.random() < kind.weight)
 
+    def on_group(group: str) -> Lane:
+        own = [deck([kind for kind in of_groups if kind.group == group], stage) for stage in STAGES]
+        return Lane(group.lower(), True, [next(cards) for _ in range(incidents) for cards in own], group)
+
+    kinds, of_groups = [kind for kind in kinds if not kind.group], [kind for kind in kinds if kind.group]
     simple = [kind for kind in kinds if not kind.needs_redis]
-    decks = {both: [deck(list(kinds) if both else simple) for _ in STAGES] for both in (True, False)}
-    replicated = [number % 6 != 5 or not simple for number in range(lanes)]
+    decks = {both: [deck(list(kinds) if both else simple, stage) for stage in STAGES] for both in (True, False)}
+    replicated = [number % 6 != 5 or not simple for number in range(lanes if kinds else 0)]
     return [
         Lane(f"lane{number}", both, [next(cards) for _ in range(incidents) for cards in decks[both]])
         for number, both in enumerate(replicated)
-    ]
+    ] + [on_group(group) for group in sorted({kind.group for kind in of_groups})]
 
 
 def run(
@@ -82,7 +93,9 @@ def run(
 
         # One at a time: a fork in another thread would hold, for a moment, a port that was just found free.
         built = [
-            rigs.enter_context(Rig(cluster, lane.name, lane.sets, replicated=lane.replicated, sabotage=sabotage))
+            rigs.enter_context(
+                Rig(cluster, lane.name, lane.sets, replicated=lane.replicated, group=lane.group, sabotage=sabotage)
+            )
             for lane in lanes
         ]
         for lane, played in [(lane, pool.submit(play, lane, rig)) for lane, rig in zip(lanes, built, strict=True)]:

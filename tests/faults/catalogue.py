@@ -1,5 +1,6 @@
 """The faults. Each is done around one change in the cluster, and aims at the call to Slack that the change causes."""
 
+import contextlib
 import os
 import random
 import signal
@@ -12,6 +13,8 @@ from bot.slack.errors import PASSING_ERRORS
 from tests.faults.rig import Rig
 from tests.lab.proxy import Mode
 from tests.lab.slack import Fault
+from tests.lab.throttling import throttled
+from tests.lab.waiting import wait_until
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class Kind:
     needs_redis: bool = False
     unfenced: bool = False  # a frozen leader or a lost store: a duplicate is excused if it is gone within a minute
     weight: float = 1  # the long ones come less often
+    group: str = ""  # "Sentinel" or "Cluster": it is done only to an install on such a Redis
 
 
 def kill_before_send(m: Moment) -> None:
@@ -166,6 +170,46 @@ def store_and_processes_lost(m: Moment) -> None:
     m.rig.empty_store()
 
 
+def primary_killed(m: Moment) -> None:
+    m.rig.group.kill_primary()
+    m.last(0, 2)
+    m.change()
+    m.rig.group.await_promotion()
+
+
+def last_writes_lost(m: Moment, *, with_leader: bool = False) -> None:
+    """The primary dies before its replica has heard of the change, or of the message that went out for it."""
+    leader = m.rig.leader()
+    m.rig.group.pause_replication()
+    m.change()
+    m.await_shown(4)  # Sentinel does not promote a replica that has been cut off for much longer.
+    m.rig.group.kill_primary()
+    if with_leader:
+        leader.stop()
+    m.rig.group.await_promotion()
+
+
+def api_unusable_at_start(m: Moment, *, busy: bool) -> None:
+    """Every replica must wait for it, and be at work within 30 s of its return."""
+    rig = m.rig
+    for bot in rig.bots:
+        bot.terminate()
+    with contextlib.ExitStack() as fault:
+        for proxy in rig.to_api.values():
+            if busy:
+                fault.enter_context(throttled(proxy, m.chance.choice([1, 5, 120]), rig.api_certificate))
+            else:
+                proxy.switch(m.chance.choice([Mode.REFUSE, Mode.SILENT]))
+                fault.callback(proxy.switch, Mode.PASS)
+        for bot in rig.bots:
+            waits = bot.output.count("waiting_for_hub")
+            bot.launch()
+            wait_until(lambda: bot.output.count("waiting_for_hub") > waits, "it to wait for the hub")  # noqa: B023
+        m.change()
+        m.last(1, 10)
+    rig.await_work(30)
+
+
 def api_fault(mode: Mode, m: Moment) -> None:
     """The change comes late in the fault, so that an open incident first goes unseen for a while."""
     for proxy in m.rig.to_api.values():
@@ -286,6 +330,17 @@ KINDS = (
     Kind("API server dropping replies", partial(api_fault, Mode.DROP_REPLIES), weight=0.6),
     Kind("API server down and the leader killed", api_down_and_leader_killed),
     Kind("API server silent to the successor", api_silent_and_leader_killed, needs_redis=True, weight=0.6),
+    Kind("API server away at the start", partial(api_unusable_at_start, busy=False), weight=0.6),
+    Kind("API server answering 429 at the start", partial(api_unusable_at_start, busy=True), weight=0.6),
+    *(
+        Kind(f"Redis {group} failover{how}", do, needs_redis=True, unfenced=bool(how), group=group)
+        for group in ("Sentinel", "Cluster")
+        for how, do in (
+            ("", primary_killed),
+            (" that loses the last writes", last_writes_lost),
+            (" that loses the last writes and the leader", partial(last_writes_lost, with_leader=True)),
+        )
+    ),
     Kind("Slack down", slack_down),
     Kind("Slack slow to write", partial(slack_fault, Fault.SLOW, 12)),
     Kind("Slack slow to answer", partial(slack_fault, Fault.SLOW_REPLY, 12)),
