@@ -96,6 +96,17 @@ def test_stale_argo_rollouts_concern_only_the_tenants_that_use_them(kind):
     assert (scene.tenant("a").sight, scene.tenant("b").sight) == ("stale", "full")
 
 
+@pytest.mark.parametrize("coverage", [Coverage.STALE, Coverage.FORBIDDEN])
+@pytest.mark.parametrize("kind", [Kind.APPLICATION, Kind.APPLICATION_SET])
+def test_nobody_is_current_once_argo_cds_objects_can_no_longer_be_read(kind, coverage):
+    scene = Scene()
+    assert (scene.tenant("a").verdict, scene.look().state) == ("current", "complete")
+    scene.reconciles = False
+    scene.world.cover(HUB, kind, coverage)
+    assert (scene.tenant("a").verdict, scene.look().state) == ("unknown", "unknown")
+    assert [finding.cause for finding in scene.look(3600).findings] == ["cannot_see"]
+
+
 def test_a_workload_that_argo_cd_has_and_the_cluster_lacks_is_unknown():
     scene = Scene()
     scene.app("a", resources=(Resource("Deployment", "elsewhere", "a", "apps", "Synced"),))

@@ -64,9 +64,11 @@ class Inventory(NamedTuple):
 
 
 def hub_is_stale(world: World, app: App) -> bool:
-    return any(
-        world.coverage(HUB, kind, app.namespace) is Coverage.STALE for kind in (Kind.APPLICATION, Kind.APPLICATION_SET)
-    )
+    """A right that is taken away leaves the last records in the world, and they age like those of a lost watch."""
+    apps, sets = (world.coverage(HUB, kind, app.namespace) for kind in (Kind.APPLICATION, Kind.APPLICATION_SET))
+    if Coverage.STALE in (apps, sets) or apps is Coverage.FORBIDDEN:
+        return True
+    return sets is Coverage.FORBIDDEN and app.set_key in world.sets
 
 
 def visibility(world: World, app: App) -> Visibility:
