@@ -96,6 +96,14 @@ def test_a_dry_run_is_no_good_sync_even_where_the_failed_hook_is_gone(diagnose):
     assert found.command == "argocd app sync studios-tenant-a"
 
 
+def test_a_dry_run_does_not_make_another_apps_job_of_the_same_name_its_own(diagnose):
+    recording = Recording("dry-run-after-failed-hook")
+    annotations = recording.one("Job", "setup")["metadata"]["annotations"]
+    annotations["argocd.argoproj.io/tracking-id"] = "studios-tenant-b:batch/Job:studios-tenant-a/setup"
+    (found,) = diagnose(recording).findings
+    assert (found.cause, found.excerpt, found.log) == (Cause.STILL_OUT_OF_SYNC, "", None)
+
+
 def test_a_sync_of_some_resources_hides_a_failed_hook_too(diagnose):
     recording = Recording("dry-run-after-failed-hook")
     operation = recording.one("Application", "studios-tenant-a")["status"]["operationState"]

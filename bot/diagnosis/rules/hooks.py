@@ -79,6 +79,8 @@ def hidden_failures(context: RuleContext, app: App) -> Iterator[Finding]:
         hook = job or pod
         if not (resource.hook and hook) or (hook.created or 0) < (app.deployed or 0) or "SyncFail" in hook.hook:
             continue
+        if tracked_by_another(context.world, app, hook.tracked_by):
+            continue
         pods = owners.job_pods(job) if job else [pod] if pod else []
         job_run = JobRun(f"Hook {resource.ref.title}", resource.kind, hook.name, hook.namespace, job, pods)
         # Once the app is Synced, only a hook that tests what was applied still matters.
