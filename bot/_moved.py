@@ -17,6 +17,7 @@ MODULES = {
     "bot.cluster.access.pools": "bot.cluster.client.pools",
     "bot.cluster.access.problems": "bot.cluster.client.problems",
     "bot.cluster.checks": "bot.doctor.clusters",
+    "bot.cluster.decode._argocd": "bot.cluster.decode._apps",
     "bot.cluster.decode._mending": "bot.cluster.decode._lenient",
     "bot.cluster.fleet.argocd": "bot.cluster.fleet.fetch.argocd",
     "bot.cluster.fleet.evidence": "bot.cluster.fleet.fetch.sources",
@@ -137,6 +138,8 @@ MODULES = {
 # Classes that were renamed, or that went elsewhere than the rest of their module.
 NAMES = {
     "bot.cli.gate.Decision": "bot.cli.gate.GateResult",
+    "bot.cluster.decode._argocd.ProjectObject": "bot.cluster.decode._projects.ProjectObject",
+    "bot.cluster.decode._argocd.SetObject": "bot.cluster.decode._app_sets.SetObject",
     "bot.cluster.fleet.evidence.Evidence": "bot.cluster.fleet.fetch.sources.EvidenceReader",
     "bot.cluster.fleet.feed.Feed": "bot.cluster.fleet.watch.watcher.Watcher",
     "bot.cluster.fleet.feed.Wiring": "bot.cluster.fleet.watch.watcher.WatchContext",

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from bot.cluster.decode import _argocd, _events, _objects, _pods, _rollouts, _workloads
+from bot.cluster.decode import _app_sets, _apps, _events, _objects, _pods, _projects, _rollouts, _workloads
 from bot.cluster.decode._lenient import parse_leniently
 from bot.cluster.decode._wire import Object, Pool, Wire
 from bot.cluster.kinds import kind_of
@@ -26,9 +26,9 @@ Document = bytes | msgspec.Raw | dict[str, Any]
 W = TypeVar("W", bound=Wire)
 
 _KINDS: dict[Kind, tuple[type[Object], Callable[[Any, Pool], Record]]] = {
-    Kind.APPLICATION_SET: (_argocd.SetObject, _argocd.app_set),
-    Kind.APPLICATION: (_argocd.AppObject, _argocd.app),
-    Kind.APP_PROJECT: (_argocd.ProjectObject, _argocd.project),
+    Kind.APPLICATION_SET: (_app_sets.SetObject, _app_sets.app_set),
+    Kind.APPLICATION: (_apps.AppObject, _apps.app),
+    Kind.APP_PROJECT: (_projects.ProjectObject, _projects.project),
     Kind.DEPLOYMENT: (_workloads.WorkloadObject, _workloads.deployment),
     Kind.STATEFUL_SET: (_workloads.WorkloadObject, _workloads.stateful_set),
     Kind.DAEMON_SET: (_workloads.WorkloadObject, _workloads.daemon_set),

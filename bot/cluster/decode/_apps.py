@@ -1,4 +1,4 @@
-"""ApplicationSets, Applications and AppProjects."""
+"""Applications."""
 
 import re
 from itertools import groupby, pairwise
@@ -9,16 +9,10 @@ from msgspec import field
 from bot.cluster.decode._wire import Named, Object, Pool, Time, Wire, WireCondition, identity, seconds
 from bot.model.argocd import (
     App,
-    AppSet,
-    Entry,
-    Expression,
     Hydration,
     Operation,
-    Project,
     Resource,
     Source,
-    Step,
-    SyncWindow,
     Task,
 )
 from bot.model.base import ObjectRef
@@ -26,78 +20,6 @@ from bot.model.base import ObjectRef
 # A pointer or jq path to an image, or to anything that holds one.
 _COVERS_IMAGE = re.compile(r"(?:image|spec|template|[cC]ontainers(?:/\d+|\[\d*\]\??)?|select\(.*\))\W*$")
 _REPEATED_WITHIN = 300  # RollingSync often syncs an app twice in a row.
-
-
-class _Expression(Wire, frozen=True):
-    key: str = ""
-    operator: str = ""
-    values: tuple[str, ...] = ()
-
-
-class _Step(Wire, frozen=True):
-    match_expressions: tuple[_Expression, ...] = ()
-    max_update: int | str | None = None
-
-
-class _RollingSync(Wire, frozen=True):
-    steps: tuple[_Step, ...] = ()
-
-
-class _SetStrategy(Wire, frozen=True):
-    type: str = ""
-    rolling_sync: _RollingSync = _RollingSync()
-
-
-class _SetPolicy(Wire, frozen=True):
-    applications_sync: str = ""
-
-
-class _SetSpec(Wire, frozen=True):
-    strategy: _SetStrategy = _SetStrategy()
-    sync_policy: _SetPolicy = _SetPolicy()
-
-
-class _Entry(Wire, frozen=True):
-    application: str = ""
-    status: str = ""
-    message: str = ""
-    last_transition_time: Time = None
-    target_revisions: tuple[str, ...] = ()
-
-
-class _SetStatus(Wire, frozen=True):
-    application_status: tuple[_Entry, ...] = ()
-    conditions: tuple[WireCondition, ...] = ()
-
-
-class SetObject(Object, frozen=True):
-    spec: _SetSpec = _SetSpec()
-    status: _SetStatus = _SetStatus()
-
-
-def app_set(read: SetObject, pool: Pool) -> AppSet:
-    strategy = read.spec.strategy
-    steps = strategy.rolling_sync.steps if strategy.type == "RollingSync" else ()
-    return AppSet(
-        **identity(read.metadata),
-        labels=pool.labels(read.metadata.labels),
-        annotations=pool.own_annotations(read.metadata),
-        steps=tuple(_step(step) for step in steps),
-        applications_sync=read.spec.sync_policy.applications_sync,
-        entries={
-            intern(e.application): Entry(
-                intern(e.status), pool.text(e.message), seconds(e.last_transition_time), pool.share(e.target_revisions)
-            )
-            for e in read.status.application_status
-            if e.application
-        },
-        conditions=pool.conditions(read.status.conditions),
-    )
-
-
-def _step(step: _Step) -> Step:
-    expressions = (Expression(e.key, e.operator, frozenset(e.values)) for e in step.match_expressions)
-    return Step(tuple(expressions), step.max_update)
 
 
 class _Source(Wire, frozen=True):
@@ -381,32 +303,3 @@ def _operation(state: _OperationState, pool: Pool) -> Operation:
         dry_run=state.operation.sync.dry_run,
         partial=bool(state.operation.sync.resources),
     )
-
-
-class _Window(Wire, frozen=True):
-    kind: str = ""
-    schedule: str = ""
-    duration: str = ""
-    time_zone: str = ""
-    applications: tuple[str, ...] = ()
-    namespaces: tuple[str, ...] = ()
-    clusters: tuple[str, ...] = ()
-    and_operator: bool = False
-
-
-class _ProjectSpec(Wire, frozen=True):
-    sync_windows: tuple[_Window, ...] = ()
-
-
-class ProjectObject(Object, frozen=True):
-    spec: _ProjectSpec = _ProjectSpec()
-
-
-def project(read: ProjectObject, _: Pool) -> Project:
-    windows = (
-        SyncWindow(
-            w.kind, w.schedule, w.duration, w.time_zone, w.applications, w.namespaces, w.clusters, w.and_operator
-        )
-        for w in read.spec.sync_windows
-    )
-    return Project(**identity(read.metadata), windows=tuple(windows))
