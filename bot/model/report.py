@@ -103,6 +103,11 @@ class Finding(Value, frozen=True):
     other_apps: tuple[OtherApp, ...] = ()
     alternative: str = ""  # "Or revert 987aedc.", where `next_step` cannot hold it because it ends with a command
 
+    @property
+    def has_log(self) -> bool:
+        """Whether the log that it quotes has been read."""
+        return bool(self.log and self.headline and not self.log_pending)
+
 
 class Doubt(Value, frozen=True):
     """Why it cannot be proved that a tenant serves the change, although its cluster can be seen."""
@@ -209,6 +214,11 @@ class Tenant(Value, frozen=True):
     def never_deployed(self) -> bool:
         """Its verdict is `down`, since nothing serves. But nothing has stopped serving, so no message says "down"."""
         return self.verdict is Verdict.DOWN and not (self.synced_revisions or self.workloads)
+
+    @property
+    def pods_unseen(self) -> bool:
+        """A verdict is also unknown when Git cannot be read, although the pods are seen to serve."""
+        return self.sight is not Visibility.FULL or (self.verdict is Verdict.UNKNOWN and not self.serving)
 
 
 class Rollout(Value, frozen=True, dict=True, gc=True):

@@ -1,6 +1,6 @@
 """Settings from the environment and `.env`, and the options that each package is built with.
 
-Importing this package is cheap. pydantic, which takes longer to import than a snapshot takes to judge, comes only
+Importing this package is cheap. pydantic, which takes longer to import than a snapshot takes to diagnose, comes only
 with `load_settings`.
 """
 

@@ -16,7 +16,7 @@ class Impact(NamedTuple):
 def of(rollout: Rollout, lead: Tenant | None = None, change: ReleaseSummary | None = None) -> Impact:
     """It speaks for every tenant of the rollout, and adds what `lead` serves. `change` is the lead's release."""
     down = sorted(filter(phrases.is_down, rollout.tenants), key=lambda tenant: tenant is not lead)
-    unseen = [tenant for tenant in rollout.tenants if _unseen(tenant)]
+    unseen = [tenant for tenant in rollout.tenants if tenant.pods_unseen]
     who = phrases.listed(phrases.names(down or unseen))
     if down:
         short = f"{who} {'is' if len(down) == 1 else 'are'} down"
@@ -64,11 +64,6 @@ def other_workload(tenant: Tenant) -> str:
         if workload.replicas and not any(pod.role is Role.SERVING for pod in workload.pods):
             return f"{workload.name} has no ready pod"
     return ""
-
-
-def _unseen(tenant: Tenant) -> bool:
-    """A verdict is also unknown when Git cannot be read, although the pods are seen to serve."""
-    return tenant.sight is not Visibility.FULL or (tenant.verdict is Verdict.UNKNOWN and not tenant.serving)
 
 
 def _adverb(tenant: Tenant, change: ReleaseSummary | None) -> str:

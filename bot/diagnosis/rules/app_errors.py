@@ -56,7 +56,7 @@ _RENDER = re.compile(
 _URL = re.compile(r"\b(?:https?|oci|ssh)://(?:[^/@\s]*@)?([\w.-]+)")
 
 
-class Explanation(NamedTuple):
+class AppError(NamedTuple):
     cause: Cause
     summary: str
     advice: str
@@ -80,15 +80,15 @@ def examine(context: RuleContext, app: App) -> Result:
     error = active(app.conditions, "InvalidSpecError") or active(app.conditions, "ComparisonError", "UnknownError")
     if app.hydration_error:
         said, began = app.hydration_error, app.hydration and app.hydration.started
-        why = explain(app, said) or Explanation(Cause.COMPARISON_FAILED, "The source hydrator failed.", UNRECOGNISED)
+        why = explain(app, said) or AppError(Cause.COMPARISON_FAILED, "The source hydrator failed.", UNRECOGNISED)
         why = why._replace(summary=f"{why.summary} Nothing is hydrated, so no rollout starts.")
     elif error:
         said, began = error.message, error.changed
         if error.type == "InvalidSpecError" and not (outages.classify(said) or _FETCH.search(said)):
             advice = "Correct the Application's source, destination or project."
-            why = Explanation(Cause.APP_INVALID, "Argo CD refuses its spec.", advice)
+            why = AppError(Cause.APP_INVALID, "Argo CD refuses its spec.", advice)
         else:
-            unknown = Explanation(Cause.COMPARISON_FAILED, "Argo CD cannot work out what to sync.", UNRECOGNISED)
+            unknown = AppError(Cause.COMPARISON_FAILED, "Argo CD cannot work out what to sync.", UNRECOGNISED)
             why = explain(app, said) or unknown
     else:
         return _hydrating(context, app)
@@ -114,13 +114,13 @@ def is_hydrating(app: App) -> bool:
     return app.hydration is not None and app.hydration.phase == "Hydrating"
 
 
-def explain(app: App, said: str) -> Explanation | None:
+def explain(app: App, said: str) -> AppError | None:
     """Returns nothing for an error that is not recognised."""
-    broken = Explanation(Cause.MANIFEST_ERROR, "Its manifests do not render.", FIX)
+    broken = AppError(Cause.MANIFEST_ERROR, "Its manifests do not render.", FIX)
     if down := outages.webhook_down(said):  # A server-side diff, and the cluster's cache, call webhooks too.
         webhook, advice = down
         summary = f"Argo CD cannot compare it with the cluster: {webhook} cannot be called."
-        return Explanation(Cause.COMPARISON_FAILED, summary, advice, webhook)
+        return AppError(Cause.COMPARISON_FAILED, summary, advice, webhook)
     if _CLUSTER.search(said) and (cluster := of_cluster(app, said)):
         return cluster
     if _SYNTAX.search(said) and not _FETCH.search(said):
@@ -128,14 +128,14 @@ def explain(app: App, said: str) -> Explanation | None:
     outage = outages.classify(said)
     if "commit hydrated manifests" in said and "code = Unavailable" in said:
         summary, shared = "Argo CD cannot reach its commit server.", "Argo CD's source hydrator"
-        return Explanation(Cause.HYDRATION_STALLED, summary, "Check that argocd-commit-server runs.", shared)
+        return AppError(Cause.HYDRATION_STALLED, summary, "Check that argocd-commit-server runs.", shared)
     if _REPO_SERVER.search(said) and outage in (None, Outage.DOWN):
         advice = "Check that argocd-repo-server runs, and has enough memory, disk and time."
         summary = "Argo CD cannot get its manifests from its repo server."
-        return Explanation(Cause.REPOSITORY_UNREACHABLE, summary, advice, "repository its repo server")
+        return AppError(Cause.REPOSITORY_UNREACHABLE, summary, advice, "repository its repo server")
     if outage is None and _ABSENT.search(said):
         summary = "Its source names a revision, chart or path that does not exist."
-        return Explanation(Cause.MANIFEST_ERROR, summary, "Publish it, or correct the app's source.")
+        return AppError(Cause.MANIFEST_ERROR, summary, "Publish it, or correct the app's source.")
     if outage and not (_FETCH.search(said) or _URL.search(said) or "target state" in said or "hydrate" in said):
         return None  # Nothing says whose outage it is.
     if outage or _FETCH.search(said):
@@ -143,12 +143,12 @@ def explain(app: App, said: str) -> Explanation | None:
     return broken if _RENDER.search(said) else None
 
 
-def of_cluster(app: App, said: str) -> Explanation | None:
+def of_cluster(app: App, said: str) -> AppError | None:
     """Explains an error that the destination cluster gave, if it is about reaching or entering that cluster."""
     cluster = f"cluster {app.cluster or app.destination}"
     if _NO_RIGHT.search(said):
         summary, advice = f"Argo CD lacks a permission in {cluster}.", "Grant its account what the error names."
-        return Explanation(Cause.CLUSTER_UNREACHABLE, summary, advice, cluster)
+        return AppError(Cause.CLUSTER_UNREACHABLE, summary, advice, cluster)
     if not (outage := outages.classify(said)):
         return None
     summary, advice = {
@@ -163,14 +163,14 @@ def of_cluster(app: App, said: str) -> Explanation | None:
             "Renew that certificate, or update caData in Argo CD's Secret for that cluster.",
         ),
     }[outage]
-    return Explanation(Cause.CLUSTER_UNREACHABLE, summary, advice, cluster)
+    return AppError(Cause.CLUSTER_UNREACHABLE, summary, advice, cluster)
 
 
 def unwrapped(said: str) -> str:
     return _WRAPPERS.sub("", said)
 
 
-def _of_repository(host: str, outage: Outage | None) -> Explanation:
+def _of_repository(host: str, outage: Outage | None) -> AppError:
     why, advice = {
         None: ("", UNRECOGNISED),
         Outage.DOWN: (", which is down or out of reach", f"Check {host}, and the network from argocd-repo-server."),
@@ -185,7 +185,7 @@ def _of_repository(host: str, outage: Outage | None) -> Explanation:
         ),
     }[outage]
     summary = f"Argo CD cannot fetch its manifests from {host}{why}."
-    return Explanation(Cause.REPOSITORY_UNREACHABLE, summary, advice, f"repository {host}")
+    return AppError(Cause.REPOSITORY_UNREACHABLE, summary, advice, f"repository {host}")
 
 
 def _host(app: App, said: str) -> str:

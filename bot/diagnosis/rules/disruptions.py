@@ -71,8 +71,10 @@ def pod_events(context: RuleContext, owner: ObjectRef, since: float, harmless: C
     proof, so such an event keeps its reason and loses its message, unless the message is among `harmless`.
     """
     events, pods = context.events(owner.namespace), context.owners(owner.namespace).space.pods
-    live = [f"Pod/{pod.name}" for pod in pods.values() if (pod.owner_kind, pod.owner_name) == (owner.kind, owner.name)]
-    found = events_of([owner.title, *live], events)
+    existing = [
+        f"Pod/{pod.name}" for pod in pods.values() if (pod.owner_kind, pod.owner_name) == (owner.kind, owner.name)
+    ]
+    found = events_of([owner.title, *existing], events)
     if not any(event.reason == "SuccessfulCreate" for event in found):
         claimed = {*pods, *(e.message.rpartition(" ")[2] for e in events if e.reason == "SuccessfulCreate")}
         generated = re.compile(re.escape(f"{owner.name}-"[:58]) + _GENERATED_SUFFIX)
@@ -82,47 +84,45 @@ def pod_events(context: RuleContext, owner: ObjectRef, since: float, harmless: C
     return sorted(ours, key=lambda event: event.last or 0)
 
 
-def repeated(context: RuleContext, served: WorkloadPods) -> Result:
+def repeated(context: RuleContext, live: WorkloadPods) -> Result:
     """Reports a workload whose new pods are stopped before they can serve. Each replacement looks merely slow."""
-    new = [pod for pod, view in zip(served.pods, served.view.pods, strict=True) if view.updated]
+    new = [pod for pod, view in live.pods_with_views if view.updated]
     starting = [pod for pod in new if not pod.ready]
-    if served.view.rolled_out or (new and not starting) or not context.has_lasted(None, context.policy.grace):
+    if live.view.rolled_out or (new and not starting) or not context.has_lasted(None, context.policy.grace):
         return None
     if any((pod.created or 0) < context.observed - context.stall_after for pod in starting):
         return None  # That one has been left alone for long enough, so it has a problem of its own.
     # A large rollout loses pods now and then. Only those lost since a new one last became ready hold it up.
     since = max(context.observed - 2 * context.stall_after, *(pod.ready_changed or 0 for pod in new if pod.ready), 0)
-    found = sorted(_of_workload(context, served, since), key=lambda disruption: disruption.at or 0)
+    found = sorted(_of_workload(context, live, since), key=lambda disruption: disruption.at or 0)
     if not found or not context.has_lasted(found[0].at, context.policy.grace if found[1:] else context.stall_after):
         return None
     last = found[-1]
     how_often = "keeps losing its new pods: the last" if found[1:] else "lost a new pod: it"
     return finding(
         Cause.PODS_EVICTED,
-        served.title,
-        f"{served.title} {how_often} {last.what}.",
+        live.title,
+        f"{live.title} {how_often} {last.what}.",
         last.advice,
         evidence=quoted(last.said),
         since=found[0].at,
     )
 
 
-def lost_node(context: RuleContext, served: WorkloadPods) -> Result:
+def lost_node(context: RuleContext, live: WorkloadPods) -> Result:
     """A lost node's pods keep their last status, so they look like anything else that was under way."""
     # A Deployment replaces its old pods wherever they are. The others wait for each.
-    waits_for_old = (
-        served.workload.kind in (Kind.STATEFUL_SET, Kind.DAEMON_SET) or served.workload.strategy == "Recreate"
-    )
-    for pod, view in zip(served.pods, served.view.pods, strict=True):
+    waits_for_old = live.workload.kind in (Kind.STATEFUL_SET, Kind.DAEMON_SET) or live.workload.strategy == "Recreate"
+    for pod, view in live.pods_with_views:
         matters = waits_for_old or (view.updated and pod.deleted is None)
-        if matters and (found := on_lost_node(context, served.title, served.title, pod)):
+        if matters and (found := on_lost_node(context, live.title, live.title, pod)):
             return found
     return None
 
 
 def on_lost_node(context: RuleContext, subject: str, title: str, pod: Pod) -> Finding | None:
     since = pod.ready_changed or pod.created
-    if pod.ready or not pod.node or pod.phase in ("Succeeded", "Failed"):
+    if pod.ready or not pod.node or pod.ended:
         return None
     if not (context.has_lasted(since, context.policy.grace) and (said := _node_evidence(context, pod))):
         return None
@@ -159,8 +159,8 @@ def _node_evidence(context: RuleContext, pod: Pod) -> list[str]:
     return said or (["Kubernetes has marked the pod unready, though its containers last reported ready."] * overruled)
 
 
-def _of_workload(context: RuleContext, served: WorkloadPods, since: float) -> Iterable[Disruption]:
-    workload, owners = served.workload, context.owners(served.workload.namespace)
+def _of_workload(context: RuleContext, live: WorkloadPods, since: float) -> Iterable[Disruption]:
+    workload, owners = live.workload, context.owners(live.workload.namespace)
     newest = max(owners.replica_sets(workload), key=lambda replica_set: replica_set.revision, default=None)
     pods = owners.pods(Kind.REPLICA_SET, newest) if newest else owners.pods(workload.kind, workload)
     ended = [found for pod in pods if pod.phase == "Failed" and (pod.created or 0) >= since and (found := of_pod(pod))]

@@ -52,8 +52,8 @@ def examine(
     earlier = before.failure if same else None
     if current and earlier and _knew_more(earlier, current[0]):
         current[0] = earlier
-    elif current and earlier and _has_log(earlier) and _same_object(earlier, current[0]):
-        if not _has_log(current[0]):
+    elif current and earlier and earlier.has_log and _same_object(earlier, current[0]):
+        if not current[0].has_log:
             current[0] = earlier  # This attempt's log is not in yet, or was deleted first.
         elif earlier.definite and current[0].log == earlier.log:
             current[0] = replace(current[0], summary=earlier.summary)  # That summary was written while the pod existed.
@@ -122,10 +122,6 @@ def _current_failures(
     lasting = operations.ended_badly(operation) or operation.retry_count > 1
     grace = context.policy.grace
     return [f for f in found if f.definite or lasting or context.has_lasted(f.since or operation.started, grace)]
-
-
-def _has_log(found: Finding) -> bool:
-    return bool(found.log and found.headline and not found.log_pending)
 
 
 def _same_object(one: Finding, other: Finding) -> bool:

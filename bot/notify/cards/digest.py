@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from bot.model.durations import format_duration
-from bot.model.report import Report, Rollout, Tenant, Verdict, Visibility
+from bot.model.report import Report, Rollout, Tenant, Verdict
 from bot.notify.cards import alert
 from bot.notify.incidents import situation
 from bot.notify.records import Digest
@@ -80,5 +80,4 @@ def _versions(rollout: Rollout) -> str:
 
 
 def _version(tenant: Tenant) -> str:
-    unseen = tenant.sight is not Visibility.FULL or (tenant.verdict is Verdict.UNKNOWN and not tenant.serving)
-    return "?" if unseen else phrases.version_list(tenant.serving)
+    return "?" if tenant.pods_unseen else phrases.version_list(tenant.serving)

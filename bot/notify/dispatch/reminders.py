@@ -18,11 +18,11 @@ _LONGEST_GAP = 86400
 
 def reasons_to_page(incident: Incident) -> list[TimelineKind]:
     """What it would mention its owner for now."""
-    told = Reported.of(incident)
+    so_far = Reported.of(incident)
     holds = {
-        TimelineKind.RETRIES_OUT: told.retries_out,
-        TimelineKind.DOWN: told.down and incident.situation.down.count > 0,
-        TimelineKind.OUT_OF_ORDER: told.out_of_order,
+        TimelineKind.RETRIES_OUT: so_far.retries_out,
+        TimelineKind.DOWN: so_far.down and incident.situation.down.count > 0,
+        TimelineKind.OUT_OF_ORDER: so_far.out_of_order,
     }
     return [what for what in PAGING if holds[what] and incident.phase is Phase.ACTIVE]
 

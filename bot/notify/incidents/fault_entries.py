@@ -31,8 +31,8 @@ def note_change(
     line, quote, was = wording.cause_line(seen), wording.quote(seen), incident.situation
     if incident.phase is Phase.ACTIVE and was.troubles and was.troubles[0].finding.app == seen.troubles[0].finding.app:
         incident = _note_attempts(changes, _correct(changes, incident, seen), seen)
-    told = Reported.of(incident)
-    new_cause = next((group for group in seen.troubles if group.finding.cause not in told.causes), None)
+    so_far = Reported.of(incident)
+    new_cause = next((group for group in seen.troubles if group.finding.cause not in so_far.causes), None)
     settled = lifecycle.settled(changes, incident)
     familiar = {*incident.unproven, *incident.apps}
     newcomers = [tenant for tenant in tenants if tenant.key not in familiar]
@@ -44,13 +44,13 @@ def note_change(
         words = "The cause changed." if new_cause is seen.troubles[0] else "There is another cause too."
         text = f"{words} {cause_line(new_cause)}"
         incident = changes.note(incident, TimelineKind.CAUSE, text, quote=new_cause.finding.headline)
-    elif told.trying and not older:
+    elif so_far.trying and not older:
         incident = changes.note(incident, TimelineKind.FAILED_AGAIN, f"That failed too. {line}", quote=quote)
     elif newcomers and settled:
         finding = next((f for f in newcomers[0].findings if f.severity is Severity.FAULT), seen.troubles[0].finding)
         text = f"Now also {phrases.listed(phrases.names(newcomers))}: {phrases.shorten(finding.summary, 240)}"
         incident = changes.note(incident, TimelineKind.SPREAD, text, quote=finding.headline)
-    return reported.update(incident, trying=told.trying and older)
+    return reported.update(incident, trying=so_far.trying and older)
 
 
 def _correct(changes: PendingChanges, incident: Incident, seen: Situation) -> Incident:
@@ -58,11 +58,11 @@ def _correct(changes: PendingChanges, incident: Incident, seen: Situation) -> In
     was, found = incident.situation.troubles[0].finding, seen.troubles[0].finding
     guess, line = wording.cause_line(incident.situation), wording.cause_line(seen)
     entry = next((entry for entry in reversed(incident.timeline) if entry.what in _DIAGNOSES), None)
-    if entry is None or not entry.text.endswith(guess) or (_has_log(was) and not _has_log(found)):
+    if entry is None or not entry.text.endswith(guess) or (was.has_log and not found.has_log):
         return incident
-    log_came = _has_log(found) and not _has_log(was)
+    log_came = found.has_log and not was.has_log
     # A log for a failure whose log was read already belongs to a later attempt.
-    just_said = changes.now - entry.at < _LATE_EVIDENCE and (not _has_log(was) or was.log == found.log)
+    just_said = changes.now - entry.at < _LATE_EVIDENCE and (not was.has_log or was.log == found.log)
     if not (just_said or (log_came and was.cause is found.cause and entry.quote == was.headline)):
         return incident
     corrected = replace(entry, text=entry.text.removesuffix(guess) + line, quote=found.headline)
@@ -74,10 +74,6 @@ def _correct(changes: PendingChanges, incident: Incident, seen: Situation) -> In
             found.cause,
         )
     return reported.update(replace(incident, timeline=timeline), causes=causes)
-
-
-def _has_log(finding: Finding) -> bool:
-    return bool(finding.log and finding.headline and not finding.log_pending)
 
 
 def _note_attempts(changes: PendingChanges, incident: Incident, seen: Situation) -> Incident:

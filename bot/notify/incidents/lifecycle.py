@@ -64,11 +64,11 @@ def mark_unseen(changes: PendingChanges, incident: Incident, what: str) -> None:
 
 def note_down(changes: PendingChanges, incident: Incident) -> Incident:
     """Notes, once, that a tenant is down."""
-    down, told = incident.situation.down, Reported.of(incident)
-    if down.count and not told.down:
+    down, so_far = incident.situation.down, Reported.of(incident)
+    if down.count and not so_far.down:
         text = f"{phrases.listed(down)} {'is' if down.count == 1 else 'are'} down: no pod serves."
         incident = changes.note(incident, TimelineKind.DOWN, text)
-    return reported.update(incident, down=told.down or down.count > 0, most_down=max(told.most_down, down.count))
+    return reported.update(incident, down=so_far.down or down.count > 0, most_down=max(so_far.most_down, down.count))
 
 
 def more_are_down(incident: Incident, seen: Situation) -> bool:

@@ -29,8 +29,8 @@ def await_proof(changes: PendingChanges, rollout: Rollout, incident: Incident) -
     left = [tenant for tenant in tenants if not situation.recovered(tenant)]
     hidden = [tenant for tenant in left if tenant.progress is Progress.UNKNOWN or tenant.sight is Visibility.STALE]
     # If no tenant is left to prove recovery, the fault is gone only when the whole rollout can be diagnosed.
-    unjudged = not tenants and not situation.is_diagnosed(rollout)
-    if not changes.report.sets_visible or hidden or unjudged:
+    undiagnosed = not tenants and not situation.is_diagnosed(rollout)
+    if not changes.report.sets_visible or hidden or undiagnosed:
         mark_unseen(changes, incident, phrases.listed(phrases.names(hidden)) or rollout.name)
     elif left:
         _mark_recovering(changes, rollout, incident, left)

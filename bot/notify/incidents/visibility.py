@@ -16,15 +16,15 @@ from bot.views import phrases
 
 # Each has its own incident, so that a lasting lack of permission cannot hide an outage of the same cluster.
 _UNREACHABLE, _OVER_LIMIT = "Unreachable", "Outgrown"
-_FAMILIES = {Coverage.STALE: _UNREACHABLE, Coverage.UNLISTED: _UNREACHABLE, Coverage.FORBIDDEN: "Forbidden"}
+_KINDS_OF_LOSS = {Coverage.STALE: _UNREACHABLE, Coverage.UNLISTED: _UNREACHABLE, Coverage.FORBIDDEN: "Forbidden"}
 _BRIEF_OUTAGE = 30
 
 
 def follow(changes: PendingChanges) -> None:
     places: dict[str, list[BlindSpot]] = {}
     for spot in changes.report.blind_spots:
-        if family := _OVER_LIMIT if spot.outgrown else _FAMILIES.get(spot.coverage):
-            places.setdefault(f"{family}//{spot.cluster}", []).append(spot)
+        if loss := _OVER_LIMIT if spot.outgrown else _KINDS_OF_LOSS.get(spot.coverage):
+            places.setdefault(f"{loss}//{spot.cluster}", []).append(spot)
     for key, spots in places.items():
         _update(changes, key, spots)
     if not changes.report.sets_visible:
