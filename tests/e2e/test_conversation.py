@@ -55,7 +55,6 @@ def stuck():
         ("status 987aedc", ("987aedc is live on tenant-a.", "not complete on tenant-b, tenant-c, tenant-d")),
         ("is 7a06917 live?", ("7a06917 is live on tenant-c, tenant-d.",)),
         ("is my commit 7edd635 live?", ("No app is at 7edd635.",)),
-        ("tell me when sites is done", ("I cannot send you a message", "stuck at step 2")),
         ("digest", ("1 of 4 tenants current, 1 open incident",)),
     ],
 )

@@ -19,10 +19,11 @@ from bot.notify.records import Incident, Mute, MuteScope
 from bot.slack.channels import may_escape_a_rule
 from bot.slack.commands.parsing import CHANGING, Verb
 from bot.slack.commands.request import Request
+from bot.slack.commands.vocabulary import FOLLOWING
 from bot.slack.options import ANYWHERE, ChatOptions
 from bot.views import events, logs
 
-_ABOUT_VERSIONS = frozenset({Verb.VERSIONS, Verb.HISTORY, Verb.IMPACT, Verb.HELP})
+_ABOUT_VERSIONS = frozenset({Verb.VERSIONS, Verb.HISTORY, Verb.IMPACT, Verb.HELP, *FOLLOWING})
 _SHOW_LOGS = frozenset({Verb.LOGS, Verb.COMPARE, Verb.SNAPSHOT})
 _ABOUT_WHOLE_SETS = {Verb.TIMELINE, Verb.SNAPSHOT, Verb.STATS, Verb.RUNBOOK} | (CHANGING - {Verb.MUTE, Verb.UNMUTE})
 

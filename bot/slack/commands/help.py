@@ -30,6 +30,11 @@ _TOPICS = {
         Verb.HISTORY: ("<tenant>", "when it got each version"),
         Verb.DIGEST: ("", "open incidents, and who lags"),
     },
+    "Releases": {
+        Verb.FOLLOW: ("<name|commit|version>", "get a direct message when that release is stuck or through"),
+        Verb.UNFOLLOW: ("[name]", "stop those messages"),
+        Verb.FOLLOWING: ("", "what you follow"),
+    },
     "Evidence": {
         Verb.LOGS: ("<tenant> [attempt N]", "a hook's or a pod's log; add a hook's name, or full for a file"),
         Verb.EVENTS: ("<tenant>", "what Kubernetes says"),

@@ -6,6 +6,7 @@ from bot.model.report import Progress, Tenant
 from bot.slack.commands import overview, unplaced
 from bot.slack.commands.context import CommandContext
 from bot.slack.commands.parsing import CHANGING, Verb
+from bot.slack.commands.vocabulary import FOLLOWING
 from bot.slack.commands.words import is_release
 from bot.views import names, phrases
 from bot.views.document import Part, Strong, say
@@ -13,7 +14,7 @@ from bot.views.document import Part, Strong, say
 
 def without_release(context: CommandContext) -> tuple[CommandContext, str]:
     """Takes a version or a commit out of the question, where it would be mistaken for a name."""
-    if context.question.verb in (None, *CHANGING):
+    if context.question.verb in (None, *CHANGING, *FOLLOWING):
         return context, ""
     unknown = (word for word in context.question.words if is_release(word) and word not in context.visible.names)
     word = next((word for word in unknown if not context.repository.incident(word)), "")

@@ -18,6 +18,7 @@ from bot.slack.commands.access import Access, Denied, Visible, narrow, refusal
 from bot.slack.commands.context import CommandContext, Sources
 from bot.slack.commands.parsing import CHANGING, Question, Verb, bare, parse
 from bot.slack.commands.request import Request, Trigger
+from bot.slack.commands.vocabulary import FOLLOWING
 from bot.slack.options import ChatOptions
 from bot.store.base import StoreUnavailable
 from bot.views.document import Button, Buttons, Document, Mention, Part, remark, say
@@ -55,6 +56,7 @@ _ANSWERS: dict[Verb | None, Callable[[CommandContext], Document]] = {
     Verb.MUTE: mutes.mute,
     Verb.UNMUTE: mutes.unmute,
     Verb.MUTES: mutes.mutes,
+    **dict.fromkeys(FOLLOWING, status.status),
     Verb.HELP: help.help_,
     None: unplaced.answer,
 }
@@ -111,9 +113,9 @@ class Router:
             raise Denied(reason)
         # What only this person may see is still answered, privately. A click that acks or snoozes shows in the
         # message that was clicked, and needs no reply for everyone.
-        for_all = verb is not None and verb is not Verb.HELP and not refusal(channel, verb)
+        for_all = verb is not None and verb not in (Verb.HELP, *FOLLOWING) and not refusal(channel, verb)
         quiet = (request.trigger is Trigger.BUTTON and verb in CHANGING) or verb in _POSTED_BY_THE_LEADER
-        public = (question.share and verb is not None) or (request.in_public and for_all and not quiet)
+        public = (question.share and verb not in (None, *FOLLOWING)) or (request.in_public and for_all and not quiet)
         report = self._sources.report()
         if report is None and verb not in _NEED_NO_REPORT:
             raise UserError("I have just started and have not read the cluster yet. Ask again in a moment.")

@@ -16,6 +16,9 @@ class Verb(StrEnum):
     WHY = "why"
     IMPACT = "impact"
     CHANGES = "changes"
+    FOLLOW = "follow"
+    UNFOLLOW = "unfollow"
+    FOLLOWING = "following"
     LOGS = "logs"
     VERSIONS = "versions"
     HISTORY = "history"
@@ -47,7 +50,10 @@ class Verb(StrEnum):
 CHANGING = frozenset(
     {Verb.ACK, Verb.UNACK, Verb.ASSIGN, Verb.NOTE, Verb.ESCALATE, Verb.CLOSE, Verb.SNOOZE, Verb.MUTE, Verb.UNMUTE}
 )
+FOLLOWING = frozenset({Verb.FOLLOW, Verb.UNFOLLOW, Verb.FOLLOWING})
 
+# In a sentence, as in "where is the runbook", these names count only if nothing else fits.
+_COMMON_WORDS = frozenset({Verb.FOLLOWING})
 _LONGEST_GAP = 6
 _TWO_TYPOS_FROM = 8  # letters
 
@@ -64,6 +70,7 @@ class Meaning:
     arguments: tuple[str, ...] = ()
     impact_first: bool = False
     remark: str = ""
+    caveat: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,12 +79,15 @@ class Match:
     kind: PatternKind
     places: tuple[int, ...]  # of the tokens that the pattern names; those in its gaps are left out
     order: int  # of the pattern in the file
+    is_command: bool = False  # it is the first word, and no filler follows
 
     @property
     def rank(self) -> tuple[int, ...]:
         """The lowest wins."""
         if self.kind is PatternKind.HINT:
             return 1, self.order
+        if self.kind is PatternKind.NAME and self.meaning.verb in _COMMON_WORDS and not self.is_command:
+            return 2, self.places[0]
         return 0, self.places[0], -len(self.places), self.order
 
 
@@ -99,7 +109,8 @@ def _pattern(text: str) -> _Pattern:
 def _patterns(entries: list[dict[str, Any]]) -> Iterator[tuple[Meaning, PatternKind, _Pattern]]:
     for entry in entries:
         verb, *arguments = entry["command"].split()
-        meaning = Meaning(Verb(verb), tuple(arguments), entry.get("impact_first", False), entry.get("remark", ""))
+        extras = {name: entry[name] for name in ("impact_first", "remark", "caveat") if name in entry}
+        meaning = Meaning(Verb(verb), tuple(arguments), **extras)
         yield from ((meaning, PatternKind.NAME, _pattern(name)) for name in entry.get("names", "").split())
         yield from ((meaning, PatternKind.PHRASE, _pattern(text)) for text in entry.get("phrases", ()))
         yield from ((meaning, PatternKind.HINT, _pattern(text)) for text in entry.get("hints", ()))
@@ -139,11 +150,11 @@ def tokens_of(word: str) -> list[str]:
 def matches(tokens: Sequence[str]) -> list[Match]:
     """Every pattern that fits somewhere, the best first."""
     found = []
-    present = set(tokens)
+    present, is_plain = set(tokens), FILLER.isdisjoint(tokens[1:2]) or len(tokens) == 2
     for order, (meaning, kind, pattern) in enumerate(_PATTERNS):
         if pattern[0].optional or not present.isdisjoint(pattern[0].words):
             fits = (_fit(pattern, tokens, at) for at in range(len(tokens)))
-            found += [Match(meaning, kind, places, order) for places in fits if places]
+            found += [Match(meaning, kind, places, order, is_plain and places == (0,)) for places in fits if places]
     return sorted(found, key=lambda match: match.rank)
 
 
