@@ -1,9 +1,9 @@
-"""Reports for the terminal, where nothing is stored and the caller's thread does the judging."""
+"""Reports for the terminal, where nothing is stored and the caller's thread diagnoses."""
 
 import time
 from collections.abc import Iterator
 
-from bot.cluster.judging import passes
+from bot.cluster.diagnosis_loop import passes
 from bot.cluster.source import ClusterSource
 from bot.diagnosis.engine import Diagnoser
 from bot.diagnosis.policy import Policy

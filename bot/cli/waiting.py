@@ -11,7 +11,7 @@ from bot.cli.gate import GateResult, Outcome, Wanted
 from bot.cli.reports import follow
 from bot.cli.revisions import STABLE_FOR, RevisionTracker
 from bot.cli.sources import Origin, live
-from bot.cluster.judging import passes
+from bot.cluster.diagnosis_loop import passes
 from bot.diagnosis.single_workload import diagnose_workload
 from bot.errors import UserError
 from bot.model.base import HUB, WORKLOAD_KINDS, Kind

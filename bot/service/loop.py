@@ -1,20 +1,21 @@
-"""The one thread that owns the world: it takes in changes, judges them, and publishes the report."""
+"""The one thread that owns the world: it takes in changes, diagnoses them, and publishes the report."""
 
 import time
 
 from msgspec.structs import replace
 
+from bot.cluster.diagnosis_loop import TICK, passes
 from bot.cluster.fleet import Fleet
-from bot.cluster.judging import TICK, passes
 from bot.diagnosis.engine import Diagnoser, DiagnosisResult
 from bot.diagnosis.policy import Policy
 from bot.model.report import Report
 from bot.model.world import World
 from bot.service.notifier import Notifier
 
-# The loop pauses after each pass, so that a busy fleet is judged in batches. A dearer pass earns a longer pause.
+# The loop pauses after each pass, so that a busy fleet is diagnosed in batches.
+# The more CPU time a pass took, the longer the pause.
 _MIN_PAUSE, _MAX_PAUSE, _PAUSE_PER_WORK = 0.1, 0.25, 15
-_FIXED_PAUSE = 0.03  # A failed hook ends the pause early, but hundreds of them are still judged in batches.
+_FIXED_PAUSE = 0.03  # A failed hook ends the pause early, but hundreds of them still go in batches.
 
 
 class Loop:

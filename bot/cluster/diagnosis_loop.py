@@ -1,4 +1,4 @@
-"""The judging loop, which the service and every command share."""
+"""The loop that takes in changes and diagnoses them. The service and every terminal command share it."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -25,7 +25,7 @@ R = TypeVar("R", bound=_Result)
 def passes(
     source: ClusterSource, diagnose: Callable[[World, float], R], clock: Callable[[], float] = time.time
 ) -> Iterator[R | None]:
-    """Judges after every change, and fetches what each result asks for. Yields None until the source is listed."""
+    """Diagnoses after every change, and fetches what each result asks for. Yields None until the source is listed."""
     while not source.ready:
         yield None
         source.pump(TICK)
