@@ -90,7 +90,7 @@ class Diagnoser:
             rollouts = (group.rollout for group in self._groups.values() if group.rollout)
             self._rollouts = tuple(sorted(rollouts, key=lambda rollout: (rollout.name, rollout.key)))
         blind_spots = tuple(
-            BlindSpot(cluster, kind, coverage, namespace, world.outgrown.get((cluster, kind, namespace), False))
+            BlindSpot(cluster, kind, coverage, namespace, world.over_limit.get((cluster, kind, namespace), False))
             for (cluster, kind, namespace), coverage in world.coverages.items()
             if coverage not in (Coverage.FRESH, Coverage.NOT_INSTALLED)
         )

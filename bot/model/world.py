@@ -89,7 +89,7 @@ class World:
         self.trees: dict[str, tuple[TreeNode, ...]] = {}  # by app key, while a rule asks for them
         self.spaces: dict[Place, NamespaceObjects] = {}
         self.coverages: dict[tuple[str, Kind, str], Coverage] = {}
-        self.outgrown: dict[tuple[str, Kind, str], bool] = {}  # true if a kind is stale because it exceeds a limit
+        self.over_limit: dict[tuple[str, Kind, str], bool] = {}  # true if a kind is stale because it exceeds a limit
         self.unsaved: dict[str, list[str]] = {}  # by set's key: the apps that a snapshot leaves out
         self.taken_at: float | None = None  # set for a snapshot
         self.changes = Changes()

@@ -184,8 +184,8 @@ def load(overrides: Mapping[str, str]) -> Settings:
         settings = Settings(**given)
     except ValidationError as refusal:
         errors = refusal.errors(include_input=False)
-        told = (f"{variable(str(error['loc'][0]))} is not valid: {rules.reason(error)}." for error in errors)
-        raise UserError(" ".join(told)) from None
+        sentences = (f"{variable(str(error['loc'][0]))} is not valid: {rules.reason(error)}." for error in errors)
+        raise UserError(" ".join(sentences)) from None
     # Building the options refuses a bad combination of settings now, not when it is first used.
     _ = settings.problems, settings.fleet_options(), settings.incident_options()
     return settings

@@ -174,11 +174,11 @@ def test_available_with_nothing_serving(stage):
 
 @side_by_side
 def test_ready_pods_that_their_service_does_not_select(stage):
-    astray = service()
-    astray["spec"]["selector"]["tier"] = "front"
+    unmatched = service()
+    unmatched["spec"]["selector"]["tier"] = "front"
     platform = stage.platform([A])
     platform.start(web(OLD))
-    platform.release([workload(NEW), astray])
+    platform.release([workload(NEW), unmatched])
     platform.wait_complete()
 
     def check(rollout):

@@ -90,8 +90,8 @@ def test_a_watch_resumes_where_it_can_and_lists_again_where_it_must(trouble, lis
 )
 def test_only_a_relist_that_lasts_makes_data_stale(expiries, slow_list, stale, tmp_path, monkeypatch):
     monkeypatch.setattr(watcher, "_SLOW_LIST", slow_list)
-    told, cover, watches = [], World.cover, []
-    monkeypatch.setattr(World, "cover", lambda *words: told.append(words[2:4]) or cover(*words))
+    reported, cover, watches = [], World.cover, []
+    monkeypatch.setattr(World, "cover", lambda *words: reported.append(words[2:4]) or cover(*words))
 
     def answer(request):
         if request.route.endswith("/pods") and "watch" in request.query:
@@ -103,7 +103,7 @@ def test_only_a_relist_that_lasts_makes_data_stale(expiries, slow_list, stale, t
     with MockServer(answer) as server, running(server.kubeconfig(tmp_path), standalone="shop") as fleet:
         until(fleet, lambda: len(watches) > expiries)
         fleet.pump(0)
-    assert ((Kind.POD, Coverage.STALE) in told) is stale
+    assert ((Kind.POD, Coverage.STALE) in reported) is stale
 
 
 def test_renewed_watches_keep_their_connections(tmp_path):

@@ -194,12 +194,12 @@ def test_a_log_is_redacted_and_a_link_out_of_the_snapshot_is_not_followed(tmp_pa
 
 
 @pytest.mark.parametrize("name", ["objects.json", "taken-at", "stepwatch.json", "clusters/eu/objects.json"])
-@pytest.mark.parametrize("stray", ["link", "pipe"])
-def test_only_plain_files_inside_the_snapshot_are_read(name, stray, tmp_path):
+@pytest.mark.parametrize("special", ["link", "pipe"])
+def test_only_plain_files_inside_the_snapshot_are_read(name, special, tmp_path):
     path, outside = saved(tmp_path / "copy", ITEMS) / name, saved(tmp_path / "other", ITEMS) / "objects.json"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.unlink(missing_ok=True)
-    path.symlink_to(outside) if stray == "link" else os.mkfifo(path)
+    path.symlink_to(outside) if special == "link" else os.mkfifo(path)
     with pytest.raises(UserError, match=f"{name} is not a plain file inside"):
         opened(tmp_path / "copy")
 

@@ -47,21 +47,21 @@ def doctor(slack, monkeypatch, tmp_path):
     return run
 
 
-def told(lines, start, *words):
+def assert_line(lines, start, *words):
     assert [line for line in lines if line.startswith(start) and all(word in line for word in words)], "\n".join(lines)
 
 
 def test_a_good_slack_app_passes_and_nothing_is_posted(doctor, slack):
     lines = doctor()
     for subject in ("settings", "Slack bot token", "Slack app token", "Slack scopes", "channel #rollouts", "store"):
-        told(lines, f"ok {subject}:")
+        assert_line(lines, f"ok {subject}:")
     assert not slack.everything()
 
 
 def test_it_warns_when_an_incident_would_wake_nobody(doctor):
-    told(doctor(owner=""), "warn owner", "No owner is set", "→ Set STEPWATCH_OWNER")
-    told(doctor(owner="", routes='[{"sets": ["shop"], "owner": "S0456EFGH"}]'), "warn owner", "that no route")
-    told(doctor(), "ok owner")
+    assert_line(doctor(owner=""), "warn owner", "No owner is set", "→ Set STEPWATCH_OWNER")
+    assert_line(doctor(owner="", routes='[{"sets": ["shop"], "owner": "S0456EFGH"}]'), "warn owner", "that no route")
+    assert_line(doctor(), "ok owner")
 
 
 def test_the_scopes_are_those_of_the_manifest(slack):
@@ -73,34 +73,34 @@ def test_one_failure_hides_no_other(doctor, slack, monkeypatch, tmp_path):
     (tmp_path / "file").touch()
     swapped = {"slack_bot_token": slack.app_token, "slack_app_token": slack.bot_token}
     lines = doctor(**swapped, version_schedule="61 * * * *", store_path=tmp_path / "file" / "state.db")
-    told(lines, "FAIL settings", "STEPWATCH_STAL_AFTER", "→ Did you mean STEPWATCH_STALL_AFTER?")
-    told(lines, "FAIL settings", "STEPWATCH_VERSION_SCHEDULE")
-    told(lines, "FAIL Slack bot token", "→ Set STEPWATCH_SLACK_BOT_TOKEN")
-    told(lines, "FAIL Slack app token", "→ Set STEPWATCH_SLACK_APP_TOKEN")
-    told(lines, "FAIL kubeconfig", "→ Set KUBECONFIG")
-    told(lines, "FAIL store", "→ Set STEPWATCH_STORE_PATH")
+    assert_line(lines, "FAIL settings", "STEPWATCH_STAL_AFTER", "→ Did you mean STEPWATCH_STALL_AFTER?")
+    assert_line(lines, "FAIL settings", "STEPWATCH_VERSION_SCHEDULE")
+    assert_line(lines, "FAIL Slack bot token", "→ Set STEPWATCH_SLACK_BOT_TOKEN")
+    assert_line(lines, "FAIL Slack app token", "→ Set STEPWATCH_SLACK_APP_TOKEN")
+    assert_line(lines, "FAIL kubeconfig", "→ Set KUBECONFIG")
+    assert_line(lines, "FAIL store", "→ Set STEPWATCH_STORE_PATH")
     assert lines[-1] == "6 checks failed."
 
 
 def test_a_missing_and_a_revoked_token(doctor, slack):
-    told(doctor(slack_app_token=""), "FAIL Slack:", "STEPWATCH_SLACK_APP_TOKEN is not set")
+    assert_line(doctor(slack_app_token=""), "FAIL Slack:", "STEPWATCH_SLACK_APP_TOKEN is not set")
     slack.revoke()
-    told(doctor(), "FAIL Slack bot token", "token_revoked")
+    assert_line(doctor(), "FAIL Slack bot token", "token_revoked")
 
 
 def test_a_slack_that_is_away_is_one_failure_and_blames_no_token(doctor, slack):
     with slack.outage():
         (line,) = (line for line in doctor() if "Slack" in line)
-    told([line], "FAIL Slack: Cannot reach Slack", "→ Check the network")
+    assert_line([line], "FAIL Slack: Cannot reach Slack", "→ Check the network")
 
 
 def test_each_missing_scope_is_named_and_membership_is_not_guessed(doctor, slack):
     token = slack.workspace.issue_token("xoxb", slack.bot_user_id, ["commands"])
     lines = doctor(slack_bot_token=token, slack_channel=slack.channel_id, channels="#web")
     for scope in SCOPES.keys() - {"commands"}:
-        told(lines, "FAIL" if scope in NEEDED_SCOPES else "warn", f"→ Add {scope} ", "reinstall")
-    told(lines, f"warn channel {slack.channel_id}", "cannot be checked")
-    told(lines, "FAIL channel #web", "channels:read")
+        assert_line(lines, "FAIL" if scope in NEEDED_SCOPES else "warn", f"→ Add {scope} ", "reinstall")
+    assert_line(lines, f"warn channel {slack.channel_id}", "cannot be checked")
+    assert_line(lines, "FAIL channel #web", "channels:read")
 
 
 def test_every_channel_that_the_settings_name_is_checked(doctor, slack):
@@ -114,10 +114,10 @@ def test_every_channel_that_the_settings_name_is_checked(doctor, slack):
         tenant_channels="#hidden,#fine",
         answer_channels="*,C0000000404",
     )
-    told(lines, "FAIL channel #uninvited", "→ Type /invite")
-    told(lines, "FAIL channel #hidden", "private")
-    told(lines, "FAIL channel #old", "→ Unarchive")
-    told(lines, "FAIL channel C0000000404", "no channel")
+    assert_line(lines, "FAIL channel #uninvited", "→ Type /invite")
+    assert_line(lines, "FAIL channel #hidden", "private")
+    assert_line(lines, "FAIL channel #old", "→ Unarchive")
+    assert_line(lines, "FAIL channel C0000000404", "no channel")
     assert [line.split(":")[0] for line in lines if line.startswith("ok channel")] == [
         "ok channel #rollouts",
         "ok channel #fine",
@@ -127,26 +127,26 @@ def test_every_channel_that_the_settings_name_is_checked(doctor, slack):
 def test_on_a_grid_it_names_the_setting_that_admits_the_organisation(doctor, slack):
     assert not [line for line in doctor() if "Grid" in line]
     slack.workspace.grid = True
-    told(doctor(), "warn Enterprise Grid", f"add {ORG} to STEPWATCH_OTHER_WORKSPACES")
-    told(doctor(other_workspaces=ORG), "ok Enterprise Grid")
+    assert_line(doctor(), "warn Enterprise Grid", f"add {ORG} to STEPWATCH_OTHER_WORKSPACES")
+    assert_line(doctor(other_workspaces=ORG), "ok Enterprise Grid")
 
 
 def test_a_file_in_use_passes_and_one_of_a_newer_format_fails(doctor, tmp_path):
     with contextlib.closing(open_store(StoreOptions(path=tmp_path / "stepwatch.db"))) as store:
-        told(doctor(), "ok store", "in use by a running stepwatch")
+        assert_line(doctor(), "ok store", "in use by a running stepwatch")
         store.write({FORMAT_KEY: Put(b"99")})
-    told(doctor(), "FAIL store", "format 99", "Upgrade stepwatch")
+    assert_line(doctor(), "FAIL store", "format 99", "Upgrade stepwatch")
 
 
 @pytest.mark.lab
 def test_redis_with_a_wrong_password_an_unknown_certificate_or_no_server(doctor):
     with RedisServer(password="open sesame", tls=True) as redis:
         good = {"redis_url": redis.url, "redis_ca_file": redis.ca_file}
-        told(doctor(**good), "ok store")
-        told(doctor(**good, redis_password="wrong"), "FAIL store", "STEPWATCH_REDIS_PASSWORD")
-        told(doctor(redis_url=redis.url), "FAIL store", "STEPWATCH_REDIS_CA_FILE")
+        assert_line(doctor(**good), "ok store")
+        assert_line(doctor(**good, redis_password="wrong"), "FAIL store", "STEPWATCH_REDIS_PASSWORD")
+        assert_line(doctor(redis_url=redis.url), "FAIL store", "STEPWATCH_REDIS_CA_FILE")
     lines = doctor(redis_url=redis.url)
-    told(lines, "FAIL store", "refused")
+    assert_line(lines, "FAIL store", "refused")
     assert "sesame" not in str(lines)
 
 
@@ -169,13 +169,13 @@ def test_a_cluster_from_no_argo_cd_to_each_kind_of_destination(doctor, tmp_path)
         def through(*contexts):
             return doctor(kubeconfig=write_kubeconfig(tmp_path / "config", *contexts))
 
-        told(through(cluster.context()), "FAIL Argo CD", "not installed", "→ Set STEPWATCH_CONTEXT")
+        assert_line(through(cluster.context()), "FAIL Argo CD", "not installed", "→ Set STEPWATCH_CONTEXT")
         install_definitions(cluster)
-        told(through(cluster.context()), "warn scope", "No ApplicationSet")
-        told(through(cluster.context(token="expired")), "FAIL", "Cannot sign in", "→ Renew")
+        assert_line(through(cluster.context()), "warn scope", "No ApplicationSet")
+        assert_line(through(cluster.context(token="expired")), "FAIL", "Cannot sign in", "→ Renew")
         cluster.create_namespace("default")
         powerless = cluster.token_of("default", "default")
-        told(through(cluster.context(token=powerless)), "FAIL Argo CD", "forbidden", "→ Grant")
+        assert_line(through(cluster.context(token=powerless)), "FAIL Argo CD", "forbidden", "→ Grant")
 
         add_set(cluster, ["granted", "forbidden", "dead", "unknown"])
         applied = cluster.kubectl("apply", "--filename", str(chart.DEPLOY / "remote-cluster.yaml"))
@@ -186,9 +186,9 @@ def test_a_cluster_from_no_argo_cd_to_each_kind_of_destination(doctor, tmp_path)
             cluster.context(name="forbidden", token=powerless),
             cluster.context(name="dead", url=f"https://{LOOPBACK}:{free_port()}"),
         )
-    told(lines, "FAIL progressive syncs", "sites", "applicationsetcontroller.enable.progressive.syncs")
-    told(lines, "ok cluster granted")
-    told(lines, "FAIL cluster forbidden", "jobs.batch", "pods/log", "→ Grant")
-    told(lines, "FAIL cluster dead", "Cannot reach")
-    told(lines, "warn cluster unknown", "→ Add a context")
+    assert_line(lines, "FAIL progressive syncs", "sites", "applicationsetcontroller.enable.progressive.syncs")
+    assert_line(lines, "ok cluster granted")
+    assert_line(lines, "FAIL cluster forbidden", "jobs.batch", "pods/log", "→ Grant")
+    assert_line(lines, "FAIL cluster dead", "Cannot reach")
+    assert_line(lines, "warn cluster unknown", "→ Add a context")
     assert lines[-1] == "3 checks failed, with 1 warning."

@@ -61,11 +61,11 @@ def test_a_recovery_that_did_not_last_is_not_told_during_a_mute():
     for _ in range(3):
         stage.see(sites(stuck()), after=MINUTE)
         stage.see(healthy(), after=MINUTE)
-    told = stage.post.thread
+    expected = stage.post.thread
     stage.mute(MuteScope.SET, healthy().key, DAY)
     stage.see(sites(stuck()), after=MINUTE)
     stage.wait(5 * HOUR)
-    assert stage.post.thread == told
+    assert stage.post.thread == expected
 
 
 def test_the_owner_hears_after_a_snooze_of_a_tenant_that_went_down_during_it():
@@ -199,7 +199,7 @@ def test_plain_apps_are_not_called_sets():
 
 
 @pytest.mark.parametrize(
-    ("waited", "left", "told"),
+    ("waited", "left", "expected"),
     [
         (2, 2, "tenant-c, tenant-d caught up"),
         (2, 1, "tenant-c caught up"),
@@ -209,14 +209,14 @@ def test_plain_apps_are_not_called_sets():
         (12, 0, None),
     ],
 )
-def test_a_waiting_tenant_that_was_deleted_did_not_catch_up(waited, left, told):
+def test_a_waiting_tenant_that_was_deleted_did_not_catch_up(waited, left, expected):
     stage = Stage()
     stage.see(rollout([stuck(), done()], [waiting()] * waited))
     stage.see(rollout([done(), done()], [waiting()] * waited), after=MINUTE)
     stage.see(rollout([done(), done()], [done()] * left), after=20 * MINUTE)
     said = [reply for reply in stage.post.thread if "caught up" in reply]
-    assert [told in reply for reply in said] == ([True] if told else [])
-    assert ("caught up" in stage.post.text) is bool(told)
+    assert [expected in reply for reply in said] == ([True] if expected else [])
+    assert ("caught up" in stage.post.text) is bool(expected)
 
 
 def test_tenants_that_waited_for_a_slot_are_not_said_to_have_left():

@@ -62,8 +62,8 @@ def test_a_tenants_answer_covers_its_apps_in_every_set():
 
 def test_the_wanted_version_is_named_only_when_argo_cd_told_it():
     url = "https://git.example.org/compare/a...b"
-    told = behind("a", wanted_version="1.1.0", commit_subject="Release 1.1", commit_author="ci", compare_url=url)
-    fleet = report(rollout(told, behind("b")))
+    described = behind("a", wanted_version="1.1.0", commit_subject="Release 1.1", commit_author="ci", compare_url=url)
+    fleet = report(rollout(described, behind("b")))
     answer = versions(fleet, find(fleet, "a"))
     assert answer.gist == "a serves 1.0.0; Git wants 1.1.0; a waits."
     assert "“Release 1.1” by ci" in text(answer)

@@ -51,8 +51,8 @@ def run_plugin(context: Context, timeout: float) -> Issued:
 def _request(plugin: dict[str, Any], cluster: dict[str, Any]) -> dict[str, Any]:
     spec: dict[str, Any] = {"interactive": False}
     if plugin.get("provideClusterInfo"):
-        told = ("server", "tls-server-name", "insecure-skip-tls-verify", "certificate-authority-data", "proxy-url")
-        spec["cluster"] = {key: cluster[key] for key in told if key in cluster}
+        keys = ("server", "tls-server-name", "insecure-skip-tls-verify", "certificate-authority-data", "proxy-url")
+        spec["cluster"] = {key: cluster[key] for key in keys if key in cluster}
         for extension in cluster.get("extensions", ()):
             if isinstance(extension, dict) and extension.get("name") == "client.authentication.k8s.io/exec":
                 spec["cluster"]["config"] = extension.get("extension")

@@ -55,7 +55,7 @@ def _own_state(components: Components) -> Iterator[Metric]:
     yield _single("store_up", "1 while the store answers.", not components.repository.away)
     yield _single("outbox_size", "Posts, edits and replies that wait to be sent.", notifier.outbox_size)
     yield _single("outbox_age_seconds", "How long the oldest of them has waited.", max(notifier.outbox_age, 0))
-    yield _single("loop_idle_seconds", "Time since the judging loop last turned.", components.loop.idle_for)
+    yield _single("loop_idle_seconds", "Time since the diagnosis loop last turned.", components.loop.idle_for)
     ages = (((cluster, str(kind)), age) for (cluster, kind), age in components.fleet.ages().items())
     yield _gauge("watch_age_seconds", "Time since a watch last heard from its cluster.", ("cluster", "kind"), ages)
 

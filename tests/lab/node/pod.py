@@ -86,10 +86,10 @@ class Pod:
             return
         while self._pod["spec"].get("schedulingGates"):
             await asyncio.sleep(0.5)
-        told = ""
+        reported = ""
         while obstacle := await needs.scheduling_obstacle(self._client, self._pod):
-            if obstacle != told:
-                told = obstacle
+            if obstacle != reported:
+                reported = obstacle
                 condition = self._condition("PodScheduled", False, "Unschedulable", obstacle)
                 await self._send({"conditions": [condition]})
                 await self._record.scheduler("Warning", "FailedScheduling", obstacle)

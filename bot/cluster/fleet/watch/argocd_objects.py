@@ -69,9 +69,9 @@ class ArgoCDObjects:
             if watcher.namespace in ("", record.namespace) and record.name not in names.get(record.namespace, ()):
                 self.remove(watcher, record.namespace, record.name)
 
-    def covered(self, watcher: Watcher, coverage: Coverage, problem: str, outgrown: bool) -> None:
+    def covered(self, watcher: Watcher, coverage: Coverage, problem: str, over_limit: bool) -> None:
         watcher.coverage, watcher.problem = coverage, problem
-        self._world.outgrown[HUB, watcher.kind, watcher.namespace] = outgrown
+        self._world.over_limit[HUB, watcher.kind, watcher.namespace] = over_limit
         self._world.cover(HUB, watcher.kind, coverage, watcher.namespace)
         siblings = (other.coverage for other in self.watchers if other.kind is watcher.kind)
         self._world.cover(HUB, watcher.kind, min(siblings, key=_WORST_FIRST.index))

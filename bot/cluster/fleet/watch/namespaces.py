@@ -120,9 +120,9 @@ class TenantNamespaces:
                 self._awaited[watcher.kind].remove(namespace)
                 self._world.cover(self._cluster, watcher.kind, None, namespace)
 
-    def covered(self, watcher: Watcher, coverage: Coverage, problem: str, outgrown: bool) -> None:
+    def covered(self, watcher: Watcher, coverage: Coverage, problem: str, over_limit: bool) -> None:
         watcher.coverage, watcher.problem = coverage, problem
-        self._world.outgrown[self._cluster, watcher.kind, watcher.namespace] = outgrown
+        self._world.over_limit[self._cluster, watcher.kind, watcher.namespace] = over_limit
         self._world.cover(self._cluster, watcher.kind, coverage, watcher.namespace)
         self._mark(watcher, self._awaited[watcher.kind])
 

@@ -43,7 +43,7 @@ _BATCH_EVERY, _SHORTEST_WAIT = 0.25, 0.002
 _FIRST_PAUSE = 0.2
 _SLOW_LIST = 30  # A quicker relist is like a watch that lags, and no reason to call thousands of tenants unseen.
 _MISSES_UNTIL_ABSENT = 4  # An API server that is starting does not know its CRDs yet.
-_PAUSE_WHEN_OUTGROWN = 600
+_PAUSE_WHEN_OVER_LIMIT = 600
 _LONGEST_RETRY_AFTER = 20  # The bot must be at work again within 30 s of a cluster's return.
 
 
@@ -57,7 +57,7 @@ class Sink(Protocol):
     def listed(self, watcher: "Watcher", namespaces: Set[str] | None, names: Names) -> None:
         """These are all the objects of these namespaces; None stands for all that the watcher reads."""
 
-    def covered(self, watcher: "Watcher", coverage: Coverage, problem: str, outgrown: bool) -> None: ...
+    def covered(self, watcher: "Watcher", coverage: Coverage, problem: str, over_limit: bool) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -188,10 +188,10 @@ class Watcher:
             return self._failed(error)
         except LimitExceeded as error:
             self._version = ""
-            self._report_coverage(Coverage.STALE, str(error), outgrown=True)
+            self._report_coverage(Coverage.STALE, str(error), over_limit=True)
             if self.kind in TENANT_KINDS:  # Their deletion would go unseen now, and every try would add new ones.
                 self._drop_all()
-            return _PAUSE_WHEN_OUTGROWN
+            return _PAUSE_WHEN_OVER_LIMIT
         return 0
 
     def _drop_all(self) -> None:
@@ -364,10 +364,10 @@ class Watcher:
         slot.clear()
         self._sink.put(self, [decoder.record(self.kind, decoder.read(self.kind, document)) for document in documents])
 
-    def _report_coverage(self, coverage: Coverage, problem: str = "", *, outgrown: bool = False) -> None:
+    def _report_coverage(self, coverage: Coverage, problem: str = "", *, over_limit: bool = False) -> None:
         if (coverage, problem) != self._reported:
             self._reported = coverage, problem
-            self._post(self._sink.covered, coverage, problem, outgrown)
+            self._post(self._sink.covered, coverage, problem, over_limit)
 
     def _post(self, method: Callable[..., None], *arguments: object, weight: int = 1, urgent: bool = False) -> None:
         self._context.inbox.post(partial(self._deliver, method, arguments), weight, urgent=urgent)
