@@ -88,6 +88,17 @@ def test_an_outage_does_not_end_because_a_kind_was_given_up(kind):
     assert scene.tenant("b").sight == "full"
 
 
+def test_endpoints_that_may_no_longer_be_read_do_not_make_the_next_pods_look_down():
+    scene = Scene()
+    scene.put(Kind.ENDPOINT_SLICE, EndpointSlice("web-x", "a", service="web", ready=("web-1.0.0-0",)))
+    scene.world.cover(HUB, Kind.ENDPOINT_SLICE, Coverage.FORBIDDEN)
+    scene.commit()
+    scene.finish("a")
+    scene.finish("b")
+    assert (scene.tenant("a").sight, scene.tenant("a").verdict) == ("stale", "unknown")
+    assert scene.tenant("b").verdict == "current"  # None of its endpoints was ever read, so its selector decides.
+
+
 @pytest.mark.parametrize("kind", [Kind.ROLLOUT, Kind.ANALYSIS_RUN])
 def test_stale_argo_rollouts_concern_only_the_tenants_that_use_them(kind):
     scene = Scene()

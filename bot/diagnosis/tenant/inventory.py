@@ -94,7 +94,15 @@ def visibility(world: World, app: App) -> Visibility:
     helpful += [(Kind.ANALYSIS_RUN, namespace) for kind, namespace in needed if kind is Kind.ROLLOUT]
     if any(world.coverage(app.cluster, kind, namespace) is Coverage.STALE for kind, namespace in helpful):
         return Visibility.STALE
-    return Visibility.HUB_ONLY if seen & {Coverage.FORBIDDEN, Coverage.UNLISTED} else Visibility.FULL
+    if seen & {Coverage.FORBIDDEN, Coverage.UNLISTED}:
+        return Visibility.HUB_ONLY
+    return Visibility.STALE if any(_right_was_lost(world, app.cluster, *pair) for pair in helpful) else Visibility.FULL
+
+
+def _right_was_lost(world: World, cluster: str, kind: Kind, namespace: str) -> bool:
+    """The records from before a kind was forbidden stay in the world, and no longer change."""
+    forbidden = world.coverage(cluster, kind, namespace) is Coverage.FORBIDDEN
+    return forbidden and bool(world.records(cluster, kind, namespace))
 
 
 def gather(context: RuleContext, app: App, overrides: Overrides) -> Inventory:
