@@ -4,16 +4,13 @@ import contextlib
 import time
 
 import pytest
-import urllib3
-import yaml
 
 from bot.model.base import Kind
 from bot.model.report import BlindSpot, Report
 from bot.model.world import Coverage
 from bot.notify.records import Ack, Incident, Mute, MuteScope, Phase, Topic
 from tests.deploy.chart import one, render
-from tests.lab.processes import LOOPBACK, Process, free_port, listens
-from tests.lab.programs import program
+from tests.deploy.prometheus import prometheus
 from tests.lab.waiting import wait_until
 from tests.service.scraping import serving, well
 
@@ -44,7 +41,7 @@ def replicas_by_install():
 
 
 def test_pages_go_out_for_what_nobody_has_seen_to_and_for_a_bot_that_cannot_tell(tmp_path):
-    groups, targets, port = [], [], free_port()
+    groups, targets = [], []
     with contextlib.ExitStack() as stack:
         for namespace, replicas in replicas_by_install().items():
             objects = render("production", namespace=namespace)
@@ -52,22 +49,7 @@ def test_pages_go_out_for_what_nobody_has_seen_to_and_for_a_bot_that_cannot_tell
             groups.append(group | {"name": namespace})
             labels = {"namespace": namespace, "job": one(objects, "Service")["metadata"]["name"]}
             targets.append({"targets": [stack.enter_context(serving(bot)) for bot in replicas], "labels": labels})
-        (tmp_path / "rules.yaml").write_text(yaml.safe_dump({"groups": groups}))
-        config = {
-            "global": {"scrape_interval": "1s", "evaluation_interval": "200ms"},
-            "rule_files": ["rules.yaml"],
-            "scrape_configs": [{"job_name": "bots", "static_configs": targets}],
-        }
-        (tmp_path / "prometheus.yml").write_text(yaml.safe_dump(config))
-        argv = [program("prometheus"), f"--web.listen-address={LOOPBACK}:{port}"]
-        prometheus = Process(argv, tmp_path / "prometheus.log", ready=lambda: listens(port))
-        stack.callback(prometheus.stop)
-        prometheus.start()
-
-        def ask(path):
-            answer = urllib3.request("GET", f"http://{LOOPBACK}:{port}/api/v1/{path}")
-            return answer.json()["data"] if answer.status == 200 else {}
-
+        ask = stack.enter_context(prometheus(tmp_path, targets, groups))
         wait_until(lambda: len(ask("query?query=stepwatch_leader")["result"]) == 5, "every bot to be scraped")
         scraped = time.time()
         judged = "query?query=timestamp(ALERTS{namespace='gone'})"
