@@ -214,6 +214,6 @@ def test_the_chart_pulls_this_release():
 
 
 def test_the_workflow_passes_actionlint():
-    workflow = DEPLOY.parent / ".github" / "workflows" / "image.yml"
+    workflow = DEPLOY.parent / ".github" / "workflows" / "release.yml"
     done = subprocess.run([program("actionlint"), workflow], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout
