@@ -1,4 +1,4 @@
-"""HTTP on loopback, in a thread of its own: every call passes the planted faults and the rate limits."""
+"""HTTP in a thread of its own: every call passes the planted faults and the rate limits."""
 
 import asyncio
 import socket
@@ -18,10 +18,10 @@ _HOOK_STATUS = {"used_url": 404, "expired_url": 404}
 
 
 class Server:
-    def __init__(self, workspace: Workspace, port: int, rate_limits: bool, ack_seconds: float):
+    def __init__(self, workspace: Workspace, host: str, port: int, rate_limits: bool, ack_seconds: float):
         self._workspace = workspace
-        self._listener = socket.create_server(("127.0.0.1", port), backlog=512)
-        self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}/"
+        self._listener = socket.create_server((host, port), backlog=512)
+        self.url = f"http://{host}:{self._listener.getsockname()[1]}/"
         self._api = WebApi(workspace, self.url)
         self.sockets = Sockets(workspace, self._api.tickets, ack_seconds)
         self.limits = RateLimits(rate_limits)

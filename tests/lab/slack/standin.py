@@ -24,9 +24,19 @@ class SlackStandIn:
     team_id = TEAM
     bot_user_id = BOT
 
-    def __init__(self, channels=("rollouts",), *, scopes=None, rate_limits=False, ack_seconds=3.0, port=0, grid=False):
+    def __init__(
+        self,
+        channels=("rollouts",),
+        *,
+        scopes=None,
+        rate_limits=False,
+        ack_seconds=3.0,
+        host="127.0.0.1",
+        port=0,
+        grid=False,
+    ):
         self.workspace = workspace = Workspace(grid=grid)
-        self._server = Server(workspace, port, rate_limits, ack_seconds)
+        self._server = Server(workspace, host, port, rate_limits, ack_seconds)
         self._people = People(workspace, self._server.url)
         self.page_url = self._server.url
         self.api_url = f"{self._server.url}api/"
