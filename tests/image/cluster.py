@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
+import urllib3
 from kubernetes import client, config
 
 from tests.lab.api import Api
@@ -28,6 +29,8 @@ class GivenCluster(Api):
             config.load_kube_config(str(kubeconfig), client_configuration=settings, persist_config=False)
         except config.ConfigException as error:
             raise LabError(f"Cannot use the kubeconfig {kubeconfig}: {error}") from None
+        if not settings.verify_ssl:  # The kubeconfig asks for this, and urllib3 would warn at every request.
+            urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
         self.kubeconfig, self.url = kubeconfig, settings.host
         self.token = settings.auth_settings().get("BearerToken", {}).get("value", "").removeprefix("Bearer ")
         self._pool = client.ApiClient(settings).rest_client.pool_manager

@@ -47,7 +47,7 @@ class Install(contextlib.ExitStack):
     def install(self, chart, image, include):
         slack = self.slack
         settings = {"slack_api_url": slack.api_url, "slack_channel": f"#{slack.channel().name}"}
-        settings |= {"owner": ONCALL, "include": include}
+        settings |= {"owner": ONCALL, "include": include, "store_prefix": self.namespace}
         files = [f"--values={file}" for file in self._values_files]
         self._deploy("install", chart, {"image": image, "settings": settings}, *files)
 
