@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo quick test-io test-lab test lint test-matrix test-advice faults bench pins
+.PHONY: setup demo quick test-io test-lab test lint test-matrix test-advice test-image faults bench pins
 
 setup: .venv/.ready
 
@@ -38,6 +38,11 @@ test-matrix: setup
 
 test-advice: setup
 	$(BIN)/pytest -m advice
+
+# The test installs and deletes things, so its cluster must be named on the command line, never by the environment.
+test-image: KUBECONFIG =
+test-image: setup
+	$(BIN)/python -m tests.image --kubeconfig "$(KUBECONFIG)" --registry "$(REGISTRY)" --base "$(BASE)" $(OPTIONS)
 
 faults: setup
 	$(BIN)/python -m tests.faults
