@@ -138,6 +138,7 @@ MODULES = {
 # Classes that were renamed, or that went elsewhere than the rest of their module.
 NAMES = {
     "bot.cli.gate.Decision": "bot.cli.gate.GateResult",
+    "bot.cluster.access.http.Reply": "bot.cluster.client.http.HttpReply",
     "bot.cluster.decode._argocd.ProjectObject": "bot.cluster.decode._projects.ProjectObject",
     "bot.cluster.decode._argocd.SetObject": "bot.cluster.decode._app_sets.SetObject",
     "bot.cluster.fleet.evidence.Evidence": "bot.cluster.fleet.fetch.sources.EvidenceReader",

@@ -136,7 +136,7 @@ def _incident(incident: Incident, role: Involvement | None) -> Json:
         "step": seen.step,
         "began": timestamp(seen.since or incident.opened),
         "opened": timestamp(incident.opened),
-        "closed": _time(incident.closed),
+        "closed": timestamp(incident.closed),
         "taken_by": incident.ack and {"id": incident.ack.user, "name": incident.ack.user_name or None},
         "seconds_to_ack": _whole(stats.time_to_ack(incident)),
         "seconds_to_recovery": _whole(stats.time_to_recovery(incident)),
@@ -149,7 +149,7 @@ def _incident(incident: Incident, role: Involvement | None) -> Json:
         "fix_revisions": list(timeline.fix(incident)),
         "at_fault": [_app(key) for key in at_fault(incident)],
         "waits": [
-            {"step": w.step, "apps": list(map(_app, w.apps)), "since": timestamp(w.since), "until": _time(w.until)}
+            {"step": w.step, "apps": list(map(_app, w.apps)), "since": timestamp(w.since), "until": timestamp(w.until)}
             for w in incident.waits
         ],
         "involvement": role and role.name.lower(),
@@ -159,10 +159,6 @@ def _incident(incident: Incident, role: Involvement | None) -> Json:
 def _history(history: History) -> Json:
     served = [{"version": p.version, "since": timestamp(p.since), "or_earlier": p.at_least} for p in history.served]
     return {"app": _app(history.app), "app_namespace": history.app.partition("/")[0], "versions": served}
-
-
-def _time(at: float | None) -> str | None:
-    return None if at is None else timestamp(at)
 
 
 def _whole(seconds: float | None) -> int | None:

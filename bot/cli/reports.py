@@ -14,7 +14,7 @@ _DEBOUNCE = 0.1
 
 
 def inquire(source: ClusterSource, policy: Policy, *, after: float = 0.0) -> Report:
-    """One report with its logs and events in. `after` judges as if nothing had moved for that much longer."""
+    """One report with its logs and events in. `after` diagnoses as if nothing had moved for that much longer."""
     # A problem is dated from its objects only in the first pass, so that pass waits for slow namespaces too.
     deadline = time.monotonic() + _FETCH_TIMEOUT
     while not source.ready or (source.pending and time.monotonic() < deadline):

@@ -1,6 +1,6 @@
 """Opens a snapshot or the live clusters for one command.
 
-A snapshot must be judged in well under half a second, so nothing on its path imports pydantic, the Kubernetes client
+A snapshot must be diagnosed in well under half a second, so nothing on its path imports pydantic, the Kubernetes client
 or structlog.
 """
 

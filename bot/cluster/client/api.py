@@ -17,7 +17,7 @@ from kubernetes.config.kube_config import KubeConfigLoader
 
 from bot.cluster.client import http
 from bot.cluster.client.discovery import Discovery
-from bot.cluster.client.http import Query, Reply, RequestError
+from bot.cluster.client.http import HttpReply, Query, RequestError
 from bot.cluster.client.impersonation import impersonation_headers
 from bot.cluster.client.kubeconfig import Context, Kubeconfig
 from bot.cluster.client.plugins import Issued, run_plugin
@@ -77,7 +77,9 @@ class Api:
         self._issued: tuple[object, Issued] | None = None
         self._renewed = self._expires = float("-inf")
 
-    def get(self, path: str, query: Query | None = None, *, wait: float = 0, accept: str = "application/json") -> Reply:
+    def get(
+        self, path: str, query: Query | None = None, *, wait: float = 0, accept: str = "application/json"
+    ) -> HttpReply:
         """`wait` is how long the server may stay silent, if not the usual time."""
         timeout = urllib3.Timeout(connect=self.timeout, read=wait or self.timeout)
         session, retried = self._current(), False
@@ -128,7 +130,7 @@ class Api:
         if self._session:
             self._session.pool.clear()
 
-    def _page(self, reply: Reply) -> Page:
+    def _page(self, reply: HttpReply) -> Page:
         # Mapped memory goes back to the system with the page, while malloc would keep megabytes for every thread.
         body = mmap.mmap(-1, _LARGEST_PAGE, flags=mmap.MAP_PRIVATE)
         for chunk in reply.chunks(_PAGE_SECONDS, bulk=True):

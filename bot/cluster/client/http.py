@@ -35,7 +35,7 @@ class RequestError(Exception):
         return redactor.clean(str(self))[:_LONGEST_REASON].rstrip(". ")
 
 
-class Reply:
+class HttpReply:
     """An answer whose body is yet to be read. Leaving it frees the connection."""
 
     def __init__(self, response: urllib3.BaseHTTPResponse) -> None:
@@ -43,7 +43,7 @@ class Reply:
         self.status = response.status
         self.headers = response.headers
 
-    def __enter__(self) -> "Reply":
+    def __enter__(self) -> "HttpReply":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -103,7 +103,7 @@ class Reply:
 
 def get(
     pool: urllib3.PoolManager, url: str, query: Query, headers: Mapping[str, str], timeout: urllib3.Timeout
-) -> Reply:
+) -> HttpReply:
     """Raises RequestError for any status but 2xx. A redirect is never followed, since it would take the token along."""
     url += f"?{urlencode(query, doseq=True)}" if query else ""
     try:
@@ -114,7 +114,7 @@ def get(
         raise _failure(error) from None
     except ValueError:  # Its text would quote the header.
         raise RequestError("the token holds characters that no token has", lasting=True) from None
-    reply = Reply(response)
+    reply = HttpReply(response)
     if 200 <= reply.status < 300:
         return reply
     with reply:
@@ -122,7 +122,7 @@ def get(
         raise RequestError(_refusal(reply), reply.status, retry_after=int(after[:3]) if after.isdecimal() else 0)
 
 
-def _refusal(reply: Reply) -> str:
+def _refusal(reply: HttpReply) -> str:
     try:
         body = json.loads(reply.read(1 << 16, seconds=2))
         message = (body["error"] if isinstance(body.get("error"), dict) else body)["message"]

@@ -15,7 +15,7 @@ from bot.views.document import Attachment, Document, Strong, Verbatim, say
 _INLINE = 2800
 
 
-class Line(NamedTuple):
+class TimelineLine(NamedTuple):
     at: float
     kind: str  # a TimelineKind, `began`, `waited` or `omitted`
     text: str
@@ -60,7 +60,7 @@ def as_text(incident: Incident) -> list[str]:
     return rows
 
 
-def lines(incident: Incident) -> list[Line]:
+def lines(incident: Incident) -> list[TimelineLine]:
     return sorted(_lines(incident), key=lambda line: line.at)
 
 
@@ -78,19 +78,21 @@ def stamp(at: float) -> str:
     return datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%d %H:%M:%S")
 
 
-def _lines(incident: Incident) -> Iterator[Line]:
+def _lines(incident: Incident) -> Iterator[TimelineLine]:
     seen = incident.situation
     if seen.since is not None and incident.opened - seen.since >= 1:
-        yield Line(seen.since, "began", f"It began{', or had already begun' if seen.at_least else ''}.")
+        yield TimelineLine(seen.since, "began", f"It began{', or had already begun' if seen.at_least else ''}.")
     routine = 0
     for entry in incident.timeline:
-        yield Line(entry.at, entry.what.value, f"{entry.user} {entry.text}".strip(), entry.user, entry.quote)
+        yield TimelineLine(entry.at, entry.what.value, f"{entry.user} {entry.text}".strip(), entry.user, entry.quote)
         routine += not entry.user
         if incident.omitted and routine == TIMELINE_HEAD and not entry.user:
-            yield Line(entry.at, "omitted", f"… {phrases.counted(incident.omitted, 'line')} not kept …")
+            yield TimelineLine(entry.at, "omitted", f"… {phrases.counted(incident.omitted, 'line')} not kept …")
     for wait in incident.waits:
         if wait.until is not None:
-            yield Line(wait.until, "waited", f"{_who(wait)} had waited {format_duration(wait.until - wait.since)}.")
+            yield TimelineLine(
+                wait.until, "waited", f"{_who(wait)} had waited {format_duration(wait.until - wait.since)}."
+            )
 
 
 def _who(wait: Wait) -> str:

@@ -1,1 +1,1 @@
-"""What each verb answers. Every answer is built from an `Asking`, which holds only what its audience may see."""
+"""What each verb answers. An answer is built from a `CommandContext`, which holds only what its readers may see."""

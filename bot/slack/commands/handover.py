@@ -14,10 +14,10 @@ from bot.slack.commands.context import CommandContext, which_incident
 from bot.slack.commands.mutes import open_incidents, titles
 from bot.slack.commands.parsing import bare, parse
 from bot.slack.commands.request import Trigger
+from bot.slack.commands.words import PERSON
 from bot.views.document import Document, Mention, Strong, remark, say
 
 _LONGEST_TEXT = 500
-_PERSON = re.compile(r"<@(\w+)(?:\|[^<>]*)?>")
 _NO_USER_ID = (
     "Slack sent me that name without its id, because this app's slash command does not escape users. Mention me in "
     "the incident's thread instead. To mend it, tick “Escape channels, users, and links” in the command's settings, "
@@ -63,7 +63,7 @@ def assign(context: CommandContext) -> Document:
 
 def note(context: CommandContext) -> Document:
     # The parser drops the people whom Slack names by id, and a note needs their names.
-    spelt = _PERSON.sub(lambda person: f"@{context.request.names.get(person[1], person[1])}", context.request.text)
+    spelt = PERSON.sub(lambda person: f"@{context.request.names.get(person[1], person[1])}", context.request.text)
     named, text = _target_and_text(context, parse(spelt, clicked=True).rest)
     if not text:
         raise UserError("Say what to note, like this: note: the DBA is cleaning up")

@@ -107,7 +107,7 @@ def _mute_targets(target: Target) -> tuple[MuteScope, list[str]]:
     return MuteScope.TENANT, [app.key for app in target.apps]
 
 
-def _span(context: CommandContext) -> times.Span:
+def _span(context: CommandContext) -> times.TimeSpan:
     def is_name(word: str) -> bool:
         return word in context.visible.names or (len(word) > 3 and bool(context.repository.incident(word)))
 
@@ -135,12 +135,12 @@ def _reason(typed: tuple[str, ...]) -> str:
     return phrases.shorten(re.sub(r'^"([^"]*)"$', r"\1", " ".join(typed)), _LONGEST_REASON)
 
 
-def _mute(context: CommandContext, scope: MuteScope, target: str, name: str, span: times.Span) -> Mute:
+def _mute(context: CommandContext, scope: MuteScope, target: str, name: str, span: times.TimeSpan) -> Mute:
     request, until = context.request, context.now + (span.seconds or 0)
     return Mute(scope, target, until, request.user, context.now, _reason(span.after), name, request.user_name)
 
 
-def _confirmation(context: CommandContext, did: str, what: str, span: times.Span, undo: str) -> Document:
+def _confirmation(context: CommandContext, did: str, what: str, span: times.TimeSpan, undo: str) -> Document:
     seconds, reason = span.seconds or 0, _reason(span.after)
     lasting = format_duration(round(seconds))
     spans: list[Span] = ["🔕 ", Mention(context.request.user), f" {did} ", Strong(what), f" for {lasting}, until "]

@@ -35,7 +35,7 @@ _OTHER_ZONE = re.compile(r"[ecmp][sd]?t|cest?|cet|eest?|eet|bst|ist|jst|ae[sd]t|
 _ADVICE = "Say for how long, like this: 2h, half an hour, till 9am or until tomorrow."
 
 
-class Span(NamedTuple):
+class TimeSpan(NamedTuple):
     """The words before the time and after it, as they were typed."""
 
     before: tuple[str, ...]
@@ -48,7 +48,7 @@ def needs_zone(typed: Sequence[str]) -> bool:
     return any(_starts_a_time(bare(word)) for word in typed)
 
 
-def find_span(typed: tuple[str, ...], now: float, zone: tzinfo, is_name: Callable[[str], bool]) -> Span:
+def find_span(typed: tuple[str, ...], now: float, zone: tzinfo, is_name: Callable[[str], bool]) -> TimeSpan:
     """The first duration or end among these words. Raises UserError for one that cannot be read or used."""
     words = [bare(word) for word in typed]
     for start, word in enumerate(words):
@@ -64,12 +64,12 @@ def find_span(typed: tuple[str, ...], now: float, zone: tzinfo, is_name: Callabl
                 raise UserError("I read a time in your own time zone, or in UTC. Leave the zone out, or say UTC.")
             if typed[start].startswith("-") or not _SHORTEST <= seconds <= _LONGEST:
                 raise UserError("A mute or snooze lasts from 1m to 30d.")
-            return Span(typed[:start], seconds, typed[end:], by_clock and part[-1] not in ("utc", "gmt"))
+            return TimeSpan(typed[:start], seconds, typed[end:], by_clock and part[-1] not in ("utc", "gmt"))
         if word[0].isdigit():
             raise UserError(f"'{shorten(word, 40)}' is not a duration. Write it like 30m, 2h or 1d.")
         if word in _UNTIL or word in ("forever", "indefinitely", "while"):
             raise UserError(_ADVICE)
-    return Span(typed)
+    return TimeSpan(typed)
 
 
 def _starts_a_time(word: str) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 _TYPOGRAPHY = str.maketrans("‘’“”„«»‐‑‒–−", "''" + '"' * 5 + "-" * 5) | {ord("—"): "--"}
 _OPTION = re.compile(r"(?<!\S)--(\w+)=")
-_PERSON = re.compile(r"<@(\w+)(?:\|[^<>]*)?>")
+PERSON = re.compile(r"<@(\w+)(?:\|[^<>]*)?>")
 _ANGLED = re.compile(r"<([^<>]*)>")
 # A phone's keyboard often leaves out the space in "note:disk full" and "ack,looking".
 _UNSPACED = re.compile(r"^(\s*[A-Za-z]+(?:[:,](?![\w+-]+:)|(?=:[\w+-]+:)))(?=[^\s/])")
@@ -42,7 +42,7 @@ def is_release(word: str) -> bool:
 
 
 def _split(text: str) -> Iterator[Word]:
-    for number, piece in enumerate(_PERSON.split(text)):
+    for number, piece in enumerate(PERSON.split(text)):
         if number % 2:
             yield Word("", "@", piece)
         else:

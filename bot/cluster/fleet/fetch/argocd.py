@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from bot.cluster.client import http
 from bot.cluster.client.api import LARGEST_OBJECT
-from bot.cluster.client.http import Query, Reply, RequestError
+from bot.cluster.client.http import HttpReply, Query, RequestError
 from bot.cluster.client.pools import open_pool
 from bot.cluster.decode import Decoder, Wire, parse
 from bot.cluster.fleet.fetch.reader import LOG_SECONDS, WHOLE_LOG, read_tail
@@ -173,7 +173,7 @@ class ArgoCDApi:
         query = {"namespace": ref.namespace, "podName": ref.pod, "container": ref.container}
         query |= {"tailLines": str(WHOLE_LOG), "previous": str(previous).lower(), "follow": "false"}
 
-        def contents(reply: Reply) -> Iterator[bytes]:
+        def contents(reply: HttpReply) -> Iterator[bytes]:
             for line in (parse(raw, _Line) for raw in reply.lines(LARGEST_OBJECT, LOG_SECONDS) if raw.strip()):
                 if line.error:
                     raise RequestError(line.error.message, 500)
@@ -221,11 +221,11 @@ class ArgoCDApi:
         with self._get_of_app(app_key, path, query) as reply:
             return self._read(reply, shape)
 
-    def _get_of_app(self, app_key: str, path: str, query: Query) -> Reply:
+    def _get_of_app(self, app_key: str, path: str, query: Query) -> HttpReply:
         namespace, _, name = app_key.partition("/")
         return self._get(f"applications/{quote(name, safe='')}/{path}", {**query, "appNamespace": namespace})
 
-    def _read(self, reply: Reply, shape: type[W]) -> W:
+    def _read(self, reply: HttpReply, shape: type[W]) -> W:
         try:
             document = json.loads(reply.read(LARGEST_OBJECT, LOG_SECONDS))
         except (ValueError, RecursionError):
@@ -234,7 +234,7 @@ class ArgoCDApi:
             raise RequestError("it does not answer as Argo CD's API does")
         return parse(document, shape)
 
-    def _get(self, path: str, query: Query) -> Reply:
+    def _get(self, path: str, query: Query) -> HttpReply:
         since, reason = self._last_failure
         if time.monotonic() - since < _BACKOFF_SECONDS:
             raise RequestError(reason)

@@ -16,7 +16,7 @@ import msgspec
 import structlog
 
 from bot.cluster.client.api import LARGEST_OBJECT, Api
-from bot.cluster.client.http import Reply, RequestError
+from bot.cluster.client.http import HttpReply, RequestError
 from bot.cluster.client.problems import explain
 from bot.cluster.decode import Decoder, Object, Wire, parse
 from bot.cluster.fleet.inbox import Inbox
@@ -92,7 +92,7 @@ def _decode_event(line: bytes) -> tuple[_WatchEvent, bool]:
         return _EVENT_DECODER.decode(nesting.prune(line)), True
 
 
-def _in_batches(lines: Iterator[bytes], reply: Reply) -> Iterator[bytes]:
+def _in_batches(lines: Iterator[bytes], reply: HttpReply) -> Iterator[bytes]:
     """Argo CD rewrites every app every three minutes, and waking for each costs several times the work itself.
 
     Only a line that had to be waited for is held back, so a backlog is read at full speed.
@@ -128,7 +128,7 @@ class Watcher:
         self._closed = threading.Event()
         self._lock = threading.Lock()
         self._to_list: set[str] = set()
-        self._interruptible: Reply | None = None
+        self._interruptible: HttpReply | None = None
         self._interrupted = False
         self._interrupted_at = float("-inf")
         self._undecoded: dict[tuple[str, str], list[msgspec.Raw]] = {}
@@ -304,7 +304,7 @@ class Watcher:
             self.heard = time.monotonic()
             self._report_coverage(Coverage.FRESH)
 
-    def _follow(self, reply: Reply, *, interruptible: bool) -> bool:
+    def _follow(self, reply: HttpReply, *, interruptible: bool) -> bool:
         """Returns whether it was interrupted."""
         with self._lock:
             self._interrupted = False
