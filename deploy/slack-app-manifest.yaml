@@ -7,7 +7,7 @@ display_information:
   background_color: "#1f2933"
 features:
   app_home:
-    # Slack has no private files in a channel, so logs and tables arrive as direct messages.
+    # Slack has no private files in a channel, so logs and tables arrive as direct messages. So does news for followers.
     messages_tab_enabled: true
     messages_tab_read_only_enabled: false # people may ask there if STEPWATCH_ANSWER_CHANNELS holds *
   bot_user:
@@ -15,23 +15,23 @@ features:
     always_online: false
   slash_commands:
     - command: /rollout
-      description: Ask about rollouts, tenants, versions and incidents
-      usage_hint: status | why <tenant> | logs <tenant> | versions | incidents | help
+      description: Ask about rollouts, releases, tenants, versions and incidents
+      usage_hint: status | why <tenant> | logs <tenant> | versions | releases | follow <set> | incidents | help
       should_escape: true # Without it, `assign @name` carries no user id.
 oauth_config:
   scopes:
     bot:
       - app_mentions:read # questions in an incident's thread
       - channels:history # find its own post after a send whose outcome is unknown
-      - channels:read # turn a channel's name into its id
-      - chat:write # post and edit incidents
+      - channels:read # turn a channel's name into its id; check that a follower may still read it
+      - chat:write # post and edit incidents and release cards
       - commands # /rollout
       - files:write # whole logs and tables
       - groups:history # as channels:history, for private channels
       - groups:read # as channels:read, for private channels
-      - im:history # questions in a direct message
-      - im:write # send a file to the one who asked
-      - users:read # who acked, for timelines; a person's organisation, on Enterprise Grid
+      - im:history # questions in a direct message; find a message to a follower whose send got no answer
+      - im:write # write to a follower; send a file to the one who asked
+      - users:read # who acked, for timelines; whether a follower or a Grid member is still admitted
 settings:
   event_subscriptions:
     bot_events:

@@ -18,14 +18,15 @@ NEEDED_SCOPES = {
     "app_mentions:read": "mentions go unanswered",
     "channels:history": "a send that got no answer may be posted twice",
     "files:write": "whole logs and tables cannot be attached",
-    "im:write": "files cannot be sent privately",
+    "im:write": "followers get no direct messages, and files cannot be sent privately",
 }
 OPTIONAL_SCOPES = {
     "channels:read": "channels must be given by id",
-    "groups:read": "channels must be given by id",
+    "groups:read": "channels must be given by id, and a follower who left a private channel still gets messages",
     "groups:history": "in a private channel, a send that got no answer may be posted twice",
-    "im:history": "what people type in a direct message goes unanswered",
-    "users:read": "timelines show ids in place of names, and on Enterprise Grid some members are turned away",
+    "im:history": "a follower may get a message twice, and what people type in a direct message goes unanswered",
+    "users:read": "timelines show ids in place of names, a follower's workspace is not checked again, "
+    "and on Enterprise Grid some members are turned away",
 }
 _LOOKUP_WAIT = 60.0
 

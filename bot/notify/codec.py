@@ -65,6 +65,10 @@ FALLBACKS: dict[type[Enum], dict[Any, Enum]] = {
 
     },
     Form: {
+        # 0.1.0 finds these only as archived threads, of which it reads nothing but the incidents.
+        Form.RELEASE: Form.DIGEST,
+        Form.STUCK_RELEASE: Form.DIGEST,
+        Form.ENDED_RELEASE: Form.DIGEST,
     },
     Phase: {
         Phase.DISMISSED: Phase.DELETED,

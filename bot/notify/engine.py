@@ -5,11 +5,13 @@ from msgspec.structs import replace
 from bot.model.report import Report, Rollout
 from bot.notify.cards import digest
 from bot.notify.dispatch import grouping, handover, mutes, threads
+from bot.notify.dispatch.release_messages import ReleaseMessages
 from bot.notify.incidents import drift, faults, lifecycle, notices, recovery, visibility, waits
 from bot.notify.options import Options
 from bot.notify.pending_changes import PendingChanges
 from bot.notify.records import Action, Form, Incident, Message, OutboxEntry, Phase, Topic, short_id
-from bot.notify.releases import tracker, version_history
+from bot.notify.releases import version_history
+from bot.notify.releases.tracker import ReleaseTracker
 from bot.notify.state import Decision, NotifyState
 
 _CATCH_UP_WITHIN = 86400
@@ -23,7 +25,7 @@ class Engine:
         self._state: NotifyState | None = None
         self._recorded: dict[str, version_history.Recorded] = {}
         self._unchanged: dict[str, tuple[Rollout, bool, list[Incident]]] = {}
-        self._releases = tracker.ReleaseTracker()
+        self._releases, self._release_messages = ReleaseTracker(), ReleaseMessages()
 
     def consider(self, state: NotifyState, report: Report, now: float) -> Decision:
         """Call this for every report, after an ack or a mute, and when the last decision is due."""
@@ -50,7 +52,7 @@ class Engine:
             return Decision()
         if state is not self._state:
             self._state, self._recorded, self._unchanged = state, {}, {}
-            self._releases = tracker.ReleaseTracker()
+            self._releases, self._release_messages = ReleaseTracker(), ReleaseMessages()
         changes = PendingChanges(state, report, now, self._options)
         visibility.follow(changes)
         for rollout in report.rollouts:
@@ -68,7 +70,7 @@ class Engine:
         threads.send(changes)
         _archive(changes)
         self._releases.follow(changes)
-        tracker.archive(changes, ())
+        self._release_messages.follow(changes)
         return changes.decision
 
     def _follow(self, changes: PendingChanges, rollout: Rollout) -> None:

@@ -19,6 +19,7 @@ class Route:
     labels: Mapping[str, str] = field(default_factory=dict)  # of the Application, else of its set
     tenant_team: bool = False  # the channel only hears that its own tenants wait
     runbook_url: str = ""
+    release_cards: bool | None = None  # None follows the setting
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +66,8 @@ class Options:
     """The runbook of an incident for which no route or annotation gives one."""
     runbooks: Mapping[str, str] = field(default_factory=dict)
     """What `stepwatch.io/runbook` may choose, besides the URLs above: a name, and its URL."""
+    release_cards: bool = False
+    """Whether a release gets a card, unless its route says otherwise."""
     channel_ids: ChannelIds = field(default_factory=dict, compare=False)
     """Tells when a name and an id are one channel."""
 

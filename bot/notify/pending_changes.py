@@ -6,7 +6,17 @@ from msgspec.structs import replace
 
 from bot.model.report import Report, Tenant
 from bot.notify.options import Options
-from bot.notify.records import Incident, Message, Situation, TimelineEntry, TimelineKind, Topic, short_id
+from bot.notify.records import (
+    Action,
+    Incident,
+    Message,
+    OutboxEntry,
+    Situation,
+    TimelineEntry,
+    TimelineKind,
+    Topic,
+    short_id,
+)
 from bot.notify.state import Decision, NotifyState
 
 _CAPTURED_APPS = 10
@@ -25,6 +35,7 @@ class PendingChanges:
         self.decision = Decision()
         self.incidents = dict(state.incidents)
         self.messages = dict(state.messages)
+        self.release_messages = dict(state.release_messages)
         self.entries: dict[str, list[TimelineEntry]] = {}
         self.started = now if state.started is None else state.started
         self._by_rollout: dict[str, list[str]] = {}
@@ -77,6 +88,13 @@ class PendingChanges:
     def put_message(self, message: Message) -> None:
         if self.messages.get(message.id) != message:
             self.messages[message.id] = self.decision.messages[message.id] = message
+
+    def put_release_message(self, message: Message) -> None:
+        self.release_messages[message.id] = self.decision.release_messages[message.id] = message
+
+    def send_release_message(self, message: Message, action: Action) -> None:
+        self.decision.outbox.append(OutboxEntry(message.id, message.intents, action, message.channel, self.now))
+        self.put_release_message(replace(message, intents=message.intents + 1))
 
     def reached(self, at: float) -> bool:
         """Whether the time has come. If not, the engine asks to be called again by then."""

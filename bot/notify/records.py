@@ -1,4 +1,4 @@
-"""What is stored: incidents, the messages that show them, and what is yet to be sent.
+"""What is stored: incidents, who follows which release, the messages that show them, and what is yet to be sent.
 
 A new field needs a default, so that older records decode. A new enum value needs a line in `codec.FALLBACKS`.
 """
@@ -18,6 +18,15 @@ from bot.model.situation import Situation as Situation
 def short_id(*parts: object) -> str:
     """Eight characters that can be typed on a phone. A decision that is made again gets the same ones."""
     return b32encode(blake2b(repr(parts).encode(), digest_size=5).digest()).decode().lower()
+
+
+def release_message_id(*parts: object) -> str:
+    return f"r-{short_id(*parts)}"
+
+
+def is_about_releases(message_id: str) -> bool:
+    """Such a message is sent after all others, and is stored where 0.1.0 does not look."""
+    return message_id.startswith("r-")
 
 
 class Topic(StrEnum):
@@ -136,6 +145,31 @@ def mute_key(scope: MuteScope, target: str) -> str:
     return f"{scope}:{target}"
 
 
+class FollowKind(StrEnum):
+    SET = "set"
+    TENANT = "tenant"  # the targets are Tenant.key
+    REVISION = "revision"  # the one target is a commit or a version, in lower case
+    RELEASE = "release"  # the targets are Release.id
+
+
+class Follow(Value, frozen=True):
+    """A request for direct messages about one release. Any replica stores it, and the leader ends it."""
+
+    user: str
+    team: str
+    channel: str  # the id of the channel where it was asked, whose rules hold for the messages
+    at: float
+    kind: FollowKind
+    name: str  # what people call its subject
+    sets: tuple[str, ...] = ()  # Rollout.key; empty is any
+    targets: tuple[str, ...] = ()
+    known: tuple[str, ...] = ()  # where it was stuck already, which the answer to the request has told
+
+    @property
+    def id(self) -> str:
+        return short_id(self.user, str(self.kind), self.sets, self.targets)
+
+
 class Recipients(Value, frozen=True):
     channel: str
     owners: tuple[str, ...] = ()
@@ -217,13 +251,16 @@ class Form(StrEnum):
     SUMMARY = "summary"  # what was there at the first start
     TEAM = "team"  # for a tenant's team, which may learn nothing of the incident but that its tenant waits
     DIGEST = "digest"
+    RELEASE = "release"  # a release card
+    STUCK_RELEASE = "stuck_release"  # a direct message to a follower, like the next
+    ENDED_RELEASE = "ended_release"
 
 
 class Message(Value, frozen=True):
-    """One message in one channel, and its thread."""
+    """One message and its thread. Its subject is `incidents` or `releases`, and it goes to `channel` or a follower."""
 
     id: str
-    channel: str
+    channel: str  # for a direct message, the person's id
     form: Form
     created: float
     incidents: tuple[str, ...] = ()
@@ -240,6 +277,11 @@ class Message(Value, frozen=True):
     last_reminder: float = 0
     escalated: bool = False
     vacancies: int = 0  # incidents that it showed before the store was lost, and that could not be restored
+    releases: tuple[str, ...] = ()
+    follow: Follow | None = None  # the request that a direct message answers
+    last_drawn: float = 0  # when a card last got an outbox entry
+    last_joined: float = 0  # when a card last took an unrelated release, because too many began at once
+    ended: float | None = None  # when the last of a card's releases did
 
 
 class Action(StrEnum):

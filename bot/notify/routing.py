@@ -1,4 +1,4 @@
-"""Chooses the channel, owner and runbook of an incident.
+"""Chooses the channel, owner and runbook of an incident, and the channels of a release's card.
 
 Anyone who can edit an app can annotate it, so an annotation only chooses among what the settings offer.
 """
@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from bot.model.base import ANNOTATION_PREFIX
+from bot.model.release import Release
 from bot.model.report import Rollout, Tenant
 from bot.notify.channel_rules import channel_key, plain_name
 from bot.notify.options import Options, Route
@@ -37,6 +38,25 @@ def recipients_of(rollout: Rollout, tenants: Sequence[Tenant], options: Options)
         owner = _owner(_annotation("owner", rollout, tenant), options) or route.owner or options.owner
         found.append(_recipients(channel, owner, route.escalate_to or options.escalate_to))
     return merged(dict.fromkeys(found), options)
+
+
+def card_channels(rollout: Rollout, release: Release, options: Options) -> list[str]:
+    """Where an incident of one of its tenants would go, if cards are on there. A limited channel gets its own part."""
+    changed = {tenant.app for tenant in release.tenants}
+    routed: dict[tuple[str, bool | None], list[Tenant]] = {}
+    for tenant in rollout.tenants:
+        if tenant.app in changed:
+            route, channel = _route_and_channel(rollout, tenant, options)
+            routed.setdefault((channel, route.release_cards), []).append(tenant)
+    channels = []
+    for (channel, by_route), tenants in routed.items():
+        if options.release_cards if by_route is None else by_route:
+            permissions = options.permissions(channel)
+            if permissions.sees_set(rollout.key) and permissions.visible_tenants(tuple(tenants)):
+                channels.append(channel)
+            elif options.release_cards:
+                channels.append(options.channel)
+    return list(dict.fromkeys(channels))
 
 
 def merged(several: Iterable[Recipients], options: Options) -> tuple[Recipients, ...]:

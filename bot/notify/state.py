@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from bot.model.release import Baseline, Release
-from bot.notify.records import Ack, HandOver, History, Incident, Message, Mute, OutboxEntry
+from bot.notify.records import Ack, Follow, HandOver, History, Incident, Message, Mute, OutboxEntry
 
 T = TypeVar("T")
 
@@ -23,15 +23,17 @@ class Decision:
     due: float | None = None  # decide again by then, even with no new report
     releases: dict[str, Release] = field(default_factory=dict)
     baselines: dict[str, Baseline | None] = field(default_factory=dict)  # by Rollout.key; like `histories`
+    release_messages: dict[str, Message] = field(default_factory=dict)
+    ended_follows: list[str] = field(default_factory=list)  # Follow.id
 
     def __bool__(self) -> bool:
         changed = self.incidents, self.messages, self.outbox, self.histories, self.releases, self.baselines
-        return any(changed) or self.started is not None
+        return any((*changed, self.release_messages, self.ended_follows)) or self.started is not None
 
 
 @dataclass(slots=True, eq=False)
 class NotifyState:
-    """All that is stored and not archived. Whoever owns it keeps acks, mutes and hand-overs up to date."""
+    """All that is stored and not archived. Whoever owns it keeps acks, mutes, hand-overs and follows up to date."""
 
     incidents: dict[str, Incident] = field(default_factory=dict)
     messages: dict[str, Message] = field(default_factory=dict)
@@ -42,6 +44,8 @@ class NotifyState:
     hand_overs: dict[str, HandOver] = field(default_factory=dict)  # by HandOver.id
     releases: dict[str, Release] = field(default_factory=dict)
     baselines: dict[str, Baseline] = field(default_factory=dict)
+    release_messages: dict[str, Message] = field(default_factory=dict)  # cards and direct messages
+    follows: dict[str, Follow] = field(default_factory=dict)  # by Follow.id
 
     def apply(self, decision: Decision) -> None:
         _apply(self.incidents, decision.incidents)
@@ -49,6 +53,8 @@ class NotifyState:
         _apply(self.histories, decision.histories)
         _apply(self.releases, decision.releases)
         _apply(self.baselines, decision.baselines)
+        _apply(self.release_messages, decision.release_messages)
+        _apply(self.follows, dict.fromkeys(decision.ended_follows))
         if decision.started is not None:
             self.started = decision.started
 

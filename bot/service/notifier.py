@@ -14,6 +14,7 @@ from bot.diagnosis.memory import AppState
 from bot.model.report import Report
 from bot.notify.engine import Engine
 from bot.notify.options import Options
+from bot.notify.records import is_about_releases
 from bot.notify.state import Decision
 from bot.service.failover_guard import FailoverGuard
 from bot.slack.delivery import OutboxWorker, Sender
@@ -98,8 +99,9 @@ class Notifier:
 
     @property
     def outbox_age(self) -> float:
-        """Seconds that the oldest unsent entry has waited; 0 with none."""
-        return max((time.time() - entry.at for entry in self._repository.unsent()), default=0.0)
+        """Seconds that the oldest unsent entry has waited; 0 with none. Messages about releases wait on purpose."""
+        alerts = (entry for entry in self._repository.unsent() if not is_about_releases(entry.message))
+        return max((time.time() - entry.at for entry in alerts), default=0.0)
 
     @property
     def delivery_problem(self) -> str:
@@ -164,7 +166,7 @@ class Notifier:
         writer.remember(self._unsaved_memory)
         versions_due, self._versions_due, self._unsaved_memory = self._versions_due, False, {}
         writer.state.acks, writer.state.mutes = self._repository.acks(), self._repository.mutes()
-        writer.state.hand_overs = self._repository.hand_overs()
+        writer.state.hand_overs, writer.state.follows = self._repository.hand_overs(), self._repository.follows()
         decide = self._engine.check_versions if versions_due else self._engine.consider
         decision = decide(writer.state, report, time.time())
         if decision:

@@ -23,6 +23,7 @@ from bot.service.shutdown import Shutdown
 from bot.settings.model import Settings
 from bot.settings.schedules import Interval
 from bot.slack.client import Client
+from bot.slack.commands.follower_access import FollowerAccess
 from bot.slack.delivery import Sender, SlackSender
 from bot.slack.delivery.dry_run import DryRunSender
 from bot.slack.listener import Sources
@@ -95,7 +96,10 @@ def _start(settings: Settings, shutdown: Shutdown, *, dry_run: bool) -> Componen
 
     client = Client(slack) if slack else None
     options = replace(options, channel_ids=client.channels.ids if client else {})
-    sender: Sender = SlackSender(client, options, install=settings.store_prefix) if client else DryRunSender(options)
+    sender: Sender = DryRunSender(options)
+    if client:
+        followers = FollowerAccess(settings.chat_options(), client)
+        sender = SlackSender(client, options, install=settings.store_prefix, follower=followers.permissions)
     notifier = Notifier(repository, options, sender, fleet.capture, next_digest=partial(next_time, settings.digest()))
     loop = Loop(fleet, settings.policy(), notifier)
     notifier.start()

@@ -180,6 +180,9 @@ class People:
     owners: dict[str, str] = setting(
         {}, map_of(values.mention), "What `stepwatch.io/owner` may choose, such as `web=S0123ABCD,data=U0456EFGH`."
     )
+    release_cards: bool = setting(
+        _default(_NOTIFY, "release_cards"), str, "Post a card for each release, unless its route says otherwise."
+    )
     runbook_url: str = setting(
         "", values.url, "The runbook that an alert links to, unless its route or annotation has one."
     )

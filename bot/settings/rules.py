@@ -39,6 +39,7 @@ class _Route(BaseModel, extra="forbid"):
     projects: _Names = ()
     labels: dict[str, str] = {}
     tenant_team: StrictBool = False
+    release_cards: StrictBool | None = None
 
 
 class _ChannelRule(BaseModel, extra="forbid"):
@@ -53,8 +54,13 @@ def parse_routes(text: str) -> tuple[Route, ...]:
     for number, route in enumerate(routes, 1):
         if route.tenant_team and not route.channel:
             raise ValueError(f"route {number} is for a tenant team, so it needs a channel")
-        if not (route.channel or route.owner or route.escalate_to or route.runbook_url):
-            raise ValueError(f"route {number} needs a channel, an owner or a runbook_url")
+        if route.tenant_team and route.release_cards:
+            raise ValueError(
+                f"route {number} is for a tenant team, which gets no release cards; "
+                "give the channel an ordinary route, and a channel rule that limits it to its tenants"
+            )
+        if not (route.channel or route.owner or route.escalate_to or route.runbook_url) and route.release_cards is None:
+            raise ValueError(f"route {number} needs a channel, an owner, a runbook_url or release_cards")
     return routes
 
 

@@ -22,6 +22,9 @@ THREAD_ERRORS = frozenset(
     {"cannot_reply_to_message", "thread_not_found", "restricted_action_thread_locked",
      "restricted_action_non_threadable_channel"}
 )  # fmt: skip
+DIRECT_ERRORS = frozenset(
+    {"cannot_dm_bot", "messages_tab_disabled", "user_disabled", "user_not_found", "user_not_visible"}
+)
 EDIT_ERRORS = frozenset({"cant_update_message", "edit_window_closed"})
 CONTENT_ERRORS = frozenset(
     {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long", "block_mismatch", "no_text",
@@ -30,7 +33,7 @@ CONTENT_ERRORS = frozenset(
 )  # fmt: skip
 # Trying again does not change these. A code that is in no list may pass, and is given some time to.
 LASTING_ERRORS = (
-    TOKEN_ERRORS | CHANNEL_ERRORS | THREAD_ERRORS | EDIT_ERRORS | CONTENT_ERRORS
+    TOKEN_ERRORS | CHANNEL_ERRORS | THREAD_ERRORS | EDIT_ERRORS | CONTENT_ERRORS | DIRECT_ERRORS
     | {"message_not_found", "missing_scope", "cant_delete_message", "compliance_exports_prevent_deletion"}
 )  # fmt: skip
 # These say nothing about the call, so no fallback would help, however long they last.

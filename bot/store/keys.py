@@ -9,7 +9,7 @@ import structlog
 from bot.model.base import Value
 from bot.model.release import Baseline, Release
 from bot.notify import codec
-from bot.notify.records import Ack, HandOver, History, Incident, Message, Mute, OutboxEntry
+from bot.notify.records import Ack, Follow, HandOver, History, Incident, Message, Mute, OutboxEntry, is_about_releases
 from bot.store.base import DAY
 
 T = TypeVar("T")
@@ -44,9 +44,21 @@ class Collection(Generic[T]):
     prefix: str
     type: type[T]
     lifetime: float | None = None  # None: until the leader removes it
+    release_prefix: str = ""  # for messages about releases, which 0.1.0 would send, edit or move as if they were alerts
+
+    def name(self, key: str) -> str:
+        """The record's key in the store."""
+        return (self.release_prefix if self.release_prefix and is_about_releases(key) else self.prefix) + key
+
+    def key(self, name: str) -> str | None:
+        """None for a name of another collection."""
+        for prefix in (self.prefix, self.release_prefix):
+            if prefix and name.startswith(prefix):
+                return name.removeprefix(prefix)
+        return None
 
     def decode(self, key: str, value: bytes) -> T | None:
-        return decode(self.prefix + key, value, self.type)
+        return decode(self.name(key), value, self.type)
 
 
 def decode(key: str, value: bytes, type_: type[T]) -> T | None:
@@ -67,9 +79,9 @@ HEAD_KEY = "live/head"
 STARTED = Collection("live/started/", float)
 DUE = Collection("live/due/", float)  # when the next digest is to be sent
 INCIDENTS = Collection("live/incident/", Incident)
-MESSAGES = Collection("live/message/", Message)
-POSTED = Collection("live/posted/", Posted)
-OUTBOX = Collection("live/outbox/", OutboxEntry)
+MESSAGES = Collection("live/message/", Message, release_prefix="live/release-message/")
+POSTED = Collection("live/posted/", Posted, release_prefix="live/release-posted/")
+OUTBOX = Collection("live/outbox/", OutboxEntry, release_prefix="live/release-outbox/")
 RELEASES = Collection("live/release/", Release)
 LIVE_COLLECTIONS: tuple[Collection[Any], ...] = (STARTED, DUE, INCIDENTS, MESSAGES, POSTED, OUTBOX, RELEASES)
 
@@ -87,4 +99,5 @@ ACKS = Collection("asked/ack/", Ack, 30 * DAY)
 HAND_OVERS = Collection("asked/hand-over/", HandOver, 30 * DAY)  # by HandOver.id
 MUTES = Collection("asked/mute/", Mute, 30 * DAY)
 DOUBTS = Collection("asked/doubt/", float, DAY)  # by message: when a replica that had lost the lease last touched it
-ASKED_COLLECTIONS: tuple[Collection[Any], ...] = (ACKS, HAND_OVERS, MUTES, DOUBTS)
+FOLLOWS = Collection("asked/follow/", Follow, 30 * DAY)  # by Follow.id
+ASKED_COLLECTIONS: tuple[Collection[Any], ...] = (ACKS, HAND_OVERS, MUTES, DOUBTS, FOLLOWS)

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from bot.notify.records import Action, Incident, Message, OutboxEntry
+from bot.model.release import Release
+from bot.notify.records import Action, Form, Incident, Message, OutboxEntry, Topic
 from bot.store import keys
 from bot.store.blobs import THREADS
 from bot.store.keys import Posted
@@ -29,6 +30,8 @@ class Outgoing(NamedTuple):
 
     @property
     def open(self) -> bool:
+        if self.message.form is Form.RELEASE:
+            return self.message.ended is None
         return any(incident.open for incident in self.incidents)
 
 
@@ -86,6 +89,17 @@ class Outbox:
 
     def all_outgoing(self) -> list[Outgoing]:
         return list(filter(None, map(self.outgoing, self._replica.all(keys.MESSAGES))))
+
+    def releases(self, message: Message) -> list[Release]:
+        return [release for key in message.releases if (release := self._replica.get(keys.RELEASES, key))]
+
+    def alerts_about(self, rollout: str) -> list[Outgoing]:
+        """The messages that show this set's open fault."""
+        incidents = self._replica.all(keys.INCIDENTS).values()
+        faults = {one.id for one in incidents if one.rollout == rollout and one.topic is Topic.FAULT and one.open}
+        messages = self._replica.all(keys.MESSAGES).values() if faults else ()
+        about = (one.id for one in messages if one.form is not Form.TEAM and not faults.isdisjoint(one.incidents))
+        return list(filter(None, map(self.outgoing, about)))
 
     def knows(self, channel_id: str, ts: str) -> bool:
         """Whether a message in Slack is accounted for."""

@@ -15,7 +15,7 @@ import msgspec
 from bot.diagnosis.memory import AppState
 from bot.model.evidence import Log, LogRef
 from bot.model.release import Release
-from bot.notify.records import Ack, HandOver, History, Incident, Message, Mute, OutboxEntry, TimelineKind
+from bot.notify.records import Ack, Follow, HandOver, History, Incident, Message, Mute, OutboxEntry, TimelineKind
 from bot.store import keys
 from bot.store.base import DAY, Conflict, Put, Store, StoreUnavailable, Timing
 from bot.store.blobs import CLOSED, LOGS, RELEASES, SNAPSHOTS, THREADS, BlobStore, Bucket, Priority
@@ -172,6 +172,22 @@ class Repository:
 
     def unmute(self, key: str) -> None:
         self.replica.ask([drop(keys.MUTES, key)])
+
+    def card(self, message_id: str) -> Message | None:
+        """A release card, until it is archived."""
+        message = self.replica.get(keys.MESSAGES, message_id)
+        return message if message and message.releases and not message.follow else None
+
+    def follows(self) -> dict[str, Follow]:
+        """Those in force, by `Follow.id`."""
+        oldest = self._clock() - (keys.FOLLOWS.lifetime or 0)
+        return {key: follow for key, follow in self.replica.all(keys.FOLLOWS).items() if follow.at > oldest}
+
+    def follow(self, follow: Follow) -> None:
+        self.replica.ask([put(keys.FOLLOWS, follow.id, follow)])
+
+    def unfollow(self, follow: Follow) -> None:
+        self.replica.ask([drop(keys.FOLLOWS, follow.id)])
 
     def history(self, app_key: str) -> History | None:
         return self.replica.get(keys.HISTORIES, app_key)

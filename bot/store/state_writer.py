@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from bot.diagnosis.memory import AppState
 from bot.notify import codec
+from bot.notify.dispatch import release_cards
 from bot.notify.dispatch.restore import rebuild
 from bot.notify.incidents.reported import Reported
-from bot.notify.records import Action, Form, Incident, OutboxEntry
+from bot.notify.records import Action, Form, Incident, OutboxEntry, is_about_releases
 from bot.notify.state import Decision, NotifyState
 from bot.store import keys
 from bot.store.base import DAY
@@ -34,9 +35,11 @@ class StateWriter:
         self._blobs = repository.blobs
         self._archive_at = 0.0
         self._saving: set[tuple[Bucket, str]] = set()
+        messages = {key: one for key, one in replica.all(keys.MESSAGES).items() if not one.archived}
         self.state = NotifyState(
             incidents={key: one for key, one in replica.all(keys.INCIDENTS).items() if not one.archived},
-            messages={key: one for key, one in replica.all(keys.MESSAGES).items() if not one.archived},
+            messages={key: one for key, one in messages.items() if not is_about_releases(key)},
+            release_messages={key: one for key, one in messages.items() if is_about_releases(key)},
             histories=replica.all(keys.HISTORIES),
             started=replica.get(keys.STARTED, _STARTED),
             releases={key: one for key, one in replica.all(keys.RELEASES).items() if not one.archived},
@@ -47,7 +50,11 @@ class StateWriter:
         """Saves changed incidents together with their unsent messages, in one write."""
         changes = [
             *(put(keys.INCIDENTS, key, incident) for key, incident in decision.incidents.items()),
-            *(put(keys.MESSAGES, key, message) for key, message in decision.messages.items()),
+            *(
+                put(keys.MESSAGES, key, message)
+                for key, message in (decision.messages | decision.release_messages).items()
+            ),
+            *(drop(keys.FOLLOWS, key) for key in decision.ended_follows),
             *(put(keys.HISTORIES, key, history) for key, history in decision.histories.items()),
             *(put(keys.RELEASES, key, release) for key, release in decision.releases.items()),
             *(put(keys.BASELINES, key, baseline) for key, baseline in decision.baselines.items()),
@@ -85,6 +92,8 @@ class StateWriter:
     def recover(self, found: list[Recovered], now: float) -> None:
         """Takes up open messages that the store did not know. A set keeps the one open incident that it has."""
         places = {one.message: one.posted for one in reversed(found)}  # Of two copies, the first.
+        if cards := release_cards.rebuild([one.marker for one in found], self.state):
+            self.write(cards, *(put(keys.POSTED, key, places[key]) for key in cards.release_messages))
         rebuilt = rebuild([one.marker for one in found], now)
         ours = {(one.rollout, one.topic): one.id for one in self.state.incidents.values() if one.open}
         theirs = filter(None, rebuilt.incidents.values())
@@ -101,7 +110,7 @@ class StateWriter:
             log.info("message_recovered", message=key, channel=places[key].channel, ts=places[key].ts)
 
     def archive_closed(self, now: float) -> None:
-        """Archives closed incidents once their messages are sent. Extends the expiry of the others' logs."""
+        """Archives closed incidents and releases once their messages are sent, and renews the others' logs."""
         if now < self._archive_at:
             return
         self._archive_at = now + self._archive_every
@@ -112,11 +121,12 @@ class StateWriter:
         for key, message in messages.items():
             entries = pending.get(key, [])
             if not message.archived or (entries and now - max(one.at for one in entries) < self.outbox.retention):
-                needed.update(message.incidents)
+                needed.update(message.incidents, message.releases)
                 continue
             posted = places.get(key)
             threads = [f"{posted.channel}/{ts}" for ts in (posted.ts, *posted.former) if ts] if posted else []
-            if self._save_archived(THREADS, threads, message):
+            threads = [] if message.follow else threads
+            if self._save_archived(THREADS, threads, message, Form.RELEASE * bool(message.releases)):
                 changes += [drop(keys.MESSAGES, key), drop(keys.POSTED, key)]
                 changes += [drop(keys.OUTBOX, entry.id) for entry in entries]
         for key, incident in self._replica.all(keys.INCIDENTS).items():

@@ -25,6 +25,7 @@ class RunningRelease:
         self.release = release  # its commits, tenants and steps are those of the last `record`
         self.commits = {commit.revision: commit for commit in release.commits}
         self.members = {one.app: Member(one, release.change_of(one)) for one in release.tenants}
+        self.lost_tenants = False  # some were deleted
         self.changed = False  # since the last `record`
         self.urgent = False  # something has changed that must not wait to be stored
         self._unfinished = {one.app for one in release.tenants if not one.done}
@@ -85,7 +86,7 @@ class RunningRelease:
     def remove(self, app: str) -> None:
         del self.members[app]
         self._unfinished.discard(app)
-        self.changed = True
+        self.changed = self.lost_tenants = True
 
     def follow_set(self, rollout: Rollout, now: float) -> None:
         release = replace(self.release, step_count=rollout.steps, set_size=len(rollout.tenants))
@@ -102,6 +103,8 @@ class RunningRelease:
     def outcome(self) -> ReleaseOutcome:
         """How it ends, once every tenant is done."""
         records = [member.record for member in self.members.values()]
+        if not records:  # A release that was restored from its card may never find its tenants.
+            return ReleaseOutcome.DELETED if self.lost_tenants else ReleaseOutcome.UNPROVED
         if self.release.versions:
             known = [one for one in records if one.old_version]
             reverted = bool(known) and all(one.new_version == one.old_version for one in known)

@@ -154,9 +154,12 @@ class SetTracker:
                 return False  # No step will ever sync it, so the release must not wait for it.
             if running and running.has(tenant.wanted_revisions):
                 return tenant.wanted_revisions != deployed.revisions or tenant.app in rollout.blocked
+        elif running and running.has(tenant.tried_revisions) and tenants.has_other_version(tenant, deployed):
+            return True
         if tenants.has_new_revision(tenant, deployed, self._baseline.at):
             return not (running and running.is_behind(tenant))
-        if tenants.in_sync(tenant):
+        # A new version alone leaves the baseline as it is, since a workload's event may come before its app's.
+        if tenants.in_sync(tenant) and (tenant.wanted_revisions != deployed.revisions or not deployed.version):
             self._deployed[tenant.app] = Deployed(tenant.wanted_revisions, tenants.version(tenant) or deployed.version)
         return False
 
@@ -209,8 +212,7 @@ class SetTracker:
             return
         if not seen:
             at = max((member.record.served or at for member in running.members.values()), default=at)
-        outcome = running.outcome() if running.members else _outcome_without_tenants(running.release)
-        self._end(changes, running.end(outcome, at, changes.now, estimated=not seen))
+        self._end(changes, running.end(running.outcome(), at, changes.now, estimated=not seen))
 
     def _end(self, changes: PendingChanges, release: Release) -> None:
         self._running, self._done_at = None, None
@@ -218,11 +220,6 @@ class SetTracker:
         self._deployed = baselines.deployed_by_app(self._baseline)
         changes.decision.releases[release.id] = release
         changes.decision.baselines[release.rollout] = self._baseline
-
-
-def _outcome_without_tenants(release: Release) -> ReleaseOutcome:
-    """A release that was restored from its card never had any."""
-    return ReleaseOutcome.DELETED if release.changes else ReleaseOutcome.UNPROVED
 
 
 def _awaits_others(changes: PendingChanges, rollout: Rollout, running: RunningRelease) -> bool:

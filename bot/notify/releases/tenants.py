@@ -54,13 +54,15 @@ def has_new_revision(tenant: Tenant, deployed: Deployed, since: float) -> bool:
     """Whether it is getting, or got after `since`, a change that `deployed` lacks. Drift is no such change."""
     if needs_sync(tenant):
         return tenant.wanted_revisions != deployed.revisions
-    if (tenant.sync_started or 0) <= since:
-        return False
     # Argo CD may sync a commit that changes nothing, so a sync that was not seen to be needed must show an effect.
-    if version(tenant) and deployed.version and version(tenant) != deployed.version:
-        return True
-    is_new = tenant.tried_revisions == tenant.wanted_revisions != deployed.revisions
-    return is_new and bool(_old_pod_version(tenant) or sync_failed(tenant))
+    synced_new = tenant.tried_revisions == tenant.wanted_revisions != deployed.revisions
+    if has_other_version(tenant, deployed):
+        return synced_new or (tenant.sync_started or 0) > since
+    return synced_new and bool(_old_pod_version(tenant) or sync_failed(tenant))
+
+
+def has_other_version(tenant: Tenant, deployed: Deployed) -> bool:
+    return bool(deployed.version) and version(tenant) not in ("", deployed.version)
 
 
 def join(tenant: Tenant, deployed: Deployed, before: Tenant | None) -> Member:

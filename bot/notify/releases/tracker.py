@@ -1,14 +1,8 @@
 """Keeps the stored releases in step with the report."""
 
-from collections.abc import Collection
-
-from msgspec.structs import replace
-
 from bot.model.release import Release
 from bot.notify.pending_changes import PendingChanges
 from bot.notify.releases.set_tracker import SILENT_WATCH, SetTracker
-
-_ARCHIVE_AFTER = 60.0
 
 
 class ReleaseTracker:
@@ -56,10 +50,3 @@ class ReleaseTracker:
         if len(self._sets) > len(changes.report.rollouts):
             for key in self._sets.keys() - {rollout.key for rollout in changes.report.rollouts}:
                 self._sets.pop(key).close(changes)
-
-
-def archive(changes: PendingChanges, needed: Collection[str]) -> None:
-    """Archives the releases that have ended, unless a message or a follower still needs them."""
-    for release in changes.state.releases.values():
-        if not release.open and release.id not in needed and changes.now >= release.written + _ARCHIVE_AFTER:
-            changes.decision.releases[release.id] = replace(release, archived=True)

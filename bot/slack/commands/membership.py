@@ -1,7 +1,9 @@
 """Whether someone belongs to a workspace or an organisation whose members may ask."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import structlog
 from slack_sdk import WebClient
@@ -43,7 +45,11 @@ class Membership:
             except SlackFailure as failure:
                 log.warning("membership_unknown", user=user_id, cause=str(failure), effect="the request is denied")
                 return set()
-            grid = user.get("enterprise_user") or {}
-            ids = {user.get("team_id", ""), grid.get("enterprise_id", ""), *grid.get("teams", ())}
-            known[user_id] = now + _REMEMBERED, ids
+            known[user_id] = now + _REMEMBERED, ids_of(user)
         return known[user_id][1]
+
+
+def ids_of(user: Mapping[str, Any]) -> set[str]:
+    """The workspaces and the organisation that a profile names."""
+    grid = user.get("enterprise_user") or {}
+    return {user.get("team_id", ""), grid.get("enterprise_id", ""), *grid.get("teams", ())}

@@ -13,7 +13,19 @@ from bot.errors import UserError
 from bot.model.report import Report
 from bot.notify.channel_rules import Permissions
 from bot.notify.records import Form, Incident
-from bot.slack.commands import evidence, handover, help, mutes, openings, overview, read_only, review, status, unplaced
+from bot.slack.commands import (
+    evidence,
+    follow,
+    handover,
+    help,
+    mutes,
+    openings,
+    overview,
+    read_only,
+    review,
+    status,
+    unplaced,
+)
 from bot.slack.commands.access import Access, Denied, Visible, narrow, refusal
 from bot.slack.commands.context import CommandContext, Sources
 from bot.slack.commands.parsing import CHANGING, Question, Verb, bare, parse
@@ -56,11 +68,14 @@ _ANSWERS: dict[Verb | None, Callable[[CommandContext], Document]] = {
     Verb.MUTE: mutes.mute,
     Verb.UNMUTE: mutes.unmute,
     Verb.MUTES: mutes.mutes,
-    **dict.fromkeys(FOLLOWING, status.status),
+    Verb.FOLLOW: follow.follow,
+    Verb.UNFOLLOW: follow.unfollow,
+    Verb.FOLLOWING: follow.following,
     Verb.HELP: help.help_,
     None: unplaced.answer,
 }
 _NEED_NO_REPORT = {Verb.INCIDENTS, Verb.TIMELINE, Verb.SNAPSHOT, Verb.ACK, Verb.SNOOZE, Verb.MUTES, Verb.HELP, None}
+_NEED_NO_REPORT |= {Verb.UNFOLLOW, Verb.FOLLOWING}
 _POSTED_BY_THE_LEADER = {Verb.UNACK, Verb.ASSIGN, Verb.NOTE, Verb.ESCALATE, Verb.CLOSE}
 _FROM_REPORT_ONLY = {Verb.STATUS, Verb.WHY, Verb.BLOCKED, Verb.VERSIONS}
 _ABOUT_ALL_SETS = {*_FROM_REPORT_ONLY, Verb.IMPACT, Verb.DIGEST, Verb.SKIP}

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import structlog
@@ -32,6 +33,7 @@ from bot.slack.errors import (
 _POST = "chat.postMessage"
 _PAGE = 200
 _THREAD_PAGES = 5
+_REMEMBERED = 500  # links, and channels of direct messages
 
 REINSTALL = "install the Slack app again, and set STEPWATCH_SLACK_BOT_TOKEN"
 
@@ -54,7 +56,9 @@ class _RateLimit:
     blocked_until: float = 0.0
 
     def wait(self, spare: int) -> float:
-        return max(self.blocked_until, self.full_at - (self.burst - 1 - spare) / self.per_second) - time.monotonic()
+        return (
+            max(self.blocked_until, self.full_at - max(self.burst - 1 - spare, 0) / self.per_second) - time.monotonic()
+        )
 
     def spend(self) -> None:
         self.full_at = max(self.full_at, time.monotonic()) + 1 / self.per_second
@@ -71,6 +75,8 @@ class SlackApi:
         self._web = client.api
         self._limits: dict[tuple[str, str], _RateLimit] = {}
         self._refused_since: dict[tuple[str, str], float] = {}  # with an unknown code, by method and subject
+        self.permalink = lru_cache(_REMEMBERED)(self._permalink)
+        self.direct_channel = lru_cache(_REMEMBERED)(self._direct_channel)
 
     def address(self, channel: str, *, wait: float, max_age: float = 0.0) -> str | None:
         """The channel's id, or its `#name` while that is being looked up. None if it cannot be used."""
@@ -87,6 +93,13 @@ class SlackApi:
     def check_rate_limit(self, channel: str, *, reply: bool) -> None:
         """A reply leaves one post of the channel's burst to the next alert."""
         if (wait := self._limit(_POST, channel).wait(spare=int(reply))) > 0:
+            raise RetryLater(wait)
+
+    def leave_room_for_alerts(self, channel: str, *, edit: bool) -> None:
+        """Raises RetryLater unless an alert could still be sent at once after this. A post reads its channel first."""
+        calls = self._limit("chat.update" if edit else "history", "").wait(self.timing.spare_calls)
+        posts = 0 if edit else self._limit(_POST, channel).wait(self.timing.spare_posts)
+        if (wait := max(calls, posts)) > 0:
             raise RetryLater(wait)
 
     def post(self, channel: str, content: Json, label: Json | None = None) -> str:
@@ -111,7 +124,11 @@ class SlackApi:
             if refusal.code != "message_not_found":
                 raise
 
-    def permalink(self, channel: str, ts: str) -> str:
+    def _direct_channel(self, user: str) -> str:
+        answer = self._call("open", user, lambda: self._web.conversations_open(users=user))
+        return str(answer["channel"]["id"])
+
+    def _permalink(self, channel: str, ts: str) -> str:
         answer = self._call("permalink", ts, lambda: self._web.chat_getPermalink(channel=channel, message_ts=ts))
         return str(answer["permalink"])
 

@@ -4,12 +4,14 @@ import sys
 import time
 from collections.abc import Callable
 
+from bot.notify.cards import release
 from bot.notify.cards.render import draw
 from bot.notify.options import Options
 from bot.notify.records import Action, OutboxEntry
 from bot.store.keys import Posted
 from bot.store.outbox import Outbox, Outgoing, Recovered
 from bot.views import terminal
+from bot.views.document import Document
 
 _WOULD = {Action.POST: "would post", Action.EDIT: "would edit", Action.REPLY: "would reply to"}
 
@@ -33,12 +35,19 @@ class DryRunSender:
         if (posted := outgoing.posted) is None:
             self._posts += 1
             posted = Posted(channel, str(self._posts))
-        document = draw(entry, outgoing.message, outgoing.incidents, self._options)
+        document = self._draw(outgoing, entry)
         heading = f"── {time.strftime('%H:%M:%S')} {_WOULD[entry.action]} message {posted.ts}"
         heading += f" in {channel} ──" if channel else " ──"
         print(heading, terminal.render(document, color=sys.stdout.isatty()).rstrip(), "", sep="\n", flush=True)
         replied = entry.action is Action.REPLY
         self._outbox.finish([entry] if replied else [one for one in entries if one.action is not Action.REPLY], posted)
+
+    def _draw(self, outgoing: Outgoing, entry: OutboxEntry) -> Document:
+        message, options = outgoing.message, self._options
+        if not message.releases:
+            return draw(entry, message, outgoing.incidents, options)
+        releases, permissions = self._outbox.releases(message), options.permissions(message.channel)
+        return release.draw(message, releases, permissions, {}, options.command, time.time()) or release.NOT_SHOWN
 
     def tidy(self) -> bool:
         return False

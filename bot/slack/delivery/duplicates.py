@@ -145,9 +145,9 @@ class Duplicates:
             self._api.delete(parent.channel, parent.ts)
         else:
             link = Link("another message", self._api.permalink(kept.channel, kept.ts))
-            pointer = Document(
-                "This alert was posted twice.", (say("Posted twice. The incident goes on in ", link, "."),)
-            )
+            what, subject = ("message", "release") if outgoing.message.releases else ("alert", "incident")
+            text = say(f"Posted twice. The {subject} goes on in ", link, ".")
+            pointer = Document(f"This {what} was posted twice.", (text,))
             self._api.update(parent.channel, parent.ts, render(pointer), metadata.REMOVED)
             self._outbox.record(outgoing.message, replace(kept, former=(*kept.former, parent.ts)))
         log.info("duplicate_removed", channel=parent.channel, ts=parent.ts, kept=kept.ts)

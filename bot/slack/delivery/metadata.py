@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from bot.model.base import Value
-from bot.notify.records import Form, OutboxEntry, TimelineEntry
+from bot.notify.records import Form, OutboxEntry, TimelineEntry, is_about_releases
 from bot.store.outbox import Outgoing
 
 Json = dict[str, Any]
@@ -35,6 +35,7 @@ class Seen(NamedTuple):
 _FORMAT = 1
 _MOST_KINDS = 200
 _EVENT = "stepwatch_message"
+_RELEASE_EVENT = "stepwatch_release"  # 0.1.0 takes a message with another event for a stranger's, and leaves it alone.
 REMOVED: Json = {"event_type": "stepwatch_duplicate", "event_payload": {"format": _FORMAT}}
 
 
@@ -57,6 +58,8 @@ def kind_of(news: TimelineEntry) -> str:
 
 def about(outgoing: Outgoing) -> str:
     message = outgoing.message
+    if is_about_releases(message.id):
+        return message.id  # Every replica gives it the same id.
     if message.form is Form.DIGEST:
         return _fingerprint(str(Form.DIGEST))
     subjects = sorted({(incident.rollout, str(incident.topic)) for incident in outgoing.incidents})
@@ -64,13 +67,14 @@ def about(outgoing: Outgoing) -> str:
 
 
 def metadata(label: MessageMetadata) -> Json:
-    return {"event_type": _EVENT, "event_payload": msgspec.to_builtins(label)}
+    event = _RELEASE_EVENT if is_about_releases(label.id) else _EVENT
+    return {"event_type": event, "event_payload": msgspec.to_builtins(label)}
 
 
 def read(channel: str, message: Mapping[str, Any], bot_id: str, install: str) -> Seen:
     """Anyone's app can attach any metadata, so the author decides."""
     label, attached = None, message.get("metadata") or {}
-    if message.get("bot_id") == bot_id and attached.get("event_type") == _EVENT:
+    if message.get("bot_id") == bot_id and attached.get("event_type") in (_EVENT, _RELEASE_EVENT):
         try:
             label = msgspec.convert(attached.get("event_payload"), MessageMetadata, strict=False)
         except msgspec.ValidationError:

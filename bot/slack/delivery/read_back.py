@@ -6,11 +6,11 @@ from collections.abc import Callable
 
 import structlog
 
-from bot.notify.records import Form
+from bot.notify.records import Form, is_about_releases
 from bot.slack.delivery.api import SlackApi
 from bot.slack.delivery.duplicates import Duplicates
 from bot.slack.errors import Postponed, Refused
-from bot.store.outbox import Outbox, Recovered
+from bot.store.outbox import Outbox, Outgoing, Recovered
 
 log = structlog.get_logger()
 
@@ -31,7 +31,7 @@ class ReadBack:
         self._put_off: dict[str, float] = {}  # channels that could not be read, and when to try each again
         self._reported = False
         self._checks_due = {
-            outgoing.message.id: [time.monotonic() + self._timing.rechecks[0]] for outgoing in outbox.all_outgoing()
+            outgoing.message.id: [time.monotonic() + self._timing.rechecks[0]] for outgoing in self._alerts()
         }
         for message_id in outbox.pending():
             self.recheck(message_id)
@@ -58,6 +58,10 @@ class ReadBack:
             return True
         return self._read_next_channel() or self._check_next_thread()
 
+    def _alerts(self) -> list[Outgoing]:
+        """Messages about releases are read only when in doubt, so that they do not use up the rate limit."""
+        return [outgoing for outgoing in self._outbox.all_outgoing() if not is_about_releases(outgoing.message.id)]
+
     def _read(self, channel: str) -> None:
         """A channel that is still being looked up, or that Slack is migrating, must not keep the others unread."""
         self._put_off.pop(channel, None)
@@ -72,7 +76,7 @@ class ReadBack:
         self._put_off[channel] = time.monotonic() + self._timing.read_every
 
     def _read_next_channel(self) -> bool:
-        used = {outgoing.posted.channel for outgoing in self._outbox.all_outgoing() if outgoing.posted}
+        used = {outgoing.posted.channel for outgoing in self._alerts() if outgoing.posted}
         last = {channel: self.duplicates.read_at.get(channel, 0) for channel in used - self._put_off.keys()}
         channel = min(last, key=last.__getitem__, default=None)
         every = max(self._timing.read_every, self._timing.read_gap * len(used))

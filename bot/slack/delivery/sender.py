@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 import structlog
 from msgspec.structs import replace
 
+from bot.notify.cards.release import NOT_SHOWN
 from bot.notify.cards.render import draw
 from bot.notify.dispatch.restore import marker
 from bot.notify.options import Options
@@ -21,6 +22,7 @@ from bot.slack.delivery.api import REINSTALL, LeftItsThread, SlackApi
 from bot.slack.delivery.duplicates import unsent_news
 from bot.slack.delivery.metadata import Json
 from bot.slack.delivery.read_back import ReadBack
+from bot.slack.delivery.releases import Drawn, FollowerPermissions, ReleaseDrawer
 from bot.slack.delivery.timing import DEFAULT_TIMING, DeliveryTiming
 from bot.slack.delivery.worker import RetryLater
 from bot.slack.errors import (
@@ -44,6 +46,7 @@ from bot.views.document import Document, say
 T = TypeVar("T")
 
 _RULE_UNKNOWN = "access_rule_not_looked_up"
+_NO_ACCESS = "reader_has_no_access"
 # The last two get here only after they have had time to pass.
 _CHANNEL_ERRORS = CHANNEL_ERRORS | {_RULE_UNKNOWN, "ekm_access_denied", "no_permission"}
 _NOT_THE_CONTENT = _CHANNEL_ERRORS | (LASTING_ERRORS - CONTENT_ERRORS)
@@ -61,7 +64,15 @@ class _Uncertain(NamedTuple):
 class SlackSender:
     """Reads Slack first where an entry may have been sent already, and falls back where Slack refuses it."""
 
-    def __init__(self, client: Client, options: Options, install: str, timing: DeliveryTiming = DEFAULT_TIMING) -> None:
+    def __init__(
+        self,
+        client: Client,
+        options: Options,
+        install: str,
+        timing: DeliveryTiming = DEFAULT_TIMING,
+        follower: FollowerPermissions = lambda _: None,
+    ) -> None:
+        self._follower = follower
         self._api = SlackApi(client, install, timing)
         self._client = client
         self._options = options
@@ -83,6 +94,7 @@ class SlackSender:
         self._api.check_term = outbox.check_term
         self._outbox = outbox
         self._read_back = ReadBack(self._api, outbox, self._channels, recover)
+        self._releases = ReleaseDrawer(self._api, outbox, self._options, self._follower)
         self._left_thread: dict[str, str] = {}  # by message: its last reply that landed in the channel
         self._uncertain: dict[str, _Uncertain] = {}
         for message_id in outbox.pending():  # The last leader may have sent anything that it left.
@@ -112,7 +124,7 @@ class SlackSender:
         """Sends nothing to a routed channel while it is unknown whether an access rule limits it."""
         channel, directory = self._channel_of(outgoing), self._client.channels
         unknown = partial(may_escape_a_rule, channel, self._options.rules, directory.ids)
-        if channel == self._options.channel or not unknown():
+        if channel == self._options.channel or outgoing.message.follow or not unknown():
             return
         named = [channel, *(rule.channel for rule in self._options.rules)]
         directory.find(named, wait=self._timing.lookup_wait)
@@ -126,11 +138,21 @@ class SlackSender:
     def _channel_of(self, outgoing: Outgoing) -> str:
         return self._options.channel if outgoing.posted and outgoing.posted.moved else outgoing.message.channel
 
+    def _address(self, outgoing: Outgoing) -> str:
+        if follow := outgoing.message.follow:
+            return self._api.direct_channel(follow.user)
+        if channel := self._api.address(self._channel_of(outgoing), wait=self._timing.lookup_wait):
+            return channel
+        raise Refused("channel_not_found")
+
     def _post(self, outgoing: Outgoing, entries: list[OutboxEntry]) -> None:
         posted = outgoing.posted or Posted("")
-        channel = self._api.address(self._channel_of(outgoing), wait=self._timing.lookup_wait)
-        if channel is None:
-            raise Refused("channel_not_found")
+        channel = self._address(outgoing)
+        entry = replace(entries[0], action=Action.POST, news=(), mentions=())
+        if outgoing.message.releases:
+            self._api.leave_room_for_alerts(channel, edit=False)
+            if outgoing.message.id not in self._uncertain:  # Its channel is not among those that are read regularly.
+                self._mark_uncertain(outgoing.message.id, -1)
         self._api.check_rate_limit(channel, reply=False)
         duplicates, read_at = self._read_back.duplicates, time.monotonic()
         if (
@@ -146,7 +168,6 @@ class SlackSender:
             log.info("message_found", message=outgoing.message.id, channel=channel, ts=ts)
             return
         self._wait_for_late_arrival(entries[0], read_at)
-        entry = replace(entries[0], action=Action.POST, news=(), mentions=())
         ts, drawn = self._write_parent(outgoing, posted, entry, partial(self._api.post, channel))
         channel = self._client.channels.ids[channel[1:]] if channel.startswith("#") else channel
         self._parent_written(outgoing, entries, replace(posted, channel=channel, ts=ts, drawn=drawn))
@@ -156,6 +177,11 @@ class SlackSender:
 
     def _edit(self, outgoing: Outgoing, posted: Posted, entries: list[OutboxEntry]) -> None:
         entry = replace(entries[0], action=Action.EDIT)
+        if outgoing.message.follow:  # A copy of it was found, and a direct message never changes.
+            self._outbox.finish(entries, posted)
+            return
+        if outgoing.message.releases:
+            self._api.leave_room_for_alerts(posted.channel, edit=True)
         _, drawn = self._write_parent(outgoing, posted, entry, partial(self._api.update, posted.channel, posted.ts))
         self._parent_written(outgoing, entries, replace(posted, drawn=drawn))
 
@@ -204,7 +230,12 @@ class SlackSender:
 
     def _fall_back(self, outgoing: Outgoing, entry: OutboxEntry, refusal: Refused) -> None:
         code, posted, message = refusal.code, outgoing.posted or Posted(""), outgoing.message
-        if code in _CHANNEL_ERRORS:
+        if message.follow or (message.releases and (code in _CHANNEL_ERRORS or not posted.ts)):
+            # A direct message is private, and another channel has not asked for cards, so neither is ever moved.
+            if not message.follow:
+                self._client.forget(message.channel)
+            self._outbox.finish(self._outbox.pending().get(message.id, [entry]))
+        elif code in _CHANNEL_ERRORS:
             default = self._options.channel
             self._client.forget(self._channel_of(outgoing))
             if posted.moved or message.channel == default:
@@ -258,7 +289,7 @@ class SlackSender:
     def _write_parent(
         self, outgoing: Outgoing, posted: Posted, entry: OutboxEntry, call: Callable[[Json, Json], T]
     ) -> tuple[T, str]:
-        restore_marker = marker(outgoing.message, outgoing.incidents)
+        document, restore_marker = self._draw_parent(outgoing, entry)
 
         def labelled(content: Json) -> tuple[T, str]:
             label = metadata.parent_label(self._api.install, outgoing, content, restore_marker)
@@ -269,8 +300,15 @@ class SlackSender:
                     raise
                 return call(content, metadata.metadata(replace(label, marker=""))), label.drawn
 
-        document = self._draw(outgoing, entry)
         return self._write(entry, _with_note(document, posted.note), labelled)
+
+    def _draw_parent(self, outgoing: Outgoing, entry: OutboxEntry) -> Drawn:
+        if not outgoing.message.releases:
+            return Drawn(self._draw(outgoing, entry), marker(outgoing.message, outgoing.incidents))
+        drawn = self._releases.draw(outgoing.message, entry)
+        if drawn is None and entry.action is Action.POST:
+            raise Refused(_NO_ACCESS)
+        return drawn or Drawn(NOT_SHOWN, "")
 
     def _draw(self, outgoing: Outgoing, entry: OutboxEntry) -> Document:
         """A message that moved is drawn for its new channel, which may not be allowed logs."""

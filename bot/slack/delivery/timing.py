@@ -17,6 +17,9 @@ class DeliveryTiming:
     # Calls a second, and the burst. Slack allows about a post a second in each channel, and 50 a minute of the others.
     post_rate: tuple[float, int] = (1.0, 3)
     other_rate: tuple[float, int] = (0.8, 25)
+    # Of those bursts, messages about releases leave this many calls to alerts.
+    spare_posts: int = 2
+    spare_calls: int = 15
     # How late a call may still show up: one whose connection broke, and one that Slack was still working on.
     arrival: float = 1.5
     arrival_after_timeout: float = 15.0

@@ -9,14 +9,15 @@ from typing import Protocol
 import structlog
 
 from bot.background import BackgroundThread
-from bot.notify.records import Action, OutboxEntry
+from bot.notify.records import Action, OutboxEntry, is_about_releases
 from bot.slack.delivery.timing import DEFAULT_TIMING, DeliveryTiming
-from bot.slack.errors import SlackFailure, Unanswered
+from bot.slack.errors import RateLimited, SlackFailure, Unanswered
 from bot.store.outbox import LeaseLost, Outbox, Outgoing, Recovered
 from bot.store.replication.lease import ReplicaRole
 
 _LOG_WAIT = 0.5
 _STORE_WAIT = 0.3  # for an entry to be stored; past that the alert matters more than the chance of a duplicate
+_ALERT_FIRST = 2.0  # An alert that waits for its log or a rate limit holds back releases for this long.
 _URGENCY = {Action.POST: 0, Action.REPLY: 1, Action.EDIT: 2}
 
 log = structlog.get_logger()
@@ -124,7 +125,12 @@ class OutboxWorker:
         outbox.check_term()
         pending, delay = outbox.pending(), self._timing.idle
         self._backoffs = {key: backoff for key, backoff in self._backoffs.items() if key in pending}
+        alerts = [entries[0].at for key, entries in pending.items() if not is_about_releases(key)]
+        hold = min(max(alerts, default=0) + _ALERT_FIRST - time.time(), _ALERT_FIRST)
         for entries in sorted(pending.values(), key=self._priority):
+            if hold > 0 and is_about_releases(entries[0].message):
+                delay = min(delay, hold)
+                break
             if (outgoing := outbox.outgoing(entries[0].message)) is None:
                 outbox.finish(entries)
                 return 0
@@ -134,14 +140,16 @@ class OutboxWorker:
             delay = min(delay, wait)
         return 0 if self._stop_by is None and self._tidy() else delay
 
-    def _priority(self, entries: list[OutboxEntry]) -> tuple[int, int, float]:
-        """What keeps failing goes last, so that it cannot use up every try."""
-        return self._backoffs.get(entries[0].message, _Backoff()).failures, _URGENCY[entries[0].action], entries[0].at
+    def _priority(self, entries: list[OutboxEntry]) -> tuple[bool, int, int, float]:
+        """Releases go after alerts. Within each, what keeps failing goes last, so that it cannot use up every try."""
+        first = entries[0]
+        failures = self._backoffs.get(first.message, _Backoff()).failures
+        return is_about_releases(first.message), failures, _URGENCY[first.action], first.at
 
     def _wait(self, outbox: Outbox, outgoing: Outgoing, entry: OutboxEntry) -> float:
         backoff, age = self._backoffs.get(entry.message), max(time.time() - entry.at, 0)
         waits = [backoff.until - time.monotonic() if backoff else 0.0]
-        if (backoff and backoff.failures) or entry.action is not Action.POST:
+        if (backoff and backoff.failures) or entry.action is not Action.POST or is_about_releases(entry.message):
             waits.append(self._slack_backoff.until - time.monotonic())
         if entry.action is not Action.EDIT:
             waits.append(self._role_delay.get(outbox.role, 0) - age)
@@ -156,12 +164,12 @@ class OutboxWorker:
             outbox.settle(_STORE_WAIT)
         try:
             self._sender.send(outgoing, entries)
-        except RetryLater as later:
+        except (RetryLater, RateLimited) as later:
             backoff.until = time.monotonic() + later.seconds
         except SlackFailure as failure:
             if backoff.fail(str(failure), self._timing.longest_backoff):
                 log.error("not_delivered", message=entry.message, action=str(entry.action), error=str(failure))
-            if isinstance(failure, Unanswered):
+            if isinstance(failure, Unanswered) and not is_about_releases(entry.message):
                 self._slack_backoff.fail(str(failure), self._timing.longest_backoff)
         except LeaseLost:
             raise

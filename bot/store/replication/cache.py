@@ -53,7 +53,7 @@ class WriteBehindCache:
         with self._lock:
             for change in changes:
                 self._apply(change)
-                self._unwritten[change.collection.prefix + change.key] = change
+                self._unwritten[change.collection.name(change.key)] = change
 
     def unwritten(self) -> Unwritten:
         with self._lock:
@@ -87,7 +87,7 @@ class WriteBehindCache:
             for collection, ours in self._records.items():
                 for key in ours.keys() | (theirs[collection].keys() if remove else set()):
                     if ours.get(key) != theirs[collection].get(key):
-                        self._unwritten.setdefault(collection.prefix + key, Change(collection, key, ours.get(key)))
+                        self._unwritten.setdefault(collection.name(key), Change(collection, key, ours.get(key)))
 
     def _apply(self, change: Change) -> None:
         if change.record is None:
@@ -99,10 +99,8 @@ class WriteBehindCache:
         records: dict[Collection[Any], dict[str, Any]] = {collection: {} for collection in self._records}
         for name, value in stored.items():
             for collection, by_key in records.items():
-                if name.startswith(collection.prefix):
-                    key = name.removeprefix(collection.prefix)
-                    if (record := collection.decode(key, value)) is not None:
-                        by_key[key] = record
+                if (key := collection.key(name)) is not None and (record := collection.decode(key, value)) is not None:
+                    by_key[key] = record
         return records
 
 

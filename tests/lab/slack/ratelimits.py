@@ -13,6 +13,7 @@ _LIMITS = {
     "conversations.history": (50, 50),
     "conversations.replies": (50, 50),
     "conversations.info": (50, 50),
+    "conversations.members": (100, 100),
     "conversations.open": (50, 50),
     "conversations.list": (20, 20),
     "users.conversations": (50, 50),

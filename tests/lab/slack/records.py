@@ -25,17 +25,20 @@ class User:
     bot_id: str | None = None
     also_in: tuple[str, ...] = ()  # further workspaces of the same organisation
     time_zone: str | None = "UTC"
+    deleted: bool = False  # the account is deactivated
+    guest: bool = False
 
 
 @dataclass(frozen=True)
 class Channel:
     id: str
     name: str
-    members: frozenset[str] = frozenset()  # of apps only: people are everywhere
+    members: frozenset[str] = frozenset()  # of apps only: people are everywhere, unless they are `absent`
     private: bool = False
     archived: bool = False
     shared: bool = False
     direct_with: str | None = None
+    absent: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ class WebApi:
             "conversations.replies": (self._replies, None),
             "conversations.info": (self._info, None),
             "conversations.list": (self._list, None),
+            "conversations.members": (self._members, None),
             "conversations.open": (self._open_direct, "im:write"),
             "users.conversations": (self._list_own, None),
             "users.info": (self._user, "users:read"),
@@ -189,6 +190,13 @@ class WebApi:
         _require(token, f"{_KINDS[_kind(channel)]}:read")
         return {"channel": _channel_json(channel, token)}
 
+    def _members(self, token, arguments):
+        channel = self._channel(token, arguments.get("channel"))
+        _require(token, f"{_KINDS[_kind(channel)]}:read")
+        people = [user.id for user in self._workspace.users.values() if not user.bot_id]
+        page, paging = _page([*channel.members, *(one for one in people if one not in channel.absent)], arguments)
+        return {"members": page} | paging
+
     def _list_own(self, token, arguments):
         listing = self._list(token, arguments, own=True)
         for channel in listing["channels"]:
@@ -222,6 +230,7 @@ class WebApi:
             raise SlackError("user_not_found")
         names = {"name": user.name, "real_name": user.name, "profile": {"display_name": user.name}}
         standing = {"team_id": user.team, "is_bot": bool(user.bot_id), "is_stranger": user.team == GUEST_TEAM}
+        standing |= {"deleted": user.deleted, "is_restricted": user.guest}
         if org := self._workspace.org_of(user.id):
             standing["enterprise_user"] = {"id": user.id, "enterprise_id": org, "teams": [user.team, *user.also_in]}
         return {"user": {"id": user.id, "tz": user.time_zone} | names | standing}
