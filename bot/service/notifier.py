@@ -17,6 +17,7 @@ from bot.notify.options import Options
 from bot.notify.records import is_about_releases
 from bot.notify.state import Decision
 from bot.service.failover_guard import FailoverGuard
+from bot.service.release_metrics import ReleaseDurations
 from bot.slack.delivery import OutboxWorker, Sender
 from bot.slack.delivery.timing import DEFAULT_TIMING, DeliveryTiming
 from bot.store.outbox import LeaseLost, Outbox, Recovered
@@ -47,6 +48,7 @@ class Notifier:
         next_digest: Callable[[float], float | None] = lambda _: None,
     ) -> None:
         """`next_digest` gives the first time after a given one at which a digest is due."""
+        self.release_durations = ReleaseDurations()
         self._next_digest = next_digest
         self._repository = repository
         self._engine = Engine(options)
@@ -170,7 +172,9 @@ class Notifier:
         decide = self._engine.check_versions if versions_due else self._engine.consider
         decision = decide(writer.state, report, time.time())
         if decision:
+            known = dict(writer.state.releases)
             writer.write(decision)
+            self.release_durations.observe(decision.releases, known)
             self._worker.wake()
         self._save_snapshots(decision)
         self._follow_digest(writer, report, time.time())

@@ -10,6 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from bot.model.report import Report
 from bot.service.health.components import Components
 from bot.service.health.server import ProbeServer
+from bot.service.release_metrics import ReleaseDurations
 from tests.lab.processes import LOOPBACK
 
 
@@ -31,9 +32,15 @@ def well(incidents=()):
         loop=SimpleNamespace(idle_for=0.5, report=Report(at=0)),
         fleet=SimpleNamespace(ages=dict, hub_away=False),
         notifier=SimpleNamespace(
-            leader=True, failure=None, idle_for=0.5, outbox_size=0, outbox_age=0, delivery_problem=""
+            leader=True,
+            failure=None,
+            idle_for=0.5,
+            outbox_size=0,
+            outbox_age=0,
+            delivery_problem="",
+            release_durations=ReleaseDurations(),
         ),
-        repository=SimpleNamespace(away="", incidents=lambda: list(incidents)),
+        repository=SimpleNamespace(away="", incidents=lambda: list(incidents), releases=list),
         slack_connected=lambda: True,
     )
 

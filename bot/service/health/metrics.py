@@ -3,20 +3,21 @@
 No label names a tenant, and only a bounded number of sets have series of their own.
 """
 
+import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from bot.model.release import Release
 from bot.model.report import Report, Severity, State, Verdict
 from bot.notify.records import Incident, Phase, Topic
 from bot.service.health.checks import readiness
 from bot.service.health.components import Components
+from bot.service.release_metrics import MOST_SETS, LastRelease
 
-# Each plain Application that is watched counts as a set, so there can be thousands.
-_MOST_SETS = 200
 # Not `namespace`, which Prometheus gives to the scraped pod's.
 _SET = ("kind", "set_namespace", "set")
 _URGENCY = {state: rank for rank, state in enumerate(State)}
@@ -45,6 +46,10 @@ class _Bot(Collector):
         # A standby without the store does not hear of acks or recoveries, and would page for them.
         if components.notifier.leader or not components.repository.away:
             yield from _incidents([incident for incident in components.repository.incidents() if incident.open])
+        yield from components.notifier.release_durations.totals()
+        if components.notifier.leader:
+            yield from _running_releases([release for release in components.repository.releases() if release.open])
+            yield from _last_releases(components.notifier.release_durations.last())
 
 
 def _own_state(components: Components) -> Iterator[Metric]:
@@ -67,7 +72,7 @@ def _totals(report: Report) -> Iterator[Metric]:
     yield _gauge("sets", "Watched sets by state.", ("state",), (((state,), states[state]) for state in State))
     yield _gauge("tenants", "Tenants by verdict.", ("verdict",), (((each,), verdicts[each]) for each in Verdict))
     yield _gauge("blind_spots", "Kinds that cannot be seen, per namespace.", ("cluster", "coverage"), spots.items())
-    yield _single("sets_omitted", "Sets that have no series of their own.", max(len(report.rollouts) - _MOST_SETS, 0))
+    yield _single("sets_omitted", "Sets that have no series of their own.", max(len(report.rollouts) - MOST_SETS, 0))
 
 
 def _sets(report: Report) -> Iterator[Metric]:
@@ -76,7 +81,7 @@ def _sets(report: Report) -> Iterator[Metric]:
     blocked = _gauge("set_blocked_tenants", "Tenants that wait for the step that holds the set.", _SET)
     faults = _gauge("set_faults", "Findings that will not pass without help, by cause.", (*_SET, "cause"))
     tenants = _gauge("set_tenants", "A set's tenants by verdict.", (*_SET, "verdict"))
-    for rollout in sorted(report.rollouts, key=lambda rollout: _URGENCY[rollout.state])[:_MOST_SETS]:
+    for rollout in sorted(report.rollouts, key=lambda rollout: _URGENCY[rollout.state])[:MOST_SETS]:
         labels = _set_labels(rollout.key)
         state.add_metric((*labels, rollout.state), 1)
         step.add_metric(labels, (rollout.step or 0) if rollout.state is State.STALLED else 0)
@@ -95,7 +100,7 @@ def _incidents(incidents: Sequence[Incident]) -> Iterator[Metric]:
     yield _gauge("incidents", "Open incidents by topic.", ("topic",), (((each,), topics[each]) for each in Topic))
     alarms = {incident.rollout: incident for incident in incidents if incident.topic in (Topic.FAULT, Topic.DRIFT)}
     # Those that nobody has seen to come first, so that the limit never hides the last reason to page.
-    shown = sorted(alarms.values(), key=lambda it: (bool(it.ack or it.mute), it.phase is Phase.MENDING))[:_MOST_SETS]
+    shown = sorted(alarms.values(), key=lambda it: (bool(it.ack or it.mute), it.phase is Phase.MENDING))[:MOST_SETS]
     labels = (*_SET, "topic")
     opened = _gauge("incident_opened_timestamp_seconds", "When a set's open incident began.", labels)
     mending = _gauge("incident_mending", "1 if its failure is gone and recovery is not yet proven.", labels)
@@ -108,6 +113,28 @@ def _incidents(incidents: Sequence[Incident]) -> Iterator[Metric]:
         acked.add_metric(values, incident.ack is not None)
         muted.add_metric(values, incident.mute is not None)
     yield from (opened, mending, acked, muted)
+
+
+def _running_releases(releases: Sequence[Release]) -> Iterator[Metric]:
+    running = _gauge("release_running_seconds", "How long a set's running release has taken so far.", _SET)
+    tenants = _gauge("release_tenants", "The tenants that a set's running release changes.", (*_SET, "state"))
+    by_set = {release.rollout: release for release in releases}
+    for release in sorted(by_set.values(), key=lambda release: release.began)[:MOST_SETS]:
+        labels, serving = _set_labels(release.rollout), sum(tenant.serves for tenant in release.tenants)
+        running.add_metric(labels, release.duration(time.time()))
+        tenants.add_metric((*labels, "serving"), serving)
+        tenants.add_metric((*labels, "pending"), len(release.tenants) - serving)
+    yield from (running, tenants)
+
+
+def _last_releases(releases: Mapping[str, LastRelease]) -> Iterator[Metric]:
+    whole = _gauge("last_release_duration_seconds", "How long a set's last release took.", (*_SET, "outcome"))
+    steps = _gauge("last_release_step_duration_seconds", "How long each of its steps took.", (*_SET, "step"))
+    for key, last in releases.items():
+        whole.add_metric((*_set_labels(key), last.outcome), last.seconds)
+        for step, seconds in last.steps.items():
+            steps.add_metric((*_set_labels(key), step), seconds)
+    yield from (whole, steps)
 
 
 def _set_labels(rollout_key: str) -> Sequence[str]:
