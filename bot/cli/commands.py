@@ -202,6 +202,14 @@ def history(name: Name = "", as_json: Json = False) -> None:
 
 
 @app.command()
+def releases(name: Name = "", as_json: Json = False) -> None:
+    """List the running and recent releases in the bot's store."""
+    from bot.cli import release_records
+
+    release_records.show_releases(name, as_json=as_json)
+
+
+@app.command()
 def excerpt(
     file: Annotated[str, typer.Argument(metavar="FILE", parser=_not_empty, help="A log, or - for standard input.")],
     passing: Annotated[

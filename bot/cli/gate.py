@@ -9,12 +9,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
-from bot.cli import serving
-from bot.cli.revisions import RevisionTracker, has_revision
+from bot.cli.revisions import RevisionTracker
 from bot.errors import UserError
 from bot.model.causes import Trait
 from bot.model.report import Finding, Progress, Report, Role, Rollout, Severity, Tenant, Visibility, WorkloadView
-from bot.views import findings, phrases
+from bot.model.revisions import has_revision
+from bot.views import findings, phrases, serving
 from bot.views.names import Target, TenantApps
 
 
@@ -49,11 +49,24 @@ class Wanted:
 
 
 @dataclass(frozen=True)
+class StepCount:
+    """How far one step is with what the gate waits for."""
+
+    rollout: str  # its name
+    step: int | None
+    served: int
+    tenants: int
+    progress: Progress  # of the tenant that most needs a look
+    pending: tuple[str, ...] = ()  # the first names
+
+
+@dataclass(frozen=True)
 class GateResult:
     outcome: Outcome
     line: str
     findings: tuple[Finding, ...] = ()  # what failed, or what may explain the wait
     overtaken: bool = False  # Argo CD has moved past the revision, so waiting longer would prove nothing
+    steps: tuple[StepCount, ...] = ()  # only for a terminal
 
 
 def decide(
@@ -63,7 +76,7 @@ def decide(
     tracker = tracker or RevisionTracker(wanted.revision)
     if not report.sets_visible:
         return GateResult(Outcome.WAITING, "Argo CD's objects cannot be read now.")
-    scope = _scope(report, target)
+    scope = scope_of(report, target)
     tenants = [tenant for _, members in scope for tenant in members]
     if not scope or (isinstance(target, TenantApps) and len(tenants) < len(target.apps)):
         return GateResult(Outcome.FAILED, f"{target.name} was deleted, or is no longer watched.")
@@ -77,7 +90,7 @@ def decide(
     if not tenants:
         return GateResult(Outcome.WAITING, f"{target.name} has no apps yet.", known)
     urgency = list(phrases.PROGRESS_MARKS)
-    lacks = ((t, _lacks(t, rollout, wanted, tracker, report.at)) for rollout, members in scope for t in members)
+    lacks = ((t, still_lacks(t, rollout, wanted, tracker, report.at)) for rollout, members in scope for t in members)
     lacking = [(tenant, lack) for tenant, lack in lacks if lack]
     awaited = phrases.short_revisions([wanted.revision])
     if overtaken := [tenant for tenant, _ in lacking if wanted.revision and _is_overtaken(tenant, tracker)]:
@@ -117,7 +130,7 @@ def decide_workload(name: str, workload: WorkloadView | None, found: Sequence[Fi
     return GateResult(Outcome.SERVED, _served(name, [workload]))
 
 
-def _scope(report: Report, target: Target) -> list[tuple[Rollout, Sequence[Tenant]]]:
+def scope_of(report: Report, target: Target) -> list[tuple[Rollout, Sequence[Tenant]]]:
     if isinstance(target, Rollout):
         return [(rollout, rollout.tenants) for rollout in report.rollouts if rollout.key == target.key]
     keys = {app.key for app in target.apps}
@@ -189,7 +202,7 @@ def _own_version(tenant: Tenant) -> str:
     return ""
 
 
-def _lacks(tenant: Tenant, rollout: Rollout, wanted: Wanted, tracker: RevisionTracker, at: float) -> str:
+def still_lacks(tenant: Tenant, rollout: Rollout, wanted: Wanted, tracker: RevisionTracker, at: float) -> str:
     if not wanted.revision:
         return serving.tenant_lacks(tenant, rollout, wanted.version)
     revision, now = tracker.revision(tenant), phrases.short_revisions(tenant.wanted_revisions)

@@ -56,9 +56,9 @@ def show_timeline(name: str, *, as_json: bool) -> None:
 
 
 def show_history(name: str, *, as_json: bool) -> None:
-    histories = reader.read_histories(_store())
+    histories = reader.read_histories(store_options())
     if name:
-        apps = _named(name, (history.app for history in histories), histories)
+        apps = apps_called(name, (history.app for history in histories), histories)
         histories = [history for history in histories if history.app in apps]
     if as_json:
         output.show_json({"schema": SCHEMA, "tenants": [_history(history) for history in histories]})
@@ -72,25 +72,25 @@ def show_history(name: str, *, as_json: bool) -> None:
     output.show(Document("Version history", (table,)) if rows else remark("No version is on record yet."))
 
 
-def _store() -> StoreOptions:
+def store_options() -> StoreOptions:
     sources.silence_logs()
     return load_settings().store_options()
 
 
 def _matches(name: str) -> list[_Match]:
     """The incidents with this id, of this set, or in which this tenant failed or waited. Open first, then newest."""
-    store, word = _store(), name.lower()
+    store, word = store_options(), name.lower()
     incidents = sorted(reader.read_incidents(store), key=lambda incident: (not incident.open, -incident.opened))
     called = [i for i in incidents if word in ("", i.id, i.name.lower(), i.rollout.partition("/")[2].lower())]
     if called or not name:
         return list(map(_Match, called))
     histories = reader.read_histories(store)
     known = {history.app for history in histories}.union(*map(involved_apps, incidents))
-    apps = _named(name, known, histories)
+    apps = apps_called(name, known, histories)
     return [_Match(i, role) for i in incidents if (role := involvement(i, apps, word))]
 
 
-def _named(name: str, keys: Iterable[str], histories: Sequence[History]) -> set[str]:
+def apps_called(name: str, keys: Iterable[str], histories: Sequence[History]) -> set[str]:
     """The app of this name. Else, an app's name usually ends with its tenant's and begins with its set's."""
     word, known = name.lower(), set(keys)
     for matching in (
@@ -138,8 +138,8 @@ def _incident(incident: Incident, role: Involvement | None) -> Json:
         "opened": timestamp(incident.opened),
         "closed": timestamp(incident.closed),
         "taken_by": incident.ack and {"id": incident.ack.user, "name": incident.ack.user_name or None},
-        "seconds_to_ack": _whole(stats.time_to_ack(incident)),
-        "seconds_to_recovery": _whole(stats.time_to_recovery(incident)),
+        "seconds_to_ack": whole_seconds(stats.time_to_ack(incident)),
+        "seconds_to_recovery": whole_seconds(stats.time_to_recovery(incident)),
         "release": release
         and {
             "old_version": release.old_version or None,
@@ -161,5 +161,5 @@ def _history(history: History) -> Json:
     return {"app": _app(history.app), "app_namespace": history.app.partition("/")[0], "versions": served}
 
 
-def _whole(seconds: float | None) -> int | None:
+def whole_seconds(seconds: float | None) -> int | None:
     return None if seconds is None else round(seconds)

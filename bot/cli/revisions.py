@@ -1,20 +1,13 @@
 """Where each tenant stands with the revision that the gate waits for: before it, at it, or past it."""
 
-from collections.abc import Sequence
-
 from bot.model.causes import Cause
 from bot.model.report import Rollout, Tenant
+from bot.model.revisions import has_revision
 
 STABLE_FOR = 2.0
 """Applications and pods come by separate watches, so an answer counts only once it has held for this many seconds."""
 
-_HASH_LENGTH = 40
 _Revisions = tuple[str, ...]
-
-
-def has_revision(revisions: Sequence[str], wanted: str) -> bool:
-    """A hash may be abbreviated. Anything else, such as a chart's version, must match whole."""
-    return any(r == wanted or (len(r) >= _HASH_LENGTH and r.startswith(wanted.lower())) for r in revisions)
 
 
 class RevisionTracker:

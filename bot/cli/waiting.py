@@ -3,10 +3,11 @@
 import contextlib
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from bot.cli import gate, output
+from bot.cli import gate, output, step_progress
 from bot.cli.gate import GateResult, Outcome, Wanted
 from bot.cli.reports import follow
 from bot.cli.revisions import STABLE_FOR, RevisionTracker
@@ -49,6 +50,8 @@ def wait(origin: Origin, name: str, namespace: str, wanted: Wanted, timeout: flo
         decisions = _of_rollout(origin, f"{namespace}/{name}" if namespace and "/" not in name else name, wanted)
     with contextlib.closing(decisions), _progress() as show:
         elapsed, decision = conclude(((time.monotonic() - began, d) for d in decisions), timeout, show)
+        if decision.steps:
+            show((elapsed, decision))
     output.show(closing_message(decision, elapsed))
     return decision.outcome
 
@@ -65,6 +68,8 @@ def conclude(ticks: Iterable[Tick], timeout: float, show: Callable[[Tick], None]
             show((elapsed, decision))
         elif elapsed - since >= _must_last(decision):
             return elapsed, decision
+        elif decision.steps:
+            show((elapsed, decision))
     raise UserError("The watch on the cluster ended before there was an answer.")
 
 
@@ -107,7 +112,9 @@ def _of_rollout(origin: Origin, name: str, wanted: Wanted) -> Generator[GateResu
             output.warn(problem)
         target, tracker = names.find_exactly(first, name), RevisionTracker(wanted.revision)
         for report in chain([first], reports):
-            yield gate.decide(report, first, target, wanted, tracker)
+            decision = gate.decide(report, first, target, wanted, tracker)
+            steps = step_progress.count(report, target, wanted, tracker) if output.interactive() else ()
+            yield replace(decision, steps=steps)
 
 
 def _of_workload(origin: Origin, name: str, namespace: str, wanted: Wanted) -> Generator[GateResult, None, None]:
@@ -150,11 +157,8 @@ def _progress() -> Iterator[Callable[[Tick], None]]:
     if not output.interactive():
         yield _Lines()
         return
-    from rich.console import Console
-    from rich.text import Text
-
-    with Console().status(_READING) as spinner:
-        yield lambda tick: spinner.update(Text(_line(tick)))
+    with step_progress.Display(_READING) as display:
+        yield lambda tick: display.update(tick[0], tick[1].steps, _line(tick))
 
 
 class _Lines:

@@ -4,6 +4,12 @@ import re
 from collections.abc import Iterable
 
 _HASH = re.compile(r"(?P<commit>[0-9a-f]{7})[0-9a-f]{33,}|(?P<digest>sha256:[0-9a-f]{12})[0-9a-f]{52}")
+_HASH_LENGTH = 40
+
+
+def has_revision(revisions: Iterable[str], wanted: str) -> bool:
+    """A hash may be abbreviated. Anything else, such as a chart's version, must match whole."""
+    return any(r == wanted or (len(r) >= _HASH_LENGTH and r.startswith(wanted.lower())) for r in revisions)
 
 
 def short_revisions(revisions: Iterable[str]) -> str:

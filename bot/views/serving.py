@@ -1,4 +1,4 @@
-"""What a tenant or a workload still lacks before the gate may open. Each function returns "" if nothing does."""
+"""What a tenant or a workload still lacks before it counts as served. Each function returns "" if nothing does."""
 
 from bot.diagnosis import annotations
 from bot.model.report import Progress, Role, Rollout, Severity, Tenant, Verdict, Visibility, WorkloadView
