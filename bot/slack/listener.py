@@ -12,7 +12,7 @@ from slack_sdk import WebClient
 
 from bot.errors import UserError
 from bot.slack.client import Identity
-from bot.slack.commands import times
+from bot.slack.commands import past_times, times
 from bot.slack.commands.access import Access
 from bot.slack.commands.context import Sources
 from bot.slack.commands.membership import Membership
@@ -33,6 +33,7 @@ _REMEMBERED = 86400.0  # seconds for which an answered mention is known; edits o
 _SAME_ANSWER = 300.0  # seconds
 _WAITING = 200  # requests in one pool
 _READ_A_CLUSTER = frozenset({Verb.LOGS, Verb.EVENTS, Verb.COMPARE})
+_ABOUT_THE_PAST = frozenset({Verb.HISTORY, Verb.RELEASES, Verb.CHANGES})
 _NAMED_PEOPLE = 5
 _BUSY = "Too many questions are waiting. Ask again in a minute."
 _FAILED = "I could not answer that. The error is in my log."
@@ -125,14 +126,12 @@ class Listener:
         """A timeline is read outside Slack, where an id tells nobody who acked. "Till 9am" needs the asker's zone."""
         question = _question(request)
         needs_zone = question.verb in (Verb.SNOOZE, Verb.MUTE) and times.needs_zone(question.rest)
+        needs_zone = needs_zone or (question.verb in _ABOUT_THE_PAST and past_times.needs_zone(request.text))
         if question.verb in (Verb.ASSIGN, Verb.NOTE):
             people = {person: self._profile(person) for person in question.people[:_NAMED_PEOPLE]}
             request = replace(request, names={person: user["name"] for person, user in people.items() if user})
-        if (
-            question.verb in CHANGING
-            and (needs_zone or not request.user_name)
-            and (user := self._profile(request.user))
-        ):
+        needs_name = question.verb in CHANGING and not request.user_name
+        if (needs_zone or needs_name) and (user := self._profile(request.user)):
             return replace(request, user_name=user["name"], time_zone=user.get("tz") or "")
         return request
 

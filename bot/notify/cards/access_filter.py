@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from msgspec.structs import replace
 
 from bot.model.release import Release, TenantChange
-from bot.model.report import Finding, OtherApp, Rollout, Tenant
+from bot.model.report import Finding, OtherApp, Progress, Rollout, Tenant
 from bot.notify.channel_rules import Permissions
 from bot.notify.records import CauseGroup, Incident, Names, Situation, TimelineEntry, Topic
 from bot.views.phrases import name_list
@@ -66,6 +66,9 @@ def visible_release(release: Release, permissions: Permissions) -> Release | Non
         return None
     if permissions.versions_only:
         changes = (TenantChange(),) * len(release.changes)
+        faults = (Progress.STUCK, Progress.HELD)
+        tenants = (replace(t, progress=Progress.WAITING) if t.progress in faults else t for t in release.tenants)
+        release = replace(release, tenants=tuple(tenants))
         return replace(release, commits=(), changes=changes, stuck_since=None, stuck_step=None, was_stuck=False)
     return release
 

@@ -23,7 +23,7 @@ from bot.slack.commands.vocabulary import FOLLOWING
 from bot.slack.options import ANYWHERE, ChatOptions
 from bot.views import events, logs
 
-_ABOUT_VERSIONS = frozenset({Verb.VERSIONS, Verb.HISTORY, Verb.IMPACT, Verb.HELP, *FOLLOWING})
+_ABOUT_VERSIONS = FOLLOWING | {Verb.VERSIONS, Verb.HISTORY, Verb.IMPACT, Verb.RELEASES, Verb.WHERE, Verb.HELP}
 _SHOW_LOGS = frozenset({Verb.LOGS, Verb.COMPARE, Verb.SNAPSHOT})
 _ABOUT_WHOLE_SETS = {Verb.TIMELINE, Verb.SNAPSHOT, Verb.STATS, Verb.RUNBOOK} | (CHANGING - {Verb.MUTE, Verb.UNMUTE})
 
@@ -35,7 +35,7 @@ class Denied(UserError):
 def refusal(permissions: Permissions, verb: Verb) -> str:
     """Why these readers may not use this verb; empty if they may."""
     if permissions.versions_only and verb not in _ABOUT_VERSIONS:
-        return "This channel is limited to versions. Ask for versions or history."
+        return "This channel is limited to versions. Ask for versions, history, releases or where."
     if not permissions.logs and verb in _SHOW_LOGS:
         return "Logs are limited to some channels and people. Ask in a channel that has them."
     if not permissions.whole_sets and verb in _ABOUT_WHOLE_SETS:

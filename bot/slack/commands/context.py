@@ -3,8 +3,10 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from datetime import tzinfo
 from difflib import get_close_matches
 from typing import Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from bot.errors import UserError
 from bot.model.evidence import Event, LogRef
@@ -12,10 +14,13 @@ from bot.model.report import Report, Rollout, Tenant
 from bot.notify.records import Incident, Topic
 from bot.slack.commands.access import Visible
 from bot.slack.commands.parsing import Question, is_small_talk
+from bot.slack.commands.past_times import Period, find_period
 from bot.slack.commands.request import Request, Trigger
+from bot.slack.commands.times import TimeSpan
 from bot.slack.options import ChatOptions
 from bot.store.repository import Repository
 from bot.views import names, phrases
+from bot.views.document import Part, say
 from bot.views.names import Target, TenantApps, UnclearName
 
 
@@ -51,6 +56,21 @@ class CommandContext:
     @property
     def repository(self) -> Repository:
         return self.sources.archive
+
+    @property
+    def zone(self) -> tzinfo:
+        """The asker's time zone, else the configured one."""
+        return _zone_called(self.request.time_zone) or self.options.zone
+
+    def zone_note(self, time: TimeSpan | Period | None) -> list[Part]:
+        if not (time and time.by_clock) or _zone_called(self.request.time_zone):
+            return []
+        return [say(f"Slack did not give me your time zone, so I used {self.options.zone}.", aside=True)]
+
+    def with_period(self) -> tuple[Self, Period | None]:
+        """The past time that the question names, and the question without its words."""
+        period = find_period(self.request.text, self.now, self.zone, self.visible.names)
+        return self.without(*period.words) if period else self, period
 
     def has(self, *words: str) -> bool:
         return any(word in words for word in self.question.words)
@@ -175,6 +195,13 @@ def which_incident(incidents: Sequence[Incident]) -> UnclearName:
     listed = phrases.name_list([f"{incident.name} ({incident.id})" for incident in incidents])
     by_name = len({incident.name for incident in incidents if incident.open}) == len(incidents)
     return UnclearName(f"Name an incident: {listed}.", [i.name if by_name else i.id for i in incidents])
+
+
+def _zone_called(name: str) -> ZoneInfo | None:
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        return None
 
 
 def _offer(choices: Sequence[str], failing: bool) -> str:

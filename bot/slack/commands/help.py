@@ -17,7 +17,7 @@ _EXAMPLES = {
     Verb.VERSIONS: ("{set}", "who serves what"),
     Verb.STATUS: ("{set}", "where it stands"),
     Verb.HISTORY: ("{tenant}", "since when"),
-    Verb.CHANGES: ("{set}", "the commit and the versions"),
+    Verb.RELEASES: ("{set}", "the running and recent ones"),
 }
 _TOPICS = {
     "Now": {
@@ -25,12 +25,14 @@ _TOPICS = {
         Verb.WHY: ("[tenant]", "the cause, and what to do"),
         Verb.IMPACT: ("[set]", "who is down, and who waits"),
         Verb.BLOCKED: ("[set]", "who waits, by step"),
-        Verb.CHANGES: ("[set]", "the commit and the versions"),
         Verb.VERSIONS: ("[set|tenant] [csv]", "what each tenant serves"),
-        Verb.HISTORY: ("<tenant>", "when it got each version"),
         Verb.DIGEST: ("", "open incidents, and who lags"),
     },
     "Releases": {
+        Verb.RELEASES: ("[set]", "the running and recent ones"),
+        Verb.WHERE: ("<commit|version>", "who serves it, who does not yet, and what they wait for"),
+        Verb.CHANGES: ("[set|tenant]", "the commits, images and resources"),
+        Verb.HISTORY: ("<tenant> [time]", "when it got each version, or what it served yesterday at 15:00"),
         Verb.FOLLOW: ("<name|commit|version>", "get a direct message when that release is stuck or through"),
         Verb.UNFOLLOW: ("[name]", "stop those messages"),
         Verb.FOLLOWING: ("", "what you follow"),

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from bot.errors import UserError
 from bot.model.durations import format_duration
@@ -111,14 +110,7 @@ def _span(context: CommandContext) -> times.TimeSpan:
     def is_name(word: str) -> bool:
         return word in context.visible.names or (len(word) > 3 and bool(context.repository.incident(word)))
 
-    return times.find_span(context.question.rest, context.now, _askers_zone(context) or context.options.zone, is_name)
-
-
-def _askers_zone(context: CommandContext) -> ZoneInfo | None:
-    try:
-        return ZoneInfo(context.request.time_zone)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        return None
+    return times.find_span(context.question.rest, context.now, context.zone, is_name)
 
 
 def _with_names_from(context: CommandContext, typed: tuple[str, ...]) -> CommandContext:
@@ -145,7 +137,5 @@ def _confirmation(context: CommandContext, did: str, what: str, span: times.Time
     lasting = format_duration(round(seconds))
     spans: list[Span] = ["🔕 ", Mention(context.request.user), f" {did} ", Strong(what), f" for {lasting}, until "]
     parts = [say(*spans, Moment(context.now + seconds), f": {reason}" if reason else ".")]
-    if span.by_clock and not _askers_zone(context):
-        parts.append(say(f"Slack did not give me your time zone, so I used {context.options.zone}.", aside=True))
     buttons = Buttons((Button("Undo", undo),) if undo else ())
-    return Document(f"{did.capitalize()} for {lasting}: {what}", (*parts, buttons))
+    return Document(f"{did.capitalize()} for {lasting}: {what}", (*parts, *context.zone_note(span), buttons))

@@ -1,8 +1,7 @@
-"""Short answers for deciding what to do: the impact, what changed, the runbook and the digest."""
+"""Short answers for deciding what to do: the impact, the runbook and the digest."""
 
 from bot.errors import UserError
-from bot.model.report import Progress, Report, Rollout, State, Tenant, Verdict
-from bot.model.situation import ReleaseSummary
+from bot.model.report import Report, Rollout, State, Tenant, Verdict
 from bot.notify.cards import digest as digest_card
 from bot.notify.cards.render import digest_document
 from bot.notify.state import NotifyState
@@ -59,31 +58,11 @@ def impact(context: CommandContext) -> Document:
         serving = phrases.still_serves(tenant) if number and tenant.findings else ""
         sentences = (f"{phrases.headline(rollout)}.", serving, phrases.waiting_sentence(rollout))
         parts.append(say(f"{phrases.STATE_MARKS[rollout.state]} {' '.join(filter(None, sentences))}"))
-    parts += others([rollout for rollout, _ in found])
+    parts += others([rollout.name for rollout, _ in found])
     name = names.address(target)
     buttons = [*[Button("Why", f"why {name}")] * bool(found), Button("Versions", f"versions {name}")]
     limit = say("I go by which pods take traffic, and do not see their errors or response times.", aside=True)
     return Document(opening, (*parts, *findings.blind_spots(report), limit, Buttons(tuple(buttons))))
-
-
-def changes(context: CommandContext) -> Document:
-    """In an incident's thread it names the alert's release, which a later commit does not replace."""
-    named = context.incident_by_id()
-    for incident in [named] if named else () if context.name() else context.thread[:1]:
-        if change := incident.situation.release:
-            tenant = context.at_fault([incident])
-            return Document(release.describe(change), tuple(_change(incident.name, change, tenant)))
-    found = subjects(context.report, context.target())
-    parts: list[Part] = []
-    for rollout, tenant in found[:SHOWN]:
-        if change := release.of(rollout, tenant):
-            parts += _change(rollout.name, change, tenant)
-        else:
-            parts.append(say(Strong(rollout.name), f": Argo CD names no commit for {tenant.name}."))
-    if not parts:
-        return remark(NOTHING_WATCHED)
-    gist = f"What changed in {phrases.name_list([rollout.name for rollout, _ in found], SHOWN)}"
-    return Document(gist, (*parts, *others([rollout for rollout, _ in found])))
 
 
 def runbook(context: CommandContext) -> Document:
@@ -104,30 +83,7 @@ def digest(context: CommandContext) -> Document:
     return digest_document(digest_card.compose(state, context.report, context.now))
 
 
-def others(rollouts: list[Rollout]) -> list[Part]:
+def others(sets: list[str]) -> list[Part]:
     """Names the sets that an answer has no room for."""
-    rest = [rollout.name for rollout in rollouts[SHOWN:]]
+    rest = sets[SHOWN:]
     return [say(f"Name a set to ask about the others: {phrases.name_list(rest)}.", aside=True)] if rest else []
-
-
-def _change(name: str, change: ReleaseSummary, tenant: Tenant | None) -> list[Part]:
-    lines = [f": {release.describe(change)}"]
-    if change.old_revisions:
-        lines.append(f"The revision before it was {phrases.short_revisions(change.old_revisions)}.")
-    if tenant:
-        lines.append(_has_it(tenant, change))
-    parts: list[Part] = [say(Strong(name), "\n".join(lines))]
-    if tenant and tenant.compare_url and tenant.wanted_revisions == change.revisions:
-        parts.append(Buttons((Button(f"Commits of {name}", url=tenant.compare_url),)))
-    return parts
-
-
-def _has_it(tenant: Tenant, change: ReleaseSummary) -> str:
-    serving = phrases.still_serves(tenant)
-    if change.revisions not in (tenant.wanted_revisions, *tenant.history[-1:]):
-        return f"Git has moved on to {phrases.short_revisions(tenant.wanted_revisions)}. {serving}"
-    if tenant.progress is Progress.DONE:
-        return f"{tenant.name} has this release, and {phrases.serves(tenant)}."
-    if tenant.progress is Progress.WAITING:
-        return f"{tenant.name} has not got this release yet, and {phrases.serves(tenant, 'still')}."
-    return impact_view.serving(tenant, change)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from bot.errors import UserError
 from bot.slack.commands import vocabulary
 from bot.slack.commands.vocabulary import CHANGING, FILLER, KNOWN, VERB_NAMES, WORDS, Match, PatternKind, Verb
-from bot.slack.commands.words import Word, bare, is_release, split
+from bot.slack.commands.words import Word, bare, release_in, split
 
 __all__ = ["CHANGING", "Question", "Verb", "bare", "is_addressed", "is_small_talk", "is_thanks", "parse", "said_to"]
 
@@ -21,6 +21,18 @@ LONGEST_TEXT = 2_000
 _MATCHED_TOKENS = 40  # The rest of a longer text can only be a reason or a note.
 _SMALL_TALK = FILLER | vocabulary.HINT_WORDS | vocabulary.RESPELT | {"thanks", "thank", "thx", "ty", "cheers", "bot"}
 _ASKING = frozenset({"who", "whom", "what", "why", "how"})
+_FLAGS_WITH_A_VALUE = frozenset({"tail", "since"})
+_KUBECTL_FLAGS = _FLAGS_WITH_A_VALUE | {
+    "f",
+    "follow",
+    "p",
+    "previous",
+    "c",
+    "container",
+    "n",
+    "namespace",
+    "timestamps",
+}
 _BEFORE_A_TIME = frozenset({"for", "until", "in", "at", "tomorrow"})
 
 
@@ -36,6 +48,8 @@ class Question:
     declined: bool = False  # it negates a changing verb or asks about one, as "don't close this" does
     impact_first: bool = False
     remark: str = ""  # a sentence for the answer to open with
+    caveat: str = ""  # a sentence for the answer to end with, unless a version or a commit is named
+    release: str = ""  # that version or commit, once it is known to be no name and has left `words`
 
 
 class _Token(NamedTuple):
@@ -124,8 +138,8 @@ def _unplaced(said: list[str], names: Collection[str], declined: bool) -> Questi
     verb = None
     if not declined and any(word in names for word in kept):
         verb = Verb.STATUS
-    if not declined and any(map(is_release, kept)):
-        verb = Verb.VERSIONS
+    if not declined and any(map(release_in, kept)):
+        verb = Verb.WHERE
     return Question(verb, kept, sentence=len(said) > 1 or not kept, declined=declined)
 
 
@@ -170,8 +184,12 @@ def _read(words: list[Word], tokens: Sequence[_Token], match: Match, names: Coll
         for at, word in enumerate(words)
         if word.bare and not word.person and (at not in matched or (not by_name and _names_one(word.bare, names)))
     ]
+    if meaning.verb is Verb.LOGS:
+        others = _without_kubectl_flags(others, words)
     rest = _rest(words, tokens, match, end)
-    question = Question(meaning.verb, (), rest, impact_first=meaning.impact_first, remark=meaning.remark)
+    question = Question(
+        meaning.verb, (), rest, impact_first=meaning.impact_first, remark=meaning.remark, caveat=meaning.caveat
+    )
     is_sentence = not is_command or not _SMALL_TALK.isdisjoint(others)
     if meaning.verb not in CHANGING and others and others[0] in KNOWN and others[0] not in names:
         is_sentence = True  # In "status update" or "logs since noon", the second word is no misspelt name.
@@ -182,6 +200,18 @@ def _read(words: list[Word], tokens: Sequence[_Token], match: Match, names: Coll
     talk = set() if is_command and FILLER.isdisjoint(others) else _SMALL_TALK | VERB_NAMES
     kept = [word.removesuffix("'s") or word for word in others if word not in talk or _names_one(word, names)]
     return replace(question, words=(*kept, *meaning.arguments), sentence=is_sentence)
+
+
+def _without_kubectl_flags(others: list[str], words: list[Word]) -> list[str]:
+    """People type `logs -f`, `-p` or `--tail 50` out of habit. A flag is no name, even where it is a part of one."""
+    kept = list(others)
+    for word, following in zip(words, (*words[1:], None), strict=True):
+        if not word.typed.startswith("-") or word.bare not in kept or word.bare not in _KUBECTL_FLAGS:
+            continue
+        place = kept.index(word.bare)
+        has_value = word.bare in _FLAGS_WITH_A_VALUE and following and kept[place + 1 : place + 2] == [following.bare]
+        kept[place : place + 1 + bool(has_value)] = ["previous"] * (word.bare in ("p", "previous"))
+    return kept
 
 
 def _names_one(word: str, names: Collection[str]) -> bool:

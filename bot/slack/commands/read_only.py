@@ -32,7 +32,7 @@ def _answer(context: CommandContext, action: str, advice: _Advice) -> Document:
     parts: list[Part] = [say(Strong(opening), "" if found else f" {NOTHING_WATCHED}")]
     for rollout, tenant in found[: overview.SHOWN]:
         parts += advice(rollout, tenant)
-    parts += overview.others([rollout for rollout, _ in found])
+    parts += overview.others([rollout.name for rollout, _ in found])
     panels = links.panels(context.options.argocd_url, found[0][1]) if len(found) == 1 else ()
     # Another sync is no way to roll back or to skip.
     buttons = (Button(label, url=url) for label, url in panels if label != links.SYNC or advice is _how_to_retry)

@@ -14,6 +14,7 @@ from bot.model.report import Report
 from bot.notify.channel_rules import Permissions
 from bot.notify.records import Form, Incident
 from bot.slack.commands import (
+    changes,
     evidence,
     follow,
     handover,
@@ -22,9 +23,11 @@ from bot.slack.commands import (
     openings,
     overview,
     read_only,
+    releases,
     review,
     status,
     unplaced,
+    where,
 )
 from bot.slack.commands.access import Access, Denied, Visible, narrow, refusal
 from bot.slack.commands.context import CommandContext, Sources
@@ -45,7 +48,9 @@ _ANSWERS: dict[Verb | None, Callable[[CommandContext], Document]] = {
     Verb.VERSIONS: status.versions,
     Verb.HISTORY: status.history,
     Verb.IMPACT: overview.impact,
-    Verb.CHANGES: overview.changes,
+    Verb.CHANGES: changes.changes,
+    Verb.RELEASES: releases.releases,
+    Verb.WHERE: where.where,
     Verb.RUNBOOK: overview.runbook,
     Verb.DIGEST: overview.digest,
     Verb.RETRY: read_only.retry,
@@ -78,7 +83,7 @@ _NEED_NO_REPORT = {Verb.INCIDENTS, Verb.TIMELINE, Verb.SNAPSHOT, Verb.ACK, Verb.
 _NEED_NO_REPORT |= {Verb.UNFOLLOW, Verb.FOLLOWING}
 _POSTED_BY_THE_LEADER = {Verb.UNACK, Verb.ASSIGN, Verb.NOTE, Verb.ESCALATE, Verb.CLOSE}
 _FROM_REPORT_ONLY = {Verb.STATUS, Verb.WHY, Verb.BLOCKED, Verb.VERSIONS}
-_ABOUT_ALL_SETS = {*_FROM_REPORT_ONLY, Verb.IMPACT, Verb.DIGEST, Verb.SKIP}
+_ABOUT_ALL_SETS = {*_FROM_REPORT_ONLY, Verb.IMPACT, Verb.DIGEST, Verb.SKIP, Verb.RELEASES, Verb.WHERE}
 _CACHED_ANSWERS = 16  # for one report and set of permissions
 _CacheEntry = tuple[LockType, list[Document]]
 _AUDITED = {*CHANGING, Verb.LOGS, Verb.COMPARE, Verb.SNAPSHOT}
@@ -137,9 +142,10 @@ class Router:
         visible = self._visible(report or _NO_REPORT, channel if public or question.share else person)
         thread = tuple(visible.incidents(self._thread(request)))
         context = CommandContext(request, question, visible, thread, self._sources, self._options, time.time())
-        context, release = openings.without_release(context)
+        context = openings.with_release(context)
+        verb = context.question.verb
         document = self._cached(context) if verb in _FROM_REPORT_ONLY else _ANSWERS[verb](context)
-        parts = (*openings.opening(context, release), *document.parts)
+        parts = (*openings.opening(context), *document.parts)
         share = Button("Share with channel", f"share {request.text}")
         offered = [share] if for_all and not public and not request.parent and verb not in CHANGING else []
         # Without this note, "nobody is waiting" would be read as true of the whole fleet.

@@ -1,6 +1,7 @@
 """Answers that need only the report and the records: how things stand."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from bot.model.report import Tenant
 from bot.slack.commands.context import CommandContext
@@ -9,7 +10,7 @@ from bot.views import names
 from bot.views import status as status_view
 from bot.views import versions as versions_view
 from bot.views.document import Document
-from bot.views.names import TenantApps
+from bot.views.names import Target, TenantApps
 
 _AS_A_FILE = ("csv", "file", "full", "table")
 _NAMED = 5  # a longer list of names is a wall of text on a phone, and the CSV is a tap away
@@ -20,7 +21,11 @@ def status(context: CommandContext) -> Document:
 
 
 def why(context: CommandContext) -> Document:
-    return status_view.why(context.report, context.target(), argocd_url=context.options.argocd_url)
+    return explain(context, context.target())
+
+
+def explain(context: CommandContext, target: Target | None) -> Document:
+    return status_view.why(context.report, target, argocd_url=context.options.argocd_url)
 
 
 def blocked(context: CommandContext) -> Document:
@@ -35,12 +40,21 @@ def versions(context: CommandContext) -> Document:
 
 
 def history(context: CommandContext) -> Document:
+    context, period = context.with_period()
     name = context.name()
-    tenant_apps = names.find(context.report, name) if name else None
-    if not isinstance(tenant_apps, TenantApps):
+    target = names.find(context.report, name) if name else None
+    if period and not isinstance(target, TenantApps) and (target or not context.thread):
+        tenants = names.tenants_of(context.report, target)
+        answer = history_view.of_many_at(tenants, _histories(context, tenants), period.start, period.end)
+        return replace(answer, parts=(*answer.parts, *context.zone_note(period)))
+    if not isinstance(target, TenantApps):
         tenant = context.tenant()
-        tenant_apps = TenantApps(tenant.name, (tenant,))
-    return history_view.history(tenant_apps, _histories(context, tenant_apps.apps))
+        target = TenantApps(tenant.name, (tenant,))
+    histories = _histories(context, target.apps)
+    if period:
+        answer = history_view.at(target, histories, period.start, period.end)
+        return replace(answer, parts=(*answer.parts, *context.zone_note(period)))
+    return history_view.history(target, histories, context.question.release)
 
 
 def _histories(context: CommandContext, apps: Iterable[Tenant]) -> history_view.Histories:

@@ -16,6 +16,8 @@ class Verb(StrEnum):
     WHY = "why"
     IMPACT = "impact"
     CHANGES = "changes"
+    RELEASES = "releases"
+    WHERE = "where"
     FOLLOW = "follow"
     UNFOLLOW = "unfollow"
     FOLLOWING = "following"
@@ -53,7 +55,7 @@ CHANGING = frozenset(
 FOLLOWING = frozenset({Verb.FOLLOW, Verb.UNFOLLOW, Verb.FOLLOWING})
 
 # In a sentence, as in "where is the runbook", these names count only if nothing else fits.
-_COMMON_WORDS = frozenset({Verb.FOLLOWING})
+_COMMON_WORDS = frozenset({Verb.WHERE, Verb.FOLLOWING})
 _LONGEST_GAP = 6
 _TWO_TYPOS_FROM = 8  # letters
 

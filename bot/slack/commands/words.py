@@ -11,6 +11,11 @@ PERSON = re.compile(r"<@(\w+)(?:\|[^<>]*)?>")
 _ANGLED = re.compile(r"<([^<>]*)>")
 # A phone's keyboard often leaves out the space in "note:disk full" and "ack,looking".
 _UNSPACED = re.compile(r"^(\s*[A-Za-z]+(?:[:,](?![\w+-]+:)|(?=:[\w+-]+:)))(?=[^\s/])")
+_RELEASE = re.compile(
+    r"(?:\S*/(?:commits?|tags?)/|[^\s:]*[a-z][\w.-]*:|#)?"
+    r"(?P<release>v?\d+(?:\.\d+)+(?:[-+][\w.+-]+)?|(?=[a-f]*\d)[0-9a-f]{7,64})/?"
+)
+_LONGEST_LINK = 300
 _PUNCTUATION = "\"'`*_~?!.,;:()[]{}<>…"
 
 
@@ -37,8 +42,13 @@ def bare(word: str) -> str:
 
 
 def is_release(word: str) -> bool:
-    """Whether a bare word looks like a version or a commit."""
-    return bool(re.fullmatch(r"v?\d+(?:\.\d+)+(?:[-+][\w.]+)?|(?=.*\d)[0-9a-f]{7,40}", word))
+    return bool(word) and release_in(word) == word
+
+
+def release_in(word: str) -> str:
+    """The version or commit that a bare word looks like, also as the end of a link or an image. Else nothing."""
+    found = _RELEASE.fullmatch(word) if len(word) < _LONGEST_LINK else None
+    return found["release"] if found else ""
 
 
 def _split(text: str) -> Iterator[Word]:

@@ -53,7 +53,7 @@ QUESTIONS = (
         "digest",
         "stats",
     ),
-    *("follow zzz", "unfollow zzz", "following"),
+    *("follow zzz", "unfollow zzz", "following", "releases", "where", "history today"),
     *("where is 1.0.0", "can this wait", "unack zzz", "assign zzz", "note", "escalate zzz", "close zzzzzzzz?"),
 )
 CHANGES = ("ack {id}", "snooze {id} 1h", "mute sites 1h", "mute tenant-b 1h", "unmute tenant-a", "unmute")
