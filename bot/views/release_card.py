@@ -57,7 +57,7 @@ def card_of_many(releases: Sequence[Release], card_id: str, links: IncidentLinks
     what = commit_words(commit) if commit else ""
     if running:
         sign, title = "🚀", f"{count} releases" if commit is None else f"A release of {count} sets"
-        state = f"{_bar(tenants)} {count - len(running)} of {count} are through · {lasted} so far"
+        state = f"{_bar(tenants)} {count - len(running)} of {count} through · {lasted} so far"
         state += f"\n{_serving(tenants):,} of {phrases.counted(len(tenants), 'tenant')} serve the change"
     else:
         outcomes = Counter(release.outcome for release in releases)
@@ -80,7 +80,7 @@ def set_lines(releases: Sequence[Release], links: IncidentLinks) -> Paragraph:
     spans: list[Span] = []
     for release in ordered[:_SET_LINES]:
         if release.stuck_since:
-            spans += [f"\n🔴 {headline(release)}: stuck{_where(release)}", *_incident(release, links)]
+            spans += [f"\n🔴 {headline(release)}: stuck{_where(release)}", *incident_link(release, links)]
         elif release.open:
             spans.append(f"\n🔄 {headline(release)}: {_serving(release.tenants):,} of {len(release.tenants):,}")
         else:
@@ -128,8 +128,8 @@ def versions(release: Release) -> str:
     new = _few(changed, "versions") or "".join(release.versions[-1:])
     if new:
         return f"{old} → {new}" if old else new
-    same = any(tenant.served for tenant in release.tenants)
-    return old if same or not old else f"from {old}"
+    # The old version names a release only once a tenant has shown that it stays.
+    return old if any(tenant.served for tenant in release.tenants) else ""
 
 
 def first_commits(release: Release) -> str:
@@ -167,8 +167,8 @@ def progress(release: Release, now: float) -> str:
 
 def stuck_line(release: Release, links: IncidentLinks) -> list[Paragraph]:
     if release.stuck_since:
-        return [say(f"🔴 Stuck{_where(release)} since ", Moment(release.stuck_since), *_incident(release, links))]
-    return [say("🟡 It moves again", *_incident(release, links))] if links.get(release.rollout) else []
+        return [say(f"🔴 Stuck{_where(release)} since ", Moment(release.stuck_since), *incident_link(release, links))]
+    return [say("🟡 It moves again", *incident_link(release, links))] if links.get(release.rollout) else []
 
 
 def step_lines(release: Release) -> list[str]:
@@ -200,12 +200,12 @@ def _step_line(release: Release, run: Sequence[StepTimes], tenants: Sequence[Ten
         about = "about " * any(times.estimated for times in run)
         return f"{sign} {label}: {who}" + f", {about}{format_duration(sum(seconds))}" * bool(seconds)
     if not release.open:
-        return f"{mark(release)} {label}: {_serving(tenants):,} of {len(tenants):,} got it"
+        return f"{mark(release)} {label}: {sum(bool(one.served) for one in tenants):,} of {len(tenants):,} got it"
     counted = len(tenants) > 1 and states != {Progress.WAITING}
     return f"{sign} {label}: " + (f"{_serving(tenants):,} of {len(tenants):,}" if counted else who)
 
 
-def _incident(release: Release, links: IncidentLinks) -> list[Span]:
+def incident_link(release: Release, links: IncidentLinks) -> list[Span]:
     return [" · ", Link("see the incident", url)] if (url := links.get(release.rollout)) else []
 
 

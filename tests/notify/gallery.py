@@ -31,6 +31,8 @@ from tests.notify.reports import (
     waiting,
 )
 from tests.notify.stage import HOUR, MINUTE, Stage
+from tests.releases.sets import Set
+from tests.releases.stage import ReleaseStage
 
 QUESTIONS = (
     *("status", "why tenant-b", "why tenant-c", "impact", "what changed", "roll back", "retry", "skip", "blocked"),
@@ -146,6 +148,33 @@ def review(stage):
     ]
 
 
+def releases(size):
+    """Cards in each state, and what their followers get."""
+    stage, names = ReleaseStage(release_cards=True), [f"tenant-{number}" for number in range(size)]
+    steps = names[:1], names[1 : size // 2], names[size // 2 : -1], names[-1:]
+    described = {"commit_subject": "Move settings into the code volume"}
+    for number, name in enumerate(("moving", "stuck", "fixed", "reverted", "superseded")):
+        one = Set(stage, *steps, name=name, **described).show(70)
+        stage.follow(name=name)
+        one.commit(str(number) * 40, "1.1.0").roll(steps[0]).begin(steps[1])
+        if name == "moving":
+            one.finish(steps[1]).begin(steps[2]).finish(steps[2][: size // 5])
+        elif name == "superseded":
+            one.finish(steps[1]).commit("f" * 40, "1.2.0").roll()
+        else:
+            one.fail(steps[1]).show(10)
+        if name in ("fixed", "reverted"):
+            one.commit("e" * 40, "1.1.1" if name == "fixed" else "1.0.0").roll(*steps[: 4 if name == "fixed" else 1])
+    shops = [Set(stage, "a", "b", name=f"shop-{number}", **described) for number in range(size)]
+    shops[0].show(70)
+    with stage.unseen():
+        for one in shops:
+            one.commit("9" * 40, "4.2.0", after=0).begin("a", after=0)
+    shops[0].roll()
+    shops[1].fail("a").show(10)
+    return [[sent.document] for sent in (*stage.cards, *stage.direct)]
+
+
 def draw(path, threads):
     with SlackStandIn() as slack:
         client = slack.client()
@@ -169,6 +198,7 @@ def main(folder):
         stage = play()
         draw(folder / f"{play.__name__}.png", [*threads_of(stage), *review(stage)])
     for size in (4, 500):
+        draw(folder / f"releases-{size}.png", releases(min(size, 50)))
         for play in (story, alarms, calm, many):
             stage = play(size)
             threads = threads_of(stage)

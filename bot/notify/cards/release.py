@@ -7,7 +7,7 @@ from bot.notify.cards.access_filter import visible_release
 from bot.notify.channel_rules import Permissions
 from bot.notify.records import Follow, FollowKind, Form, Message
 from bot.views import phrases, release_card
-from bot.views.document import Code, Document, Part, Strong, remark, say
+from bot.views.document import Code, Document, Moment, Part, Strong, remark, say
 from bot.views.release_card import IncidentLinks
 
 _TENANT_LINES = 5
@@ -54,9 +54,11 @@ def _stuck(follow: Follow, releases: Sequence[Release], links: IncidentLinks, co
         state = f"is stuck{where}" if release.stuck_since else "was stuck, and has gone on"
         title = f"{f'{release.name} {release_card.versions(release)}'.strip()} {state}"
         lines = (release_card.first_commits(release), release_card.progress(release, now) * release.open)
-        parts = [say("\n".join(filter(None, lines))), *release_card.stuck_line(release, links)]
+        parts = [say("\n".join(filter(None, lines)))]
+        if release.stuck_since:
+            parts.append(say("Since ", Moment(release.stuck_since), *release_card.incident_link(release, links)))
     stop = Code(f"{command} unfollow {follow.name}")
-    note = say(f"You follow {follow.name}, so I will write again when it is through. To stop: ", stop, aside=True)
+    note = say("I will write again when it is through. To stop that, type ", stop, " where you asked.", aside=True)
     return Document(f"🔴 {title}", (say("🔴 ", Strong(title)), *parts, note))
 
 
