@@ -11,6 +11,7 @@ from tests.demo.scenes import LiveScene, RecordedScene
 from tests.lab.argocd import UI_URL
 from tests.lab.slack import Message, SlackStandIn, draw_channel
 from tests.lab.stepwatch import Bot
+from tests.releases.seen import wait_for_card
 
 _PATIENCE = 240
 
@@ -25,14 +26,14 @@ class Story:
         with self._slack as slack, self._scene as scene, contextlib.ExitStack() as stack:
             scene.set_up(self._progress)
             with self._progress("Starting `stepwatch run`"):
-                stack.enter_context(
-                    Bot(scene.kubeconfig, slack, include=f"metadata.name={scene.name}", argocd_url=UI_URL)
-                )
+                settings = {"include": f"metadata.name={scene.name}", "argocd_url": UI_URL}
+                stack.enter_context(Bot(scene.kubeconfig, slack, release_cards=True, **settings))
             self._console.print(Text.assemble("\nThe channel is live at ", (slack.page_url, "bold underline"), "\n"))
 
             with self._progress("Releasing 1.1.0, whose setup hook fails for tenant-b"):
                 scene.push_bad_release()
                 alert = slack.wait_for_message("is not writable", timeout=_PATIENCE)
+                wait_for_card(slack, "see the incident", timeout=_PATIENCE)
             self._show_channel()
             if self._interactive:
                 self._converse("push the fix")
@@ -42,6 +43,7 @@ class Story:
             with self._progress("Releasing the fix, 1.1.1, and waiting until the pods serve it"):
                 scene.push_fix()
                 slack.wait_for(lambda: self._resolved(alert), _PATIENCE, "the incident to be resolved")
+                wait_for_card(slack, "serves on all", timeout=_PATIENCE)
             self._show_channel()
             if self._interactive:
                 self._converse("end the demo")
@@ -69,7 +71,7 @@ class Story:
 
     def _converse(self, then: str) -> None:
         self._console.print(
-            f"Click and ask at {self._slack.page_url}, or ask here: status, logs tenant-b, versions, help."
+            f"Click and ask at {self._slack.page_url}, or ask here: status, logs tenant-b, versions, follow, help."
         )
         with contextlib.suppress(EOFError):
             while words := self._console.input(f"Enter alone will {then} > ", markup=False).strip():

@@ -35,8 +35,11 @@ def assert_the_story_is_told(output):
     assert "resolved" not in stuck.lower()
     assert "Resolved" in resolved
     assert "tenant-b serves 1.1.1 on 2 of 2 pods" in resolved
+    for words in ("sites 1.0.0 → 1.1.0", "1 of 4 tenants serves it", "Stuck at step 2 of 4", "see the incident"):
+        assert words in re.sub(r"sites-\w{4} ", "sites ", stuck)
+    assert ("1.1.1 serves on all 4 tenants" in resolved, "Fix: " in resolved) == (True, True)
     for false_news in ("The cause changed", "That failed too", "is down", "successfully set up"):
-        assert false_news not in output
+        assert false_news not in output.replace("Nobody is down", "")
 
 
 def test_without_a_terminal_the_demo_runs_through_on_real_argocd(lab):

@@ -13,9 +13,10 @@ from redis import Redis
 
 from tests.demo.recording import Recording
 from tests.demo.replay import Replay
-from tests.lab.slack import ONCALL, SUPPORT, SlackStandIn
+from tests.lab.slack import ONCALL, SUPPORT, Fault, SlackStandIn
 from tests.lab.stepwatch import STEPWATCH, Bot
 from tests.lab.waiting import wait_until
+from tests.releases.seen import alerts, wait_for_card
 from tests.service.scraping import metric
 from tests.store.conftest import on_redis, redis_server  # noqa: F401 - fixtures
 
@@ -49,9 +50,9 @@ class Install(contextlib.ExitStack):
         self.slack = self.enter_context(SlackStandIn())
         self._store, self._bot = store, None
 
-    def roll_to(self, command):
+    def roll_to(self, command, **more):
         settings = {"redis_url": self._store.redis_url, "store_prefix": self._store.prefix, "owner": ONCALL}
-        bot = self.enter_context(Bot(self.cluster.kubeconfig, self.slack, command=command, **settings))
+        bot = self.enter_context(Bot(self.cluster.kubeconfig, self.slack, command=command, **settings, **more))
         if self._bot:
             self.slack.wait_for_connections(2)
             assert metric(bot, "leader") == [0]
@@ -118,3 +119,29 @@ def test_a_cause_that_the_release_does_not_know_survives_a_rollback_and_the_next
         install.stop()
         assert install.posts() == [alert.ts]
         assert sum("cause changed" in reply.plain for reply in slack.replies(alert)) <= 1
+
+
+def test_a_card_and_its_follower_outlast_a_rollback_which_leaves_them_alone(released, on_redis):  # noqa: F811
+    with Install("hook-failed-1-before", on_redis) as install:
+        cluster, slack = install.cluster, install.slack
+        install.roll_to(STEPWATCH, release_cards=True)
+        slack.command("follow sites").answer()
+        # The direct message stays in the outbox, where the release could take it for an alert.
+        unsendable = slack.inject("conversations.open", Fault.UNAVAILABLE, times=None)
+        cluster.show(Recording("hook-failed-2-retrying"))
+        card = wait_for_card(slack, "see the incident")
+        slack.wait_for(lambda: unsendable.hits)
+        (alert,) = alerts(slack)
+
+        install.roll_to(released)
+        card = slack.current(card)
+        unsendable.clear()
+        cluster.show(Recording("hook-failed-4-recovered"))
+        slack.wait_for(lambda: "Resolved" in slack.current(alert).plain)
+        assert (slack.current(card), sorted(install.posts())) == (card, sorted([alert.ts, card.ts]))
+
+        install.roll_to(STEPWATCH, release_cards=True)
+        assert wait_for_card(slack, "1.1.1 serves on all 4 tenants").ts == card.ts
+        slack.wait_for(lambda: [message.plain[0] for message in slack.direct_messages()] == ["🔴", "✅"])
+        install.stop()
+        assert (len(install.posts()), slack.calls("chat.delete")) == (4, [])
