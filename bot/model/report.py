@@ -216,6 +216,11 @@ class Tenant(Value, frozen=True):
         return self.verdict is Verdict.DOWN and not (self.synced_revisions or self.workloads)
 
     @property
+    def before_apply(self) -> bool:
+        """Whether a PreSync hook has yet to pass, so that its last sync has not changed its workloads."""
+        return any(hook.phase == "PreSync" and hook.outcome != "Succeeded" for hook in self.hooks)
+
+    @property
     def pods_unseen(self) -> bool:
         """A verdict is also unknown when Git cannot be read, although the pods are seen to serve."""
         return self.sight is not Visibility.FULL or (self.verdict is Verdict.UNKNOWN and not self.serving)

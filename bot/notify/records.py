@@ -186,7 +186,7 @@ class Waiter(Value, frozen=True):
     done: bool = False
 
 
-class Wait(Value, frozen=True):
+class StepWait(Value, frozen=True):
     """The tenants of one step that waited behind a fault."""
 
     step: int | None
@@ -228,7 +228,7 @@ class Incident(Value, frozen=True):
     urgent_since: float | None = None  # reminders and escalation count from here
     reopenings: int = 0
     failed: tuple[str, ...] = ()  # Tenant.key of all that were ever at fault
-    waits: tuple[Wait, ...] = ()
+    waits: tuple[StepWait, ...] = ()
     release: ReleaseSummary | None = None  # the one that failed first
 
     @property

@@ -26,7 +26,7 @@ from bot.store.base import DAY, Conflict, Put, Store, StoreUnavailable, Timing
 from bot.store.keys import decode
 from bot.store.opening import FORMAT, FORMAT_KEY
 
-_INFOS, _ITEMS, _STAMP = "card/", "item/", "cabinet"
+_INFOS, _ITEMS, _STAMP = "card/", "item/", "cabinet"  # These keys are part of the stored format.
 _MB = 1_000_000
 _BACKLOG = 16 * _MB  # held in memory while the store is away
 _BATCH_BYTES, _BATCH_KEYS = _MB, 200

@@ -25,7 +25,7 @@ def of(rollout: Rollout, tenant: Tenant, before: ReleaseSummary | None = None) -
     old = next((version for version in running if version != new), "") if new else ""
     if known.old_version:  # It comes first, because the pods of a fix may serve before Argo CD reports the new sync.
         old, source = known.old_version, known.source
-    elif not old and new and not _before_apply(tenant):
+    elif not old and new and not tenant.before_apply:
         waiting = (t for t in rollout.tenants if t.progress is Progress.WAITING and t.synced_revisions == old_revisions)
         old, old_source = _common_version(waiting, besides=new)
         source = ", ".join(filter(None, (old_source, source)))
@@ -88,7 +88,7 @@ def is_reverted(release: ReleaseSummary, tenant: Tenant) -> bool:
 def is_applied(release: ReleaseSummary, tenant: Tenant) -> bool:
     """Whether the version that the tenant serves came with this release, as far as can be told."""
     serves_new = [version for version, _ in tenant.serving] == [release.new_version]
-    synced = tenant.tried_revisions == release.revisions and not _before_apply(tenant)
+    synced = tenant.tried_revisions == release.revisions and not tenant.before_apply
     replaced = (tenant.serving_since or 0) >= (tenant.sync_started or float("inf"))
     reached = replaced or tenant.verdict is Verdict.BEHIND or any(hook.phase == "PostSync" for hook in tenant.hooks)
     return serves_new and (bool(release.old_version) or (synced and reached))
@@ -121,7 +121,3 @@ def _common_version(tenants: Iterable[Tenant], besides: str = "") -> tuple[str, 
     if len(seen) != 1 or besides in seen or " + " in (version := next(iter(seen))):
         return "", ""
     return version, f"{version} as seen on {seen[version]}"
-
-
-def _before_apply(tenant: Tenant) -> bool:
-    return any(hook.phase == "PreSync" and hook.outcome != "Succeeded" for hook in tenant.hooks)

@@ -14,24 +14,22 @@ from bot.views.document import Button, Buttons, Document, Strong, remark, say
 _NOT_FOLLOWED = remark("This incident is no longer followed here.")
 
 
-def draw(outgoing: OutboxEntry, message: Message, incidents: Sequence[Incident], options: Options) -> Document:
+def draw(queued: OutboxEntry, message: Message, incidents: Sequence[Incident], options: Options) -> Document:
     """What to send for an outbox entry, from its message and that message's incidents as they are now.
 
     The entry's channel is where it will be read, which is not the message's if that one cannot be posted in.
     """
-    permissions = options.permissions(outgoing.channel)
-    if outgoing.digest is not None:
-        return digest_document(outgoing.digest) if permissions.whole_fleet else remark("The digest is not shown here.")
-    if outgoing.action is not Action.REPLY:
-        return parent(message, incidents, options, outgoing.channel)
+    permissions = options.permissions(queued.channel)
+    if queued.digest is not None:
+        return digest_document(queued.digest) if permissions.whole_fleet else remark("The digest is not shown here.")
+    if queued.action is not Action.REPLY:
+        return parent(message, incidents, options, queued.channel)
     visible = _visible(incidents, permissions)
     hidden = {incident.id for incident in incidents} - {incident.id for incident in visible}
-    entries = visible_entries(
-        (entry for entry in outgoing.news if entry.incident not in hidden), permissions, incidents
-    )
+    entries = visible_entries((entry for entry in queued.news if entry.incident not in hidden), permissions, incidents)
     if hidden and not entries:
         return _NOT_FOLLOWED
-    return replies.reply(replace(outgoing, news=entries), message, visible)
+    return replies.reply(replace(queued, news=entries), message, visible)
 
 
 def parent(message: Message, incidents: Sequence[Incident], options: Options, channel: str) -> Document:

@@ -50,26 +50,26 @@ _ASK_FOR_AN_ACK = {
 _LATE = 120
 
 
-def reply(outgoing: OutboxEntry, message: Message, incidents: Sequence[Incident]) -> Document:
+def reply(queued: OutboxEntry, message: Message, incidents: Sequence[Incident]) -> Document:
     groups: dict[object, list[TimelineEntry]] = {}
-    for entry in outgoing.news:
+    for entry in queued.news:
         groups.setdefault((entry.what, entry.user and (entry.user, entry.text)), []).append(entry)
-    kinds = {entry.what for entry in outgoing.news}
+    kinds = {entry.what for entry in queued.news}
     calm = bool(incidents) and all(incident.calm for incident in incidents)
     sentences = [_sentence(alike, named=len(message.incidents) > 1) for alike in groups.values()]
     parts: list[Part] = []
     for sentence, (first, *others) in zip(sentences, groups.values(), strict=True):
         text = f"{_MARKS.get(first.what, '🟡' if calm else '🔴')} {sentence}"
-        parts.append(say(text) if others else _line(text, first, outgoing.at))
+        parts.append(say(text) if others else _line(text, first, queued.at))
     if TimelineKind.RETRIES_OUT in kinds and len(incidents) == 1 and incidents[0].phase is Phase.ACTIVE:
         for group in incidents[0].situation.troubles[:1]:
             parts += findings.next_step(group.finding)
-    if outgoing.mentions:
-        parts.append(say(*(span for who in outgoing.mentions for span in (Mention(who), " ")), "please take a look."))
+    if queued.mentions:
+        parts.append(say(*(span for who in queued.mentions for span in (Mention(who), " ")), "please take a look."))
     # A reply that wakes somebody is all that their lock screen shows, so it repeats the impact and the links.
-    wakes = (outgoing.mentions or outgoing.broadcast) and len(incidents) == 1 and incidents[0].phase is Phase.ACTIVE
+    wakes = (queued.mentions or queued.broadcast) and len(incidents) == 1 and incidents[0].phase is Phase.ACTIVE
     untaken = any(incident.open and incident.ack is None for incident in incidents)
-    buttons = [alert.ACK, alert.SNOOZE] if kinds & _ASK_FOR_AN_ACK or (outgoing.mentions and untaken) else []
+    buttons = [alert.ACK, alert.SNOOZE] if kinds & _ASK_FOR_AN_ACK or (queued.mentions and untaken) else []
     buttons += card.link_buttons(incidents[0].situation) if wakes else []
     parts += [Buttons(tuple(buttons))] * bool(buttons)
     gist = " ".join(sentences)
@@ -78,7 +78,7 @@ def reply(outgoing: OutboxEntry, message: Message, incidents: Sequence[Incident]
         cause = wording.cause_line(situation)
         gist = gist.replace(f"{situation.title}, for ", "Open for ") + f" {cause}" * (cause not in gist)
         gist = f"{card.title_and_impact(situation)} {gist}"
-    elif outgoing.mentions and (impact := impact_of(incidents)):
+    elif queued.mentions and (impact := impact_of(incidents)):
         gist = f"{impact.capitalize()}. {gist}"
     elif len(incidents) == 1 and incidents[0].name not in gist:
         gist = f"{incidents[0].name}: {gist}"

@@ -8,7 +8,7 @@ from bot.model.durations import format_duration
 from bot.model.revisions import short_revisions
 from bot.notify import wording
 from bot.notify.pending_changes import TIMELINE_HEAD
-from bot.notify.records import Incident, Phase, Topic, Wait
+from bot.notify.records import Incident, Phase, StepWait, Topic
 from bot.views import phrases, release
 from bot.views.document import Attachment, Document, Strong, Verbatim, say
 
@@ -95,7 +95,7 @@ def _lines(incident: Incident) -> Iterator[TimelineLine]:
             )
 
 
-def _who(wait: Wait) -> str:
+def _who(wait: StepWait) -> str:
     return phrases.listed(wait.tenants) + (f" in step {wait.step}" if wait.step else "")
 
 

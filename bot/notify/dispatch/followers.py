@@ -30,12 +30,12 @@ def send(changes: PendingChanges, releases: Mapping[str, Release]) -> set[str]:
         if any(release.open for release in followed):
             needed.update(release.id for release in followed)
             if not permissions.versions_only:
-                _tell_stuck(changes, follow, followed, earlier)
+                _notify_stuck(changes, follow, followed, earlier)
         else:
-            _tell(changes, follow, Form.ENDED_RELEASE, {f"{one.id}:ended": one for one in followed}, earlier)
+            _notify(changes, follow, Form.ENDED_RELEASE, {f"{one.id}:ended": one for one in followed}, earlier)
             changes.decision.ended_follows.append(follow.id)
     for message in list(changes.release_messages.values()):
-        # A message is the only record that its news was told.
+        # A message is the only record that its news was sent.
         if message.follow and needed.isdisjoint(message.releases) and changes.reached(message.created + KEEP_FOR):
             changes.put_release_message(replace(message, archived=True))
     return needed
@@ -83,15 +83,15 @@ def stuck_news(releases: Sequence[Release]) -> dict[str, Release]:
     return {f"{release.id}:{release.stuck_step}": release for release in releases if release.stuck_since}
 
 
-def _tell_stuck(changes: PendingChanges, follow: Follow, followed: Sequence[Release], earlier: list[Message]) -> None:
-    told = {*follow.known, *(news for message in earlier for news in message.paged)}
-    news = {key: release for key, release in stuck_news(followed).items() if key not in told}
+def _notify_stuck(changes: PendingChanges, follow: Follow, followed: Sequence[Release], earlier: list[Message]) -> None:
+    sent = {*follow.known, *(news for message in earlier for news in message.paged)}
+    news = {key: release for key, release in stuck_news(followed).items() if key not in sent}
     last = max((message.created for message in earlier if message.follow == follow), default=0)
     if news and changes.reached(last + _STUCK_GAP):
-        _tell(changes, follow, Form.STUCK_RELEASE, news, earlier)
+        _notify(changes, follow, Form.STUCK_RELEASE, news, earlier)
 
 
-def _tell(
+def _notify(
     changes: PendingChanges, follow: Follow, form: Form, news: Mapping[str, Release], earlier: list[Message]
 ) -> None:
     """Someone who follows one release in two ways gets one message."""

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from bot.model.report import Rollout, Tenant
 from bot.notify.incidents import situation
 from bot.notify.pending_changes import PendingChanges
-from bot.notify.records import Incident, Topic, Wait
+from bot.notify.records import Incident, StepWait, Topic
 from bot.views import phrases
 
 
@@ -20,7 +20,7 @@ def follow(changes: PendingChanges, rollout: Rollout) -> None:
             changes.put(replace(incident, waits=waits))
 
 
-def _with_ends(changes: PendingChanges, rollout: Rollout, incident: Incident) -> list[Wait]:
+def _with_ends(changes: PendingChanges, rollout: Rollout, incident: Incident) -> list[StepWait]:
     """A wait ends when each of its tenants has the change or has failed itself. Deleted tenants end none."""
     present = {tenant.key for tenant in rollout.tenants}
     behind = {tenant.key for tenant in rollout.tenants if not situation.recovered(tenant)} - set(incident.unproven)
@@ -32,7 +32,7 @@ def _with_ends(changes: PendingChanges, rollout: Rollout, incident: Incident) ->
     ]
 
 
-def _new(changes: PendingChanges, rollout: Rollout, incident: Incident) -> list[Wait]:
+def _new(changes: PendingChanges, rollout: Rollout, incident: Incident) -> list[StepWait]:
     if not (incident.open and incident.situation.blocked.count):
         return []
     known = {app for wait in incident.waits for app in wait.apps}.union(incident.unproven)
@@ -42,6 +42,6 @@ def _new(changes: PendingChanges, rollout: Rollout, incident: Incident) -> list[
             by_step.setdefault(tenant.step, []).append(tenant)
     since = (incident.situation.since if changes.now == incident.opened else None) or changes.now
     return [
-        Wait(step, tuple(tenant.key for tenant in tenants), phrases.names(tenants), since)
+        StepWait(step, tuple(tenant.key for tenant in tenants), phrases.names(tenants), since)
         for step, tenants in by_step.items()
     ]

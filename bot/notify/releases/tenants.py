@@ -114,8 +114,7 @@ def is_back(member: Member, tenant: Tenant, commits: Commits) -> bool:
         return bool(record.old_version) and wanted_version(tenant) == record.old_version
     # It matches Git although nothing of the release was ever applied to it.
     applied = any(revision in commits for revision in (*tenant.tried_revisions, *record.synced))
-    applied = applied and not any(hook.phase == "PreSync" and hook.outcome != "Succeeded" for hook in tenant.hooks)
-    return in_sync(tenant) and not applied and version(tenant) == record.old_version
+    return in_sync(tenant) and (tenant.before_apply or not applied) and version(tenant) == record.old_version
 
 
 def _progress(record: TenantRelease, tenant: Tenant, *, moved: bool) -> tuple[Progress, bool]:
@@ -150,7 +149,7 @@ def _with_serving_time(
 def _change(change: TenantChange, tenant: Tenant) -> TenantChange:
     if in_sync(tenant):
         return replace(change, revisions=tenant.wanted_revisions, new_images=_images(tenant))
-    differing = (f"{one.kind}/{one.name}" for one in tenant.resources if one.status == "OutOfSync" and not one.hook)
+    differing = (one.ref.title for one in tenant.resources if one.status == "OutOfSync" and not one.hook)
     resources = sorted({*change.resources, *differing})
     url = tenant.compare_url
     for synced, old in zip(tenant.synced_revisions, change.old_revisions, strict=False):
@@ -180,5 +179,4 @@ def sync_failed(tenant: Tenant) -> bool:
 
 def _has_synced(tenant: Tenant) -> bool:
     """Whether a sync that is running, or has failed, may have changed its workloads already."""
-    before_apply = any(hook.phase == "PreSync" and hook.outcome != "Succeeded" for hook in tenant.hooks)
-    return (tenant.syncing or sync_failed(tenant)) and not before_apply
+    return (tenant.syncing or sync_failed(tenant)) and not tenant.before_apply

@@ -27,7 +27,7 @@ from bot.views.document import Document, Link, say
 
 _SKEW = 120.0  # between this clock and Slack's
 _ALIKE = 300.0  # how much older than a message its closed copy can be
-_SAME_NEWS = 180.0  # how much earlier another replica may have told the same
+_SAME_NEWS = 180.0  # how much earlier another replica may have posted the same
 _PAGES_AFTER_LOSS = 5
 
 log = structlog.get_logger()
@@ -76,7 +76,7 @@ class Duplicates:
         )
         return min(copies, key=float, default=None)
 
-    def remove_stray(self, channel: str, ts: str, label: MessageMetadata) -> None:
+    def remove_misplaced_reply(self, channel: str, ts: str, label: MessageMetadata) -> None:
         """Removes a reply that landed in the channel, now or as soon as Slack allows."""
         self._unknown[channel, ts] = label
         with contextlib.suppress(SlackFailure, RetryLater):
@@ -158,7 +158,7 @@ class Duplicates:
 
 
 def unsent_news(replies: list[Seen], posted: Posted, entry: OutboxEntry) -> tuple[tuple[TimelineEntry, ...], list[str]]:
-    """The news that no other replica has told, and what the rest was matched with.
+    """The news that no other replica has posted, and what the rest was matched with.
 
     A replica whose replies the store never heard of may have grouped the same news another way.
     """

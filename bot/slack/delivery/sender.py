@@ -105,7 +105,7 @@ class SlackSender:
 
     def send(self, parcel: Outgoing, lane: list[OutboxEntry]) -> None:
         """Each step ends by changing the outbox or the message's place, and the next call goes on from there."""
-        outgoing, entries = parcel, lane
+        outgoing, entries = parcel, lane  # The parameters keep their released names.
         posted = outgoing.posted
         try:
             self._wait_for_rules(outgoing, entries[0])
@@ -216,11 +216,11 @@ class SlackSender:
         label = metadata.reply_label(self._api.install, entry)
         try:
             return self._write(entry, document, lambda content: post(content | place, metadata.metadata(label)))
-        except LeftItsThread as stray:
+        except LeftItsThread as misplaced:
             if entry.id == self._left_thread.get(entry.message):
-                return stray.ts  # Twice in a row: it stays, or the parent could be posted again without end.
+                return misplaced.ts  # Twice in a row: it stays, or the parent could be posted again without end.
             self._left_thread[entry.message] = entry.id
-            self._read_back.duplicates.remove_stray(posted.channel, stray.ts, label)
+            self._read_back.duplicates.remove_misplaced_reply(posted.channel, misplaced.ts, label)
             raise
         except Refused as refusal:
             # A parent that may have been deleted is posted again, but only once for this.
