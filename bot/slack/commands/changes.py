@@ -21,6 +21,8 @@ from bot.views.whereabouts import is_version
 def changes(context: CommandContext) -> Document:
     if named := releases.by_id(context):
         return _of_records(context, [named], None)
+    if context.question.earlier:
+        return _between(context.without("since", "between"))
     if context.with_period()[1] and not context.question.release:
         return releases.releases(context)
     if word := context.question.release:
@@ -54,9 +56,7 @@ def _of_word(context: CommandContext, word: str) -> Document:
     target = context.target()
     by_set: dict[str, Release] = {}
     for one in releases.recorded_if_any(context, target):
-        commits = [revision for commit in one.commits for revision in (commit.revision, commit.dry)]
-        brought = has_revision(commits, word) or any(is_version(word, version) for version in one.versions)
-        if brought and releases.members(one, target):
+        if _brought(one, word) and releases.members(one, target):
             by_set.setdefault(one.rollout, one)
     if by_set:
         return _of_records(context, list(by_set.values()), target)
@@ -67,6 +67,36 @@ def _of_word(context: CommandContext, word: str) -> Document:
                 return Document(release.describe(change), tuple(_summary(rollout.name, change, tenant, None)))
     scope = f" of {target.name}" if target else ""
     raise UserError(f"I know no release{scope} that brought {phrases.shorten(word, 60)}. Ask for releases to see them.")
+
+
+def _between(context: CommandContext) -> Document:
+    """The releases of one set after the earlier version or commit, up to the later one or until now."""
+    earlier, later = context.question.earlier, context.question.release
+    target = replace(context, thread=()).target()
+    stored = [one for one in releases.recorded(context, target) if releases.members(one, target)][::-1]
+    first = next((one for one in stored if _began_with(one, earlier)), None)
+    span = [one for one in stored if first and one.rollout == first.rollout and one.began >= first.began]
+    if later:
+        span = span[: next((place + 1 for place, one in enumerate(span) if _brought(one, later)), 0)]
+    asked = f"from {phrases.shorten(earlier, 40)}" + f" to {phrases.shorten(later, 40)}" * bool(later)
+    if not span:
+        raise UserError(f"No releases that I have read lead {asked}. Ask for releases to see them.")
+    if len(span) == 1:
+        return _of_records(context, span, target)
+    gist, newest = f"{len(span):,} releases of {span[0].name} lead {asked}", span[::-1][: releases.LISTED]
+    buttons = (Button(release_card.versions(one) or one.id, f"changes {one.id}") for one in newest)
+    entries = (releases.entry(one, context.now) for one in newest)
+    return Document(gist, (say(Strong(gist)), *entries, Buttons(tuple(buttons))))
+
+
+def _brought(record: Release, word: str) -> bool:
+    commits = (revision for commit in record.commits for revision in (commit.revision, commit.dry))
+    return has_revision(commits, word) or any(is_version(word, version) for version in record.versions)
+
+
+def _began_with(record: Release, word: str) -> bool:
+    revisions = (revision for change in record.changes for revision in change.old_revisions)
+    return has_revision(revisions, word) or any(is_version(word, version) for version in record.old_versions)
 
 
 def _of_incident(context: CommandContext) -> Document | None:

@@ -50,6 +50,7 @@ class Question:
     remark: str = ""  # a sentence for the answer to open with
     caveat: str = ""  # a sentence for the answer to end with, unless a version or a commit is named
     release: str = ""  # that version or commit, once it is known to be no name and has left `words`
+    earlier: str = ""  # the version or commit since which changes are asked for
 
 
 class _Token(NamedTuple):

@@ -11,31 +11,31 @@ from bot.views import names, phrases, release_card
 from bot.views.document import Button, Buttons, Document, Moment, Part, Span, Strong, say
 from bot.views.names import Target, TenantApps
 
-_LISTED = 8
+LISTED = 8
 _BUTTONS = 3
-READ = 50  # archived releases that one answer reads
-NONE_ON_RECORD = "I record a release when a set's tenants want a new revision, and nothing from before my first start."
+_READ = 50  # archived releases that one answer reads
+_NONE_ON_RECORD = "I record a release when a set's tenants want a new revision, and nothing from before my first start."
 
 
 def releases(context: CommandContext) -> Document:
     context, period = context.with_period()
     target = context.target()
     found = [release for release in recorded(context, target) if members(release, target)]
-    complete = len(found) < READ
+    complete = len(found) < _READ
     if period:
         found = [one for one in found if one.began <= period.end and (one.ended or context.now) >= period.start]
     scope = f" of {target.name}" if target else ""
     notes = [*context.zone_note(period), *_reach(period, complete=complete)]
     if not found:
         text = f"No release{scope} is on record{' for that time' * bool(period)}."
-        return Document(text, (say(text), say(NONE_ON_RECORD, aside=True), *notes))
+        return Document(text, (say(text), say(_NONE_ON_RECORD, aside=True), *notes))
     found.sort(key=lambda release: (not release.stuck_since, not release.open))
     running = sum(release.open for release in found)
     gist = f"Releases{scope}: {running or 'none'} running"
-    parts: list[Part] = [say(Strong(gist)), *(entry(release, context.now) for release in found[:_LISTED])]
-    if len(found) > _LISTED:
+    parts: list[Part] = [say(Strong(gist)), *(entry(release, context.now) for release in found[:LISTED])]
+    if len(found) > LISTED:
         narrower = "Name a day" if target else "Name a set or a day"
-        parts.append(say(f"{narrower} to see more. These are the first {_LISTED}.", aside=True))
+        parts.append(say(f"{narrower} to see more. These are the first {LISTED}.", aside=True))
     first = found[0]
     if len({release.rollout for release in found}) == 1:
         steps = release_card.step_lines(first)
@@ -69,7 +69,7 @@ def recorded(context: CommandContext, target: Target | None) -> list[Release]:
     keys = {rollout.key for rollout in names.rollouts_of(context.report, target)}
     wanted = keys.__contains__ if target else context.visible.permissions.sees_set
     try:
-        return _visible(context, context.repository.past_releases(wanted, READ))
+        return _visible(context, context.repository.past_releases(wanted, _READ))
     except StoreUnavailable:
         if found := _visible(context, (one for one in context.repository.releases() if wanted(one.rollout))):
             return found
@@ -93,7 +93,7 @@ def of_thread(context: CommandContext) -> list[Release]:
     """Those of the card in whose thread the question was asked."""
     request = context.request
     thread = context.repository.thread(request.channel, request.parent) if request.parent else None
-    return _visible(context, map(context.repository.release, thread.message.releases[:READ])) if thread else []
+    return _visible(context, map(context.repository.release, thread.message.releases[:_READ])) if thread else []
 
 
 def members(release: Release, target: Target | None) -> list[TenantRelease]:
@@ -119,4 +119,4 @@ def _reach(period: Period | None, *, complete: bool) -> list[Part]:
     when: tuple[Span, ...] = ("At ", Moment(period.start))
     if period.end > period.start:
         when = "From ", Moment(period.start), " to ", Moment(period.end)
-    return [say(*when, "." if complete else f", among the last {READ} releases.", aside=True)]
+    return [say(*when, "." if complete else f", among the last {_READ} releases.", aside=True)]
