@@ -6,7 +6,7 @@ from itertools import islice
 from bot.text._entries import Entry
 from bot.text._keywords import Keyword, evidence
 from bot.text._lines import Line, Role
-from bot.text._templates import Template
+from bot.text._templates import Fold
 
 # An entry that scores this much less than the best one is too unlikely to be worth a line.
 _MARGIN = 4.5
@@ -35,7 +35,7 @@ def choose(entries: Sequence[Entry], scores: Sequence[float], room: int) -> list
 
 
 def _best_of_each_fold(entries: Sequence[Entry], scores: Sequence[float]) -> list[int]:
-    best: dict[Template, int] = {}
+    best: dict[Fold, int] = {}
     for at in sorted(range(len(entries)), key=lambda at: -scores[at]):
         best.setdefault(entries[at].cause.fold, at)
     return list(best.values())
@@ -62,11 +62,14 @@ def _ending(entries: Sequence[Entry]) -> list[Line]:
 
 
 def _rivals(entries: Sequence[Entry], scores: Sequence[float], best: int, others: Sequence[int]) -> list[int]:
-    # A clear failure ends the run, so that a wordless remark can only rival it by coming later.
+    # A clear failure ends the run, so that a wordless remark can only rival it by coming later, or by raising a doubt.
     stopped_before = any(entry.is_stop for entry in entries[max(best - _NEARBY, 0) : best])
     start = best if _is_clear(entries[best]) and not stopped_before else 0
+    doubts = {at for at in range(max(best - 3, 0), best) if entries[at].has(Keyword.DOUBT)}
     worth = {
-        at: scores[at] for at in others[:_CANDIDATES] if entries[at].is_failure or (scores[at] > 0 and at >= start)
+        at: scores[at]
+        for at in others[:_CANDIDATES]
+        if entries[at].is_failure or (scores[at] > 0 and (at >= start or at in doubts))
     }
     chosen = [best]
     while worth and len(chosen) <= _RIVALS:
@@ -98,7 +101,7 @@ def _surroundings(entries: Sequence[Entry], best: int) -> list[Line]:
 def _before_earlier_stop(entries: Sequence[Entry], best: int) -> list[Line]:
     """If the run had given up shortly before the best entry, its last remark until then."""
     nearby = entries[max(best - 3 * _NEARBY, 0) : best]
-    stop = next((at for at, entry in enumerate(nearby) if entry.is_stop), 0)
+    stop = next((at for at, entry in enumerate(nearby) if entry.is_stop or entry.has(Keyword.HOUSEKEEPING)), 0)
     return [entry.cause for entry in nearby[:stop] if entry.is_remark][-1:]
 
 

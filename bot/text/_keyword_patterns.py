@@ -201,7 +201,7 @@ DETAIL = (
 STEP = (
     r"(?i:^\W*(?:applying|running|migrating|executing|deploying|upgrading|task|step|processing|loading|checking"
     r"|importing|seeding|starting|installing|updating|creating"
-    r"|verifying|validating|comparing|counting|testing|calling|fetching|preparing|building|syncing)\b)"
+    r"|verifying|validating|comparing|counting|testing|calling|fetching|preparing|building|syncing|looking)\b)"
 )
 CLEANUP = (
     _words(

@@ -1,7 +1,7 @@
 """The kinds of keyword that one line can hold, whatever stands around it.
 
 The keywords are those that programs share: severity labels, exception names, the wording of system errors, and the
-ways in which English says that something is wrong, harmless or already over. One pass over the line finds them all.
+ways in which English says that something is wrong, harmless or already over.
 """
 
 from enum import Enum, auto
@@ -65,8 +65,7 @@ class Keyword(Enum):
     __hash__ = object.__hash__
 
 
-_ORDER = tuple(Keyword)
-
+_AUTOMATA, _MEGABYTES_EACH = 3, 16
 
 _WEIGHTS = {
     Keyword.LABEL: 3.0,
@@ -127,13 +126,17 @@ def is_bare_verdict(keywords: frozenset[Keyword]) -> bool:
 
 
 def _match(data: bytes) -> frozenset[Keyword]:
-    return frozenset(_ORDER[index] for index in _matcher().Match(data) or ())
+    return frozenset([group[index] for group, matcher in _matchers() for index in matcher.Match(data) or ()])
 
 
 @cache
-def _matcher() -> Any:
-    matcher = re2.Set.SearchSet(options())
-    for keyword in _ORDER:
-        matcher.Add(getattr(_keyword_patterns, keyword.name).encode())
-    matcher.Compile()
-    return matcher
+def _matchers() -> list[tuple[tuple[Keyword, ...], Any]]:
+    """One automaton for all patterns needs twice the states that three need together, and would outgrow its cache."""
+    matchers = []
+    for group in (tuple(Keyword)[start::_AUTOMATA] for start in range(_AUTOMATA)):
+        matcher = re2.Set.SearchSet(options(megabytes=_MEGABYTES_EACH))
+        for keyword in group:
+            matcher.Add(getattr(_keyword_patterns, keyword.name).encode())
+        matcher.Compile()
+        matchers.append((group, matcher))
+    return matchers

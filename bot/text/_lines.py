@@ -8,7 +8,7 @@ from bot.text._keywords import SPECIFIC, Keyword, is_bare_verdict, keywords_in
 from bot.text._patterns import deferred
 from bot.text._records import gist
 from bot.text._sampling import worth_reading
-from bot.text._templates import Template, Templates
+from bot.text._templates import Fold, Template, Templates
 from bot.text._wrapping import unwrapped
 from bot.text.logs import START_CUT
 
@@ -53,12 +53,12 @@ class Line:
     source: str = ""
     """The line as the log has it. Of a wrapped line, its first part."""
     shape: bytes = b""
-    template: Template = ()
+    template: Template = 0
     repeats: int = 1
     """How many lines of the whole log differ from this one in their numbers at most."""
     variants: int = 1
     """How many shapes in the whole log differ from this one in their names at most."""
-    fold: Template = ()
+    fold: Fold = 0
     """Equal for the lines that an excerpt shows as one."""
     folded: int = 1
     """How many lines of the whole log have this `fold`."""

@@ -16,7 +16,7 @@ from bot.text._lines import Line
 from bot.text._signals import Measures, Signal
 from bot.text._templates import without_numbers
 
-_ID = re.compile(r"\b(?=[a-f]{0,7}\d)[0-9a-f]{7,}(?:-[0-9a-f]{4,12}){0,4}\b")
+_ID = re.compile(r"[0-9a-f]{7,}(?:-[0-9a-f]{4,12}){0,4}")
 _PUNCTUATION = bytes(code for code in range(128) if not chr(code).isalpha())
 _TO_SPACES = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
 _LINE_START = 1_000

@@ -11,11 +11,11 @@ Span = tuple[int, int]
 MASK = b"[redacted]"
 
 
-def options() -> Any:
+def options(megabytes: int = 32) -> Any:
     """The built-in patterns are ASCII, and reading bytes as they are keeps their automata small."""
     chosen = re2.Options()
     chosen.encoding = re2.Options.Encoding.LATIN1
-    chosen.max_mem = 32 << 20
+    chosen.max_mem = megabytes << 20
     chosen.log_errors = False
     return chosen
 

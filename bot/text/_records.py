@@ -3,10 +3,11 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from bot.text._keywords import NOISE, SPECIFIC, Keyword, evidence, is_bare_verdict, keywords_in
 
-_LONGEST = 50_000
+_LONGEST, _MOST_FIELDS = 50_000, 200
 _JSON_START = re.compile(r'\{ ?"')
 _LOGFMT_START = re.compile(r"(?:time(?:stamp)?|ts|t|level|lvl|at)=")
 _LOGFMT_PAIR = re.compile(r'(?<!\S)([\w.@-]++)=(?:"((?:[^"\\]|\\.)*+)"|(\S*+))')
@@ -53,7 +54,8 @@ def _fields(text: str) -> tuple[str, list[tuple[tuple[str, ...], str]]]:
         return "", [((key,), quoted.replace('\\"', '"').replace("\\n", "\n") or bare) for key, quoted, bare in pairs]
     if text.endswith("}") and (start := _JSON_START.search(text, 0, 200)):
         try:
-            return text[: start.start()].rstrip(" =>:"), list(_leaves(json.loads(text[start.start() :]), ()))
+            record = json.loads(text[start.start() :])
+            return text[: start.start()].rstrip(" =>:"), list(islice(_leaves(record, ()), _MOST_FIELDS))
         except (ValueError, RecursionError):
             pass
     return "", []
@@ -81,8 +83,10 @@ def _essence(value: str) -> str:
     rows = value.split("\n")
     best, best_score = "", -1.0
     for above, row in list(zip(["", *rows], rows, strict=False))[-200:]:
+        if row.lstrip().startswith(("at ", 'File "')) or above.lstrip().startswith('File "'):
+            continue
         keywords = keywords_in(row)
-        if any(map(str.isalnum, row)) and NOISE.isdisjoint(keywords) and not above.lstrip().startswith('File "'):
+        if any(map(str.isalnum, row)) and NOISE.isdisjoint(keywords):
             score = evidence(keywords) * (0.3 if is_bare_verdict(keywords) else 1) + 5 * (Keyword.CAUSED_BY in keywords)
             if score >= best_score:
                 best, best_score = row.strip(), score

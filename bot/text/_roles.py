@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from bot.text._keywords import NOISE, Keyword
-from bot.text._lines import Line, Role
+from bot.text._lines import Level, Line, Role
 
 _DIFF_START = re.compile(
     r"@@ |--- [^\s:]+(?:\s|$)(?!.*---)|\+\+\+ \S+(?:\t|$)|diff --git |index \w+\.\.|\d+(?:,\d+)?[acd]\d+(?:,\d+)?$"
     r"|(?i:[+-] (?:expected|actual|received)(?: +[+-] +\w+)?$)"
 )
 _MESSAGE_PROPERTY = re.compile(r"(?:[Mm]essage|detail|reason|description|error|body|stderr|data): ['\"`]")
+_LONGEST_WARNING = 10
 _NUMBERED = re.compile(r" {0,5}\d{1,5}   ")
 
 
@@ -21,6 +22,7 @@ def assign(lines: Sequence[Line]) -> None:
         if line.has(*NOISE):
             line.role = Role.COMMAND if line.has(Keyword.TRACED) else Role.NOISE
     _mark_quoted_source(lines)
+    _mark_warning_text(lines)
     _mark_properties(lines)
     _mark_help_text(lines)
     _mark_diffs(lines)
@@ -38,6 +40,17 @@ def _mark_quoted_source(lines: Sequence[Line]) -> None:
 
 def _depth(line: Line) -> int:
     return len(line.text) - len(line.text.lstrip(" |"))
+
+
+def _mark_warning_text(lines: Sequence[Line]) -> None:
+    """Python prints the further lines of a warning as they are, and ends it with the call that raised it."""
+    start = None
+    for at, line in enumerate(lines):
+        if line.level is Level.WARNING:
+            start = at
+        elif start is not None and at - start <= _LONGEST_WARNING and line.message.startswith("warnings.warn("):
+            for inside in lines[start + 1 : at]:
+                inside.role = Role.NOISE
 
 
 def _mark_properties(lines: Sequence[Line]) -> None:

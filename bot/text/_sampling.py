@@ -1,16 +1,23 @@
 """Picks the lines of a long log that are worth parsing. Every line competes, wherever it stands."""
 
+import re
 from collections.abc import Mapping, Sequence
 from heapq import nlargest
+from itertools import compress
 
 from bot.text._keywords import NOISE, Keyword, evidence, keywords_in
 from bot.text._templates import Templates
 
 _READ_WHOLE = 600
 _TAIL = 200
-_SUSPECTS, _VERDICTS, _RARE = 60, 8, 12
+_SUSPECTS, _VERDICTS, _RARE = 40, 8, 12
 _BEFORE, _AFTER = 3, 6
 _LINE_START = 400
+_MATCHED = 1_500
+_FAILURE_STEM = re.compile(
+    rb"err|fail|fatal|exce|panic|not|n't|no |unable|denied|refus|inval|miss|unk|unex|unb|time|must|kill|fault"
+    rb"|exit|abort|memory|expect|\xe2\x9c|\xe2\x9d| [45]\d\d"
+)
 
 
 def worth_reading(texts: Sequence[str], templates: Templates) -> list[int]:
@@ -19,7 +26,7 @@ def worth_reading(texts: Sequence[str], templates: Templates) -> list[int]:
         return list(range(len(texts)))
     examples = templates.examples()
     alike: dict[frozenset[Keyword], list[int]] = {}
-    for number in examples:
+    for number in _worth_matching(texts, examples):
         alike.setdefault(keywords_in(texts[number][:_LINE_START]), []).append(number)
     verdicts = sorted(at for keywords, places in alike.items() if Keyword.VERDICT in keywords for at in places)
     suspects = _suspects(alike)
@@ -29,6 +36,15 @@ def worth_reading(texts: Sequence[str], templates: Templates) -> list[int]:
     for number in (*verdicts[: _VERDICTS // 2], *verdicts[-_VERDICTS:]):
         numbers.update(range(number - 3 * _AFTER, number + _BEFORE))
     return sorted(number for number in numbers if 0 <= number < len(texts))
+
+
+def _worth_matching(texts: Sequence[str], examples: list[int]) -> list[int]:
+    """Of very many different lines, those with a part of a failure word. Of a flood of those, the first and last."""
+    if len(examples) <= _MATCHED:
+        return examples
+    data = "\n".join([texts[number][:_LINE_START] for number in examples]).encode(errors="replace").lower()
+    found = list(compress(examples, map(_FAILURE_STEM.search, data.split(b"\n"))))
+    return found if len(found) <= _MATCHED else found[: _MATCHED // 2] + found[-_MATCHED // 2 :]
 
 
 def _suspects(alike: Mapping[frozenset[Keyword], list[int]]) -> list[int]:
@@ -49,6 +65,7 @@ def _interruptions(examples: Sequence[int], templates: Templates) -> list[int]:
     return [
         number
         for number in inner
-        if templates.of(number - 1) == templates.of(number + 1) != ()
+        if templates.of(number - 1) == templates.of(number + 1)
+        and templates.shapes[number - 1].strip()
         and templates.repeats[templates.shapes[number]] == 1
     ]

@@ -99,7 +99,8 @@ def wording(entries: Sequence[Entry]) -> Measures:
 
 def _holds_two_numbers(line: Line) -> bool:
     words = line.message[:200].split()
-    return len(words) >= 5 and sum(not word.isalpha() and any(map(str.isdigit, word)) for word in words) >= 2
+    numbers = sum(not word.isalpha() and any(map(str.isdigit, word)) for word in words)
+    return numbers >= 2 and len(words) >= 5 and sum(map(str.isalpha, words)) >= 2
 
 
 def distance_from_stop(entries: Sequence[Entry]) -> Measures:

@@ -7,8 +7,13 @@ CASES = {f"{case.batch}/{case.name}": case for case in cases()}
 HARD = [name for name in CASES if name.startswith(("tool-logs/", "paired-", "written-6/"))]
 # The excerpt has these causes, and the headline has another of its lines.
 OTHER_HEADLINE = {
-    f"written-6/{name}"
-    for name in ("heading-code", "summary-consequence", "summary-go", "harmless-exists", "wordless-prompt")
+    "paired-2/harmless-cleanup-trap",
+    "paired-2/summary-git-hook",
+    "written-6/harmless-exists",
+    "written-6/heading-code",
+    "written-6/summary-consequence",
+    "written-6/summary-go",
+    "written-6/wordless-prompt",
 }
 
 
