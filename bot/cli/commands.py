@@ -144,7 +144,6 @@ def logs(
     context: Context = "",
 ) -> None:
     """Print the redacted log of a tenant's hook or failing pod."""
-    from bot.text.excerpt import excerpt
     from bot.views import logs as logs_view
 
     with sources.diagnosed(Origin(snapshot, kubeconfig, context), tenant) as (report, source):
@@ -153,7 +152,7 @@ def logs(
         choice = logs_view.choose(found, logs_view.saved_for(report, found, known, unassigned=True), hook, attempt)
         text = source.read_log(choice.ref)
     output.note(f"{logs_view.title(found, choice)} (pod {choice.ref.pod}, container {choice.ref.container})")
-    output.write(terminal.harmless(excerpt(text) if short else text))
+    output.write(terminal.harmless(logs_view.quote(found, choice, text) if short else text))
 
 
 @app.command()

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from bot.errors import LogUnavailable
 from bot.model.evidence import Log, LogRef, runs
 from bot.model.workloads import Pod, Run
@@ -33,8 +35,9 @@ def locate(pod: Pod | None, ref: LogRef) -> tuple[bool, Run | None]:
     raise LogUnavailable("the node keeps only the last two runs" if ref.run < restarts else "it has not started")
 
 
-def summary(ref: LogRef, end: Run | None, now: float, *, text: str = "", error: str = "") -> Log:
-    found = explain(text)
+def summary(ref: LogRef, end: Run | None, now: float, *, text: str = "", error: str = "", passing: str = "") -> Log:
+    """`passing` is the log of a run of the same hook that passed. It is only used for a run that failed."""
+    found = explain(text, passing if end and end.exit_code else "")
     return Log(
         ref=ref,
         fetched=now,
@@ -45,3 +48,9 @@ def summary(ref: LogRef, end: Run | None, now: float, *, text: str = "", error: 
         reason=end.reason if end else "",
         finished=end.finished if end else None,
     )
+
+
+def compared(log: Log, text: str, passing: str) -> Log:
+    """The summary of a failed run, chosen again now that a passing run's log is known."""
+    found = explain(text, passing)
+    return replace(log, excerpt=found.excerpt, headline=found.headline)

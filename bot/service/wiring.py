@@ -87,7 +87,9 @@ def _start(settings: Settings, shutdown: Shutdown, *, dry_run: bool) -> Componen
     repository.start()
     shutdown.resources.append(repository.close)
 
-    fleet = Fleet(settings.fleet_options(), settings.redactor(), on_log=repository.save_log)
+    fleet = Fleet(
+        settings.fleet_options(), settings.redactor(), on_log=repository.save_log, find_saved=repository.find_log_text
+    )
     shutdown.resources.append(fleet.close)
     fleet.start_when_reachable()
     for saved in repository.logs():

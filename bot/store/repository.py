@@ -204,10 +204,20 @@ class Repository:
         (text,) = self._read(LOGS, [log_key(ref)])
         return None if text is None else text.decode(errors="replace")
 
+    def find_log_text(self, wanted: Callable[[Log], bool]) -> str:
+        """The text of the newest saved run that is wanted. Nothing if there is none, or if the store is away."""
+        found = next(filter(wanted, reversed(self.logs())), None)
+        try:
+            return (self.log_text(found.ref) if found else None) or ""
+        except StoreUnavailable:
+            return ""
+
     def save_log(self, log: Log, text: str) -> None:
         known = self.blobs.info(LOGS, log_key(log.ref))
-        if log.error or (known and known.log and known.log.exit_code is not None):
-            return  # An ended run's log does not change, and a later read may find the kubelet's copy gone.
+        ended = known.log if known and known.log and known.log.exit_code is not None else None
+        # An ended run's log does not change, and a later read may find the kubelet's copy gone. Only its excerpt may.
+        if log.error or (ended and (ended.fetched != log.fetched or log.excerpt in ("", ended.excerpt))):
+            return
         worth = Priority.USUAL
         if log.passed:  # Every release adds one for each tenant, and all infos are held in memory.
             worth, log = Priority.SPARE, msgspec.structs.replace(log, excerpt="", headline="")

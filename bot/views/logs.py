@@ -153,6 +153,14 @@ def title(tenant: Tenant, choice: Choice) -> str:
     return f"{tenant.name}: {choice.subject}{attempt}"
 
 
+def quote(tenant: Tenant, choice: Choice, text: str) -> str:
+    """The excerpt of `text`. That of an ended run is the alert's own, which a passing run may have improved."""
+    if text.strip() and choice.saved and choice.saved.exit_code:
+        quoted = (finding.excerpt for finding in tenant.findings if finding.log == choice.ref)
+        return next(quoted, "") or excerpt(text)
+    return excerpt(text)
+
+
 def show(tenant: Tenant, choice: Choice, text: str) -> Document:
     """The excerpt, with the whole of the redacted `text` attached unless the excerpt is all of it."""
     gist = title(tenant, choice)
@@ -161,7 +169,7 @@ def show(tenant: Tenant, choice: Choice, text: str) -> Document:
         facts.append(f" · exit {choice.saved.exit_code}")
     if choice.saved and choice.saved.finished is not None:
         facts += " · ended ", Moment(choice.saved.finished)
-    shown = excerpt(text)
+    shown = quote(tenant, choice, text)
     parts: list[Part] = [
         say(Strong(gist)),
         say(*facts, aside=True),

@@ -17,6 +17,7 @@ from bot.cluster.fleet.capture import capture
 from bot.cluster.fleet.fetch.argocd import ArgoCDApi
 from bot.cluster.fleet.fetch.fetcher import Fetcher, OnLog
 from bot.cluster.fleet.fetch.objects import ObjectReader
+from bot.cluster.fleet.fetch.passing_logs import FindSaved, PassingLogs
 from bot.cluster.fleet.fetch.sources import EvidenceReader
 from bot.cluster.fleet.inbox import Inbox
 from bot.cluster.fleet.watch.argocd_objects import ArgoCDObjects
@@ -24,7 +25,6 @@ from bot.cluster.fleet.watch.namespaces import TenantNamespaces
 from bot.cluster.fleet.watch.watcher import WatchContext, Watcher
 from bot.cluster.kinds import RESOURCES
 from bot.cluster.options import FleetOptions
-from bot.errors import LogUnavailable
 from bot.model.argocd import App
 from bot.model.base import HUB, Kind
 from bot.model.evidence import Event, FetchRequest, HookLogRef, LogRef, NamespaceRequest
@@ -41,8 +41,17 @@ _LONGEST_WAIT = 20
 class Fleet:
     """Fills a World from live clusters. One thread calls `pump` and `want`, and only that thread changes the world."""
 
-    def __init__(self, options: FleetOptions, redactor: Redactor, on_log: OnLog | None = None) -> None:
-        """`on_log` gets each ended run's log and its text, on a fetching thread. Raises UserError."""
+    def __init__(
+        self,
+        options: FleetOptions,
+        redactor: Redactor,
+        on_log: OnLog | None = None,
+        find_saved: FindSaved | None = None,
+    ) -> None:
+        """`on_log` gets each ended run's log and its text, on a fetching thread. Raises UserError.
+
+        `find_saved` gives such logs back, so that a failed hook can be compared with a run of an earlier release.
+        """
         self.world = World()
         self.ready = False
         self.hub_away = False  # The start waits for the hub to answer.
@@ -53,7 +62,12 @@ class Fleet:
         self._context = context = WatchContext(options, redactor, Decoder(redactor), Inbox())
         argocd = ArgoCDApi(options.argocd, options.timeout, context.decoder, redactor) if options.argocd else None
         self._evidence = EvidenceReader(
-            self.world, context, self._api_of, argocd, ObjectReader(context.decoder, redactor)
+            self.world,
+            context,
+            self._api_of,
+            argocd,
+            ObjectReader(context.decoder, redactor),
+            PassingLogs(self.world, find_saved),
         )
         self._fetcher = Fetcher(self._evidence, on_log)
         self._argocd_objects = ArgoCDObjects(self.world, context, self._kubeconfig.match, self._need)
@@ -119,10 +133,7 @@ class Fleet:
                 self._namespaces_of(want.cluster).add_namespaces({want.namespace})
 
     def read_log(self, ref: LogRef | HookLogRef) -> str:
-        found, text = self._evidence.log(ref)
-        if found.error:
-            raise LogUnavailable(found.error)
-        return text
+        return self._evidence.text(ref)
 
     def read_events(self, cluster: str, namespace: str) -> tuple[Event, ...]:
         return self._evidence.events(cluster, namespace)

@@ -16,17 +16,20 @@ from msgspec.structs import replace
 from bot.cluster.decode import Decoder
 from bot.cluster.destinations import canonical
 from bot.cluster.kinds import ARGOCD_KINDS, kind_of
-from bot.cluster.logs import clean_log, locate, summary
+from bot.cluster.logs import clean_log, compared, locate, summary
+from bot.cluster.passing_runs import HookKey, hook_key, in_cluster
 from bot.cluster.scope import Scope, Selector
 from bot.cluster.snapshot import layout
 from bot.cluster.snapshot.documents import read_objects, read_text
 from bot.cluster.snapshot.inference import apps_left_out, infer_coverage, latest_time
 from bot.errors import LogUnavailable, UserError
 from bot.model.base import HUB, Kind
-from bot.model.evidence import Event, FetchRequest, HookLogRef, LogRef
+from bot.model.evidence import Event, FetchRequest, HookLogRef, Log, LogRef
 from bot.model.names import name_list
 from bot.model.objects import Lookup, Presence
+from bot.model.tracking import app_of_hook
 from bot.model.world import Coverage, World
+from bot.text.logs import START_CUT
 from bot.text.redaction import Redactor
 
 _SUFFIXES = (".json", ".yaml", ".yml")
@@ -46,6 +49,7 @@ class Snapshot:
         self._scope = scope
         self._redactor = redactor
         self._decoder = Decoder(redactor)
+        self._passing: dict[HookKey, str] = {}
 
     def start(self) -> None:
         try:
@@ -91,7 +95,8 @@ class Snapshot:
                 end, now = None, self.world.taken_at or 0.0
                 try:
                     _, end = locate(space.pods.get(ref.pod), ref)
-                    self.world.put_log(summary(ref, end, now, text=self.read_log(ref)))
+                    passing = self._passing_log(ref) if end and end.exit_code else ""
+                    self.world.put_log(summary(ref, end, now, text=self.read_log(ref), passing=passing))
                 except LogUnavailable as error:
                     self.world.put_log(summary(ref, end, now, error=str(error)))
 
@@ -114,6 +119,27 @@ class Snapshot:
             except OSError as error:
                 failure = LogUnavailable(f"cannot read {name}: {error.strerror}")
         raise failure
+
+    def _passing_log(self, ref: LogRef) -> str:
+        """The log of a run of the same hook that passed, or nothing."""
+        app = app_of_hook(self.world, ref)
+        if (key := hook_key(self.world, app, ref)) is None:
+            return ""
+        if key not in self._passing:
+            self._passing[key] = next(filter(None, map(self._text, in_cluster(self.world, app, key))), "")
+        return self._passing[key]
+
+    def _text(self, ref: LogRef) -> str:
+        try:
+            return self.read_log(ref)
+        except LogUnavailable:
+            return ""
+
+    def _with_passing_run(self, log: Log) -> Log:
+        """A saved excerpt may be older than the passing run. One of a log that was saved in part has seen more."""
+        passing = self._passing_log(log.ref) if log.exit_code else ""
+        text = self._text(log.ref) if passing else ""
+        return compared(log, text, passing) if text and not text.startswith(START_CUT) else log
 
     def read_events(self, cluster: str, namespace: str) -> tuple[Event, ...]:
         return self.world.space(cluster, namespace).events
@@ -225,9 +251,8 @@ class Snapshot:
         for cluster, ref, lookup in manifest.unread:
             world.put_lookup(cluster, ref, replace(lookup, object=None, problem=clean(lookup.problem)))
         for log in manifest.logs:
-            world.put_log(
-                replace(log, excerpt=clean(log.excerpt), headline=clean(log.headline), error=clean(log.error))
-            )
+            cleaned = replace(log, excerpt=clean(log.excerpt), headline=clean(log.headline), error=clean(log.error))
+            world.put_log(self._with_passing_run(cleaned))
         for cluster, namespace, pod, answer in manifest.answers:
             if pod in (space := world.space(cluster, namespace)).pods:
                 space.answers[pod] = replace(answer, version=clean(answer.version), error=clean(answer.error))

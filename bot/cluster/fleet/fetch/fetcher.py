@@ -12,6 +12,7 @@ from bot.cluster.fleet.fetch import objects, retention
 from bot.cluster.fleet.fetch.pool import PriorityPool
 from bot.cluster.fleet.fetch.reader import WHOLE_LOG
 from bot.cluster.fleet.fetch.sources import EvidenceReader
+from bot.cluster.logs import compared
 from bot.errors import UserError
 from bot.model.base import ObjectRef
 from bot.model.evidence import DesiredRef, EventsRef, FetchRequest, HookLogRef, Log, LogRef, ProbeRef, TreeRef, runs
@@ -33,7 +34,8 @@ _OBJECTS_KEPT = 3600  # after the last request, and for longer while an app list
 _PASSED_HOOK_LINES = 200
 _ARGOCD = ""  # the cluster name of the pools for Argo CD's API
 # Each has its own threads, so pods that do not answer a probe cannot delay a failed hook's log.
-_THREADS = {"logs": 4, "events": 2, "objects": 4, "probes": 4, "manifests": 2, "trees": 2}
+_THREADS = {"logs": 4, "events": 2, "objects": 4, "probes": 4, "manifests": 2, "trees": 2, "passing": 1}
+_MOST_COMPARISONS = 32  # Each holds its log in memory while it waits.
 
 
 class Fetcher:
@@ -47,6 +49,7 @@ class Fetcher:
         self._not_before: dict[Hashable, float] = {}
         self._failed: dict[LogRef, tuple[int, float, Run]] = {}  # the tries so far, when the next is due, the end
         self._stopped: set[LogRef] = set()  # runs of hooks that were seen to end as their pod was deleted
+        self._comparing: set[Hashable] = set()
         self._events_asked: dict[EventsRef, float] = {}
         self._trees_asked: dict[str, float] = {}
         self._objects_asked: dict[tuple[str, ObjectRef], float] = {}
@@ -144,6 +147,13 @@ class Fetcher:
         fetch = partial(self._log, ref, end, lines, keep=False, stopped=stopped)
         self._start((ref, end is None), ref.cluster, "logs", fetch, urgent=urgent)
 
+    def _want_comparison(self, found: Log, text: str) -> None:
+        """The post does not wait for a passing run's log. Its message is edited if that log changes the excerpt."""
+        self._comparing &= self._running
+        if len(self._comparing) < _MOST_COMPARISONS:
+            self._comparing.add(key := (found.ref, "passing"))
+            self._start(key, "", "passing", partial(self._compare, found, text))
+
     def _start(self, key: Hashable, cluster: str, kind: str, fetch: Callable[[], Outcome], urgent: bool = True) -> None:
         if key in self._running and urgent:
             self._pools[cluster, kind].prioritize(key)
@@ -205,8 +215,19 @@ class Fetcher:
     def _deliver(self, found: Log, text: str, *, keep: bool) -> None:
         # A message waits for the excerpt, and must not wait for a slow store too.
         self._evidence.context.inbox.post(partial(self._store_log, found), urgent=bool(found.exit_code))
+        self._evidence.passing.remember(found, text)
         if self._on_log and not found.error and (keep or found.exit_code is not None):
             self._on_log(found, text)
+        if found.exit_code and text and self._evidence.passing.may_improve(found, text):
+            self._evidence.context.inbox.post(partial(self._want_comparison, found, text))
+
+    def _compare(self, found: Log, text: str) -> Outcome:
+        passing = self._evidence.passing.load(found, self._evidence.text)
+        if not passing or (better := compared(found, text, passing)) == found:
+            return None
+        if self._on_log:
+            self._on_log(better, text)
+        return partial(self._store_log, better)
 
     def _events(self, ref: EventsRef) -> Outcome:
         try:

@@ -12,6 +12,7 @@ from bot.cluster.client.problems import explain
 from bot.cluster.fleet.fetch import probe, reader
 from bot.cluster.fleet.fetch.argocd import ArgoCDApi
 from bot.cluster.fleet.fetch.objects import ObjectReader
+from bot.cluster.fleet.fetch.passing_logs import PassingLogs
 from bot.cluster.fleet.watch.watcher import WatchContext
 from bot.cluster.kinds import EVENTS
 from bot.cluster.logs import summary
@@ -32,6 +33,7 @@ class EvidenceReader:
     api_of: Callable[[str, str | None], Api | None]  # by cluster and namespace, None for an object without one
     argocd: ArgoCDApi | None
     objects: ObjectReader
+    passing: PassingLogs
 
     def log(self, ref: LogRef | HookLogRef, end: Run | None = None, lines: int = reader.WHOLE_LOG) -> tuple[Log, str]:
         """The log's summary, which holds the error if there is one, and its text."""
@@ -49,7 +51,16 @@ class EvidenceReader:
                 text = argocd.read_log(app_key, run)
         except LogUnavailable as error:
             return summary(run, end, time.time(), error=str(error)), ""
-        return replace(summary(run, end, time.time(), text=text), app=app or app_of_hook(self.world, run)), text
+        app = app or app_of_hook(self.world, run)
+        passing = self.passing.at_hand(app, run, text)
+        return replace(summary(run, end, time.time(), text=text, passing=passing), app=app), text
+
+    def text(self, ref: LogRef | HookLogRef) -> str:
+        """The whole log. Raises LogUnavailable."""
+        found, text = self.log(ref)
+        if found.error:
+            raise LogUnavailable(found.error)
+        return text
 
     def events(self, cluster: str, namespace: str) -> tuple[Event, ...]:
         """Raises UserError."""
