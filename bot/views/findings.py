@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
+from bot.diagnosis.findings import retry_sentence
 from bot.model.report import BlindSpot, Finding, Report, Rollout, Tenant, Visibility
 from bot.model.situation import CauseGroup, Names
 from bot.model.world import Coverage
@@ -81,7 +82,7 @@ def describe(group: CauseGroup, *, excerpt: bool = True) -> list[Part]:
     who: tuple[Span, ...] = (Strong(tenants.first[0]), f"{cluster}: ") if tenants.count else ()
     subject = "The hook" if ". " in finding.summary else "It"
     passed = f"{subject} passed for {phrases.listed(group.passed_for)}." if group.passed_for.count else ""
-    retry = phrases.retry_sentence(finding.retry)
+    retry = retry_sentence(finding.retry)
     if excerpt and retry in finding.next_step:
         retry = ""  # The next step follows, and says the same.
     parts: list[Part] = [say(*who, " ".join(filter(None, (finding.summary, passed, retry))))]

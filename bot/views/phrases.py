@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
-from bot.diagnosis.findings import retry_sentence as retry_sentence
 from bot.model.base import HUB
 from bot.model.durations import format_duration
 from bot.model.names import name_list as name_list

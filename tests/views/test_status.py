@@ -1,6 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
+from bot.diagnosis.findings import retry_sentence
 from bot.model.base import Kind
 from bot.model.causes import Cause
 from bot.model.report import BlindSpot, Progress, Retry, Severity, State, Verdict, Visibility
@@ -138,7 +139,7 @@ def test_what_a_tenant_serves_claims_no_more_than_was_seen(changes, sentence):
     ],
 )
 def test_the_retry_sentence_says_whether_argo_cd_goes_on(retry, sentence):
-    assert phrases.retry_sentence(retry) == sentence
+    assert retry_sentence(retry) == sentence
 
 
 @pytest.mark.parametrize("view", [status, why, versions])

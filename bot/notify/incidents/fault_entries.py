@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from bot.diagnosis.findings import retry_sentence
 from bot.model.causes import Trait
 from bot.model.report import Finding, Rollout, Severity, Tenant
 from bot.notify import wording
@@ -114,5 +115,5 @@ def note_retries_out(changes: PendingChanges, incident: Incident, findings: Sequ
     if not exhausted or Reported.of(incident).retries_out:
         return incident
     who = phrases.name_list(list(dict.fromkeys(finding.tenant or incident.name for finding in exhausted)), 1)
-    text = f"{who}: {phrases.retry_sentence(exhausted[0].retry)}"
+    text = f"{who}: {retry_sentence(exhausted[0].retry)}"
     return changes.note(reported.update(incident, retries_out=True), TimelineKind.RETRIES_OUT, text)
