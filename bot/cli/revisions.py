@@ -38,7 +38,7 @@ class RevisionTracker:
                 self._later.add((hydration.last_hydrated,))
             if has_revision(tenant.wanted_revisions, self.revision(tenant)):
                 self._wanted_it.add(tenant.key)
-            elif _is_compared(tenant):
+            elif tenant.compared:
                 (self._later if self._went_on(tenant) else self._earlier).add(tenant.wanted_revisions)
 
     def is_past(self, tenant: Tenant) -> bool:
@@ -47,7 +47,7 @@ class RevisionTracker:
             return not has_revision([hydration.dry], self._revision)
         if has_revision((*tenant.wanted_revisions, *tenant.target_revisions), revision):
             return False  # A spec that is pinned to it again is a rollback, which Argo CD is about to see.
-        if _is_compared(tenant):
+        if tenant.compared:
             return tenant.wanted_revisions in self._later
         # The awaited revision did render, so manifests that do not are those of a later one.
         had_it = tenant.key in self._wanted_it or any(has_revision(past, revision) for past in tenant.history)
@@ -79,8 +79,3 @@ class RevisionTracker:
             return True
         # A sync reads Git itself, so it can be ahead of the app's last comparison.
         return tenant.wanted_revisions not in (*synced, *self._earlier)
-
-
-def _is_compared(tenant: Tenant) -> bool:
-    """Where Argo CD cannot compare, it reports the branch's name in place of a revision."""
-    return tenant.sync_status in ("Synced", "OutOfSync") and bool(tenant.wanted_revisions)

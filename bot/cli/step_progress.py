@@ -12,7 +12,6 @@ from bot.model.report import Progress, Report, Rollout, Tenant
 from bot.views import phrases, terminal
 from bot.views.names import Target
 
-_BAR = 10
 _NAMED = 2
 _OTHER_LINES = 4  # of the screen: the line of progress, which may wrap, and the prompt
 # Terminals disagree on the width of "⏸", which would shift the columns.
@@ -103,8 +102,7 @@ def _row(step: StepCount, duration: str, *, several_sets: bool) -> list[str]:
     label = " ".join(
         filter(None, (step.rollout * (several_sets or not step.step), f"Step {step.step}" * bool(step.step)))
     )
-    filled = max(_BAR * step.served // step.tenants, 1) if step.served else 0
     pending = phrases.name_list(step.pending, _NAMED, step.tenants - step.served)
-    bar = "▰" * filled + "▱" * (_BAR - filled)
+    bar = phrases.bar(step.served, step.tenants)
     cells = f"{_MARKS[step.progress]} {label}", bar, f"{step.served:,} of {step.tenants:,}", duration, pending
     return list(map(terminal.one_line, cells))

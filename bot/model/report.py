@@ -216,6 +216,11 @@ class Tenant(Value, frozen=True):
         return self.verdict is Verdict.DOWN and not (self.synced_revisions or self.workloads)
 
     @property
+    def compared(self) -> bool:
+        """Where Argo CD cannot compare, it reports the branch's name in place of a revision."""
+        return self.sync_status in ("Synced", "OutOfSync") and bool(self.wanted_revisions)
+
+    @property
     def before_apply(self) -> bool:
         """Whether a PreSync hook has yet to pass, so that its last sync has not changed its workloads."""
         return any(hook.phase == "PreSync" and hook.outcome != "Succeeded" for hook in self.hooks)

@@ -12,6 +12,11 @@ def has_revision(revisions: Iterable[str], wanted: str) -> bool:
     return any(r == wanted or (len(r) >= _HASH_LENGTH and r.startswith(wanted.lower())) for r in revisions)
 
 
+def is_version(word: str, version: str) -> bool:
+    """Whether a typed word means this version, in any case and with or without its "v"."""
+    return bool(version) and version.lower().removeprefix("v") == word.lower().removeprefix("v")
+
+
 def short_revisions(revisions: Iterable[str]) -> str:
     """Commits as Git abbreviates them, and OCI digests likewise. Chart versions and tags stay whole."""
     return ", ".join(m["commit"] or m["digest"] if (m := _HASH.fullmatch(r)) else r for r in revisions)

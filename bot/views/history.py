@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from bot.model.report import Tenant
+from bot.model.revisions import is_version
 from bot.views import phrases
 from bot.views.document import Button, Buttons, Document, Moment, Part, Span, Strong, say
 from bot.views.names import TenantApps, address
-from bot.views.whereabouts import is_version
 
 _APPS = 5
 _CHANGES = 10

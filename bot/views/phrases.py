@@ -38,11 +38,18 @@ VERDICT_MARKS = {
 }
 
 _NAMES = 3
+_BAR = 10
 
 
 def counted(count: int, noun: str) -> str:
     """ "1 pod", "2,500 pods"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def bar(done: int, total: int) -> str:
+    """A progress bar that is full only when all are done, and empty only when none is."""
+    filled = max(_BAR * done // total, 1) if done else 0
+    return "▰" * filled + "▱" * (_BAR - filled)
 
 
 def names(tenants: Sequence[Tenant]) -> Names:

@@ -12,7 +12,6 @@ from bot.views.document import Button, Buttons, Document, Link, Moment, Paragrap
 IncidentLinks = Mapping[str, str]
 """The address of each set's open incident, by Rollout.key. It is empty where the incident's message has none."""
 
-_BAR = 10
 _STEP_LINES = 6
 _SET_LINES = 8
 _LATER_COMMITS = 3
@@ -57,7 +56,8 @@ def card_of_many(releases: Sequence[Release], card_id: str, links: IncidentLinks
     what = commit_words(commit) if commit else ""
     if running:
         sign, title = "🚀", f"{count} releases" if commit is None else f"A release of {count} sets"
-        state = f"{_bar(tenants)} {count - len(running)} of {count} through · {lasted} so far"
+        bar = phrases.bar(_serving(tenants), len(tenants))
+        state = f"{bar} {count - len(running)} of {count} through · {lasted} so far"
         state += f"\n{_serving(tenants):,} of {phrases.counted(len(tenants), 'tenant')} serve the change"
     else:
         outcomes = Counter(release.outcome for release in releases)
@@ -154,7 +154,8 @@ def took(release: Release, now: float) -> str:
 def progress(release: Release, now: float) -> str:
     """ "▰▰▰▰▰▰▱▱▱▱ 31 of 50 tenants serve it · 9 min so far, usually 12–18 min". A stuck release shows no clock."""
     tenants, serving = release.tenants, _serving(release.tenants)
-    line = f"{_bar(tenants)} {serving:,} of {phrases.counted(len(tenants), 'tenant')} serve{'s' * (serving == 1)} it"
+    bar = phrases.bar(serving, len(tenants))
+    line = f"{bar} {serving:,} of {phrases.counted(len(tenants), 'tenant')} serve{'s' * (serving == 1)} it"
     if unproved := sum(tenant.done and not tenant.proved for tenant in tenants):
         line += f", and {unproved:,} more by Argo CD's word"
     if not release.stuck_since:
@@ -215,13 +216,6 @@ def _where(release: Release) -> str:
 
 def _serving(tenants: Sequence[TenantRelease]) -> int:
     return sum(tenant.serves for tenant in tenants)
-
-
-def _bar(tenants: Sequence[TenantRelease]) -> str:
-    """It is full only when all serve, and empty only when none does."""
-    serving = _serving(tenants)
-    filled = max(_BAR * serving // len(tenants), 1) if serving else 0
-    return "▰" * filled + "▱" * (_BAR - filled)
 
 
 def _all(release: Release) -> str:

@@ -1,4 +1,4 @@
-"""What a tenant or a workload still lacks before it counts as served. Each function returns "" if nothing does."""
+"""What a tenant or a workload still lacks before it counts as served. A lack is "" if there is none."""
 
 from bot.diagnosis import annotations
 from bot.model.report import Progress, Role, Rollout, Severity, Tenant, Verdict, Visibility, WorkloadView
@@ -15,6 +15,13 @@ def tenant_lacks(tenant: Tenant, rollout: Rollout, version: str) -> str:
     if lack := _pods_lack(tenant, rollout, version):
         return lack
     return "" if tenant.verdict is Verdict.CURRENT else f"it is {tenant.verdict}, and {phrases.serves(tenant)}."
+
+
+def is_proved(tenant: Tenant) -> bool:
+    """Whether its pods are seen to serve what Git wants. Unlike the gate, this lets an old pod finish draining."""
+    at_rest = tenant.progress is Progress.DONE or phrases.has_only_notices(tenant)
+    seen = tenant.sight is Visibility.FULL and tenant.verdict is Verdict.CURRENT
+    return at_rest and seen and not tenant.syncing and all(workload.rolled_out for workload in tenant.workloads)
 
 
 def serves_last_sync(tenant: Tenant, rollout: Rollout) -> bool:

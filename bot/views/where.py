@@ -8,7 +8,7 @@ from bot.model.release import Release, TenantRelease
 from bot.model.revisions import is_commit, short_revisions
 from bot.views import phrases, release_card
 from bot.views.document import Code, Moment, Paragraph, Part, Span, Strong, say
-from bot.views.whereabouts import Place, Standing
+from bot.views.whereabouts import Standing, TenantPlace
 
 THE_CHANGE = "the change"  # for what has no one version or commit
 _SETS = 3  # with lines of their own
@@ -18,7 +18,7 @@ _MARKS = list(dict.fromkeys(("✅", "🟠", *phrases.PROGRESS_MARKS.values())))
 
 class InSet(NamedTuple):
     name: str
-    places: Sequence[Place]
+    places: Sequence[TenantPlace]
     release: Release | None = None  # the one that brings what was asked for
     key: str = ""  # Rollout.key
 
@@ -72,8 +72,8 @@ def body(found: Sequence[InSet], now: float, *, names: int = 5) -> list[Part]:
     return parts
 
 
-def lines(places: Sequence[Place], names: int) -> str:
-    groups: dict[tuple[str, str], list[Place]] = {}
+def lines(places: Sequence[TenantPlace], names: int) -> str:
+    groups: dict[tuple[str, str], list[TenantPlace]] = {}
     for place in sorted(places, key=_order):
         groups.setdefault((place.mark, place.label), []).append(place)
     shown = []
@@ -116,9 +116,9 @@ def unproved_ancestry(commit: str, found: Sequence[InSet]) -> list[Part]:
     return [say(words, Code(f"git merge-base --is-ancestor {earlier} {newest} && echo yes"))]
 
 
-def _order(place: Place) -> tuple[int, int]:
+def _order(place: TenantPlace) -> tuple[int, int]:
     return place.standing.value, _MARKS.index(place.mark) if place.mark in _MARKS else 0
 
 
-def _share(places: Sequence[Place]) -> str:
+def _share(places: Sequence[TenantPlace]) -> str:
     return f"{sum(place.standing is Standing.SERVES for place in places):,} of {len(places):,}"

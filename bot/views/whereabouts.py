@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from bot.model.release import CommitRole, Release, ReleaseOutcome, TenantRelease
 from bot.model.report import Progress, Rollout, State, Tenant, Verdict, Visibility
-from bot.model.revisions import has_revision, short_revisions
+from bot.model.revisions import has_revision, is_version, short_revisions
 from bot.views import phrases, serving
 from bot.views.release import own_new_version
 
@@ -25,7 +25,7 @@ class Standing(Enum):
     OTHER = auto()  # nothing ties it to what was asked for
 
 
-class Place(NamedTuple):
+class TenantPlace(NamedTuple):
     """Tenants with the same mark and label share a line."""
 
     name: str
@@ -50,13 +50,9 @@ def revisions_called(word: str, rollout: Rollout, releases: Sequence[Release]) -
     return {revision for name, revision in known if revision and has_revision([name], word) and not name.isalpha()}
 
 
-def is_version(word: str, version: str) -> bool:
-    return bool(version) and version.lower().removeprefix("v") == word.lower().removeprefix("v")
-
-
 def of_commit(
     revisions: Collection[str], rollout: Rollout, tenants: Iterable[Tenant], releases: Sequence[Release]
-) -> list[Place]:
+) -> list[TenantPlace]:
     """`releases` are the set's, newest first."""
     brought = next((r for r in releases if any(commit.revision in revisions for commit in r.commits)), None)
     members = {one.key: one for one in brought.tenants} if brought else {}
@@ -71,12 +67,12 @@ def of_commit(
     }
     reverted = brought is not None and brought.outcome is ReleaseOutcome.REVERTED
 
-    def place(tenant: Tenant) -> Place:
+    def place(tenant: Tenant) -> TenantPlace:
         synced_last = _any(tenant.history[-1] if tenant.history else tenant.synced_revisions, revisions)
         had_it = synced_last or tenant.key in began_with or any(_any(past, revisions) for past in tenant.history)
         untouched = tenant.tried_revisions in ((), *tenant.history[-1:])
         if _any(tenant.wanted_revisions, revisions):
-            return _serves(tenant) if _is_proved(tenant) else _not_yet(tenant, rollout)
+            return _serves(tenant) if serving.is_proved(tenant) else _not_yet(tenant, rollout)
         if synced_last or began_with.get(tenant.key):
             if untouched and serving.serves_last_sync(tenant, rollout):
                 return _serves(tenant)
@@ -84,22 +80,24 @@ def of_commit(
                 return _not_yet(tenant, rollout)
         later = short_revisions(tenant.wanted_revisions)
         if not had_it and _any(tenant.wanted_revisions, replaced) and tenant.target_revisions in branches:
-            return Place(tenant.name, Standing.PENDING, "⏸", "Argo CD has not seen it yet for")
+            return TenantPlace(tenant.name, Standing.PENDING, "⏸", "Argo CD has not seen it yet for")
         if not (had_it or tenant.key in members or _any(tenant.tried_revisions, revisions)):
-            return Place(tenant.name, Standing.OTHER, "▫️", f"Not seen to have it, now at {later or 'no commit'}")
+            return TenantPlace(tenant.name, Standing.OTHER, "▫️", f"Not seen to have it, now at {later or 'no commit'}")
         if reverted:
-            return Place(tenant.name, Standing.PAST, "↩️", "Reverted")
+            return TenantPlace(tenant.name, Standing.PAST, "↩️", "Reverted")
         if synced_last and tenant.progress is not Progress.DONE:
             label = f"Synced it last, and {_state(tenant)} {later}"
-            return Place(tenant.name, Standing.UNKNOWN, "❔", label, f"It {phrases.serves(tenant)}.")
+            return TenantPlace(tenant.name, Standing.UNKNOWN, "❔", label, f"It {phrases.serves(tenant)}.")
         now = "now at" if tenant.progress is Progress.DONE else f"and {_state(tenant)}"
         label = f"{'Had it' if had_it else 'Not seen to get it'}, {now} {later}"
-        return Place(tenant.name, Standing.PAST, "⏭", label, later=next(iter(tenant.wanted_revisions), ""))
+        return TenantPlace(tenant.name, Standing.PAST, "⏭", label, later=next(iter(tenant.wanted_revisions), ""))
 
     return [place(tenant) for tenant in tenants]
 
 
-def of_version(word: str, rollout: Rollout, tenants: Iterable[Tenant], releases: Sequence[Release]) -> list[Place]:
+def of_version(
+    word: str, rollout: Rollout, tenants: Iterable[Tenant], releases: Sequence[Release]
+) -> list[TenantPlace]:
     """No cluster object says what a waiting tenant will get, so it is taken to follow the others of its commit."""
     bringing = {
         tenant.wanted_revisions
@@ -114,61 +112,63 @@ def of_version(word: str, rollout: Rollout, tenants: Iterable[Tenant], releases:
         if is_version(word, one.old_version) or is_version(word, one.served_version)
     }
 
-    def place(tenant: Tenant) -> Place:
+    def place(tenant: Tenant) -> TenantPlace:
         with_it = [version for version, _ in tenant.serving if is_version(word, version)]
-        if tenant.sight is not Visibility.FULL or (tenant.verdict is Verdict.UNKNOWN and not tenant.serving):
+        if tenant.pods_unseen:
             return _unknown(tenant)
         if with_it and len(tenant.serving) == 1:
             return _serves(tenant)
         if with_it:
-            return Place(tenant.name, Standing.PENDING, "🟠", "On some pods", f"It {phrases.serves(tenant)}.")
+            return TenantPlace(tenant.name, Standing.PENDING, "🟠", "On some pods", f"It {phrases.serves(tenant)}.")
         own = own_new_version(tenant, tenant.wanted_revisions)
         follows = not own and tenant.wanted_revisions in bringing and tenant.progress is not Progress.DONE
         if follows or is_version(word, own):
             return _not_yet(tenant, rollout)
         now = f"on {phrases.version_list(tenant.serving)}" if tenant.serving else "without a serving pod"
         if tenant.key in had_it:
-            return Place(tenant.name, Standing.PAST, "⏭", f"Had it, now {now}")
-        return Place(tenant.name, Standing.OTHER, "▫️", now[0].upper() + now[1:])
+            return TenantPlace(tenant.name, Standing.PAST, "⏭", f"Had it, now {now}")
+        return TenantPlace(tenant.name, Standing.OTHER, "▫️", now[0].upper() + now[1:])
 
     return [place(tenant) for tenant in tenants]
 
 
 def of_release(
     release: Release, rollout: Rollout | None, members: Iterable[TenantRelease], *, as_it_ended: bool
-) -> list[Place]:
+) -> list[TenantPlace]:
     """Unless it is shown as it ended, a tenant that got it must also serve it still."""
     live = {tenant.key: tenant for tenant in rollout.tenants} if rollout else {}
     is_revert = any(commit.role is CommitRole.REVERT for commit in release.commits)
 
-    def place(one: TenantRelease) -> Place:
+    def place(one: TenantRelease) -> TenantPlace:
         tenant, version = live.get(one.key), one.served_version or one.new_version
         if one.done and (one.back or release.outcome is ReleaseOutcome.REVERTED):
-            return Place(one.name, Standing.PAST, "↩️", f"Back on {one.old_version or 'what it had'}")
+            return TenantPlace(one.name, Standing.PAST, "↩️", f"Back on {one.old_version or 'what it had'}")
         if one.serves and as_it_ended:
-            return Place(one.name, Standing.SERVES, "✅", f"Got {version or 'it'}")
+            return TenantPlace(one.name, Standing.SERVES, "✅", f"Got {version or 'it'}")
         if one.serves and not tenant:
-            return Place(one.name, Standing.PAST, "▫️", "No longer watched")
+            return TenantPlace(one.name, Standing.PAST, "▫️", "No longer watched")
         if one.serves and tenant:
             if tenant.sight is not Visibility.FULL or tenant.verdict is Verdict.UNKNOWN:
                 return _unknown(tenant)
             if phrases.is_down(tenant) or (tenant.serving and phrases.version_list(tenant.serving) != version):
-                return Place(one.name, Standing.UNKNOWN, "🟡", "Got it earlier", f"Now it {phrases.serves(tenant)}.")
-            return Place(one.name, Standing.SERVES, "✅", f"Serving {version or 'it'}")
+                return TenantPlace(
+                    one.name, Standing.UNKNOWN, "🟡", "Got it earlier", f"Now it {phrases.serves(tenant)}."
+                )
+            return TenantPlace(one.name, Standing.SERVES, "✅", f"Serving {version or 'it'}")
         if one.done:
-            return Place(one.name, Standing.UNKNOWN, "❔", "Synced, but the pods cannot be seen")
+            return TenantPlace(one.name, Standing.UNKNOWN, "❔", "Synced, but the pods cannot be seen")
         if not (release.open and rollout and tenant):
-            return Place(one.name, Standing.PAST, "⏭", "Not through when it ended")
+            return TenantPlace(one.name, Standing.PAST, "⏭", "Not through when it ended")
         found = _not_yet(tenant, rollout)
         return found._replace(label=f"{found.label}, for the revert") if one.back and is_revert else found
 
     return [place(one) for one in members]
 
 
-def without_reason(place: Place) -> Place:
+def without_reason(place: TenantPlace) -> TenantPlace:
     """For readers who are limited to versions, and so learn nothing of faults and holds."""
     if place.standing is Standing.PENDING and place.mark != "🟠":
-        return Place(place.name, place.standing, "⏸", "Not yet")
+        return TenantPlace(place.name, place.standing, "⏸", "Not yet")
     return place
 
 
@@ -176,18 +176,12 @@ def _any(revisions: Iterable[str], among: Collection[str]) -> bool:
     return any(revision in among for revision in revisions)
 
 
-def _is_proved(tenant: Tenant) -> bool:
-    at_rest = tenant.progress is Progress.DONE or phrases.has_only_notices(tenant)
-    seen = tenant.sight is Visibility.FULL and tenant.verdict is Verdict.CURRENT
-    return at_rest and seen and not tenant.syncing and all(workload.rolled_out for workload in tenant.workloads)
+def _serves(tenant: Tenant) -> TenantPlace:
+    return TenantPlace(tenant.name, Standing.SERVES, "✅", "Serving")
 
 
-def _serves(tenant: Tenant) -> Place:
-    return Place(tenant.name, Standing.SERVES, "✅", "Serving")
-
-
-def _unknown(tenant: Tenant) -> Place:
-    return Place(tenant.name, Standing.UNKNOWN, "❔", "Not known", f"It {phrases.serves(tenant)}.")
+def _unknown(tenant: Tenant) -> TenantPlace:
+    return TenantPlace(tenant.name, Standing.UNKNOWN, "❔", "Not known", f"It {phrases.serves(tenant)}.")
 
 
 def _state(tenant: Tenant) -> str:
@@ -195,7 +189,7 @@ def _state(tenant: Tenant) -> str:
     return words.get(tenant.progress, "waiting for")
 
 
-def _not_yet(tenant: Tenant, rollout: Rollout) -> Place:
+def _not_yet(tenant: Tenant, rollout: Rollout) -> TenantPlace:
     """What the tenant waits for."""
     if tenant.sight is not Visibility.FULL or tenant.progress is Progress.UNKNOWN:
         return _unknown(tenant)
@@ -209,4 +203,4 @@ def _not_yet(tenant: Tenant, rollout: Rollout) -> Place:
     else:
         label = {Progress.STUCK: "Stuck", Progress.HELD: "Held on purpose"}.get(progress, "Rolling out")
         detail = detail or (tenant.activity and f"Now: {tenant.activity}.")
-    return Place(tenant.name, Standing.PENDING, phrases.PROGRESS_MARKS[progress], label, detail)
+    return TenantPlace(tenant.name, Standing.PENDING, phrases.PROGRESS_MARKS[progress], label, detail)

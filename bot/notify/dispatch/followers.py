@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from bot.model.release import Release
-from bot.model.revisions import is_commit
+from bot.model.revisions import is_commit, is_version
 from bot.notify.cards.access_filter import visible_release
 from bot.notify.channel_rules import Permissions
 from bot.notify.dispatch.release_cards import KEEP_FOR
@@ -75,7 +75,7 @@ def is_named(name: str, word: str) -> bool:
     """Whether a word in lower case means this commit or version. A commit may be abbreviated to seven digits."""
     if is_commit(name):
         return len(word) >= 7 and name.startswith(word)
-    return name.lower().removeprefix("v") == word.removeprefix("v")
+    return is_version(word, name)
 
 
 def stuck_news(releases: Sequence[Release]) -> dict[str, Release]:

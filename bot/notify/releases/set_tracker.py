@@ -87,7 +87,7 @@ class SetTracker:
             current = [(tenant, before) for tenant, before in updates if not self._is_outdated(tenant, before)]
             self._set_aside, updates = self._set_aside or len(current) < len(updates), current
         for tenant, _ in updates:
-            if tenant.app not in self._deployed and tenants.is_compared(tenant):
+            if tenant.app not in self._deployed and tenant.compared:
                 self._deployed[tenant.app] = self._first_deployed(changes, rollout, tenant)
         running = self._running
         for tenant, before in updates:
@@ -127,7 +127,7 @@ class SetTracker:
         running, now = self._running, changes.now
         member = running.members.get(tenant.app) if running else None
         if running and member:
-            if tenants.is_compared(tenant) and tenant.wanted_revisions != member.change.revisions:
+            if tenant.compared and tenant.wanted_revisions != member.change.revisions:
                 running.add_commits(tenant, member.change.revisions, tenant.wanted_revisions, now)
         elif self._joins(rollout, tenant):
             deployed = self._deployed[tenant.app]
@@ -139,14 +139,14 @@ class SetTracker:
             member = tenants.join(tenant, deployed, before)
         else:
             return
-        if tenants.is_compared(tenant) and (commits := running.superseding(tenant, rollout)):
+        if tenant.compared and (commits := running.superseding(tenant, rollout)):
             self._supersede(changes, rollout, running, commits, (tenant, before))
         else:
             running.advance(tenant, member, now, watched=before is not None)
 
     def _joins(self, rollout: Rollout, tenant: Tenant) -> bool:
         """For a tenant that is in no release. If it needs none, what it has now becomes its baseline."""
-        if not tenants.is_compared(tenant):
+        if not tenant.compared:
             return False
         running, deployed = self._running, self._deployed[tenant.app]
         if tenants.needs_sync(tenant):

@@ -7,10 +7,11 @@ from msgspec.structs import replace
 
 from bot.diagnosis.tenant import revert
 from bot.model.release import Commit, CommitRole, Deployed, TenantChange, TenantRelease
-from bot.model.report import Progress, Role, Severity, Tenant, Verdict, Visibility
+from bot.model.report import Progress, Role, Severity, Tenant, Visibility
 from bot.model.revisions import is_commit
 from bot.views import phrases
 from bot.views.release import own_new_version
+from bot.views.serving import is_proved
 
 Commits = Mapping[str, Commit]  # by revision
 
@@ -31,11 +32,6 @@ def in_sync(tenant: Tenant) -> bool:
 
 def needs_sync(tenant: Tenant) -> bool:
     return tenant.sync_status == "OutOfSync"
-
-
-def is_compared(tenant: Tenant) -> bool:
-    """Where Argo CD cannot compare, it reports the branch's name in place of a revision."""
-    return (in_sync(tenant) or needs_sync(tenant)) and bool(tenant.wanted_revisions)
 
 
 def version(tenant: Tenant) -> str:
@@ -75,7 +71,7 @@ def join(tenant: Tenant, deployed: Deployed, before: Tenant | None) -> Member:
 def advance(member: Member, tenant: Tenant, commits: Commits, now: float, *, watched: bool) -> Member:
     """`watched` says that the tenant's state just before this one was seen too."""
     record, change = member
-    moved = is_compared(tenant) and tenant.wanted_revisions != change.revisions
+    moved = tenant.compared and tenant.wanted_revisions != change.revisions
     progress, proved = _progress(record, tenant, moved=moved)
     new_version = version(tenant) if progress is Progress.DONE and in_sync(tenant) else wanted_version(tenant)
     new_version = new_version or ("" if moved and needs_sync(tenant) else record.new_version)
@@ -86,7 +82,7 @@ def advance(member: Member, tenant: Tenant, commits: Commits, now: float, *, wat
         progress=progress,
         proved=proved,
         new_version=new_version,
-        back=is_back(member, tenant, commits) if is_compared(tenant) else record.back,
+        back=is_back(member, tenant, commits) if tenant.compared else record.back,
         had_other_version=record.had_other_version or new_version not in ("", record.old_version),
     )
     if tenant.tried_revisions != record.synced and not commits.keys().isdisjoint(tenant.tried_revisions):
@@ -94,12 +90,12 @@ def advance(member: Member, tenant: Tenant, commits: Commits, now: float, *, wat
         record = replace(record, began=began, synced=tenant.tried_revisions, resynced=bool(record.synced))
     if record.done and (record.synced or not record.back):
         record = _with_serving_time(record, tenant, now, watched=watched, was_done=member.record.done)
-    return Member(record, _change(change, tenant) if is_compared(tenant) else change)
+    return Member(record, _change(change, tenant) if tenant.compared else change)
 
 
 def wanted_version(tenant: Tenant) -> str:
     """The version of the revision that it wants, if anything shows it yet."""
-    return own_new_version(tenant, tenant.wanted_revisions) if is_compared(tenant) else ""
+    return own_new_version(tenant, tenant.wanted_revisions) if tenant.compared else ""
 
 
 def is_back(member: Member, tenant: Tenant, commits: Commits) -> bool:
@@ -119,8 +115,7 @@ def is_back(member: Member, tenant: Tenant, commits: Commits) -> bool:
 
 def _progress(record: TenantRelease, tenant: Tenant, *, moved: bool) -> tuple[Progress, bool]:
     if in_sync(tenant) and not tenant.syncing:
-        at_rest = tenant.progress is Progress.DONE or phrases.has_only_notices(tenant)
-        if at_rest and tenant.verdict is Verdict.CURRENT and all(one.rolled_out for one in tenant.workloads):
+        if is_proved(tenant):
             return Progress.DONE, True
         untraced = tenant.progress is Progress.UNKNOWN and tenant.doubt is not None and not tenant.doubt.pending
         if untraced or (tenant.progress is Progress.DONE and tenant.sight is Visibility.HUB_ONLY):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from bot.errors import UserError
 from bot.model.release import Release
 from bot.model.report import Progress, Tenant
-from bot.model.revisions import has_revision
+from bot.model.revisions import has_revision, is_version
 from bot.model.situation import ReleaseSummary
 from bot.slack.commands import overview, releases
 from bot.slack.commands.context import CommandContext
@@ -15,7 +15,6 @@ from bot.views import impact, names, phrases, release, release_card, release_cha
 from bot.views.document import Button, Buttons, Document, Part, Strong, remark, say
 from bot.views.names import Target, TenantApps
 from bot.views.status import NOTHING_WATCHED
-from bot.views.whereabouts import is_version
 
 
 def changes(context: CommandContext) -> Document:

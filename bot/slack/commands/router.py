@@ -204,10 +204,9 @@ def _error_reply(problem: Exception, question: Question) -> Document:
     # Each choice asks the same again, with the name that the message quotes replaced.
     words = question.rest if question.verb in CHANGING else question.words
     others = " ".join(word for word in words if f"'{bare(word)}'" not in str(problem))
-    people = "".join(f" <@{person}>" for person in question.people if question.verb is Verb.ASSIGN)
     if question.verb is Verb.ASSIGN:
         others = " ".join(f"<@{person}>" for person in question.people)
-    return problem.document(f"{'share ' * question.share}{question.verb}", f"{others}{people}".strip())
+    return problem.document(f"{'share ' * question.share}{question.verb}", others)
 
 
 def _audit(request: Request, question: Question, outcome: str, detail: str) -> None:

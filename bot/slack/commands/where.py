@@ -7,7 +7,7 @@ from dataclasses import replace
 from bot.errors import UserError
 from bot.model.release import Release
 from bot.model.report import Rollout, Tenant
-from bot.model.revisions import short_revisions
+from bot.model.revisions import is_version, short_revisions
 from bot.slack.commands import releases, status
 from bot.slack.commands.access import Denied
 from bot.slack.commands.context import CommandContext
@@ -98,11 +98,11 @@ def _of_word(context: CommandContext, word: str, target: Target | None) -> Docum
 
 def _version_in(word: str, rollout: Rollout, tenants: Sequence[Tenant], known: Sequence[Release]) -> InSet | None:
     """None if the set knows no such version."""
-    brought = next((r for r in known if any(whereabouts.is_version(word, version) for version in r.versions)), None)
+    brought = next((r for r in known if any(is_version(word, version) for version in r.versions)), None)
     named = {v for t in rollout.tenants for v in (*dict(t.serving), t.wanted_version, t.hook_version)}
     named |= {workload.wanted_version for tenant in rollout.tenants for workload in tenant.workloads[:1]}
     named |= {version for release in known for version in release.old_versions}
-    if not brought and not any(whereabouts.is_version(word, version) for version in named):
+    if not brought and not any(is_version(word, version) for version in named):
         return None
     return InSet(rollout.name, whereabouts.of_version(word, rollout, tenants, known), brought, rollout.key)
 
