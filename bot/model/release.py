@@ -164,6 +164,7 @@ class Baseline(Value, frozen=True):
     last_release: str = ""
     past_revisions: tuple[str, ...] = ()  # those that the last release replaced
     durations: tuple[float, ...] = ()  # of the last releases that were served and seen whole
+    renewed: float = 0  # when it was last written only so that it does not expire
 
 
 def _by_count(versions: Iterable[str]) -> list[str]:

@@ -10,7 +10,7 @@ from bot.notify.incidents import drift, faults, lifecycle, notices, recovery, vi
 from bot.notify.options import Options
 from bot.notify.pending_changes import PendingChanges
 from bot.notify.records import Action, Form, Incident, Message, OutboxEntry, Phase, Topic, short_id
-from bot.notify.releases import version_history
+from bot.notify.releases import baselines, version_history
 from bot.notify.releases.tracker import ReleaseTracker
 from bot.notify.state import Decision, NotifyState
 
@@ -113,6 +113,7 @@ class Engine:
 
 def _check_versions(changes: PendingChanges) -> None:
     version_history.prune(changes)
+    baselines.renew(changes)
     for rollout in changes.report.rollouts:
         drift.check(changes, rollout)
         if (fault := changes.current(rollout.key, Topic.FAULT)) and fault.strays:

@@ -89,7 +89,7 @@ LIVE_COLLECTIONS: tuple[Collection[Any], ...] = (STARTED, DUE, INCIDENTS, MESSAG
 FLEET = "fleet/"
 HISTORIES = Collection("fleet/history/", History, 90 * DAY)
 MEMORIES = Collection("fleet/memory/", msgspec.Raw, 30 * DAY)  # what diagnosis remembers of an app; only it reads that
-BASELINES = Collection("fleet/baseline/", Baseline)  # by Rollout.key
+BASELINES = Collection("fleet/baseline/", Baseline, 90 * DAY)  # by Rollout.key
 FLEET_COLLECTIONS: tuple[Collection[Any], ...] = (HISTORIES, MEMORIES, BASELINES)
 
 # Any replica writes these.

@@ -208,3 +208,7 @@ def test_a_tenant_belongs_to_the_release_although_its_pods_were_seen_before_its_
     with stage.unseen():
         sites.commit(NEW, "1.1.0").roll("a")
     assert [(one.old_version, one.serves) for one in sites.release.tenants][:2] == [("1.0.0", True), ("1.0.0", False)]
+
+
+def test_the_baseline_of_a_set_at_rest_is_written_again_before_it_expires(stage, sites):
+    assert [bool(stage.check(after=days * 86400).baselines) for days in (10, 10, 10)] == [False, True, False]

@@ -35,15 +35,19 @@ def assign(changes: PendingChanges, releases: Mapping[str, Release], routed: dic
         return
     for key in routed.keys() - releases.keys():
         del routed[key]
-    for release in sorted(releases.values(), key=lambda release: (release.began, release.rollout)):
-        if routed.get(release.id) == len(release.tenants) or not release.tenants:
-            continue
-        if changes.reached(release.began + _GATHER) if release.open else changes.now < release.written + _TOO_OLD:
-            rollout = next((one for one in changes.report.rollouts if one.key == release.rollout), None)
-            channels = routing.card_channels(rollout, release, options) if rollout else []
-            added = [_add(changes, release, channel, releases) for channel in channels]
-            if rollout and rollout.tenants and not any(added):  # Only then is it known to be stored.
+    changed = [release for release in releases.values() if len(release.tenants) not in (0, routed.get(release.id))]
+    rollouts = {rollout.key: rollout for rollout in changes.report.rollouts if changed and rollout.tenants}
+    channels: dict[str, _Channel] = {}
+    for release in sorted(changed, key=lambda release: (release.began, release.rollout)):
+        due = changes.reached(release.began + _GATHER) if release.open else changes.now < release.written + _TOO_OLD
+        if due and (rollout := rollouts.get(release.rollout)):
+            names = routing.card_channels(rollout, release, options)
+            channels |= {name: _Channel(changes, name, releases) for name in names if name not in channels}
+            added = [channels[name].add(release) for name in names]
+            if not any(added):  # Only then is it known to be stored.
                 routed[release.id] = len(release.tenants)
+    for channel in channels.values():
+        channel.store()
 
 
 def send(changes: PendingChanges, releases: Mapping[str, Release]) -> None:
@@ -75,42 +79,62 @@ def _cards(changes: PendingChanges) -> list[Message]:
     return [message for message in changes.release_messages.values() if message.form is Form.RELEASE]
 
 
-def _add(changes: PendingChanges, release: Release, channel: str, releases: Mapping[str, Release]) -> bool:
-    """False if the channel has its card already."""
-    now, commit = changes.now, _commit(release)
-    cards = sorted((card for card in _cards(changes) if card.channel == channel), key=lambda card: card.created)
-    if any(release.id in card.releases for card in cards):
-        return False
-    card = _card_of_commit(cards, release, releases) if commit else None
-    if card is None and (card := _card_of_burst(cards, now)):
-        card = replace(card, last_joined=now)
-    if card is None:
-        key = release_message_id(channel, commit or release.id)
-        key = release_message_id(channel, release.id) if key in changes.release_messages else key
-        card = Message(key, channel, Form.RELEASE, now)
-    changes.put_release_message(replace(card, releases=(*card.releases, release.id)))
-    return True
+class _Channel:
+    """The cards of one channel while releases are added to them. One commit may move thousands of plain apps."""
+
+    def __init__(self, changes: PendingChanges, name: str, releases: Mapping[str, Release]) -> None:
+        self._changes, self._name = changes, name
+        own = sorted((card for card in _cards(changes) if card.channel == name), key=lambda card: card.created)
+        self._cards = {card.id: card for card in own}
+        self._added: dict[str, list[str]] = {}  # by card
+        self._shown: set[str] = set()  # releases
+        self._sets: set[tuple[str, str]] = set()  # a card, and a set that it shows
+        self._by_commit: dict[str, str] = {}
+        for card in own:
+            for release in filter(None, map(releases.get, card.releases)):
+                self._note(card.id, release)
+
+    def add(self, release: Release) -> bool:
+        """False if it has its card already."""
+        if release.id in self._shown:
+            return False
+        key = self._by_commit.get(commit) if (commit := _commit(release)) else None
+        if key is None or (key, release.rollout) in self._sets:
+            key = self._card_of_burst() or self._new_card(commit, release)
+        self._added.setdefault(key, []).append(release.id)
+        self._note(key, release)
+        return True
+
+    def store(self) -> None:
+        for key, added in self._added.items():
+            card = self._cards[key]
+            self._changes.put_release_message(replace(card, releases=(*card.releases, *added)))
+
+    def _note(self, key: str, release: Release) -> None:
+        self._shown.add(release.id)
+        self._sets.add((key, release.rollout))
+        self._by_commit[_commit(release)] = key
+
+    def _card_of_burst(self) -> str | None:
+        now, cards = self._changes.now, list(self._cards.values())
+        if not cards or now - (last := cards[-1]).created > _LONGEST_BURST:
+            return None
+        if sum(now - card.created < 60 for card in cards) < _CARDS_A_MINUTE and now - last.last_joined >= 60:
+            return None
+        self._cards[last.id] = replace(last, last_joined=now)
+        return last.id
+
+    def _new_card(self, commit: str, release: Release) -> str:
+        key = release_message_id(self._name, commit or release.id)
+        if key in self._cards:
+            key = release_message_id(self._name, release.id)
+        self._cards[key] = Message(key, self._name, Form.RELEASE, self._changes.now)
+        return key
 
 
 def _commit(release: Release) -> str:
     """Sets that happen to have the same chart version have nothing to do with each other."""
     return next((commit.dry or commit.revision for commit in release.commits if is_commit(commit.revision)), "")
-
-
-def _card_of_commit(cards: Sequence[Message], release: Release, releases: Mapping[str, Release]) -> Message | None:
-    commit = _commit(release)
-    for card in reversed(cards):
-        others = [releases[key] for key in card.releases if key in releases]
-        if any(_commit(other) == commit for other in others) and all(o.rollout != release.rollout for o in others):
-            return card
-    return None
-
-
-def _card_of_burst(cards: Sequence[Message], now: float) -> Message | None:
-    if not cards or now - cards[-1].created > _LONGEST_BURST:
-        return None
-    crowded = sum(now - card.created < 60 for card in cards) >= _CARDS_A_MINUTE
-    return cards[-1] if crowded or now - cards[-1].last_joined < 60 else None
 
 
 class _ReleaseMarker(Value, frozen=True, array_like=True):

@@ -2,10 +2,14 @@
 
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from bot.model.release import Baseline, CommitRole, Deployed, Release, ReleaseOutcome
+from bot.notify.pending_changes import PendingChanges
 
 _DURATIONS = 12
 _USUAL_FROM = 3
+_RENEW_AFTER = 14 * 86400
 
 
 def deployed_by_app(baseline: Baseline) -> dict[str, Deployed]:
@@ -39,3 +43,10 @@ def usual(baseline: Baseline) -> tuple[float, float] | None:
     durations = sorted(baseline.durations)
     cut = len(durations) // 4
     return durations[cut], durations[-1 - cut]
+
+
+def renew(changes: PendingChanges) -> None:
+    """Keeps the baseline of a set that has no releases from expiring in the store."""
+    for key, baseline in changes.state.baselines.items():
+        if changes.now - max(baseline.at, baseline.renewed) > _RENEW_AFTER:
+            changes.decision.baselines[key] = replace(baseline, renewed=changes.now)

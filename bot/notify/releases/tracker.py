@@ -13,9 +13,11 @@ class ReleaseTracker:
         self._started: float | None = None
         self._unstored: list[Release] = []
         self._checked_for_gone = False
+        self._stored: dict[str, list[Release]] | None = None  # by set, made once for a decision that needs it
 
     def follow(self, changes: PendingChanges) -> None:
         self._started = started = changes.now if self._started is None else self._started
+        self._stored = None
         self._drop_outdated(changes)
         for rollout in changes.report.rollouts:
             tracker = self._sets.get(rollout.key) or self._load(changes, rollout.key, started)
@@ -36,7 +38,11 @@ class ReleaseTracker:
                 del self._sets[release.rollout]
 
     def _load(self, changes: PendingChanges, key: str, started: float) -> SetTracker:
-        stored = [release for release in changes.state.releases.values() if release.rollout == key]
+        if self._stored is None:
+            self._stored = {}
+            for release in changes.state.releases.values():
+                self._stored.setdefault(release.rollout, []).append(release)
+        stored = self._stored.get(key, ())
         tracker = self._sets[key] = SetTracker(key, changes.state.baselines.get(key), stored, started)
         return tracker
 
