@@ -103,7 +103,9 @@ def _images(names: dict[TenantChange, list[str]]) -> list[Part]:
         lines[_IMAGES - 1 :] = [f"… {len(lines) - _IMAGES + 1} more"]
     parts: list[Part] = []
     if synced:
-        parts.append(say(Strong("Images"), *([f"\n• {line}" for line in lines] or ["\nNo workload's image changed."])))
+        parts.append(
+            say(Strong("Images"), *([f"\n• {line}" for line in lines] or ["\nThey are as before the release."]))
+        )
     if unseen := [name for change, who in names.items() if change.old_images and not change.new_images for name in who]:
         parts.append(say(f"The new images of {phrases.name_list(unseen, 3)} show only after a sync.", aside=True))
     return parts

@@ -80,13 +80,13 @@ def of_commit(
                 return _not_yet(tenant, rollout)
         later = short_revisions(tenant.wanted_revisions)
         if not had_it and _any(tenant.wanted_revisions, replaced) and tenant.target_revisions in branches:
-            return TenantPlace(tenant.name, Standing.PENDING, "⏸", "Argo CD has not seen it yet for")
+            return _unnoticed(tenant)
         if not (had_it or tenant.key in members or _any(tenant.tried_revisions, revisions)):
             return TenantPlace(tenant.name, Standing.OTHER, "▫️", f"Not seen to have it, now at {later or 'no commit'}")
         if reverted:
             return TenantPlace(tenant.name, Standing.PAST, "↩️", "Reverted")
-        if synced_last and tenant.progress is not Progress.DONE:
-            label = f"Synced it last, and {_state(tenant)} {later}"
+        if (synced_last or began_with.get(tenant.key)) and tenant.progress is not Progress.DONE:
+            label = f"Had it last, and {_state(tenant)} {later}"
             return TenantPlace(tenant.name, Standing.UNKNOWN, "❔", label, f"It {phrases.serves(tenant)}.")
         now = "now at" if tenant.progress is Progress.DONE else f"and {_state(tenant)}"
         label = f"{'Had it' if had_it else 'Not seen to get it'}, {now} {later}"
@@ -165,6 +165,14 @@ def of_release(
     return [place(one) for one in members]
 
 
+def not_yet_compared(release: Release, rollout: Rollout) -> list[TenantPlace]:
+    """Argo CD polls Git for each app by itself, so a young release may come to change more tenants than it holds."""
+    members, first = {one.key for one in release.tenants}, [c for c in release.commits if c.role is CommitRole.FIRST]
+    branches = {tenant.target_revisions for tenant in rollout.tenants if tenant.key in members}
+    others = (t for t in rollout.tenants if t.key not in members and t.target_revisions in branches)
+    return [_unnoticed(t) for t in others if any(commit.replaces in t.wanted_revisions for commit in first)]
+
+
 def without_reason(place: TenantPlace) -> TenantPlace:
     """For readers who are limited to versions, and so learn nothing of faults and holds."""
     if place.standing is Standing.PENDING and place.mark != "🟠":
@@ -180,6 +188,10 @@ def _serves(tenant: Tenant) -> TenantPlace:
     return TenantPlace(tenant.name, Standing.SERVES, "✅", "Serving")
 
 
+def _unnoticed(tenant: Tenant) -> TenantPlace:
+    return TenantPlace(tenant.name, Standing.PENDING, "⏸", "Argo CD has not seen it yet for")
+
+
 def _unknown(tenant: Tenant) -> TenantPlace:
     return TenantPlace(tenant.name, Standing.UNKNOWN, "❔", "Not known", f"It {phrases.serves(tenant)}.")
 
@@ -193,7 +205,11 @@ def _not_yet(tenant: Tenant, rollout: Rollout) -> TenantPlace:
     """What the tenant waits for."""
     if tenant.sight is not Visibility.FULL or tenant.progress is Progress.UNKNOWN:
         return _unknown(tenant)
-    progress = Progress.MOVING if tenant.progress is Progress.DONE else tenant.progress
+    if tenant.progress is Progress.DONE:
+        return TenantPlace(
+            tenant.name, Standing.PENDING, "🟡", "Synced, but not serving it", f"It {phrases.serves(tenant)}."
+        )
+    progress = tenant.progress
     detail = phrases.shorten(tenant.findings[0].summary, 200) if tenant.findings else ""
     if progress is Progress.WAITING:
         label = "Waiting"

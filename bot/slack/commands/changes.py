@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.errors import UserError
-from bot.model.release import Release
+from bot.model.release import Release, ReleaseOutcome
 from bot.model.report import Progress, Tenant
 from bot.model.revisions import has_revision, is_version
 from bot.model.situation import ReleaseSummary
@@ -127,6 +127,8 @@ def _record(context: CommandContext, record: Release, target: Target | None, *, 
     elif record.open:
         serving = sum(one.serves for one in members)
         state = f"It has reached {serving:,} of {phrases.counted(len(members), 'tenant')} so far."
+    elif isinstance(target, TenantApps) and members[0].serves and record.outcome is not ReleaseOutcome.REVERTED:
+        state = f"{members[0].name} got this release."
     else:
         state = f"{release_card.headline(record)}."
     parts: list[Part] = [say(Strong(record.name), title and f": {title}", f"\n{state}")]

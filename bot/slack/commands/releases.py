@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from bot.model.release import Release, TenantRelease
+from bot.model.revisions import is_commit
 from bot.notify.cards.release import visible
 from bot.slack.commands.context import CommandContext
 from bot.slack.commands.past_times import Period
@@ -104,9 +105,15 @@ def members(release: Release, target: Target | None) -> list[TenantRelease]:
 
 
 def latest(found: Iterable[Release]) -> list[Release]:
-    """The running ones, or else the one that began last."""
+    """The running ones, or else the one that began last, with those that the same commits began in other sets."""
     found = list(found)
-    return [release for release in found if release.open] or found[:1]
+    newest = [release for release in found if release.open] or found[:1]
+    by_set = {release.rollout: release for release in newest}
+    commits = {commit.revision for release in newest for commit in release.commits[:1] if is_commit(commit.revision)}
+    for release in found:
+        if any(commit.revision in commits for commit in release.commits[:1]):
+            by_set.setdefault(release.rollout, release)
+    return list(by_set.values())
 
 
 def _visible(context: CommandContext, found: Iterable[Release | None]) -> list[Release]:

@@ -139,6 +139,8 @@ def _of_releases(context: CommandContext, stored: Sequence[Release], target: Tar
     found = []
     for release, members in changing:
         places = whereabouts.of_release(release, rollouts.get(release.rollout), members, as_it_ended=ended)
+        if release.open and release.rollout in rollouts and not isinstance(target, TenantApps):
+            places += whereabouts.not_yet_compared(release, rollouts[release.rollout])
         found.append(InSet(release.name, places, release, release.rollout))
     what = _called([release_changes.only(release, members) for release, members in changing])
     return _answer(context, view.headline(what, found, ended=ended), found, target, [], _ALL_NAMES if named else 5)
