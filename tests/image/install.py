@@ -50,13 +50,17 @@ class Install(contextlib.ExitStack):
         settings |= {"owner": ONCALL, "include": include, "store_prefix": self.namespace}
         files = [f"--values={file}" for file in self._values_files]
         self._deploy("install", chart, {"image": image, "settings": settings}, *files)
+        self._wait_ready()
 
     def upgrade(self, chart, image):
         """Returns the exit codes of the pods that it replaced."""
         with self._kept_pods() as names:
             # With --reuse-values the new templates get the old chart's defaults, so any value added since is missing.
             self._deploy("upgrade", chart, {"image": image}, "--reuse-values")
-            return [wait_until(lambda name=name: self._exit_code(name), f"{name} to end")[0] for name in names]
+            codes = [wait_until(lambda name=name: self._exit_code(name), f"{name} to end")[0] for name in names]
+        # The Recreate strategy starts the new pod only once the old one is gone, so the finalizers go first.
+        self._wait_ready()
+        return codes
 
     def pods(self):
         return [pod for pod in self._cluster.items("Pod", self.namespace) if "deletionTimestamp" not in pod["metadata"]]
@@ -72,6 +76,8 @@ class Install(contextlib.ExitStack):
             arguments = (f"--post-renderer-args={word}" for word in (host_network.__file__, self._cluster.url))
             flags = (*flags, f"--post-renderer={sys.executable}", *arguments)
         self._helm(verb, "stepwatch", chart, *flags, "--values=-", stdin=json.dumps(values))
+
+    def _wait_ready(self):
         self._kubectl("rollout", "status", "deployment/stepwatch", "--timeout=120s")
         self.slack.wait_for_connections(len(self.pods()))
 
