@@ -151,6 +151,7 @@ class App(Record, frozen=True):
     past_revisions: tuple[tuple[str, ...], ...] = ()  # those deployed before `deployed_revisions`, oldest first
     hydration: Hydration | None = None
     sync_options: str = ""  # spec.syncPolicy.syncOptions, joined by commas
+    allow_empty: bool = False  # spec.syncPolicy.automated.allowEmpty
 
     @property
     def namespaces(self) -> frozenset[str]:

@@ -65,6 +65,7 @@ class Cause(StrEnum):
     VERSION_MISMATCH = "version_mismatch", Trait.HARMLESS | Trait.SHUTS_GATE
     OLD_DIGEST = "old_digest", Trait.HARMLESS | Trait.SHUTS_GATE
     IMAGE_IGNORED = "image_ignored", Trait.HARMLESS | Trait.SHUTS_GATE
+    DEFINED_TWICE = "defined_twice", Trait.HARMLESS | Trait.SHUTS_GATE
     OLD_WORKLOAD_SERVES = "old_workload_serves", Trait.HARMLESS | Trait.SHUTS_GATE
     # Operators
     OPERATOR_LAGS = "operator_lags", Trait.STRANDED
@@ -87,6 +88,7 @@ class Cause(StrEnum):
     DELETION_BLOCKED = "deletion_blocked"
     # Argo CD: one app
     MANIFEST_ERROR = "manifest_error", Trait.BEFORE_SYNC | Trait.REVERTIBLE
+    SOURCE_EMPTY = "source_empty", Trait.REVERTIBLE
     REPOSITORY_UNREACHABLE = "repository_unreachable", Trait.BEFORE_SYNC
     CLUSTER_UNREACHABLE = "cluster_unreachable", Trait.BEFORE_SYNC
     APP_INVALID = "app_invalid", Trait.BEFORE_SYNC

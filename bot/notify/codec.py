@@ -39,6 +39,7 @@ FALLBACKS: dict[type[Enum], dict[Any, Enum]] = {
         # Versions and operators
         Cause.OLD_DIGEST: Cause.VERSION_MISMATCH,
         Cause.IMAGE_IGNORED: Cause.VERSION_MISMATCH,
+        Cause.DEFINED_TWICE: Cause.VERSION_MISMATCH,
         Cause.OLD_WORKLOAD_SERVES: Cause.VERSION_MISMATCH,
         Cause.NOT_PROVED: Cause.CANNOT_SEE,
         Cause.OPERATOR_LAGS: Cause.NO_PROGRESS,
@@ -54,6 +55,7 @@ FALLBACKS: dict[type[Enum], dict[Any, Enum]] = {
         Cause.EXPERIMENT_STUCK: Cause.NO_PROGRESS,
 
         # Argo CD: one app
+        Cause.SOURCE_EMPTY: Cause.NOTHING_SERVING,
         Cause.COMPARISON_FAILED: Cause.APP_INVALID,
         Cause.HYDRATION_STALLED: Cause.NO_PROGRESS,
         Cause.RECONCILE_SKIPPED: Cause.SYNC_NOT_STARTED,

@@ -11,6 +11,7 @@ from tests.diagnosis.test_recorded import EXPECTED, FIXTURES
 
 # In these, Argo CD calls the broken tenant Synced and Healthy, or is about to. So every change is tried.
 DECEPTIVE = ("operator-", "nested-", "flagger-", "knative-", "same-tag-", "mixed-", "new-tag-", "image-in-", "renamed-")
+DECEPTIVE += ("chart-renders-", "manifest-defined-", "service-selects-")
 SAMPLED = 3
 
 

@@ -46,6 +46,7 @@ class _Destination(Wire, frozen=True):
 class _Automated(Wire, frozen=True):
     enabled: bool = True
     self_heal: bool = False
+    allow_empty: bool = False
 
 
 class _AppPolicy(Wire, frozen=True):
@@ -202,6 +203,7 @@ def app(read: AppObject, pool: Pool) -> App:
         controller_namespace=intern(status.controller_namespace),
         auto_sync=automated is not None and automated.enabled,
         self_heal=automated is not None and automated.self_heal,
+        allow_empty=automated is not None and automated.allow_empty,
         skip_reconcile=metadata.annotations.get("argocd.argoproj.io/skip-reconcile", "").lower() in ("true", "t", "1"),
         sync_requested=read.operation is not None,
         sync_status=intern(status.sync.status),

@@ -31,10 +31,11 @@ def _step(step: Step) -> Fields:
 def app(record: App) -> Fields:
     sources = [compact(repoURL=s.repo_url, targetRevision=s.target_revision, chart=s.chart) for s in record.sources]
     where = {"server" if "://" in record.destination else "name": record.destination}
+    automated = {"enabled": record.auto_sync, "selfHeal": record.self_heal, "allowEmpty": record.allow_empty}
     spec = compact(
         project=record.project,
         destination=compact(**where, namespace=record.destination_namespace),
-        syncPolicy={"automated": {"enabled": record.auto_sync, "selfHeal": record.self_heal}}
+        syncPolicy={"automated": automated}
         | compact(syncOptions=record.sync_options and record.sync_options.split(",")),
         ignoreDifferences=[compact(**ref._asdict(), jqPathExpressions=["..|.image?"]) for ref in record.ignored_images],
     )

@@ -41,7 +41,10 @@ def pruned(context: RuleContext, app: App, *, sees: bool) -> Iterator[Result]:
         if deleted is not None or (ref == named and not lookup.object and lookup.presence is not Presence.ABSENT):
             since = min(deleted or context.now, context.last_progress)
             note = " The sync waits until it is gone." if named else ""
-            yield context.wait(since, patience) or held_by_finalizer(context, ref, lookup, note, since)
+            hook = any(resource.hook and awaited.ref_of(app, resource) == ref for resource in app.resources)
+            if hook:
+                note = f" It is a hook, which Argo CD deletes and creates anew in each sync.{note}"
+            yield context.wait(since, patience) or held_by_finalizer(context, ref, lookup, note, since, hook=hook)
 
 
 def deleted_app(context: RuleContext, app: App, *, sees: bool) -> list[Finding]:
@@ -76,7 +79,9 @@ def _look_up(context: RuleContext, ref: ObjectRef) -> Lookup:
     return context.lookup(ref)
 
 
-def held_by_finalizer(context: RuleContext, ref: ObjectRef, lookup: Lookup, note: str, since: float | None) -> Finding:
+def held_by_finalizer(
+    context: RuleContext, ref: ObjectRef, lookup: Lookup, note: str, since: float | None, *, hook: bool = False
+) -> Finding:
     finalizers = lookup.object.finalizers if lookup.object else ()
     if finalizers:
         noun, verb = ("finalizers", "hold") if finalizers[1:] else ("finalizer", "holds")
@@ -87,7 +92,15 @@ def held_by_finalizer(context: RuleContext, ref: ObjectRef, lookup: Lookup, note
     space = context.world.space(context.cluster, ref.namespace)
     if ref.kind == "PersistentVolumeClaim" and (users := [p.name for p in space.pods.values() if ref.name in p.claims]):
         summary += f" It is still used by pod {listed(sorted(users))}."
-        advice = "Delete or replace the pods that use it. With PruneLast=true, Argo CD would prune it after them."
+        lasting = (
+            "Remove its hook annotation in Git, or each sync does this again."
+            if hook
+            else "With PruneLast=true, Argo CD would prune it after them."
+        )
+        advice = (
+            "Careful: the claim goes as soon as no pod uses it, so save its data or set its volume to Retain first. "
+            f"Then delete or replace those pods. {lasting}"
+        )
     return finding(
         Cause.DELETION_BLOCKED,
         ref.title,

@@ -37,9 +37,9 @@ def old_digest(context: RuleContext, main: WorkloadPods) -> Finding | None:
     return None
 
 
-def ignored_image(context: RuleContext, app: App, live: WorkloadPods) -> Finding | None:
-    """Ignoring the image can be meant, as where a pipeline sets it. So there must be a sign that Git wants another."""
-    if app.sync_status != "Synced" or not live.view.rolled_out or not _is_ignored(app, live.view):
+def hidden_image(context: RuleContext, app: App, live: WorkloadPods) -> Finding | None:
+    """Ignoring an image or overriding a manifest can be meant. So there must be a sign that Git wants another image."""
+    if app.sync_status != "Synced" or not live.view.rolled_out or not _may_hide_image(app, live.view):
         return None
     workload, running = live.workload, live.view.wanted_version
     repositories = set(map(images.repository, images.references(workload.template)))
@@ -55,7 +55,7 @@ def ignored_image(context: RuleContext, app: App, live: WorkloadPods) -> Finding
     elif context.policy.ask_argocd:
         context.keep_fresh(DesiredRef(app.namespace, app.name, app.revisions))
     newer = next(((version, source) for version, source in signs if _is_newer(version, running)), None)
-    return _ignored(live.view, f"{newer[1]} {newer[0]}") if newer else None
+    return _hidden(app, live.view, f"{newer[1]} {newer[0]}") if newer else None
 
 
 def left_over(context: RuleContext, app: App, together: Sequence[WorkloadPods]) -> Iterator[Finding]:
@@ -78,20 +78,20 @@ def left_over(context: RuleContext, app: App, together: Sequence[WorkloadPods]) 
 def among_tenants(apps: Sequence[App], tenants: Sequence[Tenant]) -> Iterator[Finding]:
     """Where an app alone gives no sign, the other tenants of its set can."""
     odd_digests = _odd_digests(Counter(app.images for app in apps))
-    suspects = {app.name: app for app in apps if app.ignored_images or (odd_digests and app.images)}
+    suspects = {app.name: app for app in apps if app.ignored_images or _repeated(app) or (odd_digests and app.images)}
     if not suspects:
         return
     done = [t for t in tenants if t.progress is Progress.DONE and t.workloads]
-    ignoring = {t.app for t in done if t.app in suspects and _is_ignored(suspects[t.app], t.workloads[0])}
+    hiding = {t.app for t in done if t.app in suspects and _may_hide_image(suspects[t.app], t.workloads[0])}
     by_revisions: dict[tuple[str, ...], set[str]] = {}
-    for tenant in done if ignoring else ():
-        if tenant.app not in ignoring:
+    for tenant in done if hiding else ():
+        if tenant.app not in hiding:
             by_revisions.setdefault(tenant.wanted_revisions, set()).add(tenant.workloads[0].wanted_version)
     for tenant in (t for t in done if t.app in suspects and not t.findings):
         main, others = tenant.workloads[0], by_revisions.get(tenant.wanted_revisions, set())
         found = None
-        if tenant.app in ignoring and len(others) == 1 and _is_newer(min(others), main.wanted_version):
-            found = _ignored(main, f"the other tenants on this commit serve {min(others)}")
+        if tenant.app in hiding and len(others) == 1 and _is_newer(min(others), main.wanted_version):
+            found = _hidden(suspects[tenant.app], main, f"the other tenants on this commit serve {min(others)}")
         for image in odd_digests.keys() & suspects[tenant.app].images:
             if (parsed := images.parse(image)).tag == main.wanted_version:
                 found = _pinned(main.title, parsed.tag, parsed.digest, odd_digests[image])
@@ -130,15 +130,32 @@ def _pinned(title: str, tag: str, digest: str, why: str) -> Finding:
     )
 
 
-def _ignored(view: WorkloadView, sign: str) -> Finding:
+def _hidden(app: App, view: WorkloadView, sign: str) -> Finding:
+    opening = f"{view.title} still runs {view.wanted_version}, although {sign}."
+    if not _is_ignored(app, view):
+        return finding(
+            Cause.DEFINED_TWICE,
+            view.title,
+            f"{opening} The app defines it more than once, and Argo CD applies only the last copy.",
+            "Remove the stale copy from Git.",
+            severity=Severity.NOTICE,
+        )
     return finding(
         Cause.IMAGE_IGNORED,
         view.title,
-        f"{view.title} still runs {view.wanted_version}, although {sign}. "
-        "The app's ignoreDifferences covers its image, so Argo CD calls it Synced.",
+        f"{opening} The app's ignoreDifferences covers its image, so Argo CD calls it Synced.",
         "Remove the image from ignoreDifferences, or let whatever sets the image update it.",
         severity=Severity.NOTICE,
     )
+
+
+def _may_hide_image(app: App, view: WorkloadView) -> bool:
+    named = (f"/{view.kind}/{namespace}/{view.name} appeared" for namespace in (view.namespace, ""))
+    return _is_ignored(app, view) or any(name in said for name in named for said in _repeated(app))
+
+
+def _repeated(app: App) -> list[str]:
+    return [condition.message for condition in app.conditions if condition.type == "RepeatedResourceWarning"]
 
 
 def _is_ignored(app: App, view: WorkloadView) -> bool:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from bot.diagnosis.argocd import operations
+from bot.diagnosis.argocd import awaited, operations
 from bot.diagnosis.context import RuleContext
 from bot.diagnosis.findings import finding, listed
+from bot.diagnosis.rules import empty_source
 from bot.model.argocd import App, Entry, Operation, Resource
 from bot.model.base import SYNC_OPTIONS, WORKLOAD_KINDS, Kind
 from bot.model.causes import Cause
@@ -15,6 +16,7 @@ from bot.model.report import Finding, OtherApp, Severity
 from bot.model.revisions import short_revisions
 
 _SHARED = re.compile(r"(\w+/\S+) is part of applications \S+ and ([\w./-]*\w)")
+_AUTOSCALERS = ("HorizontalPodAutoscaler", "ScaledObject", "HTTPScaledObject")
 
 
 def after_good_sync(context: RuleContext, app: App, since: float | None, severity: Severity) -> Finding:
@@ -30,6 +32,9 @@ def after_good_sync(context: RuleContext, app: App, since: float | None, severit
         advice, command = "Run a full sync", operations.argocd(app, "sync")
     elif extra:
         why, advice, command = prune_advice(context, app, extra)
+        summary = f"It stays OutOfSync after a good sync: {why}."
+    elif scaled := autoscaler_advice(context, app):
+        why, advice, command = scaled
         summary = f"It stays OutOfSync after a good sync: {why}."
     else:
         # Argo CD can take an earlier sync's results for its own, and report success with nothing applied.
@@ -52,6 +57,9 @@ def prune_advice(context: RuleContext, app: App, extra: Sequence[Resource]) -> t
     kept = [resource for resource in extra[:10] if _never_pruned(context, app, resource)]
     names = [resource.ref.title for resource in kept or extra]
     gone = f"{listed(names)} {'are' if len(names) > 1 else 'is'} no longer in Git"
+    if not kept and empty_source.would_be_emptied(app):
+        why = f"{gone}, and its source renders no resources at all"
+        return why, f"{empty_source.CHECK} Pruning would delete everything that the app runs.", ""
     if not kept:
         skipped = any(task.status == "PruneSkipped" for task in operations.tasks(app))
         why = f"{gone}, and {'pruning is off' if skipped else 'no sync has done the pruning'}"
@@ -62,6 +70,24 @@ def prune_advice(context: RuleContext, app: App, extra: Sequence[Resource]) -> t
     command = context.kubectl(ref.namespace or app.destination_namespace, "annotate", kind, ref.name, mark)
     advice = "If it may go, delete it by hand with kubectl. To keep it, tell Argo CD to ignore it"
     return f"{gone}, and Prune=false keeps Argo CD from pruning it", advice, command
+
+
+def autoscaler_advice(context: RuleContext, app: App) -> tuple[str, str, str] | None:
+    """Like `prune_advice`, where an autoscaler of the app scales every resource that differs from Git."""
+    differing = differences(app)
+    if not differing or any(resource.kind not in WORKLOAD_KINDS for resource in differing):
+        return None
+    scalers = {}
+    for scaler in [resource for resource in app.resources if resource.kind in _AUTOSCALERS][:10]:
+        found = context.lookup(awaited.ref_of(app, scaler), poll=False).object
+        # Where the autoscaler cannot be read, its name has to do. Charts give it that of its workload.
+        scalers[found.fields.get("spec.scaleTargetRef.name") if found else scaler.name] = scaler.ref.title
+    if any(resource.name not in scalers for resource in differing):
+        return None
+    first = differing[0]
+    why = f"{first.ref.title} differs from Git, probably in the replicas that {scalers[first.name]} sets"
+    advice = "If so, remove replicas from its manifest, or add /spec/replicas to ignoreDifferences. See what differs"
+    return why, advice, operations.argocd(app, "diff")
 
 
 def in_two_apps(context: RuleContext, app: App, since: float | None, severity: Severity) -> Finding | None:

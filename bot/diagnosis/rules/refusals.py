@@ -22,6 +22,7 @@ _FIELD = re.compile(r"is invalid: \[?([\w.\[\]-]{1,100}): ")
 _TEMPORARY_FILE = re.compile(r'error when \w+ "/[^"]{1,200}": ')
 _LONG_VALUE = 120
 _DEFINITION_MISSING = re.compile(r"no matches for kind|could not find (the requested resource|\S+ for requested)")
+_NAMESPACE_ENDS = re.compile(r"in namespace (\S{1,63}) because it is being terminated")
 _MISTAKE = re.compile(r"is invalid|error validating|unknown field|cannot unmarshal|not declared in schema|BadRequest")
 
 
@@ -99,6 +100,16 @@ def _explain(context: RuleContext, app: App, task: Task) -> _Refusal | None:
         return _Refusal(
             f"project {app.project} does not permit it", "Allow it in the AppProject, or take it out of Git."
         )
+    if "metadata.annotations: Too long" in said:
+        why = "its annotations are too long, and client-side apply copies the whole manifest into one"
+        return _Refusal(why, "Give it the sync option ServerSideApply=true in Git, or make it smaller.")
+    if match := _NAMESPACE_ENDS.search(said):
+        advice = (
+            "Its deletion cannot be undone: the namespace has to go, and then be created again. "
+            "See which finalizer or resource holds it"
+        )
+        command = context.kubectl("", "describe", "namespace", match[1])
+        return _Refusal(f"namespace {match[1]} is being deleted", advice, command, shared=f"namespace {match[1]}")
     if _DEFINITION_MISSING.search(said):
         return _Refusal("the cluster does not know its kind", "Install the CRD first, or correct the apiVersion.")
     if match := re.search(r'namespaces? "([^"]{1,63})" not found', said):

@@ -175,6 +175,9 @@ def _left_behind(context: RuleContext, app: App, operation: Operation) -> Findin
     if extra := [resource for resource in differing if resource.requires_pruning]:
         why, advice, command = out_of_sync.prune_advice(context, app, extra)
         summary += f" {why}."
+    elif app.deployed_revisions == app.revisions and (scaled := out_of_sync.autoscaler_advice(context, app)):
+        why, advice, command = scaled
+        summary += f" {why}."
     return finding(
         Cause.LEFT_BEHIND,
         operations.title(app),

@@ -7,7 +7,7 @@ from bot.diagnosis.evidence import quoted
 from bot.diagnosis.findings import Result, Wait, finding, listed
 from bot.diagnosis.kubernetes import rollout_status
 from bot.diagnosis.kubernetes.serving import WorkloadPods
-from bot.diagnosis.rules import analysis, argo_rollouts, disruptions, pods, refusals
+from bot.diagnosis.rules import analysis, argo_rollouts, disruptions, pods, refusals, surge
 from bot.model.base import Kind, active, condition
 from bot.model.causes import Cause
 from bot.model.durations import format_duration
@@ -72,6 +72,7 @@ def _pods(context: RuleContext, live: WorkloadPods, late: bool) -> Iterator[Resu
             continue
         if problem.cause in _MERELY_SLOW and (evicted := disruptions.repeated(context, live)):
             yield evicted
+        problem = surge.explain(live, pod, problem)
         evidence = problem.evidence()
         summary, advice, command = f"{live.title} {problem.what}.", problem.advice, ""
         if live.down and active(workload.conditions, "Available"):

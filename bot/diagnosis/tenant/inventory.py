@@ -5,11 +5,13 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from bot.diagnosis.annotations import Overrides, read
+from bot.diagnosis.argocd import awaited, operations
 from bot.diagnosis.context import RuleContext
 from bot.diagnosis.kubernetes import bare_pods, flagger, knative, serving
 from bot.diagnosis.kubernetes.bare_pods import PodGroup
 from bot.diagnosis.kubernetes.owners import KNATIVE, is_custom
 from bot.diagnosis.kubernetes.serving import WorkloadPods
+from bot.diagnosis.rules import empty_source
 from bot.diagnosis.rules.jobs import JobRun
 from bot.diagnosis.rules.operators import CustomResource
 from bot.diagnosis.tenant import custom_resources, tracing
@@ -43,6 +45,7 @@ class Inventory(NamedTuple):
     custom: tuple[CustomResource, ...] = ()
     doubt: Doubt | None = None
     nested_app: App | None = None  # the one that has the main workload, if the app itself does not
+    pruned: tuple[str, ...] = ()  # the titles of workloads that the last sync pruned, if nothing took their place
 
     @property
     def rolled_out(self) -> bool:
@@ -52,7 +55,9 @@ class Inventory(NamedTuple):
 
     def verdict(self, app: App) -> Verdict:
         main = serving.together(self.workloads)
-        if not main and (self.unseen or self.doubt):
+        if not main and self.pruned:
+            return Verdict.DOWN
+        if not main and (self.unseen or self.doubt or empty_source.is_emptied(app)):
             return Verdict.UNKNOWN
         verdict = Verdict.DOWN if self.missing and not main else serving.verdict(main, app.sync_status)
         if verdict is not Verdict.CURRENT:
@@ -150,7 +155,18 @@ def gather(context: RuleContext, app: App, overrides: Overrides) -> Inventory:
     doubt = max(doubts, key=lambda one: one.pending, default=None)
     if doubt and doubt.pending:
         context.noticed |= context.memory.noticed  # A symptom has not ended just because it cannot be seen yet.
-    return Inventory(workloads, jobs, missing, unseen, custom, doubt)
+    pruned = () if workloads or missing or unseen or doubt else _pruned_workloads(context, app)
+    return Inventory(workloads, jobs, missing, unseen, custom, doubt, pruned=pruned)
+
+
+def _pruned_workloads(context: RuleContext, app: App) -> tuple[str, ...]:
+    """A workload may move to an operator or another app. So nothing may be left, or a Service that selects no pod."""
+    pruned = [task for task in operations.tasks(app) if task.status == "Pruned" and task.kind in WORKLOAD_KINDS]
+    if not pruned or app.allow_empty or app.sync_status != "Synced":
+        return ()
+    operated = any(is_custom(resource.group) and awaited.has_health(resource.ref) for resource in app.resources)
+    lost = empty_source.is_emptied(app) or (not operated and _idle_services(context, app))
+    return tuple(task.ref.title for task in pruned) if lost else ()
 
 
 def _bare(context: RuleContext, group: PodGroup, overrides: Overrides) -> WorkloadPods:
@@ -205,15 +221,16 @@ def _is_workload(resource: Resource) -> bool:
 
 
 def _idle_services(context: RuleContext, app: App) -> set[str]:
-    idle = set()
+    idle, unread = set(), {}
     for resource in app.resources:
         if resource.kind == Kind.SERVICE and not resource.group:
-            space = context.owners(resource.namespace or app.destination_namespace).space
-            service = space.services.get(resource.name)
-            if (
-                service
-                and service.selector
-                and not any(serving.selects(service, p.labels) for p in space.pods.values())
-            ):
+            owners = context.owners(resource.namespace or app.destination_namespace)
+            service, pods = owners.space.services.get(resource.name), owners.space.pods.values()
+            if service is None:
+                unread[resource.name] = owners.slices(resource.name)
+            elif service.selector and not any(serving.selects(service, pod.labels) for pod in pods):
                 idle.add(service.name)
+    # A Service that cannot be read still shows in its EndpointSlices. Only if none lists a pod is that a sign.
+    if all(slices and not any(one.ready or one.unready for one in slices) for slices in unread.values()):
+        idle |= unread.keys()
     return idle

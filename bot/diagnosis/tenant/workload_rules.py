@@ -12,7 +12,15 @@ from bot.diagnosis.context import RuleContext
 from bot.diagnosis.findings import Result, Wait, advice_of, next_step
 from bot.diagnosis.kubernetes import serving
 from bot.diagnosis.kubernetes.serving import WorkloadPods
-from bot.diagnosis.rules import jobs, misleading_versions, operators, unfinished_jobs, version_mismatch, workloads
+from bot.diagnosis.rules import (
+    empty_source,
+    jobs,
+    misleading_versions,
+    operators,
+    unfinished_jobs,
+    version_mismatch,
+    workloads,
+)
 from bot.diagnosis.tenant.inventory import Inventory
 from bot.model.argocd import App
 from bot.model.base import Kind
@@ -32,6 +40,7 @@ def faults(context: RuleContext, app: App, position: StepPosition, owned: Invent
         for task in operations.tasks(app)
         if task.failed and task.status != "SyncFailed" and not operations.superseded(app)
     }
+    yield empty_source.examine(context, app, owned.pruned)
     explained = False
     for live in owned.workloads:
         # Argo CD passes a step without looking at an operator's pods, so their rollout goes on after that.
@@ -71,7 +80,7 @@ def notices(context: RuleContext, app: App, owned: Inventory, overrides: Overrid
     for live in owned.workloads:
         yield from (annotations.invalid(live.title, *p) for p in annotations.read(live.workload.annotations).problems)
         yield from filter(None, [version_mismatch.two_digests(context, live)])
-        yield from filter(None, [app.ignored_images and misleading_versions.ignored_image(context, app, live)])
+        yield from filter(None, [misleading_versions.hidden_image(context, app, live)])
     yield from filter(None, [misleading_versions.old_digest(context, main)])
     if not operations.running(app) and (app.sync_status == "Synced" or app.deployed_revisions == app.revisions):
         yield from misleading_versions.left_over(context, app, serving.together(owned.workloads))
