@@ -10,26 +10,26 @@ from bot.text._templates import Fold
 
 # An entry that scores this much less than the best one is too unlikely to be worth a line.
 _MARGIN = 4.5
-# A rival loses this much for each chosen entry with the same keywords, so that no burst of errors fills the room.
+# An alternative loses this much for each chosen entry with its keywords, so that one burst cannot fill the excerpt.
 _RESEMBLANCE = 1.5
-_BEST_LINES, _RIVALS, _CANDIDATES, _LEAD_UP, _NEARBY = 5, 5, 60, 7, 12
+_BEST_LINES, _ALTERNATIVES, _CANDIDATES, _LEAD_UP, _NEARBY = 5, 5, 60, 7, 12
 
 
 def choose(entries: Sequence[Entry], scores: Sequence[float], room: int) -> list[Line]:
     """At most `room` lines, the most important first."""
     best, *others = _best_of_each_fold(entries, scores)
-    shown = list(islice(_telling(entries[best]), _BEST_LINES))
+    shown = list(islice(_by_importance(entries[best]), _BEST_LINES))
     if scores[best] <= 0 and not entries[best].is_failure:
         return list(dict.fromkeys([*shown, *_ending(entries)]))[:room]
-    rivals = [entries[at].cause for at in _rivals(entries, scores, best, others)]
+    alternatives = [entries[at].cause for at in _alternatives(entries, scores, best, others)]
     for line in (
-        *rivals[:2],
+        *alternatives[:2],
         *_surroundings(entries, best),
         *_before_earlier_stop(entries, best),
-        *rivals[2:],
+        *alternatives[2:],
         *_step_above(entries, best),
     ):
-        if not any(line.fold == other.fold or _is_told(line, other) for other in shown):
+        if not any(line.fold == other.fold or _is_contained(line, other) for other in shown):
             shown.append(line)
     return shown[:room]
 
@@ -41,7 +41,7 @@ def _best_of_each_fold(entries: Sequence[Entry], scores: Sequence[float]) -> lis
     return list(best.values())
 
 
-def _telling(entry: Entry) -> Iterator[Line]:
+def _by_importance(entry: Entry) -> Iterator[Line]:
     """The lines of an entry that differ from each other, the most important first."""
     after, before = entry.after_cause(), entry.before_cause()
     seen = set()
@@ -61,8 +61,8 @@ def _ending(entries: Sequence[Entry]) -> list[Line]:
     return list(last.values())[:_LEAD_UP]
 
 
-def _rivals(entries: Sequence[Entry], scores: Sequence[float], best: int, others: Sequence[int]) -> list[int]:
-    # A clear failure ends the run, so that a wordless remark can only rival it by coming later, or by raising a doubt.
+def _alternatives(entries: Sequence[Entry], scores: Sequence[float], best: int, others: Sequence[int]) -> list[int]:
+    # A clear failure ends the run, so an earlier remark only competes with it if it raises a doubt.
     stopped_before = any(entry.is_stop for entry in entries[max(best - _NEARBY, 0) : best])
     start = best if _is_clear(entries[best]) and not stopped_before else 0
     doubts = {at for at in range(max(best - 3, 0), best) if entries[at].has(Keyword.DOUBT)}
@@ -72,7 +72,7 @@ def _rivals(entries: Sequence[Entry], scores: Sequence[float], best: int, others
         if entries[at].is_failure or (scores[at] > 0 and (at >= start or at in doubts))
     }
     chosen = [best]
-    while worth and len(chosen) <= _RIVALS:
+    while worth and len(chosen) <= _ALTERNATIVES:
         for at in worth:
             worth[at] -= _RESEMBLANCE * (entries[at].keywords == entries[chosen[-1]].keywords)
         at = max(worth, key=worth.__getitem__)
@@ -101,7 +101,7 @@ def _surroundings(entries: Sequence[Entry], best: int) -> list[Line]:
 def _before_earlier_stop(entries: Sequence[Entry], best: int) -> list[Line]:
     """If the run had given up shortly before the best entry, its last remark until then."""
     nearby = entries[max(best - 3 * _NEARBY, 0) : best]
-    stop = next((at for at, entry in enumerate(nearby) if entry.is_stop or entry.has(Keyword.HOUSEKEEPING)), 0)
+    stop = next((at for at, entry in enumerate(nearby) if entry.is_stop or entry.has(Keyword.FAILED_REMOVAL)), 0)
     return [entry.cause for entry in nearby[:stop] if entry.is_remark][-1:]
 
 
@@ -131,5 +131,5 @@ def _step_above(entries: Sequence[Entry], at: int) -> list[Line]:
     return [above] if above.role is Role.COMMAND or (above.role is Role.MESSAGE and above.has(Keyword.STEP)) else []
 
 
-def _is_told(line: Line, shown: Line) -> bool:
+def _is_contained(line: Line, shown: Line) -> bool:
     return line.message == shown.message or (20 <= len(line.message) <= 1_000 and line.message in shown.message)

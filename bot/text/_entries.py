@@ -34,7 +34,7 @@ class Entry:
         alike = (first.repeats >= 3 or first.variants >= 4) and strength < 2.5 and not self.is_specific
         self.is_routine = alike or ("....." in first.message and not self.is_labelled)
         """The entry is one of many that report no trouble: progress, a listing, a table."""
-        aside = self.is_routine or harmless or first.has(Keyword.ADVICE, Keyword.HOUSEKEEPING)
+        aside = self.is_routine or harmless or first.has(Keyword.ADVICE, Keyword.FAILED_REMOVAL)
         self.is_remark = self.has(Keyword.CHECK) if cause.role in (Role.NOISE, Role.COMMAND) else not aside
         """The entry could be the cause, with or without a failure word."""
         self.is_stop = self._is_stop()

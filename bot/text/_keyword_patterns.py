@@ -147,12 +147,12 @@ ADVICE = (
     r"|\b(?:(?:re-?)?run\b.* (?:with|for|passing) .*|use -+)(?:debug|verbose|trace|usage|help)"
     r"|\bto see the full|\blog of this run|\bget more help|\blog(?:s| files)? (?:were|was) not written)"
 )
-AFTERMATH = (
+CONSEQUENCE = (
     r"(?i:transaction is aborted|context cancell?ed|due to (?:a |the )?(?:previous|earlier)|quitquitquit"
     r"|aborted +\(core dumped"
     r"|^\W*suppressed: )"
 )
-HOUSEKEEPING = (
+FAILED_REMOVAL = (
     r"(?:^|: )(?:rm|rmdir|unlink|kill|pkill|umount): |(?i:\b(?:not|n't|to) (?:remove|delete) \S*(?:/tmp|lock|pid))"
 )
 ZERO = (

@@ -31,7 +31,7 @@ _NEAR = 80
 _PARTS = deferred(rb"""(?P<name> ?[\w.-]+)(?P<quote>\\*["'])?\]?(?P<sign>.*)""", re.S)
 _NAME_START = deferred(rb"[\w.-]*")
 _IS_STRONG = deferred(_STRONG.encode(), re.I)
-_INNOCENT_NAME = deferred(
+_NON_SECRET_NAME = deferred(
     rb"(?:_(?:file|path|dir|name|url|uri|endpoint|id|ttl|length|type|ref|expiry|timeout|enabled|required|policy|arn)"
     rb"|(?:primary|foreign|public|cache|partition|sort|routing|s3|object|idempotency)_key"
     rb"|(?:by|com|sur|first.?|second.?)pass|(?:cancellation|page|next|continuation|continue).?token"
@@ -92,8 +92,8 @@ def inside_quotes(data: bytes, span: Span) -> Span:
 def is_secret_name(name: bytes) -> bool:
     """Whether a setting of this name holds a secret, as `smtp.password` does and `password_timeout` does not."""
     name = name[-_NEAR:]
-    innocent = b"=" in name or _INNOCENT_NAME().search(name) or _OTHER_SETTING().search(name)
-    return not innocent and bool(_TELLING_NAME().search(name))
+    non_secret = b"=" in name or _NON_SECRET_NAME().search(name) or _OTHER_SETTING().search(name)
+    return not non_secret and bool(_TELLING_NAME().search(name))
 
 
 def is_placeholder(value: bytes) -> bool:
@@ -113,7 +113,7 @@ def _is_secret(before: bytes, found: bytes, after: bytes) -> bool:
     stem = b"" if found.startswith(b" ") else _stem(before)
     name, sign = stem + parts["name"].strip(), parts["sign"].strip()
     before = before[: len(before) - len(stem)]
-    if _INNOCENT_NAME().search(name) or (name.endswith(b"PWD") and after.startswith(b"/")):
+    if _NON_SECRET_NAME().search(name) or (name.endswith(b"PWD") and after.startswith(b"/")):
         return False
     if sign in (b"", b","):
         return not (after.lstrip(b"\"'").startswith(b"-") or _PROSE().match(after) or after.startswith(b"<"))

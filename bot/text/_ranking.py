@@ -1,7 +1,8 @@
 """Scores each entry as the cause of the failure, by adding up the weights of its signals.
 
 The weights were fitted by a logistic regression over labelled logs, and rounded. One point makes an entry about 2.7
-times as likely to be the cause. The two weights for a passing run are set by judgement.
+times as likely to be the cause. Those of rare signals were held near values set by judgement, and the two for a passing
+run are judgement alone.
 """
 
 from collections.abc import Iterable, Sequence
@@ -30,14 +31,13 @@ WEIGHTS = {
     Signal.NOT_A_MESSAGE: -4.1,  # A frame, source, help text or an echoed command.
     # Where it stands.
     Signal.LAST_BEFORE_VERDICT: 1.9,  # The last remark before the run gave up.
-    Signal.LAST_WORDS: 1.2,  # The last remark before clean-up or the end of the log.
-    Signal.LAST_FAILURE: 0.1,
+    Signal.LAST_REMARK: 1.2,  # The last remark before clean-up or the end of the log.
     Signal.FIGURES: 1.8,  # A late remark that sets two numbers side by side.
     Signal.CHECK: 2.0,  # A shell's test with which a traced script ended.
     Signal.STEPS_AFTER: -1.1,  # For each doubling of the steps that began or passed after it.
     Signal.OUTPUT_AFTER: -0.2,  # For each doubling of the lines after it.
     Signal.LOGGED_ON: -0.6,  # Its logger went on to write ordinary records.
-    Signal.FORGIVEN: -3.7,  # It was ignored, or a later try succeeded.
+    Signal.DID_NO_HARM: -3.7,  # It was ignored, or a later try succeeded.
     Signal.ALREADY_DONE: -2.0,  # Something exists already, and the run went on.
     Signal.RETRIED_IN_VAIN: 2.9,
     Signal.CONSEQUENCE: -2.8,  # It says that it follows from another error, or ends a loop of them.

@@ -32,11 +32,11 @@ def gist(text: str) -> str:
         if _STATUS.fullmatch(path[-1]) and len(value) == 3 and value[0] in "45":
             status = f" (status {value})"
         elif len(path) == 1 and _MESSAGE.fullmatch(path[0]):
-            said.append(_essence(value))
+            said.append(_main_line(value))
         elif _ERROR.fullmatch(path[-1]) or _MESSAGE.fullmatch(path[-1]):
-            errors.append(_essence(value))
+            errors.append(_main_line(value))
         elif _WORDS.search(value, 0, 200) or _is_code(value):
-            others.append(_essence(value))
+            others.append(_main_line(value))
     parts = _without_repeats([lead, *said, *errors, *others][:20])
     if not any((*said, *errors, *others)):
         return text
@@ -76,7 +76,7 @@ def _is_code(value: str) -> bool:
     return len(value) <= 60 and not SPECIFIC.isdisjoint(keywords_in(value))
 
 
-def _essence(value: str) -> str:
+def _main_line(value: str) -> str:
     """A value of many lines is a stack trace or a program's output. Its strongest line stands for it, or its last."""
     if "\n" not in value:
         return value.strip()

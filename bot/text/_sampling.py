@@ -10,7 +10,7 @@ from bot.text._templates import Templates
 
 _READ_WHOLE = 600
 _TAIL = 200
-_SUSPECTS, _VERDICTS, _RARE = 40, 8, 12
+_CANDIDATES, _VERDICTS, _RARE = 40, 8, 12
 _BEFORE, _AFTER = 3, 6
 _LINE_START = 400
 _MATCHED = 1_500
@@ -21,7 +21,7 @@ _FAILURE_STEM = re.compile(
 
 
 def worth_reading(texts: Sequence[str], templates: Templates) -> list[int]:
-    """The numbers of the last lines, and of those around the strongest suspects, the verdicts and the odd lines."""
+    """The numbers of the last lines, and of those around the strongest candidates, the verdicts and the odd lines."""
     if len(texts) <= _READ_WHOLE:
         return list(range(len(texts)))
     examples = templates.examples()
@@ -29,9 +29,9 @@ def worth_reading(texts: Sequence[str], templates: Templates) -> list[int]:
     for number in _worth_matching(texts, examples):
         alike.setdefault(keywords_in(texts[number][:_LINE_START]), []).append(number)
     verdicts = sorted(at for keywords, places in alike.items() if Keyword.VERDICT in keywords for at in places)
-    suspects = _suspects(alike)
+    candidates = _candidates(alike)
     numbers = set(range(len(texts) - _TAIL, len(texts)))
-    for number in (*suspects, *_interruptions(examples, templates)[-_RARE:], *examples[-_RARE:]):
+    for number in (*candidates, *_interruptions(examples, templates)[-_RARE:], *examples[-_RARE:]):
         numbers.update(range(number - _BEFORE, number + _AFTER + 1))
     for number in (*verdicts[: _VERDICTS // 2], *verdicts[-_VERDICTS:]):
         numbers.update(range(number - 3 * _AFTER, number + _BEFORE))
@@ -47,16 +47,16 @@ def _worth_matching(texts: Sequence[str], examples: list[int]) -> list[int]:
     return found if len(found) <= _MATCHED else found[: _MATCHED // 2] + found[-_MATCHED // 2 :]
 
 
-def _suspects(alike: Mapping[frozenset[Keyword], list[int]]) -> list[int]:
+def _candidates(alike: Mapping[frozenset[Keyword], list[int]]) -> list[int]:
     """Lines with the same keywords take turns, from both ends of the log, so that no flood hides a rare error."""
     strength = {
         number: evidence(keywords) - turn / 2 - 3 * (not keywords.isdisjoint((Keyword.PASSED, Keyword.NOTICE)))
         for keywords, numbers in alike.items()
         if evidence(keywords) >= 2.5 and NOISE.isdisjoint(keywords)
-        for turn in reversed(range(min(len(numbers), _SUSPECTS // 2)))
+        for turn in reversed(range(min(len(numbers), _CANDIDATES // 2)))
         for number in (numbers[turn], numbers[-1 - turn])
     }
-    return nlargest(_SUSPECTS, strength, key=strength.__getitem__)
+    return nlargest(_CANDIDATES, strength, key=strength.__getitem__)
 
 
 def _interruptions(examples: Sequence[int], templates: Templates) -> list[int]:

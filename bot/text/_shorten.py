@@ -6,14 +6,14 @@ from bot.text._keywords import Keyword, evidence, keywords_in
 from bot.text._patterns import compiled
 
 _CUT = "…"
-_BOOKKEEPING = (
+_METADATA = (
     r"@?t|ts|time(?:stamp|millis)?|@timestamp|datetime|asctime|instant|pid|hostname|v|@version|caller"
     r"|logger(?:_?name|fqcn)?"
     r"|log\.logger|thread(?:_?(?:name|id|priority))?|process\.\w+(?:\.name)?|(?:trace|span|request)[._]?id|level_value"
     r"|ecs\.version|endofbatch"
 )
 _FIELDS = (
-    rf"""(?i)"(?:{_BOOKKEEPING})": ?(?:"[^"\\]*"|[\w.+-]+|\{{[^{{}}]*\}}), ?"""
+    rf"""(?i)"(?:{_METADATA})": ?(?:"[^"\\]*"|[\w.+-]+|\{{[^{{}}]*\}}), ?"""
     rf"""|^(?:time|ts|t)=(?:"[^"]*"|\S+) | (?:caller|pid|(?:trace|span)_id)=\S+"""
 )
 _ESCAPED_FRAMES = r"""(?:(?:\\r)?\\n(?:(?:\\t| +)(?:at |\.\.\. |File |/)|#[0-9]+ |    )(?:[^\\"]|\\[^nr])*)+"""
@@ -27,10 +27,10 @@ _FAILURE_WORD = r"(?i)error|fatal|fail|exception|caused by|denied|refused|cannot
 
 
 def tidy(text: str) -> str:
-    """A structured record without its bookkeeping fields and embedded stack frames; any other line as it is."""
+    """A structured record without its metadata fields and embedded stack frames; any other line as it is."""
     if len(text) <= 120 or not ('":' in text or "=" in text):
         return text
-    data = _thinned(text).encode(errors="replace")
+    data = _ends_and_failures(text).encode(errors="replace")
     if text.startswith(("{", "time=", "ts=", "t=", "level=")):
         data = compiled(_FIELDS).sub(b"", data)
     return str(compiled(_ESCAPED_FRAMES).sub(_CUT.encode(), data).decode(errors="replace"))
@@ -43,7 +43,7 @@ def shorten(text: str, width: int, *, keep: str = "") -> str:
     """
     if len(text) <= width:
         return text
-    parts = _PART.findall(_thinned(text))
+    parts = _PART.findall(_ends_and_failures(text))
     worth = _worth(parts)
     if keep and keep not in text:
         worth = [value + 5 * _is_quoted(part, keep) for value, part in zip(worth, parts, strict=True)]
@@ -85,7 +85,7 @@ def _worth(parts: list[str]) -> list[float]:
     return own
 
 
-def _thinned(text: str) -> str:
+def _ends_and_failures(text: str) -> str:
     if len(text) <= 3 * _WEIGHED:
         return text
     middle = text[_WEIGHED:-_WEIGHED].encode(errors="replace")

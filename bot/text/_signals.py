@@ -30,13 +30,12 @@ class Signal(Enum):
     DEBUG = auto()
     HARMLESS = auto()
     PROGRESS = auto()
-    LAST_WORDS = auto()
+    LAST_REMARK = auto()
     LAST_BEFORE_VERDICT = auto()
-    LAST_FAILURE = auto()
     STEPS_AFTER = auto()
     OUTPUT_AFTER = auto()
     LOGGED_ON = auto()
-    FORGIVEN = auto()
+    DID_NO_HARM = auto()
     ALREADY_DONE = auto()
     RETRIED_IN_VAIN = auto()
     CONSEQUENCE = auto()
@@ -58,8 +57,8 @@ Measures = Iterator[Measure]
 
 _NEAR_THE_END = 60
 _FEW_LINES = 20
-_LAST_WORDS = (1.0, 0.4, 0.2)
-_SWALLOWED = ("+ true", "+ :", "++ true")
+_BY_REMARKS_AFTER = (1.0, 0.4, 0.2)
+_OR_TRUE = ("+ true", "+ :", "++ true")
 
 
 def wording(entries: Sequence[Entry]) -> Measures:
@@ -77,6 +76,7 @@ def wording(entries: Sequence[Entry]) -> Measures:
         else:
             yield at, Signal.DOUBTFUL, entry.has(Keyword.DOUBT)
             yield at, Signal.TERSE, cause.message.count(" ") < 2 or cause.is_heading
+        # A summary that cuts a message short must lose to the message itself.
         yield at, Signal.TERSE, 2 * (labelled and cause.message.endswith("..."))
         if entry.keywords and cause.role is Role.MESSAGE:
             yield at, Signal.LABELLED, 1 if labelled else 0.25 * entry.has(Keyword.FAILED)
@@ -85,12 +85,9 @@ def wording(entries: Sequence[Entry]) -> Measures:
             yield at, Signal.FATAL, entry.has(Keyword.FATAL)
             yield at, Signal.KILLED, entry.has(Keyword.RESOURCE) and (labelled or not first.has(Keyword.STEP))
             yield at, Signal.VERDICT, entry.is_verdict
-            yield at, Signal.CONSEQUENCE, first.has(Keyword.AFTERMATH, Keyword.HOUSEKEEPING)
-            yield (
-                at,
-                Signal.HARMLESS,
-                first.has(Keyword.TOLERATED, Keyword.NOTICE, Keyword.PASSED) * (0.5 if labelled else 1),
-            )
+            yield at, Signal.CONSEQUENCE, first.has(Keyword.CONSEQUENCE, Keyword.FAILED_REMOVAL)
+            harmless = first.has(Keyword.TOLERATED, Keyword.NOTICE, Keyword.PASSED)
+            yield at, Signal.HARMLESS, harmless * (0.5 if labelled else 1)
             yield at, Signal.PROGRESS, first.has(Keyword.STEP, Keyword.ADVICE, Keyword.CLEANUP) and not labelled
         yield at, Signal.HAS_BODY, len(entry.lines) > 1 and entry.is_failure and not entry.is_verdict
         yield at, Signal.WARNING, first.level is Level.WARNING
@@ -106,19 +103,19 @@ def _holds_two_numbers(line: Line) -> bool:
 def distance_from_stop(entries: Sequence[Entry]) -> Measures:
     """A run stops soon after its cause. Each step that began or passed in between shows that it lived on."""
     remarks = steps = output = 0
-    last_words, logged_on = Signal.LAST_WORDS, False
+    last_remark, logged_on = Signal.LAST_REMARK, False
     for at in reversed(range(len(entries))):
         entry = entries[at]
         if entry.is_stop:
             remarks = steps = output = 0
             logged_on = False
-            last_words = Signal.LAST_WORDS if entry.has(Keyword.CLEANUP) else Signal.LAST_BEFORE_VERDICT
+            last_remark = Signal.LAST_REMARK if entry.has(Keyword.CLEANUP) else Signal.LAST_BEFORE_VERDICT
         else:
             yield at, Signal.STEPS_AFTER, min(log2(1 + steps), 4)
             yield at, Signal.OUTPUT_AFTER, log2(1 + output)
             yield at, Signal.LOGGED_ON, logged_on and entry.is_failure and entry.first.tagged
-            if remarks < len(_LAST_WORDS) and entry.is_remark:
-                yield at, Signal.LAST_FAILURE if entry.is_failure else last_words, _LAST_WORDS[remarks]
+            if remarks < len(_BY_REMARKS_AFTER) and entry.is_remark and not entry.is_failure:
+                yield at, last_remark, _BY_REMARKS_AFTER[remarks]
             if entry.has(Keyword.CHECK):
                 yield at, Signal.CHECK, remarks == 0
             elif output < _FEW_LINES and entry.is_remark and not entry.is_failure:
@@ -167,7 +164,7 @@ def retries(entries: Sequence[Entry]) -> Measures:
         if entry.has(Keyword.RECOVERED) and not entry.is_failure and not entry.has(Keyword.RETRY, Keyword.DOUBT):
             recovered_at = at
         elif recovered_at is not None and recovered_at - at <= (40 if waited else 4):
-            yield at, Signal.FORGIVEN, (waited or entry.has(Keyword.UNREACHABLE)) and not entry.has(Keyword.GAVE_UP)
+            yield at, Signal.DID_NO_HARM, (waited or entry.has(Keyword.UNREACHABLE)) and not entry.has(Keyword.GAVE_UP)
         elif entry.is_remark and entry.is_specific and entry.cause.repeats > 1:
             gave_up = any(other.has(Keyword.GAVE_UP) or (waited and other.is_verdict) for other in following)
             yield at, Signal.RETRIED_IN_VAIN, gave_up or (waited and len(following) < 2)
@@ -179,14 +176,14 @@ def dismissals(entries: Sequence[Entry]) -> Measures:
     for at in reversed(range(len(entries))):
         entry = entries[at]
         dismissed = dismissed or (len(entry.lines) > 1 and _dismisses(entry.lines[-1]))
-        yield at, Signal.FORGIVEN, dismissed
+        yield at, Signal.DID_NO_HARM, dismissed
         goes_on = entry.is_failure and entries[at - 1].is_failure and not entry.lines[0].skipped
         dismissed = _dismisses(entry.first) or (dismissed and goes_on)
 
 
 def _dismisses(line: Line) -> bool:
     if line.role is not Role.MESSAGE:
-        return line.message in _SWALLOWED
+        return line.message in _OR_TRUE
     if not line.has(Keyword.TOLERATED) or line.has(Keyword.ASIDE) or line.level is Level.ERROR:
         return False
     if line.has(*SPECIFIC) and not line.has(Keyword.PASSED):

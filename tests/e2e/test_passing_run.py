@@ -36,6 +36,8 @@ def test_a_run_that_passed_before_the_bot_started_corrects_the_alert():
         assert "permission denied" not in slack.current(alert).plain
         assert "permission denied" not in slack.command("logs tenant-b").answer().plain
         assert "private customer" not in said(slack)
+        assert [reply.plain for reply in slack.replies(alert)] == []
+        assert len(slack.messages()) == 1
 
 
 def test_a_run_that_was_seen_to_pass_is_in_the_first_notification_although_its_pod_is_gone():
