@@ -12,8 +12,9 @@ from enum import Enum
 from bot.cli.revisions import RevisionTracker
 from bot.errors import UserError
 from bot.model.causes import Trait
+from bot.model.names import name_list
 from bot.model.report import Finding, Progress, Report, Role, Rollout, Severity, Tenant, Visibility, WorkloadView
-from bot.model.revisions import has_revision
+from bot.model.revisions import has_revision, short_revisions
 from bot.views import findings, phrases, serving
 from bot.views.names import Target, TenantApps
 
@@ -92,11 +93,11 @@ def decide(
     urgency = list(phrases.PROGRESS_MARKS)
     lacks = ((t, still_lacks(t, rollout, wanted, tracker, report.at)) for rollout, members in scope for t in members)
     lacking = [(tenant, lack) for tenant, lack in lacks if lack]
-    awaited = phrases.short_revisions([wanted.revision])
+    awaited = short_revisions([wanted.revision])
     if overtaken := [tenant for tenant, _ in lacking if wanted.revision and _is_overtaken(tenant, tracker)]:
-        who = phrases.name_list([tenant.name for tenant in overtaken], 3)
+        who = name_list([tenant.name for tenant in overtaken], 3)
         line = (
-            f"Argo CD has moved past {awaited} to {phrases.short_revisions(overtaken[0].wanted_revisions)}, "
+            f"Argo CD has moved past {awaited} to {short_revisions(overtaken[0].wanted_revisions)}, "
             f"and nothing proves that {who} served it. Wait for the later revision instead."
         )
         return GateResult(Outcome.WAITING, line, overtaken=True)
@@ -205,14 +206,14 @@ def _own_version(tenant: Tenant) -> str:
 def still_lacks(tenant: Tenant, rollout: Rollout, wanted: Wanted, tracker: RevisionTracker, at: float) -> str:
     if not wanted.revision:
         return serving.tenant_lacks(tenant, rollout, wanted.version)
-    revision, now = tracker.revision(tenant), phrases.short_revisions(tenant.wanted_revisions)
+    revision, now = tracker.revision(tenant), short_revisions(tenant.wanted_revisions)
     if tracker.is_past(tenant):
         if tracker.has_served(tenant):
             return ""
         serves = tracker.synced_last(tenant) and serving.serves_last_sync(tenant, rollout)
         lack = "" if serves else f"Argo CD has moved on to {now}; it {phrases.serves(tenant)}."
     elif tenant.sight is Visibility.FULL and not has_revision(tenant.wanted_revisions, revision):
-        lack = f"Argo CD is at {now or 'no revision'}, not at {phrases.short_revisions([revision])}."
+        lack = f"Argo CD is at {now or 'no revision'}, not at {short_revisions([revision])}."
     else:
         lack = serving.tenant_lacks(tenant, rollout, "")
     tracker.record(tenant, at, serves=not lack)
@@ -229,5 +230,5 @@ def _served(name: str, workloads: Sequence[WorkloadView]) -> str:
     versions = [phrases.version_name(p.version) for w in workloads for p in w.pods if p.role is Role.SERVING]
     if not versions:
         return f"{name} is up to date, and runs no pods."
-    what = phrases.name_list(sorted(set(versions)), 3)
+    what = name_list(sorted(set(versions)), 3)
     return f"{name} serves {what} on {phrases.counted(len(versions), 'pod')}, and no old pod is left."

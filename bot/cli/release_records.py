@@ -5,7 +5,9 @@ import time
 from bot.cli import output
 from bot.cli.records import apps_called, store_options, whole_seconds
 from bot.cli.schema import SCHEMA, Json
+from bot.model.names import name_list
 from bot.model.release import Release, TenantRelease
+from bot.model.revisions import short_revisions
 from bot.notify.cards.timeline import stamp
 from bot.store import reader
 from bot.views import phrases, release_card
@@ -42,12 +44,12 @@ def _state(release: Release) -> str:
 
 
 def _row(release: Release, now: float) -> tuple[str, ...]:
-    commits = [phrases.short_revisions([commit.dry or commit.revision]) for commit in release.commits]
+    commits = [short_revisions([commit.dry or commit.revision]) for commit in release.commits]
     return (
         release.id,
         release.name,
         release_card.versions(release),
-        phrases.name_list(commits, 2),
+        name_list(commits, 2),
         stamp(release.began),
         release_card.took(release, now),
         f"{sum(tenant.serves for tenant in release.tenants):,} of {len(release.tenants):,}",

@@ -8,6 +8,7 @@ from bot.cli import gate, output
 from bot.cli.gate import StepCount, Wanted
 from bot.cli.revisions import RevisionTracker
 from bot.model.durations import format_duration
+from bot.model.names import name_list
 from bot.model.report import Progress, Report, Rollout, Tenant
 from bot.views import phrases, terminal
 from bot.views.names import Target
@@ -102,7 +103,7 @@ def _row(step: StepCount, duration: str, *, several_sets: bool) -> list[str]:
     label = " ".join(
         filter(None, (step.rollout * (several_sets or not step.step), f"Step {step.step}" * bool(step.step)))
     )
-    pending = phrases.name_list(step.pending, _NAMED, step.tenants - step.served)
+    pending = name_list(step.pending, _NAMED, step.tenants - step.served)
     bar = phrases.bar(step.served, step.tenants)
     cells = f"{_MARKS[step.progress]} {label}", bar, f"{step.served:,} of {step.tenants:,}", duration, pending
     return list(map(terminal.one_line, cells))

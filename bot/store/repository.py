@@ -195,7 +195,7 @@ class Repository:
     def logs(self) -> list[Log]:
         """Every saved run, oldest first."""
         saved = (info.log for info in self.blobs.infos(LOGS).values() if info.log)
-        return sorted(saved, key=lambda log: log.finished or log.fetched)
+        return sorted(saved, key=lambda log: log.at)
 
     def log_text(self, ref: LogRef) -> str | None:
         """None for a run that was not saved, without asking the store."""

@@ -3,9 +3,12 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
+from bot.diagnosis.argocd.operations import stem
 from bot.errors import UserError
 from bot.model.evidence import LogRef
+from bot.model.names import name_list
 from bot.model.report import HookView, Report, Tenant
+from bot.model.revisions import short_revisions
 from bot.model.workloads import Container, Template
 from bot.text.excerpt import excerpt
 from bot.views import hooks, phrases
@@ -29,9 +32,7 @@ class Pair:
 
     @property
     def log(self) -> LogRef | None:
-        quoted = (
-            f.log for f in self.tenant.findings if f.log and hooks.stem(f.log.owner) == hooks.stem(self.hook.name)
-        )
+        quoted = (f.log for f in self.tenant.findings if f.log and stem(f.log.owner) == stem(self.hook.name))
         return next(quoted, self.hook.logs[-1] if self.hook.logs else None)
 
     @property
@@ -64,7 +65,7 @@ def compare(pair: Pair, log: str | None = None, peer_log: str | None = None) -> 
     gist = f"{hook.phase} hook {hook.title} {outcome} for {tenant.name} and passed for {peer.name}"
     parts: list[Part] = [say(Strong(gist), ". Argo CD is running it again now." * retried)]
     if not hooks.same_change(tenant, peer):
-        theirs, ours = phrases.short_revisions(peer.tried_revisions), phrases.short_revisions(tenant.tried_revisions)
+        theirs, ours = short_revisions(peer.tried_revisions), short_revisions(tenant.tried_revisions)
         parts.append(say(f"⚠️ {peer.name} last synced {theirs or 'an unknown revision'}, not {ours or 'the same one'}."))
     if hook.template is None or pair.peer_hook.template is None:
         gone = tenant if hook.template is None else peer
@@ -124,7 +125,7 @@ def _texts(what: str, ours: str, theirs: str) -> Iterator[tuple[str, str, str]]:
 def _lists(what: str, ours: Sequence[str], theirs: Sequence[str]) -> Iterator[tuple[str, str, str]]:
     mine, other = sorted(set(ours) - set(theirs)), sorted(set(theirs) - set(ours))
     if mine or other:
-        yield f"{what} that only one has", phrases.name_list(mine), phrases.name_list(other)
+        yield f"{what} that only one has", name_list(mine), name_list(other)
 
 
 def _logs(pair: Pair, log: str | None, peer_log: str | None) -> list[Part]:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from bot.model.durations import format_duration
 from bot.model.evidence import Event, Log, newest_first
+from bot.model.names import name_list
 from bot.model.report import Report, Tenant, Visibility
 from bot.model.tracking import events_of
 from bot.views import hooks, phrases
@@ -57,7 +58,7 @@ def events(tenant: Tenant, found: Sequence[Event], now: float, *, limit: int = 1
     if len(warnings) > limit:
         parts.append(say(f"{phrases.counted(len(warnings) - limit, 'older warning')} left out.", aside=True))
     if routine := Counter(event.reason for event in found if event.type != "Warning"):
-        reasons = phrases.name_list([f"{count:,} {reason}" for reason, count in routine.most_common()], 4)
+        reasons = name_list([f"{count:,} {reason}" for reason, count in routine.most_common()], 4)
         parts.append(say(f"{phrases.counted(routine.total(), 'routine event')}: {reasons}.", aside=True))
     return Document(gist, tuple(parts))
 

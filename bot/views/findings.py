@@ -6,12 +6,13 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from bot.diagnosis.findings import retry_sentence
+from bot.model.names import name_list
 from bot.model.report import BlindSpot, Finding, Report, Rollout, Tenant, Visibility
 from bot.model.situation import CauseGroup, Names
 from bot.model.world import Coverage
 from bot.views import hooks, phrases
 from bot.views.document import Code, Paragraph, Part, Span, Strong, Verbatim, say
-from bot.views.phrases import name_list, shorten
+from bot.views.phrases import shorten
 
 _WORD = re.compile(r"[^\W\d_]+")
 _COVERAGE_WORDS = {Coverage.STALE: "stale", Coverage.FORBIDDEN: "forbidden", Coverage.UNLISTED: "not read"}

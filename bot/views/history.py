@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
+from bot.model.names import name_list
 from bot.model.report import Tenant
 from bot.model.revisions import is_version
 from bot.views import phrases
@@ -39,7 +40,7 @@ def history(tenant_apps: TenantApps, histories: Histories, version: str = "") ->
         if len(served) > _CHANGES:
             parts.append(say(f"{phrases.counted(len(served) - _CHANGES, 'earlier version')} left out.", aside=True))
     if rest := tenant_apps.apps[_APPS:]:
-        parts.append(say(f"Its other apps: {phrases.name_list([app.app for app in rest])}."))
+        parts.append(say(f"Its other apps: {name_list([app.app for app in rest])}."))
     return Document(gist, tuple(parts))
 
 
@@ -68,7 +69,7 @@ def at(tenant_apps: TenantApps, histories: Histories, start: float, end: float) 
                 say("Its record begins with ", Strong(served[0].version), " from ", Moment(served[0].since), ".")
             )
     if rest := tenant_apps.apps[_APPS:]:
-        parts.append(say(f"Its other apps: {phrases.name_list([app.app for app in rest])}."))
+        parts.append(say(f"Its other apps: {name_list([app.app for app in rest])}."))
     buttons = Buttons((Button("Whole history", f"history {address(tenant_apps)}"),))
     return Document(f"What {tenant_apps.name} served then", (*parts, _LIMIT, buttons))
 
@@ -83,7 +84,7 @@ def of_many_at(tenants: Sequence[Tenant], histories: Histories, start: float, en
             versions.insert(0, "Not on record")
         names.setdefault(", then ".join(versions), []).append(tenant.name if one_set else tenant.app)
     groups = sorted(names.items(), key=lambda group: -len(group[1]))
-    lines = [say(Strong(versions), f": {phrases.name_list(who)}") for versions, who in groups[:_CHANGES]]
+    lines = [say(Strong(versions), f": {name_list(who)}") for versions, who in groups[:_CHANGES]]
     lines += [say("Name a set or a tenant to ask about the others.", aside=True)] * (len(groups) > _CHANGES)
     return Document("What served then", (say(Strong("What served"), *_when(start, end)), *lines, _LIMIT))
 

@@ -1,6 +1,6 @@
 """Tells which hooks are the same hook: from one sync to the next, and from one tenant to another."""
 
-from bot.diagnosis.argocd.operations import stem as stem
+from bot.diagnosis.argocd.operations import stem
 from bot.model.report import Finding, HookView, Report, Rollout, Tenant
 
 

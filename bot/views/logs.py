@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from bot.diagnosis.argocd.operations import stem
 from bot.errors import UserError
 from bot.model.evidence import Log, LogRef, app_space
+from bot.model.names import name_list
 from bot.model.report import Report, Tenant, Visibility
 from bot.text.excerpt import excerpt
 from bot.views import hooks, phrases
@@ -101,9 +103,9 @@ def _subjects(tenant: Tenant, saved: list[Log]) -> list[_Subject]:
     subjects: list[_Subject] = []
     latest_first = tenant.hooks[::-1]
     for hook in sorted(latest_first, key=lambda hook: hook is not relevant):
-        place = (hook.namespace, hooks.stem(hook.name))
+        place = (hook.namespace, stem(hook.name))
         known = [*(log.ref for log in saved), *reversed(quoted)]
-        own = [ref for ref in known if (ref.namespace, hooks.stem(ref.owner)) == place]
+        own = [ref for ref in known if (ref.namespace, stem(ref.owner)) == place]
         refs = _last_of_each([*own, *hook.logs, *(ref for ref in reversed(quoted) if ref in own)])
         title = f"{hook.phase} hook {hook.title}"
         subjects.append(_Subject(title, place[1], hook.phase.lower(), refs, hook.outcome == "Succeeded"))
@@ -126,12 +128,12 @@ def _last_of_each(refs: list[LogRef]) -> tuple[LogRef, ...]:
 
 def _named(tenant: Tenant, subjects: list[_Subject], word: str) -> _Subject:
     word = word.rpartition("/")[2]
-    exact = [s for s in subjects if hooks.stem(word) in (s.word, s.phase)]
+    exact = [s for s in subjects if stem(word) in (s.word, s.phase)]
     inside = [s for s in subjects if any(word in (ref.pod, ref.container) for ref in s.refs)]
     partly = [s for s in subjects if word in s.word]
     if exact or inside or len(partly) == 1:
         return (exact or inside or partly)[0]
-    known = phrases.name_list([subject.word for subject in partly or subjects])
+    known = name_list([subject.word for subject in partly or subjects])
     if partly:
         raise UserError(f"'{word}' is ambiguous. Name one of: {known}.")
     problem = f"{tenant.name} has no hook called '{phrases.shorten(word, 80)}'."

@@ -12,9 +12,10 @@ from heapq import nsmallest
 
 from bot.errors import UserError
 from bot.model.base import Kind
+from bot.model.names import name_list
 from bot.model.report import Report, Rollout, Tenant
 from bot.views.document import Button, Buttons, Document, say
-from bot.views.phrases import name_list, shorten
+from bot.views.phrases import shorten
 
 _CHOICES = 5
 _ALIKE = 0.6

@@ -5,9 +5,8 @@ from collections.abc import Collection, Iterable, Sequence
 
 from bot.model.base import HUB
 from bot.model.durations import format_duration
-from bot.model.names import name_list as name_list
+from bot.model.names import name_list
 from bot.model.report import Progress, Rollout, Severity, State, Tenant, Verdict, Visibility
-from bot.model.revisions import short_revisions as short_revisions
 from bot.model.situation import Names
 
 Serving = Sequence[tuple[str, int]]

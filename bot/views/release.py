@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from bot.diagnosis.tenant import revert
 from bot.model.report import Finding, Progress, Rollout, Severity, Tenant, Verdict
+from bot.model.revisions import short_revisions
 from bot.model.situation import ReleaseSummary
 from bot.views import phrases
 
@@ -65,13 +66,13 @@ def describe(release: ReleaseSummary) -> str:
 def commit_words(release: ReleaseSummary) -> str:
     subject = f" “{phrases.shorten(release.subject, 80)}”" if release.subject else ""
     author = phrases.shorten(release.author.partition(" <")[0], 60)
-    revision = commit_to_revert(release) or phrases.short_revisions(release.revisions)
+    revision = commit_to_revert(release) or short_revisions(release.revisions)
     return f"{revision}{subject} by {author}" if author else f"{revision}{subject}"
 
 
 def commit_to_revert(release: ReleaseSummary) -> str:
     """The short commit, or nothing where the release is not one new Git commit."""
-    return phrases.short_revisions([release.commit])
+    return short_revisions([release.commit])
 
 
 def is_reverted(release: ReleaseSummary, tenant: Tenant) -> bool:

@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from bot.model.durations import format_duration
+from bot.model.names import name_list
 from bot.model.release import Commit, CommitRole, Release, ReleaseOutcome, StepTimes, TenantRelease
 from bot.model.report import Progress
+from bot.model.revisions import short_revisions
 from bot.views import phrases
 from bot.views.document import Button, Buttons, Document, Link, Moment, Paragraph, Span, Strong, say
 
@@ -134,7 +136,7 @@ def versions(release: Release) -> str:
 
 def first_commits(release: Release) -> str:
     first = [commit for commit in release.commits if commit.role is CommitRole.FIRST]
-    return phrases.name_list([commit_words(commit) for commit in first], 2)
+    return name_list([commit_words(commit) for commit in first], 2)
 
 
 def later_commits(release: Release) -> list[str]:
@@ -144,7 +146,7 @@ def later_commits(release: Release) -> list[str]:
 
 def commit_words(commit: Commit) -> str:
     subject = f" “{phrases.shorten(commit.subject, 80)}”" if commit.subject else ""
-    return phrases.shorten(phrases.short_revisions([commit.dry or commit.revision]), 60) + subject
+    return phrases.shorten(short_revisions([commit.dry or commit.revision]), 60) + subject
 
 
 def took(release: Release, now: float) -> str:
@@ -226,7 +228,7 @@ def _all(release: Release) -> str:
 
 
 def _unseen(tenants: Sequence[TenantRelease]) -> str:
-    return f"the pods of {phrases.name_list([one.name for one in tenants if not one.proved], 2)} cannot be seen"
+    return f"the pods of {name_list([one.name for one in tenants if not one.proved], 2)} cannot be seen"
 
 
 def _few(values: Sequence[str], noun: str) -> str:

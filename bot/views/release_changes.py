@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from bot.model.names import short_digest
+from bot.model.names import name_list, short_digest
 from bot.model.release import Commit, CommitRole, Release, TenantChange, TenantRelease
-from bot.model.revisions import is_commit
+from bot.model.revisions import is_commit, short_revisions
 from bot.views import phrases, release_card
 from bot.views.document import Button, Buttons, Part, Strong, say
 
@@ -60,21 +60,21 @@ def details(release: Release, tenants: Sequence[TenantRelease], link_suffix: str
 def changed_resources(resources: Sequence[str], more: int = 0) -> list[Part]:
     if not resources:
         return [say("I did not see which resources it changes.", aside=True)]
-    return [say(Strong("Resources"), "\n", phrases.name_list(resources, _RESOURCES, len(resources) + more))]
+    return [say(Strong("Resources"), "\n", name_list(resources, _RESOURCES, len(resources) + more))]
 
 
 def _commits(release: Release, changes: Iterable[TenantChange]) -> list[Part]:
     lines = [_commit(commit) for commit in release.commits]
     if len(lines) > _COMMITS:
         lines[1 : 2 - _COMMITS] = [f"… {len(lines) - _COMMITS + 1} more"]
-    before = list(dict.fromkeys(phrases.short_revisions(c.old_revisions) for c in changes if c.old_revisions))
+    before = list(dict.fromkeys(short_revisions(c.old_revisions) for c in changes if c.old_revisions))
     parts: list[Part] = []
     if lines:
         title = "Commits" if all(is_commit(commit.revision) for commit in release.commits) else "Revisions"
         parts.append(say(Strong(title), *(f"\n• {line}" for line in lines)))
     if before:
         between = " I see only the commits that Argo CD saw, and Git may have more in between."
-        parts.append(say(f"The revision before it was {phrases.name_list(before, 3)}.{between}", aside=True))
+        parts.append(say(f"The revision before it was {name_list(before, 3)}.{between}", aside=True))
     return parts
 
 
@@ -96,7 +96,7 @@ def _images(names: dict[TenantChange, list[str]]) -> list[Part]:
             found[fuller] += found.pop(image)
     everyone = sum(map(len, synced.values()))
     lines = [
-        image.words if len(who) == everyone else f"{image.words} ({phrases.name_list(who, 2)})"
+        image.words if len(who) == everyone else f"{image.words} ({name_list(who, 2)})"
         for image, who in sorted(found.items(), key=lambda pair: (pair[0].old is None, -len(pair[1])))
     ]
     if len(lines) > _IMAGES:
@@ -107,7 +107,7 @@ def _images(names: dict[TenantChange, list[str]]) -> list[Part]:
             say(Strong("Images"), *([f"\n• {line}" for line in lines] or ["\nThey are as before the release."]))
         )
     if unseen := [name for change, who in names.items() if change.old_images and not change.new_images for name in who]:
-        parts.append(say(f"The new images of {phrases.name_list(unseen, 3)} show only after a sync.", aside=True))
+        parts.append(say(f"The new images of {name_list(unseen, 3)} show only after a sync.", aside=True))
     return parts
 
 
@@ -136,9 +136,7 @@ def _links(changes: Iterable[TenantChange], suffix: str) -> tuple[Button, ...]:
             for outdated in (one for one in hashes if one not in change.old_revisions):
                 url = url.replace(outdated, commits[0])
         if url:
-            urls[url] = (
-                f"Compare {phrases.short_revisions(change.old_revisions)}…{phrases.short_revisions(change.revisions)}"
-            )
+            urls[url] = f"Compare {short_revisions(change.old_revisions)}…{short_revisions(change.revisions)}"
     return tuple(
         Button(label if len(urls) > 1 else f"Compare{suffix}", url=url) for url, label in list(urls.items())[:_LINKS]
     )

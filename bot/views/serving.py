@@ -1,6 +1,7 @@
 """What a tenant or a workload still lacks before it counts as served. A lack is "" if there is none."""
 
 from bot.diagnosis import annotations
+from bot.model.names import name_list
 from bot.model.report import Progress, Role, Rollout, Severity, Tenant, Verdict, Visibility, WorkloadView
 from bot.views import phrases
 
@@ -40,7 +41,7 @@ def _pods_lack(tenant: Tenant, rollout: Rollout, version: str) -> str:
     if tenant.workloads and annotations.read(tenant.annotations, rollout.annotations).probe:
         silent = [pod.name for pod in tenant.workloads[0].pods if pod.role is Role.SERVING and not pod.answer]
         if silent:
-            return f"no version has come from {phrases.name_list(silent, 3)}."
+            return f"no version has come from {name_list(silent, 3)}."
     return ""
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from bot.model.names import name_list
 from bot.model.report import Report, Rollout, State
 from bot.views import findings, impact, phrases
 from bot.views.document import Button, Buttons, Document, Part, Strong, remark, say
@@ -47,9 +48,9 @@ def _fleet(report: Report, limit: int) -> Document:
     parts: list[Part] = [say(Strong(gist)), *findings.blind_spots(report)]
     parts += [_in_brief(report, rollout) for rollout in unfinished[:limit]]
     if rest := unfinished[limit:]:
-        parts.append(say(f"Also not complete: {phrases.name_list([rollout.name for rollout in rest], limit)}."))
+        parts.append(say(f"Also not complete: {name_list([rollout.name for rollout in rest], limit)}."))
     if complete := [rollout.name for rollout in report.rollouts if rollout.state is State.COMPLETE]:
-        parts.append(say(f"✅ Complete: {phrases.name_list(complete, limit)}."))
+        parts.append(say(f"✅ Complete: {name_list(complete, limit)}."))
     if unfinished:
         parts.append(Buttons(tuple(Button(r.name, f"status {address(r)}") for r in unfinished[:4])))
     return Document(gist, tuple(parts))
@@ -76,13 +77,11 @@ def blocked(report: Report, target: Target | None = None, *, limit: int = 10) ->
     if not holding:
         unseen = [rollout.name for rollout in rollouts if rollout.state is State.UNKNOWN]
         if unseen or not report.sets_visible:
-            return remark(
-                f"Nobody is known to wait, but {phrases.name_list(unseen) or 'Argo CD'} cannot be seen in full."
-            )
-        where = "" if target is None else f" in {phrases.name_list([rollout.name for rollout in rollouts])}"
+            return remark(f"Nobody is known to wait, but {name_list(unseen) or 'Argo CD'} cannot be seen in full.")
+        where = "" if target is None else f" in {name_list([rollout.name for rollout in rollouts])}"
         return remark(f"Nobody is waiting{where}.")
     total = sum(len(rollout.blocked) for rollout in holding)
-    gist = f"{phrases.counted(total, 'tenant')} waiting in {phrases.name_list([r.name for r in holding], 3)}"
+    gist = f"{phrases.counted(total, 'tenant')} waiting in {name_list([r.name for r in holding], 3)}"
     parts: list[Part] = [say(Strong(gist))]
     for rollout in holding[:limit]:
         parts.append(say(f"{phrases.STATE_MARKS[rollout.state]} {phrases.headline(rollout)}."))
@@ -101,7 +100,7 @@ def _by_step(rollout: Rollout, limit: int) -> list[Part]:
     for tenant in waiting:
         steps.setdefault(tenant.step, []).append(tenant.name)
     lines = [
-        f"⏸ {f'Step {step}' if step else 'Waiting'}: {phrases.name_list(names, 2 * limit)}"
+        f"⏸ {f'Step {step}' if step else 'Waiting'}: {name_list(names, 2 * limit)}"
         for step, names in list(steps.items())[:limit]
     ]
     if later := list(steps.values())[limit:]:

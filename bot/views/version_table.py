@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 
 from bot.model.report import Report, Tenant, Visibility
+from bot.model.revisions import short_revisions
 from bot.views import phrases
 from bot.views.document import Table
 from bot.views.terminal import one_line
@@ -24,8 +25,8 @@ def as_table(tenants: Sequence[Tenant]) -> Table:
             str(tenant.step or "-"),
             tenant.verdict.value if tenant.sight is Visibility.FULL else f"{tenant.verdict} ({tenant.sight})",
             _serving(tenant) or "-",
-            phrases.short_revisions(tenant.synced_revisions) or "-",
-            f"{phrases.short_revisions(tenant.wanted_revisions)} {tenant.wanted_version}".strip() or "-",
+            short_revisions(tenant.synced_revisions) or "-",
+            f"{short_revisions(tenant.wanted_revisions)} {tenant.wanted_version}".strip() or "-",
         )
         for tenant in _worst_first(tenants)
     )

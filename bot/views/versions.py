@@ -4,8 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import chain
 
-from bot.model.names import short_digest
+from bot.model.names import name_list, short_digest
 from bot.model.report import PodView, Progress, Report, Role, Rollout, Tenant, Verdict, Visibility, WorkloadView
+from bot.model.revisions import short_revisions
 from bot.views import findings, impact, phrases, version_table
 from bot.views.document import Attachment, Button, Buttons, Document, Link, Moment, Part, Span, Strong, Table, say
 from bot.views.history import Histories, serving_since
@@ -68,7 +69,7 @@ def _fleet(
         names = [tenant.name if one_set else tenant.app for tenant in members[:limit]]
         if not served and verdict is not Verdict.UNKNOWN:
             names = [_with_version(name, tenant) for name, tenant in zip(names, members, strict=False)]
-        shown = phrases.name_list(names, limit // 2 if verdict is Verdict.CURRENT else limit, len(members))
+        shown = name_list(names, limit // 2 if verdict is Verdict.CURRENT else limit, len(members))
         parts.append(say(f"{phrases.VERDICT_MARKS[verdict]} ", Strong(title), f" ({len(members):,}): {shown}"))
         parts += [] if brief else _revisions(members)
     return gist, parts + findings.visibility_notes(report, tenants)
@@ -106,7 +107,7 @@ def _revisions(tenants: Sequence[Tenant]) -> list[Part]:
     facts = (first.synced_revisions, first.wanted_revisions)
     if any((tenant.synced_revisions, tenant.wanted_revisions) != facts for tenant in tenants):
         return [say("Their Git revisions differ; each tenant's own answer has them.", aside=True)]
-    synced, wanted = map(phrases.short_revisions, facts)
+    synced, wanted = map(short_revisions, facts)
     if not synced and not wanted:
         return []
     if synced == wanted:
@@ -142,9 +143,9 @@ def _one_tenant(
         for workload in workloads:
             parts += _pods(workload, limit)
         if rest := app.workloads[len(workloads) :]:
-            parts.append(say(f"Also {phrases.name_list([w.title for w in rest])}.", aside=True))
+            parts.append(say(f"Also {name_list([w.title for w in rest])}.", aside=True))
     if others := apps[len(shown) :]:
-        parts.append(say(f"Its other apps: {phrases.name_list([f'{app.app} ({app.verdict})' for app in others])}."))
+        parts.append(say(f"Its other apps: {name_list([f'{app.app} ({app.verdict})' for app in others])}."))
     return sentences[0][1], parts + findings.visibility_notes(report, apps)
 
 
@@ -207,7 +208,7 @@ def _pods(workload: WorkloadView, limit: int) -> list[Part]:
         parts.append(Table(header, tuple(_pod(pod)[: len(header)] for pod in pods[:limit])))
     if rest := pods[limit:]:
         counts = Counter(f"{pod.role} {pod.version or '?'}" for pod in rest)
-        entries = phrases.name_list([f"{count:,} {what}" for what, count in counts.most_common()])
+        entries = name_list([f"{count:,} {what}" for what, count in counts.most_common()])
         parts.append(say(f"{phrases.counted(len(rest), 'more pod')}: {entries}.", aside=True))
     return parts
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from bot.model.names import name_list
 from bot.model.release import Release, TenantRelease
 from bot.model.revisions import is_commit, short_revisions
 from bot.views import phrases, release_card
@@ -68,7 +69,7 @@ def body(found: Sequence[InSet], now: float, *, names: int = 5) -> list[Part]:
         parts.append(say(lines(one.places, names)))
         parts += [about(one.release, now)] if one.release else []
     if rest := [f"{one.name} ({_share(one.places)})" for one in ordered[_SETS:]]:
-        parts.append(say(f"Name a set to ask about the others: {phrases.name_list(rest)}.", aside=True))
+        parts.append(say(f"Name a set to ask about the others: {name_list(rest)}.", aside=True))
     return parts
 
 
@@ -80,7 +81,7 @@ def lines(places: Sequence[TenantPlace], names: int) -> str:
     for (mark, label), group in list(groups.items())[:_LINES]:
         details = {place.detail for place in group}
         detail = f". {group[0].detail}" if len(details) == 1 and group[0].detail else ""
-        shown.append(f"{mark} {label}: {phrases.name_list([place.name for place in group], names)}{detail}")
+        shown.append(f"{mark} {label}: {name_list([place.name for place in group], names)}{detail}")
     if rest := sum(map(len, list(groups.values())[_LINES:])):
         shown.append(f"… and {phrases.counted(rest, 'more tenant')}")
     return "\n".join(shown)

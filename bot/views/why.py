@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from bot.model.names import name_list
 from bot.model.report import Progress, Report, Rollout, State, Tenant, Visibility
 from bot.model.situation import Situation
 from bot.views import card, findings, impact, links, phrases, release, steps
@@ -49,7 +50,7 @@ def explain_tenant(report: Report, tenant_apps: TenantApps, argocd_url: str) -> 
     for app in apps[:_APPS]:
         parts += _explain_app(report, app)
     if rest := apps[_APPS:]:
-        parts.append(say(f"Its other apps: {phrases.name_list([f'{a.app} ({a.progress})' for a in rest])}."))
+        parts.append(say(f"Its other apps: {name_list([f'{a.app} ({a.progress})' for a in rest])}."))
     parts += findings.visibility_notes(report, apps)
     first = apps[0]
     gist = f"{first.name} {_progress_words(first, rollout_of(report, first))}"
@@ -125,7 +126,7 @@ def _waiting(tenant: Tenant, rollout: Rollout) -> list[Part]:
 def _moving(tenants: Iterable[Tenant]) -> str:
     moving = [tenant for tenant in tenants if tenant.progress is Progress.MOVING]
     entries = [f"{t.name} ({t.activity})" if t.activity else t.name for t in moving[:3]]
-    return f"Rolling out now: {phrases.name_list(entries, total=len(moving))}." if moving else ""
+    return f"Rolling out now: {name_list(entries, total=len(moving))}." if moving else ""
 
 
 def _since(since: float | None, at_least: bool, now: float) -> tuple[Span, ...]:

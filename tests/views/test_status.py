@@ -5,6 +5,7 @@ from bot.diagnosis.findings import retry_sentence
 from bot.model.base import Kind
 from bot.model.causes import Cause
 from bot.model.report import BlindSpot, Progress, Retry, Severity, State, Verdict, Visibility
+from bot.model.revisions import short_revisions
 from bot.model.world import Coverage
 from bot.views import phrases, steps
 from bot.views.document import Code
@@ -171,7 +172,7 @@ def test_the_link_to_argo_cd_names_the_apps_namespace():
 
 
 def test_only_hashes_are_abbreviated():
-    assert phrases.short_revisions([OLD, "1.2.3-rc.1"]) == "a1a1a1a, 1.2.3-rc.1"
+    assert short_revisions([OLD, "1.2.3-rc.1"]) == "a1a1a1a, 1.2.3-rc.1"
 
 
 @pytest.mark.parametrize("name", ["sites", "tenant-b"])

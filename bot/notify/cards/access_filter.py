@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterable, Mapping
 
 from msgspec.structs import replace
 
+from bot.model.names import name_list
 from bot.model.release import Release, TenantChange
 from bot.model.report import Finding, OtherApp, Progress, Rollout, Tenant
 from bot.notify.channel_rules import Permissions
 from bot.notify.records import CauseGroup, Incident, Names, Situation, TimelineEntry, Topic
-from bot.views.phrases import name_list
 
 
 def visible_rollout(rollout: Rollout, permissions: Permissions) -> Rollout | None:

@@ -4,10 +4,11 @@ import re
 
 from msgspec.structs import replace
 
+from bot.model.revisions import short_revisions
 from bot.notify import wording
 from bot.notify.incidents.reported import Reported
 from bot.notify.records import Incident, Message, MuteScope, Phase, Situation, Topic
-from bot.views import card, phrases, release
+from bot.views import card, release
 from bot.views.document import (
     Button,
     Buttons,
@@ -107,7 +108,7 @@ def _earlier(incident: Incident) -> Paragraph:
         text = f"{'Last seen' if incident.phase is Phase.UNSEEN else 'Was'}: {situation.title}. {cause}"
     elif situation.release:
         commit = release.commit_to_revert(situation.release)
-        revision = f"commit {commit}" if commit else f"revision {phrases.short_revisions(situation.release.revisions)}"
+        revision = f"commit {commit}" if commit else f"revision {short_revisions(situation.release.revisions)}"
         text = f"Cause: {_OLDER_COMMIT.sub('', cause)} ({revision})"
     else:
         text = f"Cause: {cause}"

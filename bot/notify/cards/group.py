@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from bot.model.base import Kind
+from bot.model.names import name_list
 from bot.model.report import Visibility
 from bot.notify import wording
 from bot.notify.cards import alert
@@ -35,9 +36,7 @@ def of_many(message: Message, incidents: Sequence[Incident], command: str) -> Do
     if active and len(groups) == 1 and finding and finding.excerpt:
         parts.append(Verbatim(finding.excerpt))
     if rest := [incident.name for group in groups[_GROUPS:] for incident in group]:
-        parts.append(
-            say(f"With {phrases.counted(len(groups) - _GROUPS, 'other cause')}: {phrases.name_list(rest, 3)}.")
-        )
+        parts.append(say(f"With {phrases.counted(len(groups) - _GROUPS, 'other cause')}: {name_list(rest, 3)}."))
     if progress := _progress(incidents):
         parts.append(say(progress))
     if active and len(groups) == 1 and finding and finding.next_step:
@@ -69,10 +68,10 @@ def for_team(message: Message, incidents: Sequence[Incident]) -> Document:
     waiting = [(incident, waiter) for incident, waiter in waiters if not waiter.done]
     shown = waiting or waiters
     names = list(dict.fromkeys(waiter.name for _, waiter in shown))
-    sets = phrases.name_list(list(dict.fromkeys(incident.name for incident, _ in shown)), 3)
+    sets = name_list(list(dict.fromkeys(incident.name for incident, _ in shown)), 3)
     who, one = phrases.listed(Names(tuple(names[:3]), len(names))), len(names) == 1
     if not waiters or (waiting and not any(i.open or i.catching_up or i.situation.reverted for i, _ in waiting)):
-        title = f"This wait in {phrases.name_list([incident.name for incident in incidents], 3)} is no longer followed"
+        title = f"This wait in {name_list([incident.name for incident in incidents], 3)} is no longer followed"
         return Document(f"⚪ {title}", (say("⚪ ", Strong(title)),))
     if all(incident.situation.reverted for incident, _ in shown):
         mark, title, reason = "✅", f"The change that {who} waited for in {sets} was reverted", ""
@@ -84,7 +83,7 @@ def for_team(message: Message, incidents: Sequence[Incident]) -> Document:
         reached = [waiter.name for incident, waiter in waiting if waiter.app in incident.unproven]
         if reached:
             there = "waits there on purpose" if all(incident.calm for incident in held) else "is held up there"
-            reason = f"The rollout has reached {phrases.name_list(list(dict.fromkeys(reached)), 3)} and {there}."
+            reason = f"The rollout has reached {name_list(list(dict.fromkeys(reached)), 3)} and {there}."
         elif not held:
             reason = "What held the rollout up is over."
         elif all(incident.calm for incident in held):

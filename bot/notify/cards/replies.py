@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+from bot.model.names import name_list
 from bot.notify import wording
 from bot.notify.cards import alert
 from bot.notify.cards.group import impact_of
 from bot.notify.records import Incident, Message, OutboxEntry, Phase, TimelineEntry, TimelineKind
-from bot.views import card, findings, phrases
+from bot.views import card, findings
 from bot.views.document import Buttons, Code, Document, Mention, Moment, Paragraph, Part, Span, say
 
 _MARKS = {
@@ -86,7 +87,7 @@ def reply(queued: OutboxEntry, message: Message, incidents: Sequence[Incident]) 
 
 
 def _sentence(alike: Sequence[TimelineEntry], *, named: bool) -> str:
-    first, names = alike[0], phrases.name_list(list(dict.fromkeys(entry.name for entry in alike)))
+    first, names = alike[0], name_list(list(dict.fromkeys(entry.name for entry in alike)))
     if len(alike) > 1 and not first.user:
         return f"{_OF_MANY.get(first.what, 'News')}: {names}."
     if first.what is TimelineKind.JOINED:

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from bot.diagnosis.findings import retry_sentence
 from bot.model.causes import Trait
+from bot.model.names import name_list
 from bot.model.report import Finding, Rollout, Severity, Tenant
 from bot.notify import wording
 from bot.notify.incidents import lifecycle, recovery, reported
@@ -114,6 +115,6 @@ def note_retries_out(changes: PendingChanges, incident: Incident, findings: Sequ
     exhausted = [f for f in (*shown, *findings) if f.retry and not f.retry.will_retry]
     if not exhausted or Reported.of(incident).retries_out:
         return incident
-    who = phrases.name_list(list(dict.fromkeys(finding.tenant or incident.name for finding in exhausted)), 1)
+    who = name_list(list(dict.fromkeys(finding.tenant or incident.name for finding in exhausted)), 1)
     text = f"{who}: {retry_sentence(exhausted[0].retry)}"
     return changes.note(reported.update(incident, retries_out=True), TimelineKind.RETRIES_OUT, text)

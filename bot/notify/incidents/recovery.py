@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from bot.model.durations import format_duration
+from bot.model.names import name_list
 from bot.model.report import Progress, Rollout, Tenant, Visibility
+from bot.model.revisions import short_revisions
 from bot.model.situation import ReleaseSummary
 from bot.notify import wording
 from bot.notify.incidents import reported, situation
@@ -49,7 +51,7 @@ def note_hand_sync(changes: PendingChanges, incident: Incident, tenants: Sequenc
     ]
     if not synced:
         return incident
-    people = phrases.name_list(list(dict.fromkeys(tenant.synced_by for tenant in synced)), 3)
+    people = name_list(list(dict.fromkeys(tenant.synced_by for tenant in synced)), 3)
     text = f"{people} synced {phrases.listed(phrases.names(synced))} by hand."
     newest = max(tenant.sync_started or 0.0 for tenant in synced)
     return changes.note(reported.update(incident, hand_sync=newest), TimelineKind.SYNCED_BY_HAND, text)
@@ -154,7 +156,7 @@ def _resolve(changes: PendingChanges, rollout: Rollout, incident: Incident, tena
 
 
 def _revert_sentence(change: ReleaseSummary, tenant: Tenant, lasted: str) -> str:
-    revision = phrases.short_revisions(tenant.wanted_revisions)
+    revision = short_revisions(tenant.wanted_revisions)
     if not change.old_version:
         return f"The release was reverted by {revision} after {lasted}. {_proof([tenant])}"
     got = "no longer serves" if change.served else "never got"

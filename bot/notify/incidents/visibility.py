@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from bot.model.base import HUB
+from bot.model.names import name_list
 from bot.model.report import BlindSpot, Rollout, Severity, Visibility
 from bot.model.world import Coverage
 from bot.notify import routing, wording
@@ -12,7 +13,6 @@ from bot.notify.incidents import lifecycle, situation
 from bot.notify.incidents.lifecycle import transition
 from bot.notify.pending_changes import PendingChanges
 from bot.notify.records import Phase, Situation, Topic
-from bot.views import phrases
 
 # Each has its own incident, so that a lasting lack of permission cannot hide an outage of the same cluster.
 _UNREACHABLE, _OVER_LIMIT = "Unreachable", "Outgrown"
@@ -80,9 +80,9 @@ def _update(changes: PendingChanges, key: str, spots: Sequence[BlindSpot]) -> No
 
 
 def _describe(name: str, spots: Sequence[BlindSpot], *, whole: bool) -> Situation:
-    kinds = phrases.name_list([f"{kind}s" for kind in sorted({spot.kind for spot in spots})], 4)
+    kinds = name_list([f"{kind}s" for kind in sorted({spot.kind for spot in spots})], 4)
     namespaces = sorted({spot.namespace for spot in spots})
-    where = "" if "" in namespaces else f" in {phrases.name_list(namespaces, 3)}"
+    where = "" if "" in namespaces else f" in {name_list(namespaces, 3)}"
     if spots[0].coverage is Coverage.FORBIDDEN:
         title, fact = f"stepwatch may not see all of {name}", f"It is forbidden to read {kinds}{where}."
         advice = "Run stepwatch doctor, which names the missing permissions."

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.errors import UserError
+from bot.model.names import name_list
 from bot.model.release import Release, ReleaseOutcome
 from bot.model.report import Progress, Tenant
-from bot.model.revisions import has_revision, is_version
+from bot.model.revisions import has_revision, is_version, short_revisions
 from bot.model.situation import ReleaseSummary
 from bot.slack.commands import overview, releases
 from bot.slack.commands.context import CommandContext
@@ -46,7 +47,7 @@ def changes(context: CommandContext) -> Document:
             parts.append(say(Strong(rollout.name), f": Argo CD names no commit for {tenant.name}."))
     if not parts:
         return remark(NOTHING_WATCHED)
-    gist = f"What changed in {phrases.name_list([rollout.name for rollout, _ in found], SHOWN)}"
+    gist = f"What changed in {name_list([rollout.name for rollout, _ in found], SHOWN)}"
     return Document(gist, (*parts, *overview.others([rollout.name for rollout, _ in found])))
 
 
@@ -115,7 +116,7 @@ def _of_records(context: CommandContext, stored: Sequence[Release], target: Targ
     stored = sorted(stored, key=lambda one: not one.stuck_since)
     sets = [one.name for one in stored]
     parts = [part for one in stored[:SHOWN] for part in _record(context, one, target, alone=len(stored) == 1)]
-    return Document(f"What changed in {phrases.name_list(sets, SHOWN)}", (*parts, *overview.others(sets)))
+    return Document(f"What changed in {name_list(sets, SHOWN)}", (*parts, *overview.others(sets)))
 
 
 def _record(context: CommandContext, record: Release, target: Target | None, *, alone: bool = True) -> list[Part]:
@@ -139,7 +140,7 @@ def _record(context: CommandContext, record: Release, target: Target | None, *, 
 def _summary(name: str, change: ReleaseSummary, tenant: Tenant | None, record: Release | None) -> list[Part]:
     lines = [f": {release.describe(change)}"]
     if change.old_revisions and not record:
-        lines.append(f"The revision before it was {phrases.short_revisions(change.old_revisions)}.")
+        lines.append(f"The revision before it was {short_revisions(change.old_revisions)}.")
     if tenant:
         lines.append(_has_it(tenant, change))
     parts: list[Part] = [say(Strong(name), "\n".join(lines))]
@@ -154,7 +155,7 @@ def _summary(name: str, change: ReleaseSummary, tenant: Tenant | None, record: R
 
 def _has_it(tenant: Tenant, change: ReleaseSummary) -> str:
     if change.revisions not in (tenant.wanted_revisions, *tenant.history[-1:]):
-        return f"Git has moved on to {phrases.short_revisions(tenant.wanted_revisions)}. {phrases.still_serves(tenant)}"
+        return f"Git has moved on to {short_revisions(tenant.wanted_revisions)}. {phrases.still_serves(tenant)}"
     if tenant.progress in (Progress.DONE, Progress.WAITING):
         return _standing(tenant, tenant.progress)
     return impact.serving(tenant, change)

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from bot.errors import UserError
 from bot.model.evidence import Event, LogRef
+from bot.model.names import name_list
 from bot.model.report import Report, Rollout, Tenant
 from bot.notify.records import Incident, Topic
 from bot.slack.commands.access import Visible
@@ -192,7 +193,7 @@ def concerns(incident: Incident, target: Target) -> bool:
 
 
 def which_incident(incidents: Sequence[Incident]) -> UnclearName:
-    listed = phrases.name_list([f"{incident.name} ({incident.id})" for incident in incidents])
+    listed = name_list([f"{incident.name} ({incident.id})" for incident in incidents])
     by_name = len({incident.name for incident in incidents if incident.open}) == len(incidents)
     return UnclearName(f"Name an incident: {listed}.", [i.name if by_name else i.id for i in incidents])
 
@@ -205,4 +206,4 @@ def _zone_called(name: str) -> ZoneInfo | None:
 
 
 def _offer(choices: Sequence[str], failing: bool) -> str:
-    return f"{'In trouble now' if failing else 'Known'}: {phrases.name_list(choices)}." if choices else ""
+    return f"{'In trouble now' if failing else 'Known'}: {name_list(choices)}." if choices else ""

@@ -5,6 +5,7 @@ import zipfile
 from collections.abc import Sequence
 from dataclasses import replace
 
+from bot.diagnosis.argocd.operations import stem
 from bot.errors import LogUnavailable, UserError
 from bot.model.evidence import Log, LogRef
 from bot.model.report import HookView, Tenant
@@ -14,8 +15,8 @@ from bot.slack.commands.responder import BinaryAttachment
 from bot.store.base import StoreUnavailable
 from bot.views import compare as compare_view
 from bot.views import events as events_view
-from bot.views import hooks, phrases
 from bot.views import logs as logs_view
+from bot.views import phrases
 from bot.views.document import Attachment, Button, Buttons, Code, Document, Moment, Strong, say
 
 _AS_A_FILE = ("full", "file", "whole")
@@ -129,8 +130,8 @@ def _saved(context: CommandContext, tenant: Tenant) -> list[Log]:
 def _of_this_change(tenant: Tenant, kept: list[Log]) -> list[Log]:
     """Without a hook's runs up to its last pass in an earlier sync, which would count as attempts at this one."""
     for hook in tenant.hooks:
-        place = hook.namespace, hooks.stem(hook.name)
-        runs = [log for log in kept if log.ref.namespace == place[0] and hooks.stem(log.ref.owner) == place[1]]
+        place = hook.namespace, stem(hook.name)
+        runs = [log for log in kept if log.ref.namespace == place[0] and stem(log.ref.owner) == place[1]]
         current = {ref.owner_uid for ref in hook.logs}
         if runs and not current and hook.outcome == "Succeeded":
             current = {runs[-1].ref.owner_uid}
@@ -142,7 +143,7 @@ def _of_this_change(tenant: Tenant, kept: list[Log]) -> list[Log]:
 
 
 def _hook_among(words: Sequence[str], tenant: Tenant) -> str:
-    known = {name for hook in tenant.hooks for name in (hook.name, hooks.stem(hook.name), hook.phase.lower())}
+    known = {name for hook in tenant.hooks for name in (hook.name, stem(hook.name), hook.phase.lower())}
     known |= {name for hook in tenant.hooks for ref in hook.logs for name in (ref.pod, ref.container)}
     return next((word for word in words if word.rpartition("/")[2] in known), "")
 

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from bot.errors import UserError
+from bot.model.names import name_list
 from bot.model.release import Release
 from bot.model.report import Rollout
-from bot.model.revisions import is_commit
+from bot.model.revisions import is_commit, short_revisions
 from bot.notify.cards.release import visible
 from bot.notify.dispatch import followers
 from bot.notify.records import Follow, FollowKind
@@ -88,7 +89,7 @@ def _wanted(context: CommandContext) -> Follow:
     target = rest.target() if not word or rest.name() else None
     sets = tuple(rollout.key for rollout in names.rollouts_of(context.report, target)) if target else ()
     if word:
-        name = f"{target.name if target else ''} {phrases.short_revisions([word])}".strip()
+        name = f"{target.name if target else ''} {short_revisions([word])}".strip()
         return replace(asked, kind=FollowKind.REVISION, name=name, sets=sets, targets=(word,))
     if isinstance(target, Rollout):
         return replace(asked, kind=FollowKind.SET, name=target.name, sets=sets)
@@ -106,9 +107,9 @@ def _of_releases(asked: Follow, releases: Sequence[Release]) -> Follow:
     name = releases[0].name
     if len(releases) > 1 and len(shared) == 1 and is_commit(commit := shared.pop()):
         # More sets may yet notice the commit.
-        return replace(asked, kind=FollowKind.REVISION, name=phrases.short_revisions([commit]), targets=(commit,))
+        return replace(asked, kind=FollowKind.REVISION, name=short_revisions([commit]), targets=(commit,))
     if len(releases) > 1:
-        name = phrases.name_list([release.name for release in releases], 2)
+        name = name_list([release.name for release in releases], 2)
     return replace(asked, name=name, targets=tuple(release.id for release in releases))
 
 
@@ -166,7 +167,7 @@ def _already_through(context: CommandContext, wanted: Follow, past: Release | No
     tenants = context.report.tenants()
     having = [t.name for t in tenants if any(is_commit(r) and followers.is_named(r, word) for r in t.synced_revisions)]
     if having and not wanted.sets:
-        return remark(f"No release of {wanted.name} is under way. It is synced on {phrases.name_list(having)}.")
+        return remark(f"No release of {wanted.name} is under way. It is synced on {name_list(having)}.")
     return None
 
 
@@ -195,7 +196,7 @@ def _name(context: CommandContext, one: Follow) -> str:
 
 
 def _names(context: CommandContext, several: Sequence[Follow]) -> str:
-    return phrases.name_list([_name(context, one) for one in several])
+    return name_list([_name(context, one) for one in several])
 
 
 def _state(running: Sequence[Release]) -> str:

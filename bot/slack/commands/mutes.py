@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from bot.errors import UserError
 from bot.model.durations import format_duration
+from bot.model.names import name_list
 from bot.model.report import Rollout
 from bot.notify.cards import listings
 from bot.notify.records import Incident, Mute, MuteScope, mute_key
@@ -69,7 +70,7 @@ def unmute(context: CommandContext) -> Document:
             keys = {mute_key(scope, target) for target in targets}
     elif muted:
         choices = list(dict.fromkeys(entry.name for entry in muted))
-        raise names.UnclearName(f"Name what to unmute. Muted now: {phrases.name_list(choices)}.", choices)
+        raise names.UnclearName(f"Name what to unmute. Muted now: {name_list(choices)}.", choices)
     else:
         return remark("Nothing is muted.")
     lifted = [entry for entry in muted if entry.key in keys]
@@ -77,7 +78,7 @@ def unmute(context: CommandContext) -> Document:
         raise UserError(f"{titles(incidents) or name} has no mute of its own. Ask for mutes to see all.")
     for entry in lifted:
         context.repository.unmute(entry.key)
-    what = phrases.name_list(list(dict.fromkeys(entry.name for entry in lifted)))
+    what = name_list(list(dict.fromkeys(entry.name for entry in lifted)))
     return Document(f"Unmuted: {what}", (say("🔔 ", Mention(context.request.user), " unmuted ", Strong(what), "."),))
 
 
@@ -97,7 +98,7 @@ def open_incidents(context: CommandContext) -> list[Incident]:
 
 
 def titles(incidents: list[Incident]) -> str:
-    return phrases.name_list(list(dict.fromkeys(incident.name for incident in incidents)))
+    return name_list(list(dict.fromkeys(incident.name for incident in incidents)))
 
 
 def _mute_targets(target: Target) -> tuple[MuteScope, list[str]]:

@@ -1,6 +1,7 @@
 """Short answers for deciding what to do: the impact, the runbook and the digest."""
 
 from bot.errors import UserError
+from bot.model.names import name_list
 from bot.model.report import Report, Rollout, State, Tenant, Verdict
 from bot.notify.cards import digest as digest_card
 from bot.notify.cards.render import digest_document
@@ -86,4 +87,4 @@ def digest(context: CommandContext) -> Document:
 def others(sets: list[str]) -> list[Part]:
     """Names the sets that an answer has no room for."""
     rest = sets[SHOWN:]
-    return [say(f"Name a set to ask about the others: {phrases.name_list(rest)}.", aside=True)] if rest else []
+    return [say(f"Name a set to ask about the others: {name_list(rest)}.", aside=True)] if rest else []

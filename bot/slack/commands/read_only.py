@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from bot.model.base import Kind
 from bot.model.report import Progress, Rollout, Severity, Tenant
+from bot.model.revisions import short_revisions
 from bot.slack.commands import overview
 from bot.slack.commands.context import CommandContext
 from bot.views import findings, links, phrases, release
@@ -63,21 +64,21 @@ def _how_to_retry(rollout: Rollout, tenant: Tenant) -> list[Part]:
 
 def _how_to_roll_back(rollout: Rollout, tenant: Tenant) -> list[Part]:
     change = release.of(rollout, tenant)
-    if change is None and (deployed := phrases.short_revisions(tenant.history[-1] if tenant.history else ())):
+    if change is None and (deployed := short_revisions(tenant.history[-1] if tenant.history else ())):
         last = f"{tenant.name} last deployed {deployed}, so revert what has changed for it since."
         return [say(Strong(rollout.name), f": Argo CD names no commit for this release. {last}")]
     if change is None or not change.old_revisions:
         return [say(Strong(rollout.name), f": I know of no earlier revision of {tenant.name} to go back to.")]
-    before = phrases.short_revisions(change.old_revisions)
+    before = short_revisions(change.old_revisions)
     parts: list[Part] = [say(Strong(rollout.name), f": the release is {release.describe(change)}.")]
     if commit := release.commit_to_revert(change):
-        commits = dict.fromkeys((commit, *(phrases.short_revisions([failed]) for failed in tenant.failed_commits)))
+        commits = dict.fromkeys((commit, *(short_revisions([failed]) for failed in tenant.failed_commits)))
         parts.append(say("To undo it, run ", Code(f"git revert {' '.join(commits)}"), " and push."))
     else:
         parts.append(say(f"To undo it, set the app's sources in Git back to {before}."))
     cautions = [f"{tenant.name} was on {before} before, so check the commits since then too."] if commit else []
     if change.revisions not in (tenant.wanted_revisions, *tenant.history[-1:]):
-        cautions.append(f"Git has moved on to {phrases.short_revisions(tenant.wanted_revisions)} already.")
+        cautions.append(f"Git has moved on to {short_revisions(tenant.wanted_revisions)} already.")
     if tenant.findings and not release.of_finding(rollout, tenant, tenant.findings[0], None):
         cautions.append("Nothing ties the trouble to this release, so a revert may not help.")
     if any(hook.outcome == "Succeeded" for other in rollout.tenants for hook in other.hooks):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from bot.model.names import name_list
 from bot.notify.cards import alert
 from bot.notify.records import Incident, Phase
 from bot.slack.commands import help
@@ -64,7 +65,7 @@ def short_state(incident: Incident) -> Part:
     cause = findings.in_brief(seen.troubles[0].finding) if seen.troubles else seen.advice
     lines = [incident.status, cause and f"Cause: {cause}"]
     if incident.phase is Phase.ACTIVE:
-        waiting = phrases.name_list(seen.blocked.first, total=seen.blocked.count)
+        waiting = name_list(seen.blocked.first, total=seen.blocked.count)
         lines = [seen.impact or " ".join(seen.facts[:1]), cause, waiting and f"Waiting: {waiting}."]
     return say(f"{alert.mark(incident)} ", Strong(alert.title(incident)), *(f"\n{line}" for line in lines if line))
 

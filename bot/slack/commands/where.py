@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.errors import UserError
+from bot.model.names import name_list
 from bot.model.release import Release
 from bot.model.report import Rollout, Tenant
 from bot.model.revisions import is_version, short_revisions
@@ -91,7 +92,7 @@ def _of_word(context: CommandContext, word: str, target: Target | None) -> Docum
     notes = view.unproved_ancestry(commit, found)
     if unchanged:
         # In a repository that holds many sets, every one of them is at each commit.
-        sets = phrases.name_list([one.name for one in unchanged])
+        sets = name_list([one.name for one in unchanged])
         notes.append(say(f"{what} needed no sync in {sets}, whose pods already matched it.", aside=True))
     return _answer(context, view.headline(what, found or unchanged), found or unchanged, target, notes)
 
