@@ -148,7 +148,7 @@ def logs(
 
     with sources.diagnosed(Origin(snapshot, kubeconfig, context), tenant) as (report, source):
         found = names.find_app(report, tenant)
-        known = [log for space in source.world.spaces.values() for log in space.logs.values()]
+        known = [log for objects in source.world.namespaces.values() for log in objects.logs.values()]
         choice = logs_view.choose(found, logs_view.saved_for(report, found, known, unassigned=True), hook, attempt)
         text = source.read_log(choice.ref)
     output.note(f"{logs_view.title(found, choice)} (pod {choice.ref.pod}, container {choice.ref.container})")

@@ -122,7 +122,7 @@ def _of_workload(origin: Origin, name: str, namespace: str, wanted: Wanted) -> G
         yield from _while_listing(fleet)
         if unreadable := _unreadable(fleet, name):
             raise UserError(next(iter(fleet.problems()), unreadable))
-        known = fleet.world.space(HUB, fleet.namespace).workloads
+        known = fleet.world.objects(HUB, fleet.namespace).workloads
         if name not in known:
             near = names.nearest(name, known)
             hint = f"Nearest: {', '.join(near)}." if near else "Check the name, and -n."

@@ -31,7 +31,7 @@ def in_cluster(world: World, app_key: str, key: HookKey) -> Iterator[LogRef]:
     peers = [app for app in list(world.apps.values()) if (app.set_key or app.key) == key.group and app.cluster]
     peers.sort(key=lambda app: failed is None or app.deployed_revisions != failed.revisions)
     for cluster, namespace in dict.fromkeys((app.cluster or "", name) for app in peers for name in app.namespaces):
-        passed = [pod for pod in list(world.space(cluster, namespace).pods.values()) if pod.phase == "Succeeded"]
+        passed = [pod for pod in list(world.objects(cluster, namespace).pods.values()) if pod.phase == "Succeeded"]
         for pod in sorted(passed, key=lambda pod: -(pod.created or 0)):
             for ref, end in runs(cluster, pod):
                 # The proof of ownership is costly, so the names are compared first.

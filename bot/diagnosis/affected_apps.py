@@ -15,7 +15,7 @@ MANY_APPS = 8
 """With fewer apps than this, diagnosing all of them is cheaper than finding the affected ones."""
 
 _OWNED = ("workloads", "replica_sets", "jobs", "pods")
-_COLLECTIONS = (*_OWNED, "slices", "logs", "answers", "objects", "services", "analysis_runs")
+_COLLECTIONS = (*_OWNED, "slices", "logs", "answers", "lookups", "services", "analysis_runs")
 
 
 class AffectedApps:
@@ -27,30 +27,30 @@ class AffectedApps:
 
     def changed(self, world: World, place: Place) -> set[str] | None:
         """The names of what changed since the last call, and of all that owns it. None if any app may be concerned."""
-        space, (cluster, namespace) = world.space(*place), place
+        objects, (cluster, namespace) = world.objects(*place), place
         before, self._copies = (
             self._copies,
-            {collection: getattr(space, collection).copy() for collection in _COLLECTIONS},
+            {collection: getattr(objects, collection).copy() for collection in _COLLECTIONS},
         )
-        common, self._common = self._common, (space.events, [world.coverage(cluster, k, namespace) for k in Kind])
+        common, self._common = self._common, (objects.events, [world.coverage(cluster, k, namespace) for k in Kind])
         if (
             common != self._common
-            or before["services"] != space.services
-            or before["analysis_runs"] != space.analysis_runs
-            or before["slices"].keys() != space.slices.keys()
+            or before["services"] != objects.services
+            or before["analysis_runs"] != objects.analysis_runs
+            or before["slices"].keys() != objects.slices.keys()
         ):
             return None
         records = [
             record for collection in _OWNED for record in _differing(before[collection], self._copies[collection])
         ]
-        logs = [log.ref for log in _differing(before["logs"], space.logs)]
-        pods = {ref.pod for ref in logs} | {name for name, _ in before["answers"].items() ^ space.answers.items()}
-        pods.update(name for one in _differing(before["slices"], space.slices) for name in (*one.ready, *one.unready))
-        records += [space.pods[name] for name in pods if name in space.pods]
+        logs = [log.ref for log in _differing(before["logs"], objects.logs)]
+        pods = {ref.pod for ref in logs} | {name for name, _ in before["answers"].items() ^ objects.answers.items()}
+        pods.update(name for one in _differing(before["slices"], objects.slices) for name in (*one.ready, *one.unready))
+        records += [objects.pods[name] for name in pods if name in objects.pods]
         names = {ref.owner for ref in logs}
-        names.update(ref.name for ref in before["objects"].keys() ^ space.objects.keys())
-        names.update(ref.name for ref, known in space.objects.items() if before["objects"].get(ref) is not known)
-        records += [known.object for known in _differing(before["objects"], space.objects) if known.object]
+        names.update(ref.name for ref in before["lookups"].keys() ^ objects.lookups.keys())
+        names.update(ref.name for ref, known in objects.lookups.items() if before["lookups"].get(ref) is not known)
+        records += [known.object for known in _differing(before["lookups"], objects.lookups) if known.object]
 
         def with_owners(changed: list[Record]) -> set[str]:
             chains = [owner_chain(world, cluster, namespace, record) for record in changed]
@@ -58,7 +58,7 @@ class AffectedApps:
 
         names |= with_owners(records)
         names |= with_owners(
-            [w for w in space.workloads.values() if w.rollout and w.rollout.workload_ref_name in names]
+            [w for w in objects.workloads.values() if w.rollout and w.rollout.workload_ref_name in names]
         )
         # Flagger names a primary after its target, whose app need not hold the Canary.
         return names.union([name.removesuffix("-primary") for name in names]) - {""}

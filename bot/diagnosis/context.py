@@ -11,7 +11,7 @@ from bot.diagnosis.memory import NOTHING, AppState
 from bot.diagnosis.policy import Policy
 from bot.model.argocd import App
 from bot.model.base import HUB, ObjectRef
-from bot.model.evidence import Event, EventsRef, FetchRequest, LogRef, app_space, newest_first
+from bot.model.evidence import Event, EventsRef, FetchRequest, LogRef, newest_first, relay_cluster
 from bot.model.objects import Lookup, ObjectRequest, Presence
 from bot.model.report import Finding
 from bot.model.tracking import events_of
@@ -75,7 +75,7 @@ class RuleContext:
             self._owner_indexes, cluster, self.policy, self.now, memory, first_diagnosis=self.first_diagnosis
         )
         inner.wants, inner.reads = self.wants, self.reads
-        self.reads |= {cluster, *((app.cluster or app_space(app.key), namespace) for namespace in app.namespaces)}
+        self.reads |= {cluster, *((app.cluster or relay_cluster(app.key), namespace) for namespace in app.namespaces)}
         yield inner
         self.recheck_at(inner.due or 0)
 
@@ -124,7 +124,7 @@ class RuleContext:
 
     def events(self, namespace: str) -> tuple[Event, ...]:
         self.keep_fresh(EventsRef(self.cluster, namespace))
-        return self.world.space(self.cluster, namespace).events
+        return self.world.objects(self.cluster, namespace).events
 
     def lookup(self, ref: ObjectRef, since: float = 0.0, *, every: float = REFRESH, poll: bool = True) -> Lookup:
         """Returns what is known of an object of a kind that is not watched, and keeps that up to date.
@@ -143,7 +143,7 @@ class RuleContext:
 
     def evidence(self, ref: LogRef, end: Run | None) -> Evidence:
         """Returns the excerpt of one run's log, and requests the log if it has not been fetched."""
-        log = self.world.space(ref.cluster, ref.namespace).logs.get(ref.key)
+        log = self.world.objects(ref.cluster, ref.namespace).logs.get(ref.key)
         if end is None:
             self.keep_fresh(ref)
         elif log is None or (log.exit_code is None and not log.error):

@@ -19,7 +19,7 @@ from bot.diagnosis.tenant import inventory, nested, summary
 from bot.model.argocd import App, AppSet
 from bot.model.base import HUB, Kind
 from bot.model.causes import Cause
-from bot.model.evidence import FetchRequest, app_space
+from bot.model.evidence import FetchRequest, relay_cluster
 from bot.model.report import BlindSpot, Progress, Report, Rollout, Tenant, Visibility
 from bot.model.world import Coverage, Place, World
 
@@ -296,9 +296,9 @@ class Diagnoser:
 def _places(app: App | None) -> set[Place]:
     if app is None:
         return set()
-    # Logs relayed by Argo CD's API are kept in a space of their own, and matter only until the sync succeeds.
+    # Logs relayed by Argo CD's API are kept under a cluster name of their own, and matter only until the sync succeeds.
     unfinished = app.operation is not None and app.operation.phase != "Succeeded"
-    clusters = (app.cluster, app_space(app.key) if unfinished else None)
+    clusters = (app.cluster, relay_cluster(app.key) if unfinished else None)
     return {(cluster, namespace) for cluster in clusters if cluster for namespace in app.namespaces}
 
 

@@ -26,7 +26,7 @@ def diagnose_workload(
     """`name` is like "Deployment/web"."""
     context = RuleContext(OwnerIndexes(world), cluster, policy, now)
     owners = context.owners(namespace)
-    workload = owners.space.workloads.get(name)
+    workload = owners.objects.workloads.get(name)
     if workload is None:
         return WorkloadResult(None, (), [], None)
     choice = annotations.read(workload.annotations).version_from or policy.version_from

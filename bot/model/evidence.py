@@ -135,7 +135,7 @@ class Desired(Value, frozen=True):
 class HookLogRef(Value, frozen=True):
     """A hook's log in a cluster without access, asked through Argo CD's API.
 
-    It is kept under the cluster name `app_space(app)`, with the hook's name as its owner.
+    It is kept under the cluster name `relay_cluster(app)`, with the hook's name as its owner.
     """
 
     app_namespace: str
@@ -151,7 +151,7 @@ def newest_first(events: Iterable[Event]) -> list[Event]:
     return sorted(events, key=lambda event: -(event.last or event.first or 0))
 
 
-def app_space(app_key: str) -> str:
+def relay_cluster(app_key: str) -> str:
     """The cluster name under which logs are kept when they come through Argo CD's API."""
     return f"argocd:{app_key}"
 

@@ -37,8 +37,8 @@ def tracked_by_another(world: World, app: App, tracked_by: str) -> bool:
 
 def app_of_hook(world: World, ref: LogRef) -> str:
     """The key of the watched app whose hook made this run, or nothing without proof. Any thread may call."""
-    space = world.space(ref.cluster, ref.namespace)
-    hook = space.pods.get(ref.pod) if ref.owner == ref.pod else space.jobs.get(ref.owner)
+    objects = world.objects(ref.cluster, ref.namespace)
+    hook = objects.pods.get(ref.pod) if ref.owner == ref.pod else objects.jobs.get(ref.owner)
     tracked_by = hook.tracked_by if hook and hook.uid == ref.owner_uid else ""
     apps, name = list((world.apps | world.other_apps).values()), tracked_by.rpartition("_")[2]
     found = [app for app in apps if app.name == name and app.instance == tracked_by and app.cluster == ref.cluster]

@@ -31,7 +31,7 @@ class Coverage(StrEnum):
 class NamespaceObjects:
     """One namespace of one cluster. Records are keyed by name, workloads by "Kind/name"."""
 
-    __slots__ = ("analysis_runs", "answers", "events", "jobs", "logs", "objects", "pods", "replica_sets", "services",
+    __slots__ = ("analysis_runs", "answers", "events", "jobs", "logs", "lookups", "pods", "replica_sets", "services",
                  "slices", "workloads")  # fmt: skip
 
     def __init__(self) -> None:
@@ -42,7 +42,7 @@ class NamespaceObjects:
         self.services: dict[str, Service] = {}
         self.slices: dict[str, EndpointSlice] = {}
         self.analysis_runs: dict[str, AnalysisRun] = {}
-        self.objects: dict[ObjectRef, Lookup] = {}  # fetched on demand
+        self.lookups: dict[ObjectRef, Lookup] = {}  # fetched on demand
         self.logs: dict[str, Log] = {}  # by LogRef.key; they outlive their pods
         self.answers: dict[str, ProbeResult] = {}  # by pod name
         self.events: tuple[Event, ...] = ()
@@ -87,7 +87,7 @@ class World:
         self.projects: dict[str, Project] = {}
         self.desired: dict[str, Desired] = {}
         self.trees: dict[str, tuple[TreeNode, ...]] = {}  # by app key, while a rule asks for them
-        self.spaces: dict[Place, NamespaceObjects] = {}
+        self.namespaces: dict[Place, NamespaceObjects] = {}
         self.coverages: dict[tuple[str, Kind, str], Coverage] = {}
         self.over_limit: dict[tuple[str, Kind, str], bool] = {}  # true if a kind is stale because it exceeds a limit
         self.unsaved: dict[str, list[str]] = {}  # by set's key: the apps that a snapshot leaves out
@@ -108,24 +108,24 @@ class World:
                     found.append(child)
         return found
 
-    def space(self, cluster: str, namespace: str) -> NamespaceObjects:
+    def objects(self, cluster: str, namespace: str) -> NamespaceObjects:
         """The objects of one namespace, which the caller must not change. An unknown namespace is empty."""
-        return self.spaces.get((cluster, namespace), _EMPTY)
+        return self.namespaces.get((cluster, namespace), _EMPTY)
 
     def records(self, cluster: str, kind: Kind, namespace: str) -> list[Record]:
         """The records of one kind in a tenant's namespace, or in all namespaces for Argo CD's own kinds."""
         if kind in _HUB_COLLECTIONS:
             return list(getattr(self, _HUB_COLLECTIONS[kind]).values())
-        space = self.space(cluster, namespace)
+        objects = self.objects(cluster, namespace)
         if kind in _COLLECTIONS:
-            return list(getattr(space, _COLLECTIONS[kind]).values())
-        return [workload for workload in list(space.workloads.values()) if workload.kind is kind]
+            return list(getattr(objects, _COLLECTIONS[kind]).values())
+        return [workload for workload in list(objects.workloads.values()) if workload.kind is kind]
 
     def lookup(self, cluster: str, ref: ObjectRef) -> Lookup:
         """What is known of an object that is fetched on demand."""
         # An owner reference does not say whether the owner has a namespace.
-        known = self.space(cluster, ref.namespace).objects.get(ref)
-        known = known or self.space(cluster, "").objects.get(ref._replace(namespace=""))
+        known = self.objects(cluster, ref.namespace).lookups.get(ref)
+        known = known or self.objects(cluster, "").lookups.get(ref._replace(namespace=""))
         return known or (_PENDING if self.taken_at is None else _NOT_SAVED)
 
     def coverage(self, cluster: str, kind: Kind, namespace: str = "") -> Coverage:
@@ -159,7 +159,7 @@ class World:
         if collection.pop(key, None) is not None:
             self._mark_changed(cluster, kind, namespace, key)
         if kind is Kind.POD:
-            self.space(cluster, namespace).answers.pop(name, None)
+            self.objects(cluster, namespace).answers.pop(name, None)
         elif kind is Kind.APPLICATION:
             self.desired.pop(key, None)
             self.trees.pop(key, None)
@@ -173,34 +173,34 @@ class World:
             else:
                 self.other_apps[key] = app
 
-    def remove_space(self, cluster: str, namespace: str) -> None:
-        if self.spaces.pop((cluster, namespace), None) is not None:
+    def remove_namespace(self, cluster: str, namespace: str) -> None:
+        if self.namespaces.pop((cluster, namespace), None) is not None:
             self.changes.places.add((cluster, namespace))
 
     def remove_log(self, log: Log) -> None:
-        self._changed_space(log.ref.cluster, log.ref.namespace).logs.pop(log.ref.key, None)
+        self._changed_objects(log.ref.cluster, log.ref.namespace).logs.pop(log.ref.key, None)
 
     def put_log(self, log: Log) -> None:
-        self._changed_space(log.ref.cluster, log.ref.namespace).logs[log.ref.key] = log
+        self._changed_objects(log.ref.cluster, log.ref.namespace).logs[log.ref.key] = log
 
     def put_lookup(self, cluster: str, ref: ObjectRef, lookup: Lookup | None) -> None:
         """None forgets the object."""
-        if self.space(cluster, ref.namespace).objects.get(ref) != lookup:
-            objects = self._changed_space(cluster, ref.namespace).objects
+        if self.objects(cluster, ref.namespace).lookups.get(ref) != lookup:
+            lookups = self._changed_objects(cluster, ref.namespace).lookups
             self.changes.objects.add((cluster, ref))
             if lookup is None:
-                del objects[ref]
+                del lookups[ref]
             else:
-                objects[ref] = lookup
+                lookups[ref] = lookup
 
     def put_events(self, cluster: str, namespace: str, events: tuple[Event, ...]) -> None:
-        if self.space(cluster, namespace).events != events:
-            self._changed_space(cluster, namespace).events = events
+        if self.objects(cluster, namespace).events != events:
+            self._changed_objects(cluster, namespace).events = events
 
     def put_answer(self, ref: ProbeRef, answer: ProbeResult) -> None:
-        pod = self.space(ref.cluster, ref.namespace).pods.get(ref.pod)
+        pod = self.objects(ref.cluster, ref.namespace).pods.get(ref.pod)
         if pod and pod.uid == ref.pod_uid:  # A StatefulSet reuses names.
-            self._changed_space(ref.cluster, ref.namespace).answers[ref.pod] = answer
+            self._changed_objects(ref.cluster, ref.namespace).answers[ref.pod] = answer
 
     def put_desired(self, app_key: str, desired: Desired) -> None:
         if app_key in self.apps:
@@ -220,22 +220,22 @@ class World:
         changes, self.changes = self.changes, Changes()
         return changes
 
-    def _space_or_new(self, cluster: str, namespace: str) -> NamespaceObjects:
-        if (space := self.spaces.get((cluster, namespace))) is None:
-            space = self.spaces[cluster, namespace] = NamespaceObjects()
-        return space
+    def _objects_or_new(self, cluster: str, namespace: str) -> NamespaceObjects:
+        if (objects := self.namespaces.get((cluster, namespace))) is None:
+            objects = self.namespaces[cluster, namespace] = NamespaceObjects()
+        return objects
 
-    def _changed_space(self, cluster: str, namespace: str) -> NamespaceObjects:
+    def _changed_objects(self, cluster: str, namespace: str) -> NamespaceObjects:
         self.changes.places.add((cluster, namespace))
-        return self._space_or_new(cluster, namespace)
+        return self._objects_or_new(cluster, namespace)
 
     def _collection(self, cluster: str, kind: Kind, namespace: str, name: str) -> tuple[dict[str, Any], str]:
         if kind in _HUB_COLLECTIONS:
             return getattr(self, _HUB_COLLECTIONS[kind]), f"{namespace}/{name}"
-        space = self._space_or_new(cluster, namespace)
+        objects = self._objects_or_new(cluster, namespace)
         if kind in _COLLECTIONS:
-            return getattr(space, _COLLECTIONS[kind]), name
-        return space.workloads, f"{kind}/{name}"
+            return getattr(objects, _COLLECTIONS[kind]), name
+        return objects.workloads, f"{kind}/{name}"
 
     def _mark_changed(self, cluster: str, kind: Kind, namespace: str, key: str) -> None:
         if kind is Kind.APPLICATION:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from bot.diagnosis.argocd.operations import stem
 from bot.errors import UserError
-from bot.model.evidence import Log, LogRef, app_space
+from bot.model.evidence import Log, LogRef, relay_cluster
 from bot.model.names import name_list
 from bot.model.report import Report, Tenant, Visibility
 from bot.text.excerpt import excerpt
@@ -49,7 +49,7 @@ def saved_for(report: Report, tenant: Tenant, saved: Iterable[Log], *, unassigne
     def proved(log: Log) -> bool:
         ref = log.ref
         if ref.cluster != tenant.cluster:
-            return ref.cluster == app_space(tenant.key)
+            return ref.cluster == relay_cluster(tenant.key)
         if log.app or not uids.isdisjoint((ref.pod_uid, ref.owner_uid)):
             return log.app in (tenant.key, "", None)
         if (ref.namespace, ref.owner) in other_hooks:

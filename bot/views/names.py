@@ -139,12 +139,12 @@ def _find(report: Report, name: str, sets: Sequence[Rollout]) -> Target:
 def _by_object_name(report: Report, name: str, sets: Sequence[Rollout]) -> Target | None:
     word = name.strip().lower()
     set_word, app_word = _without(word, _SET_PREFIXES), _without(word, _APP_PREFIXES)
-    space, _, short = set_word.rpartition("/")
-    named = [rollout for rollout in sets if rollout.name == short and space in ("", rollout.namespace)]
-    space, _, short = app_word.rpartition("/")
+    namespace, _, short = set_word.rpartition("/")
+    named = [rollout for rollout in sets if rollout.name == short and namespace in ("", rollout.namespace)]
+    namespace, _, short = app_word.rpartition("/")
     keys = {rollout.key for rollout in named}
     near = _near(report, short)
-    apps = [t for t in near if t.app == short and space in ("", t.app_namespace) and t.rollout not in keys]
+    apps = [t for t in near if t.app == short and namespace in ("", t.app_namespace) and t.rollout not in keys]
     if named and apps:
         choices = [f"set/{n}" for n in _set_names(sets, named)] + [f"app/{n}" for n in _app_names(report, apps)]
         raise _ambiguous(name, choices)

@@ -35,7 +35,8 @@ def contents(world):
     """All records and events, in a form that compares."""
     collections = ("workloads", "replica_sets", "jobs", "pods", "services", "slices", "analysis_runs", "events")
     spaces = {
-        place: [getattr(space, collection) for collection in collections] for place, space in world.spaces.items()
+        place: [getattr(objects, collection) for collection in collections]
+        for place, objects in world.namespaces.items()
     }
     return world.sets, world.apps, world.projects, {place: found for place, found in spaces.items() if any(found)}
 

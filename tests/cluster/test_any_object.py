@@ -58,7 +58,7 @@ def test_a_snapshot_keeps_objects_and_the_reasons_why_others_were_not_read(tmp_p
     world.put_lookup(HUB, ObjectRef("example.org", "Site", namespace, "web"), Lookup(Presence.FORBIDDEN, None, "sites"))
     write_snapshot(tmp_path, snapshot_files(world, {}, Redactor()))
     copy = opened(tmp_path).world
-    assert copy.space(HUB, namespace).objects == world.space(HUB, namespace).objects
+    assert copy.objects(HUB, namespace).lookups == world.objects(HUB, namespace).lookups
     service = copy.lookup(HUB, ObjectRef("serving.knative.dev", "Service", namespace, "web")).object
     assert service.items("status.traffic") == [
         {"revisionName": "web-00001", "percent": "100", "latestRevision": "true"}

@@ -12,7 +12,7 @@ from bot.diagnosis.policy import Policy
 from bot.doctor.clusters import check_clusters
 from bot.errors import LogUnavailable
 from bot.model.base import HUB, Kind
-from bot.model.evidence import DesiredRef, HookLogRef, app_space
+from bot.model.evidence import DesiredRef, HookLogRef, relay_cluster
 from bot.model.world import Coverage
 from bot.text.redaction import Redactor
 from tests.cluster.support import MockServer, opened, running, until, watched_app
@@ -94,7 +94,7 @@ def test_a_hooks_log_comes_through_argocd(lab, server, platform):
         lab.kubeconfig, on_log=lambda *pair: saved.append(pair), **options(platform, server.url, server.token)
     ) as fleet:
         fleet.want([ref])
-        (log,) = until(fleet, lambda: list(fleet.world.space(app_space(f"argocd/{name}"), name).logs.values()))
+        (log,) = until(fleet, lambda: list(fleet.world.objects(relay_cluster(f"argocd/{name}"), name).logs.values()))
         assert (log.error, log.exit_code, log.ref.owner) == ("", 1, "setup") and "is not writable" in log.headline
         until(fleet, lambda: not fleet.pending)
         assert fleet.read_log(log.ref) == fleet.read_log(ref) == saved[0][1] == SETUP_FAILS.log
@@ -124,7 +124,9 @@ def test_an_incidents_snapshot_holds_the_tenant_at_fault_and_the_hubs_view_of_th
     with running(lab.kubeconfig, **options(platform, server.url, server.token)) as fleet:
         write_snapshot(tmp_path / "snapshot", fleet.capture([f"argocd/{failing}"]))
     world = opened(tmp_path / "snapshot").world
-    assert {app.name for app in world.apps.values()} == {failing, waiting} and list(world.spaces) == [(HUB, failing)]
+    assert {app.name for app in world.apps.values()} == {failing, waiting} and list(world.namespaces) == [
+        (HUB, failing)
+    ]
     assert [world.coverage(HUB, Kind.POD, name) for name in (failing, waiting)] == [Coverage.FRESH, Coverage.UNLISTED]
     assert "is not writable" in next(tmp_path.rglob("setup.log")).read_text()
 

@@ -160,4 +160,4 @@ def test_only_objects_that_nothing_refers_to_are_forgotten():
     world.put(HUB, Kind.APPLICATION, App("shop", "argocd", resources=(Resource("Widget", "listed", "shop"),)))
     world.put(HUB, Kind.POD, Pod("web", "shop", owner_kind="Widget", owner_name="owner"))
     objects.forget_unused(world, [(HUB, ref) for ref in refs])
-    assert list(world.space(HUB, "shop").objects) == refs[:2]
+    assert list(world.objects(HUB, "shop").lookups) == refs[:2]

@@ -77,7 +77,7 @@ def test_a_watch_resumes_where_it_can_and_lists_again_where_it_must(trouble, lis
             request.stream(added[at : at + 7] for at in range(0, len(added), 7))
 
     with MockServer(answer) as server, running(server.kubeconfig(tmp_path), standalone="shop") as fleet:
-        until(fleet, lambda: "new" in fleet.world.space(HUB, "shop").pods)
+        until(fleet, lambda: "new" in fleet.world.objects(HUB, "shop").pods)
         asked = [request.query for request in server.requests if request.route.endswith("/pods")]
         assert sum(query.get("limit") == "500" for query in asked) == 1 + lists
         assert [query["resourceVersion"] for query in asked if "watch" in query][1] == version
@@ -165,5 +165,5 @@ def test_only_a_failure_ends_the_rest_between_passes(plural, changed, urgent, tm
         if urgent:
             fleet.rest(3600)
         assert inbox.urgent.is_set() is urgent
-        until(fleet, lambda: "new" in getattr(fleet.world.space(HUB, "shop"), plural))
+        until(fleet, lambda: "new" in getattr(fleet.world.objects(HUB, "shop"), plural))
         assert not inbox.urgent.is_set()

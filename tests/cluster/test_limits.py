@@ -41,11 +41,11 @@ def test_a_kind_that_grows_past_the_memory_is_given_up_and_the_others_stay(limit
         MockServer(answer) as server,
         running(server.kubeconfig(tmp_path), standalone="shop", memory_limit=limit) as fleet,
     ):
-        until(fleet, lambda: fleet.problems() or len(fleet.world.space(HUB, "shop").pods) == len(PODS))
+        until(fleet, lambda: fleet.problems() or len(fleet.world.objects(HUB, "shop").pods) == len(PODS))
         spots = Diagnoser(Policy()).diagnose(fleet.world, 0).report.blind_spots
         assert spots == (() if fits else (BlindSpot(HUB, Kind.POD, Coverage.STALE, "shop", outgrown=True),))
         assert fits or "more pods to watch than fit into 10 MiB" in fleet.problems()[0]
-        until(fleet, lambda: len(fleet.world.space(HUB, "shop").pods) == fits * len(PODS))
+        until(fleet, lambda: len(fleet.world.objects(HUB, "shop").pods) == fits * len(PODS))
 
 
 def test_what_has_fitted_once_is_listed_again_however_full_the_memory(tmp_path, monkeypatch):
@@ -88,4 +88,4 @@ def test_a_kind_that_was_dropped_does_not_grow_back_into_a_full_memory(tmp_path,
     ):
         until(fleet, lambda: len(lists) > 4, timeout=10)
         until(fleet, fleet.problems)
-        assert not fleet.world.space(HUB, "shop").pods
+        assert not fleet.world.objects(HUB, "shop").pods

@@ -42,7 +42,7 @@ def fleet(lab, shop, saved):
 def test_a_failed_hooks_log_is_saved_unasked_and_outlives_its_pod(lab, shop, fleet, saved, tmp_path):
     script = Script(log=f"url postgres://app:s3cretpw@db/app\n{SETUP_FAILS.log}", exit=1)
     lab.cluster.apply(hook("1.1.0", script), namespace=shop)
-    (log,) = until(fleet, lambda: list(fleet.world.space(HUB, shop).logs.values()))
+    (log,) = until(fleet, lambda: list(fleet.world.objects(HUB, shop).logs.values()))
     assert (log.exit_code, log.ref.owner) == (1, "setup") and "is not writable" in log.headline
     until(fleet, lambda: not fleet.pending)
     assert saved == [(log, fleet.read_log(log.ref))] and "s3cretpw" not in saved[0][1]
@@ -51,9 +51,9 @@ def test_a_failed_hooks_log_is_saved_unasked_and_outlives_its_pod(lab, shop, fle
     assert snapshot.read_log(log.ref) == saved[0][1] and snapshot.read_events(HUB, shop)
 
     lab.cluster.delete("Job", "setup", shop)
-    until(fleet, lambda: not fleet.world.space(HUB, shop).pods)
+    until(fleet, lambda: not fleet.world.objects(HUB, shop).pods)
     fleet.want([log.ref])
-    assert not fleet.pending and fleet.world.space(HUB, shop).logs == {log.ref.key: log}
+    assert not fleet.pending and fleet.world.objects(HUB, shop).logs == {log.ref.key: log}
     with pytest.raises(LogUnavailable, match="pod is gone"):
         fleet.read_log(log.ref)
 
@@ -68,7 +68,7 @@ def test_each_run_of_a_restarting_hook_is_saved_under_its_own_number(lab, shop, 
 def test_a_hook_that_its_deadline_removes_leaves_its_log(lab, shop, fleet, saved):
     script = Script(log="waiting for the lock", hangs=True, stops_after=2)
     lab.cluster.apply(hook("1.1.0", script), namespace=shop)
-    until(fleet, lambda: any(pod.phase == "Running" for pod in fleet.world.space(HUB, shop).pods.values()))
+    until(fleet, lambda: any(pod.phase == "Running" for pod in fleet.world.objects(HUB, shop).pods.values()))
     lab.cluster.patch("Job", "setup", shop, {"spec": {"activeDeadlineSeconds": 1}})
     log, text = until(fleet, lambda: saved[0])
     assert log.exit_code is None and "waiting for the lock" in text
@@ -85,7 +85,7 @@ def test_events_are_fetched_once_however_often_they_are_wanted(lab, shop, fleet)
     until(fleet, lambda: any(event.type == "Warning" for event in fleet.read_events(HUB, shop)))
     fleet.want([EventsRef(HUB, shop)] * 3)
     assert fleet.pending == 1
-    until(fleet, lambda: fleet.world.space(HUB, shop).events)
+    until(fleet, lambda: fleet.world.objects(HUB, shop).events)
     fleet.want([EventsRef(HUB, shop)])
     assert fleet.pending == 0
 
@@ -113,7 +113,7 @@ def test_a_restart_during_the_request_does_not_swap_two_runs(tmp_path):
             quiet_cluster(request, [_restarted(0)])
 
     with MockServer(answer) as server, running(server.kubeconfig(tmp_path), standalone="shop") as fleet:
-        ((ref, _),) = runs(HUB, fleet.world.space(HUB, "shop").pods["web"])
+        ((ref, _),) = runs(HUB, fleet.world.objects(HUB, "shop").pods["web"])
         assert fleet.read_log(ref) == "first run"
 
 
@@ -135,7 +135,7 @@ def test_a_hook_that_exits_with_0_because_it_is_stopped_has_not_passed(metadata,
     saved, read = [], EvidenceReader.log
 
     def read_after_the_end(evidence, *arguments):
-        wait_until(lambda: dict(runs(HUB, evidence.world.space(HUB, "shop").pods["setup"]))[arguments[0]], "the end")
+        wait_until(lambda: dict(runs(HUB, evidence.world.objects(HUB, "shop").pods["setup"]))[arguments[0]], "the end")
         return read(evidence, *arguments)
 
     monkeypatch.setattr(EvidenceReader, "log", read_after_the_end)
@@ -175,11 +175,11 @@ def test_a_log_that_could_not_be_read_is_tried_again_unasked(tmp_path):
             quiet_cluster(request, [_restarted(0)])
 
     with MockServer(answer) as server, running(server.kubeconfig(tmp_path), standalone="shop") as fleet:
-        space = fleet.world.space(HUB, "shop")
-        ((ref, _),) = runs(HUB, space.pods["web"])
+        objects = fleet.world.objects(HUB, "shop")
+        ((ref, _),) = runs(HUB, objects.pods["web"])
         fleet.want([ref])
-        assert until(fleet, lambda: space.logs[ref.key]).error == "error dialing backend"
-        until(fleet, lambda: space.logs[ref.key].excerpt == "the cause")
+        assert until(fleet, lambda: objects.logs[ref.key]).error == "error dialing backend"
+        until(fleet, lambda: objects.logs[ref.key].excerpt == "the cause")
 
 
 def test_of_endless_retries_the_newest_logs_are_kept_for_a_week():
@@ -187,9 +187,9 @@ def test_of_endless_retries_the_newest_logs_are_kept_for_a_week():
     for attempt in range(200):
         world.put_log(log := Log(replace(ref, pod_uid=str(attempt)), fetched=attempt))
         retention.trim_namespace(world, log)
-    assert [log.fetched for log in world.space(HUB, "shop").logs.values()] == list(range(180, 200))
+    assert [log.fetched for log in world.objects(HUB, "shop").logs.values()] == list(range(180, 200))
     retention.trim_world(world, now=7 * 86_400 + 199)
-    assert [log.fetched for log in world.space(HUB, "shop").logs.values()] == [199]
+    assert [log.fetched for log in world.objects(HUB, "shop").logs.values()] == [199]
 
 
 def test_logs_of_runs_that_passed_neither_pile_up_nor_push_out_a_failure():
@@ -198,5 +198,5 @@ def test_logs_of_runs_that_passed_neither_pile_up_nor_push_out_a_failure():
     for tenant in range(1, 12_000):
         world.put_log(Log(replace(ref, namespace=f"tenant-{tenant}"), fetched=tenant, exit_code=0))
     retention.trim_world(world, now=12_000)
-    kept = [log.fetched for space in world.spaces.values() for log in space.logs.values()]
+    kept = [log.fetched for objects in world.namespaces.values() for log in objects.logs.values()]
     assert kept == [0, *range(11_500, 12_000)]

@@ -26,7 +26,7 @@ def ask(tmp_path):
             server.pod = pod_answer
             fleet.want([ProbeRef(HUB, namespace, name, "u1", probe)])
             until(fleet, lambda: not fleet.pending)
-            return fleet.world.space(HUB, namespace).answers.get(name), [p for p in server.paths if "prox" in p]
+            return fleet.world.objects(HUB, namespace).answers.get(name), [p for p in server.paths if "prox" in p]
 
         yield asked
 

@@ -103,7 +103,7 @@ def test_roles_in_listed_namespaces_are_enough(bare, home, namespace, config, gr
             fleet.read_events(HUB, open_one)
         grant(closed, TENANT_KINDS)
         until(fleet, lambda: world.coverage(HUB, Kind.POD, closed) is Coverage.FRESH)
-        assert "web" in world.space(HUB, closed).pods
+        assert "web" in world.objects(HUB, closed).pods
 
 
 def checks(config, **options):

@@ -171,14 +171,14 @@ def test_an_excluded_set_takes_its_apps_along():
 
 
 def crashed_runs(snapshot):
-    pods = [pod for space in snapshot.world.spaces.values() for pod in space.pods.values()]
+    pods = [pod for objects in snapshot.world.namespaces.values() for pod in objects.pods.values()]
     return [ref for pod in pods for ref, end in runs(HUB, pod) if end]
 
 
 def test_the_kubelets_excuse_is_an_error_and_not_a_log():
     snapshot = opened(SNAPSHOTS / "crash-loop")
     snapshot.want(refs := crashed_runs(snapshot))
-    previous, last = (snapshot.world.space(HUB, ref.namespace).logs[ref.key] for ref in refs)
+    previous, last = (snapshot.world.objects(HUB, ref.namespace).logs[ref.key] for ref in refs)
     assert (previous.excerpt, previous.error) == ("", "the node no longer has this log")
     assert "CACHE_DSN is not set" in last.excerpt and last.exit_code and not last.error
 

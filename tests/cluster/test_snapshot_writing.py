@@ -47,9 +47,9 @@ def test_other_clusters_blind_spots_and_fetched_evidence_survive(tmp_path):
     world, spoke = source.world, "arn:aws:eks:eu-west-1:1:cluster/../prod"
     app = world.apps["argocd/intranets-tenant-b"]
     namespace = app.destination_namespace
-    pod = next(pod for pod in world.space(HUB, namespace).pods.values() if not pod.ready)
+    pod = next(pod for pod in world.objects(HUB, namespace).pods.values() if not pod.ready)
     world.apps[app.key] = replace(app, destination="https://eu.example.org", cluster=spoke)
-    world.spaces[spoke, namespace] = world.spaces.pop((HUB, namespace))
+    world.namespaces[spoke, namespace] = world.namespaces.pop((HUB, namespace))
     world.cover(spoke, Kind.JOB, Coverage.FORBIDDEN)
     world.put_answer(ProbeRef(spoke, namespace, pod.name, pod.uid, Probe("80", "/")), ProbeResult(1.0, "1.1.0"))
     world.put_desired(app.key, Desired(("abc",), subject="Release 1.1.0"))
@@ -57,7 +57,7 @@ def test_other_clusters_blind_spots_and_fetched_evidence_survive(tmp_path):
     copy = rewritten(world, tmp_path / "copy", texts)
     assert contents(copy.world) == contents(world)
     assert (copy.world.coverages, copy.world.desired) == (world.coverages, world.desired)
-    assert copy.world.space(spoke, namespace).answers[pod.name].version == "1.1.0"
+    assert copy.world.objects(spoke, namespace).answers[pod.name].version == "1.1.0"
     assert {ref: copy.read_log(ref) for ref in texts} == texts
     assert [path.name for path in tmp_path.iterdir()] == ["copy"]
 

@@ -30,11 +30,11 @@ def test_each_app_is_seen_in_its_own_cluster(lab, bare, home, shop, tmp_path):
         idle = bare.context(name="idle", url=f"https://127.0.0.1:{unneeded.port}")
         config = write_kubeconfig(tmp_path / "config", bare.context(), lab.cluster.context(name="eu"), idle)
         with running(config, argocd_namespaces=(home,)) as fleet:
-            until(fleet, lambda: not fleet.pending and fleet.world.space("eu", shop).slices)
+            until(fleet, lambda: not fleet.pending and fleet.world.objects("eu", shop).slices)
             world = fleet.world
             clusters = {app.name: app.cluster for app in world.apps.values()}
             assert clusters == {"local": HUB, "by-url": "eu", "by-name": "eu", "nowhere": None}
-            assert [list(world.space(cluster, shop).services) for cluster in (HUB, "eu")] == [["at-home"], ["abroad"]]
+            assert [list(world.objects(cluster, shop).services) for cluster in (HUB, "eu")] == [["at-home"], ["abroad"]]
             write_snapshot(tmp_path / "snapshot", fleet.capture())
             assert contents(opened(tmp_path / "snapshot").world) == contents(world)
         assert unneeded.connections == 0
@@ -48,7 +48,7 @@ def test_a_silent_spoke_holds_up_neither_the_start_nor_the_hub(lab, bare, home, 
         config = write_kubeconfig(tmp_path / "config", bare.context(), spoke)
         with running(config, argocd_namespaces=(home,), timeout=600) as fleet:
             bare.apply(pod("new"), namespace=shop)
-            until(fleet, lambda: "new" in fleet.world.space(HUB, shop).pods)
+            until(fleet, lambda: "new" in fleet.world.objects(HUB, shop).pods)
             assert fleet.world.coverage("eu", Kind.SERVICE, shop) is Coverage.UNLISTED
             proxy.switch(Mode.PASS)
             proxy.cut()
@@ -61,4 +61,4 @@ def test_a_cluster_added_to_the_kubeconfig_is_taken_up(lab, bare, home, shop, tm
     with running(config, argocd_namespaces=(home,), watch_seconds=1) as fleet:
         assert fleet.world.apps[f"{home}/remote"].cluster is None
         write_kubeconfig(config, bare.context(), lab.cluster.context(name="eu"))
-        until(fleet, lambda: "abroad" in fleet.world.space("eu", shop).services)
+        until(fleet, lambda: "abroad" in fleet.world.objects("eu", shop).services)

@@ -74,11 +74,11 @@ def test_pods_read_early_are_kept_only_for_tenants_and_no_page_is_read_twice(
         watching = started(server.kubeconfig(tmp_path))
         until(watching, lambda: cluster.pod_pages == read_early)
         assert not watching.ready
-        assert not watching.world.spaces
+        assert not watching.world.namespaces
         cluster.release.set()
         until(watching, lambda: watching.ready)
         world = watching.world
-        assert {place: list(space.pods) for place, space in world.spaces.items()} == {
+        assert {place: list(objects.pods) for place, objects in world.namespaces.items()} == {
             (HUB, "early"): ["web"],
             (HUB, "late"): ["web"],
         }
@@ -96,7 +96,7 @@ def test_a_spoke_that_was_left_waiting_does_not_count_as_silent(started, tmp_pat
         watching._clusters["eu"].api.answered -= 3600
         hub.release.set()
         until(watching, lambda: watching.ready)
-        assert list(watching.world.space("eu", "late").pods) == ["web"]
+        assert list(watching.world.objects("eu", "late").pods) == ["web"]
 
 
 def test_slow_lists_of_new_namespaces_take_turns_with_the_watch(started, tmp_path, monkeypatch):

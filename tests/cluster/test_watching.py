@@ -20,7 +20,7 @@ pytestmark = pytest.mark.lab
 
 
 def pods(fleet, namespace):
-    return set(fleet.world.space(HUB, namespace).pods)
+    return set(fleet.world.objects(HUB, namespace).pods)
 
 
 def seen(fleet, namespace):
@@ -51,8 +51,8 @@ def test_changes_arrive_and_other_namespaces_are_not_kept(bare, home, tenant, na
         bare.apply(pod("after"), namespace=foreign)
         bare.delete("Pod", "old", tenant)
         bare.patch("Pod", "a", tenant, {"status": {"phase": "Failed"}}, "status")
-        until(fleet, lambda: fleet.world.space(HUB, tenant).pods["a"].phase == "Failed")
-        assert pods(fleet, tenant) == {"a", "b", "c"} and list(fleet.world.spaces) == [(HUB, tenant)]
+        until(fleet, lambda: fleet.world.objects(HUB, tenant).pods["a"].phase == "Failed")
+        assert pods(fleet, tenant) == {"a", "b", "c"} and list(fleet.world.namespaces) == [(HUB, tenant)]
         assert fleet.problems() == [] and (HUB, Kind.POD) in fleet.ages()
 
 
@@ -91,7 +91,7 @@ def test_a_new_namespace_is_unknown_until_it_is_listed_once(count, bare, home, t
 def test_a_namespace_that_no_app_needs_is_let_go_and_can_return(bare, home, tenant):
     with running(bare.kubeconfig, argocd_namespaces=(home,), watch_seconds=1) as fleet:
         bare.delete("Application", "shop", home)
-        until(fleet, lambda: not fleet.world.spaces)
+        until(fleet, lambda: not fleet.world.namespaces)
         assert (HUB, Kind.POD) not in fleet.ages()
         bare.apply(watched_app("shop", tenant), namespace=home)
         until(fleet, lambda: pods(fleet, tenant) == {"old"})
@@ -149,10 +149,10 @@ def test_a_crd_may_come_and_go(bare, home, tenant):
         bare.apply(argo_definition("Rollout"))
         until(fleet, lambda: fleet.world.coverage(HUB, Kind.ROLLOUT, tenant) is Coverage.FRESH)
         bare.apply(samples.CANARY | {"metadata": {"name": "web"}}, namespace=tenant)
-        until(fleet, lambda: "Rollout/web" in fleet.world.space(HUB, tenant).workloads)
+        until(fleet, lambda: "Rollout/web" in fleet.world.objects(HUB, tenant).workloads)
         bare.delete("CustomResourceDefinition", "rollouts.argoproj.io")
         until(fleet, lambda: fleet.world.coverage(HUB, Kind.ROLLOUT, tenant) is Coverage.NOT_INSTALLED)
-        assert not fleet.world.space(HUB, tenant).workloads
+        assert not fleet.world.objects(HUB, tenant).workloads
 
 
 @pytest.mark.parametrize("fault", [Mode.SILENT, Mode.REFUSE])

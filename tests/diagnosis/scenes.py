@@ -99,8 +99,8 @@ class Scene:
     def finish(self, name, revisions=NEW, version="1.1.0"):
         self.applied(name, revisions, health="Healthy")
         self.entry(name, "Healthy", revisions)
-        space = self.world.space(HUB, name)
-        for kind, collection in ((Kind.POD, space.pods), (Kind.REPLICA_SET, space.replica_sets)):
+        objects = self.world.objects(HUB, name)
+        for kind, collection in ((Kind.POD, objects.pods), (Kind.REPLICA_SET, objects.replica_sets)):
             for stale in list(collection):
                 self.world.remove(HUB, kind, name, stale)
         self.workload(name, version)

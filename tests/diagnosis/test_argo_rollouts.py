@@ -19,8 +19,8 @@ def scene():
 
 
 def change(scene, kind, name, **fields):
-    space = scene.world.space(HUB, "b")
-    scene.put(kind, replace((space.pods if kind is Kind.POD else space.replica_sets)[name], **fields))
+    objects = scene.world.objects(HUB, "b")
+    scene.put(kind, replace((objects.pods if kind is Kind.POD else objects.replica_sets)[name], **fields))
 
 
 def test_failed_analysis_names_the_metric_and_skips_a_dry_run(scene):

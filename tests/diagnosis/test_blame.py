@@ -113,7 +113,7 @@ def test_a_liveness_probe_is_blamed_only_if_it_did_the_killing(killed, cause):
 def test_a_hook_that_a_drain_moved_is_no_failure():
     scene = Scene().at_b()
     scene.job("b", deadline_seconds=3600)
-    second = scene.world.space(HUB, "b").pods["setup-pod"]
+    second = scene.world.objects(HUB, "b").pods["setup-pod"]
     stopped = (ContainerStatus("web", ended=Run(143, finished=scene.now)),)
     scene.put(Kind.POD, replace(second, name="first", created=scene.now - 9, phase="Failed", statuses=stopped))
     scene.sync("b", "Running", hook_task())

@@ -18,9 +18,11 @@ class Live:
     def __init__(self, name):
         self.world = opened(FIXTURES / "platforms" / name).world
         self.now, self.world.taken_at = self.world.taken_at, None
-        self.stored = {ref: known for space in self.world.spaces.values() for ref, known in space.objects.items()}
-        for space in self.world.spaces.values():
-            space.objects.clear()
+        self.stored = {
+            ref: known for objects in self.world.namespaces.values() for ref, known in objects.lookups.items()
+        }
+        for objects in self.world.namespaces.values():
+            objects.lookups.clear()
         self.diagnoser, self.asked = Diagnoser(Policy()), []
 
     def verdicts(self):
@@ -76,7 +78,7 @@ def test_a_change_to_a_nested_app_or_its_pods_diagnoses_only_its_tenant_again(mo
 
     live.world.put_other_app(child.key, replace(child, sync_status="OutOfSync"))
     assert live.verdicts()[0] == "behind"
-    (pod,) = live.world.space(HUB, child.destination_namespace).pods
+    (pod,) = live.world.objects(HUB, child.destination_namespace).pods
     live.world.remove(HUB, Kind.POD, child.destination_namespace, pod)
     assert live.verdicts()[0] == "down"
     assert diagnosed == [parent.name, child.name] * 2

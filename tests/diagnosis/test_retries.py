@@ -36,7 +36,7 @@ def test_the_job_is_believed_before_argo_cd_has_noticed(scene):
 
 
 def test_a_log_that_is_not_in_yet_is_asked_for(scene):
-    scene.world.space(HUB, "b").logs.clear()
+    scene.world.objects(HUB, "b").logs.clear()
     assert scene.look().findings[0].log_pending
     assert [type(want) for want in scene.wants] == [LogRef]
 

@@ -13,7 +13,7 @@ from bot.cluster.snapshot.writing import snapshot_files
 from bot.errors import UserError
 from bot.model.argocd import App, AppSet
 from bot.model.base import Kind
-from bot.model.evidence import LogRef, app_space, runs
+from bot.model.evidence import LogRef, relay_cluster, runs
 from bot.model.workloads import Pod
 from bot.model.world import Coverage, NamespaceObjects, Place, World
 
@@ -43,7 +43,7 @@ def _everything(live: World) -> World:
     world.sets, world.apps, world.projects = live.sets.copy(), live.apps.copy(), live.projects.copy()
     world.other_apps = {app.key: app for app in live.with_nested(world.apps.values()) if app.key not in world.apps}
     world.desired, world.coverages = live.desired.copy(), live.coverages.copy()
-    world.spaces = {place: _copy(space) for place, space in live.spaces.copy().items()}
+    world.namespaces = {place: _copy(objects) for place, objects in live.namespaces.copy().items()}
     return world
 
 
@@ -68,11 +68,13 @@ def _of_apps(live: World, app_keys: list[str], *, whole: bool) -> World:
     world.desired = {key: desired for key, desired in live.desired.copy().items() if key in world.apps}
     places = {place for app in chosen for place in _places(app)}
     unscoped = {(app.cluster, r.kind, r.name) for app in chosen for r in app.resources if not r.namespace}
-    places |= {place for place in (live.spaces.copy() if unscoped else ()) if _has_dependents(live, place, unscoped)}
-    world.spaces = {place: _copy(live.space(*place)) for place in places}
+    places |= {
+        place for place in (live.namespaces.copy() if unscoped else ()) if _has_dependents(live, place, unscoped)
+    }
+    world.namespaces = {place: _copy(live.objects(*place)) for place in places}
     for cluster in {cluster for cluster, _ in places}:
         listed = {r.ref for app in chosen if app.cluster == cluster for r in app.resources if not r.namespace}
-        for ref in listed.intersection(live.space(cluster, "").objects.copy()):
+        for ref in listed.intersection(live.objects(cluster, "").lookups.copy()):
             world.put_lookup(cluster, ref, live.lookup(cluster, ref))
     world.coverages = {key: seen for key, seen in live.coverages.copy().items() if key[1] not in TENANT_KINDS}
     for cluster, namespace in places:
@@ -83,9 +85,9 @@ def _of_apps(live: World, app_keys: list[str], *, whole: bool) -> World:
 
 def _has_dependents(live: World, place: Place, owners: set[tuple[str | None, str, str]]) -> bool:
     """A resource without a namespace may own objects in any."""
-    space = _copy(live.space(*place))
-    fetched = [known.object for known in space.objects.values() if known.object]
-    records = (*space.workloads.values(), *space.pods.values(), *fetched)
+    objects = _copy(live.objects(*place))
+    fetched = [known.object for known in objects.lookups.values() if known.object]
+    records = (*objects.workloads.values(), *objects.pods.values(), *fetched)
     return any((place[0], record.owner_kind, record.owner_name) in owners for record in records)
 
 
@@ -97,21 +99,21 @@ def _rank(app: App, app_set: AppSet | None) -> tuple[bool, bool, bool]:
 
 
 def _places(app: App) -> set[Place]:
-    return {(app.cluster or app_space(app.key), namespace) for namespace in app.namespaces}
+    return {(app.cluster or relay_cluster(app.key), namespace) for namespace in app.namespaces}
 
 
-def _copy(space: NamespaceObjects) -> NamespaceObjects:
+def _copy(objects: NamespaceObjects) -> NamespaceObjects:
     copy = NamespaceObjects()
     for name in NamespaceObjects.__slots__:
-        value = getattr(space, name)
+        value = getattr(objects, name)
         setattr(copy, name, value.copy() if isinstance(value, dict) else value)
     return copy
 
 
 def _fetch(evidence: EvidenceReader, world: World, most_logs: int, lines: int) -> dict[LogRef, str]:
     """Failing pods come first, since a large fleet has more logs than are worth the wait."""
-    places = [place for place in world.spaces if world.coverage(place[0], Kind.POD, place[1]) is Coverage.FRESH]
-    pods = [(place, pod) for place in places for pod in world.spaces[place].pods.values()]
+    places = [place for place in world.namespaces if world.coverage(place[0], Kind.POD, place[1]) is Coverage.FRESH]
+    pods = [(place, pod) for place in places for pod in world.namespaces[place].pods.values()]
     pods.sort(key=lambda found: (not _is_failing(found[1]), -(found[1].created or 0)))
     refs = [
         ref
@@ -130,7 +132,7 @@ def _fetch(evidence: EvidenceReader, world: World, most_logs: int, lines: int) -
     def fetch_log(ref: LogRef) -> None:
         if time.monotonic() < deadline:
             log, text = evidence.log(ref, lines=lines)
-            logs = world.spaces[ref.cluster, ref.namespace].logs
+            logs = world.namespaces[ref.cluster, ref.namespace].logs
             if not log.error:
                 texts[ref] = text
             if ref.key not in logs or logs[ref.key].error:
@@ -139,7 +141,7 @@ def _fetch(evidence: EvidenceReader, world: World, most_logs: int, lines: int) -
     def fetch_events(place: Place) -> None:
         if time.monotonic() < deadline:
             with suppress(UserError):
-                world.spaces[place].events = evidence.events(*place)
+                world.namespaces[place].events = evidence.events(*place)
 
     with ThreadPoolExecutor(4, "capture") as pool:
         list(pool.map(fetch_log, refs[:most_logs]))

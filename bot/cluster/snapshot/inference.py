@@ -14,12 +14,12 @@ def infer_coverage(world: World, cluster: str, present: set[Kind]) -> None:
     implied = set(_implied_kinds(world, cluster))
     for kind in TENANT_KINDS:
         # Whoever saved no pods and no workloads did not look at what runs.
-        looked = Kind.POD in present or any(space.workloads for space in world.spaces.values())
+        looked = Kind.POD in present or any(objects.workloads for objects in world.namespaces.values())
         if kind in present or (anything and looked and kind not in implied):
             world.cover(cluster, kind, Coverage.FRESH)
     for namespace in _occupied_namespaces(world, cluster):
-        space = world.space(cluster, namespace)
-        if not (space.workloads or space.pods or space.jobs or space.services or space.replica_sets):
+        objects = world.objects(cluster, namespace)
+        if not (objects.workloads or objects.pods or objects.jobs or objects.services or objects.replica_sets):
             for kind in TENANT_KINDS:
                 world.cover(cluster, kind, Coverage.UNLISTED, namespace)
 
@@ -41,23 +41,23 @@ def _implied_kinds(world: World, cluster: str) -> Iterator[str]:
             yield from (r.kind for r in synced if _is_watched(r))
             # A hook that Argo CD lists may be gone, and a hook's pod can outlive its Job. Both together show the Job.
             for job in (r for r in app.resources if r.kind == Kind.JOB):
-                pods = world.space(cluster, job.namespace).pods.values()
+                pods = world.objects(cluster, job.namespace).pods.values()
                 if any((pod.owner_kind, pod.owner_name, pod.deleted) == (Kind.JOB, job.name, None) for pod in pods):
                     yield Kind.JOB
-    for (place, _), space in world.spaces.items():
+    for (place, _), objects in world.namespaces.items():
         if place != cluster:
             continue
-        for record in (*space.pods.values(), *space.replica_sets.values(), *space.slices.values()):
+        for record in (*objects.pods.values(), *objects.replica_sets.values(), *objects.slices.values()):
             if record.deleted is None and record.owner_kind != Kind.JOB:
                 yield record.owner_kind
-        for workload in space.workloads.values():
+        for workload in objects.workloads.values():
             if workload.total or workload.ready:
                 yield Kind.POD
                 if workload.kind in (Kind.DEPLOYMENT, Kind.ROLLOUT):
                     yield Kind.REPLICA_SET
-        if any(job.active for job in space.jobs.values()):
+        if any(job.active for job in objects.jobs.values()):
             yield Kind.POD
-        if any(service.selector for service in space.services.values()):
+        if any(service.selector for service in objects.services.values()):
             yield Kind.ENDPOINT_SLICE
 
 
@@ -86,10 +86,10 @@ def latest_time(world: World) -> float | None:
             times += app.operation.started, app.operation.finished
     for app_set in world.sets.values():
         times += [app_set.created, *(entry.changed for entry in app_set.entries.values())]
-    for space in world.spaces.values():
-        times += [event.last for event in space.events]
-        times += [condition.changed for job in space.jobs.values() for condition in job.conditions]
-        for pod in space.pods.values():
+    for objects in world.namespaces.values():
+        times += [event.last for event in objects.events]
+        times += [condition.changed for job in objects.jobs.values() for condition in job.conditions]
+        for pod in objects.pods.values():
             times += pod.created, pod.ready_changed
             times += [run.finished for status in pod.statuses for run in (status.ended, status.previous) if run]
     return max(filter(None, times), default=None)

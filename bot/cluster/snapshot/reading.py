@@ -57,7 +57,7 @@ class Snapshot:
         except OSError as error:
             raise UserError(f"Cannot read the snapshot at {self._path}: {error.strerror}.") from None
         except MemoryError:
-            self.world.spaces.clear()
+            self.world.namespaces.clear()
         # The message is made only here, where the traceback no longer holds the file's contents.
         raise UserError(
             f"The snapshot at {self._path} does not fit into this process's memory. "
@@ -91,10 +91,13 @@ class Snapshot:
 
     def want(self, wants: Iterable[FetchRequest]) -> None:
         for ref in wants:
-            if isinstance(ref, LogRef) and ref.key not in (space := self.world.space(ref.cluster, ref.namespace)).logs:
+            if (
+                isinstance(ref, LogRef)
+                and ref.key not in (objects := self.world.objects(ref.cluster, ref.namespace)).logs
+            ):
                 end, now = None, self.world.taken_at or 0.0
                 try:
-                    _, end = locate(space.pods.get(ref.pod), ref)
+                    _, end = locate(objects.pods.get(ref.pod), ref)
                     passing = self._passing_log(ref) if end and end.exit_code else ""
                     self.world.put_log(summary(ref, end, now, text=self.read_log(ref), passing=passing))
                 except LogUnavailable as error:
@@ -104,7 +107,7 @@ class Snapshot:
         failure = LogUnavailable("the snapshot does not hold this log")
         if isinstance(ref, HookLogRef):
             raise failure
-        pod = self.world.space(ref.cluster, ref.namespace).pods.get(ref.pod)
+        pod = self.world.objects(ref.cluster, ref.namespace).pods.get(ref.pod)
         previous, _ = locate(pod, ref)
         # While a container waits to restart, the kubelet gives its last run under both names.
         waits = pod is not None and any(s.name == ref.container and s.waiting for s in pod.statuses)
@@ -142,7 +145,7 @@ class Snapshot:
         return compared(log, text, passing) if text and not text.startswith(START_CUT) else log
 
     def read_events(self, cluster: str, namespace: str) -> tuple[Event, ...]:
-        return self.world.space(cluster, namespace).events
+        return self.world.objects(cluster, namespace).events
 
     def close(self) -> None:
         """No file is kept open."""
@@ -254,8 +257,8 @@ class Snapshot:
             cleaned = replace(log, excerpt=clean(log.excerpt), headline=clean(log.headline), error=clean(log.error))
             world.put_log(self._with_passing_run(cleaned))
         for cluster, namespace, pod, answer in manifest.answers:
-            if pod in (space := world.space(cluster, namespace)).pods:
-                space.answers[pod] = replace(answer, version=clean(answer.version), error=clean(answer.error))
+            if pod in (objects := world.objects(cluster, namespace)).pods:
+                objects.answers[pod] = replace(answer, version=clean(answer.version), error=clean(answer.error))
         for app_key, tree in manifest.trees.items():
             world.put_tree(app_key, tuple(replace(node, message=clean(node.message)) for node in tree))
         for app_key, desired in manifest.desired.items():

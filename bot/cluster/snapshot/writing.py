@@ -43,19 +43,19 @@ def snapshot_files(world: World, texts: Mapping[LogRef, str], redactor: Redactor
         nested=[app.key for app in apps[len(world.apps) :]],
         unsaved={key: len(names) for key, names in world.unsaved.items() if names},
     )
-    for (cluster, namespace), space in sorted(world.spaces.items()):
+    for (cluster, namespace), objects in sorted(world.namespaces.items()):
         for kind in TENANT_KINDS:
             for record in world.records(cluster, kind, namespace):
                 add(cluster, encode.document(kind, record, redactor))
-        for named, lookup in space.objects.items():
+        for named, lookup in objects.lookups.items():
             if lookup.object is None:
                 manifest.unread.append((cluster, named, lookup))
             elif not kind_of(lookup.object.api_version, named.kind):  # A watched kind is already written.
                 add(cluster, encode.api_object(lookup.object, redactor))
-        for number, event in enumerate(space.events):
+        for number, event in enumerate(objects.events):
             add(cluster, encode.event(namespace, number, event))
-        manifest.logs += space.logs.values()
-        manifest.answers += [(cluster, namespace, pod, answer) for pod, answer in space.answers.items()]
+        manifest.logs += objects.logs.values()
+        manifest.answers += [(cluster, namespace, pod, answer) for pod, answer in objects.answers.items()]
     files = {
         layout.MANIFEST: msgspec.json.encode(manifest) + b"\n",
         layout.TAKEN_AT: f"{encode.timestamp(world.taken_at)}\n".encode(),
@@ -64,7 +64,7 @@ def snapshot_files(world: World, texts: Mapping[LogRef, str], redactor: Redactor
         listed = b'{"apiVersion":"v1","kind":"List","items":[\n' + b",\n".join(items) + b"\n]}\n"
         files[layout.cluster_folder(cluster) + layout.OBJECTS] = listed
     for ref, text in texts.items():
-        previous, _ = locate(world.space(ref.cluster, ref.namespace).pods.get(ref.pod), ref)
+        previous, _ = locate(world.objects(ref.cluster, ref.namespace).pods.get(ref.pod), ref)
         files[layout.log_file(ref, previous=previous)] = text.encode()
     return files
 

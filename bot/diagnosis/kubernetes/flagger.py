@@ -13,7 +13,7 @@ _AT_REST = ("", "Initialized", "Succeeded", "Failed")
 
 def primary_of(owners: OwnerIndex, target: Workload) -> Workload | None:
     """The Canary that owns it may belong to another app, and need not be readable."""
-    primary = owners.space.workloads.get(f"{target.title}-primary")
+    primary = owners.objects.workloads.get(f"{target.title}-primary")
     owned = primary and primary.owner_kind == "Canary" and primary.owner_group in (GROUP, None)
     return primary if owned else None
 

@@ -28,16 +28,16 @@ class OwnerIndex:
     """The owner graph of one namespace, valid until the world next changes."""
 
     def __init__(self, world: World, cluster: str, namespace: str) -> None:
-        self.space = space = world.space(cluster, namespace)
+        self.objects = objects = world.objects(cluster, namespace)
         self._world, self._cluster, self._namespace = world, cluster, namespace
         self._pending_taken = False
-        self._pods = _by_owner(space.pods.values())
-        self._replica_sets = _by_owner(space.replica_sets.values())
+        self._pods = _by_owner(objects.pods.values())
+        self._replica_sets = _by_owner(objects.replica_sets.values())
         self._slices: dict[str, list[EndpointSlice]] = {}
-        for endpoints in space.slices.values():
+        for endpoints in objects.slices.values():
             self._slices.setdefault(endpoints.service, []).append(endpoints)
         self._services: dict[tuple[str, ...], dict[tuple[str | None, ...], list[Service]]] = {}  # by keys, then values
-        for service in space.services.values():
+        for service in objects.services.values():
             keys = tuple([key for key in service.selector if key != ROLLOUT_HASH])
             self._services.setdefault(keys, {}).setdefault(tuple(map(service.selector.get, keys)), []).append(service)
 
@@ -91,12 +91,12 @@ class OwnerIndex:
     @cached_property
     def batch_images(self) -> set[str]:
         """The images of the pods that run to an end, or have ended."""
-        pods = [pod for pod in self.space.pods.values() if not runs_on(pod)]
+        pods = [pod for pod in self.objects.pods.values() if not runs_on(pod)]
         return {container.image for pod in pods for container in pod.spec.containers}
 
     @cached_property
     def _chains(self) -> list[Chain]:
-        records = (*self.space.workloads.values(), *self.space.services.values(), *self._bare_pods())
+        records = (*self.objects.workloads.values(), *self.objects.services.values(), *self._bare_pods())
         return [self.chain(record) for record in records if record.owner_name]
 
     @cached_property
@@ -111,11 +111,11 @@ class OwnerIndex:
         """The lasting pods that none of the four kinds of workload controls."""
         for pods in self._pods.values():
             owner = pods[0].owners[0]
-            if owner.kind == Kind.REPLICA_SET and (replica_set := _watched(self.space, owner)) and replica_set.owners:
+            if owner.kind == Kind.REPLICA_SET and (replica_set := _watched(self.objects, owner)) and replica_set.owners:
                 owner = replica_set.owners[0]
             if (owner.group, owner.kind) == ("argoproj.io", "Experiment"):
                 continue  # Its pods are part of an analysis, and serve no release.
-            if not _is_watched(owner) or (owner.kind == Kind.REPLICA_SET and _watched(self.space, owner)):
+            if not _is_watched(owner) or (owner.kind == Kind.REPLICA_SET and _watched(self.objects, owner)):
                 yield from filter(runs_on, pods)
 
 
@@ -155,10 +155,10 @@ class OwnerIndexes:
     @cached_property
     def _dependents(self) -> dict[tuple[str, str, str], set[tuple[str, _Name]]]:
         found: dict[tuple[str, str, str], set[tuple[str, _Name]]] = {}
-        for (cluster, namespace), space in self.world.spaces.items():
-            records: list[tuple[str, Record]] = [(ref.kind, k.object) for ref, k in space.objects.items() if k.object]
-            records += [("", pod) for pod in space.pods.values() if pod.owner_kind != Kind.REPLICA_SET]
-            records += [("", workload) for workload in space.workloads.values() if workload.owner_name]
+        for (cluster, namespace), objects in self.world.namespaces.items():
+            records: list[tuple[str, Record]] = [(ref.kind, k.object) for ref, k in objects.lookups.items() if k.object]
+            records += [("", pod) for pod in objects.pods.values() if pod.owner_kind != Kind.REPLICA_SET]
+            records += [("", workload) for workload in objects.workloads.values() if workload.owner_name]
             for kind, record in records:
                 for owner in record.owners:
                     found.setdefault((cluster, owner.kind, owner.name), set()).add((namespace, (kind, record.name)))
@@ -169,7 +169,7 @@ def owner_chain(world: World, cluster: str, namespace: str, record: Record) -> C
     """This is the one place that follows owner references upwards."""
     owners, unread = list(record.owners), []
     for owner in owners:
-        found = _watched(world.space(cluster, namespace), owner)
+        found = _watched(world.objects(cluster, namespace), owner)
         if not _is_watched(owner):
             lookup = world.lookup(cluster, ObjectRef(owner.group or "", owner.kind, namespace, owner.name))
             found = lookup.object
@@ -201,12 +201,12 @@ def runs_on(pod: Pod) -> bool:
     return pod.spec.restart_policy == "Always" and not pod.ended
 
 
-def _watched(space: NamespaceObjects, owner: Owner) -> Record | None:
+def _watched(objects: NamespaceObjects, owner: Owner) -> Record | None:
     if not _is_watched(owner):
         return None
     if owner.kind in WORKLOAD_KINDS:
-        return space.workloads.get(f"{owner.kind}/{owner.name}")
-    return (space.jobs if owner.kind == Kind.JOB else space.replica_sets).get(owner.name)
+        return objects.workloads.get(f"{owner.kind}/{owner.name}")
+    return (objects.jobs if owner.kind == Kind.JOB else objects.replica_sets).get(owner.name)
 
 
 def _is_watched(owner: Owner) -> bool:

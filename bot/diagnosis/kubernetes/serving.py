@@ -92,7 +92,7 @@ def workload_pods(
         found = found or version is not None
         version = version or images.version_of(pod.spec, pod.labels, template, workload.name, "")
         role = _role(owners, workload, pod, services, updated)
-        answer = owners.space.answers.get(pod.name)
+        answer = owners.objects.answers.get(pod.name)
         views.append(
             PodView(
                 pod.name,
@@ -129,7 +129,7 @@ def workload_pods(
 def _declared(owners: OwnerIndex, workload: Workload) -> tuple[Template, Labels]:
     """The pod template, which a Rollout may borrow from another workload."""
     state = workload.rollout
-    lender = owners.space.workloads.get(f"{state.workload_ref_kind}/{state.workload_ref_name}") if state else None
+    lender = owners.objects.workloads.get(f"{state.workload_ref_kind}/{state.workload_ref_name}") if state else None
     source = lender or workload
     return source.template, source.template_labels
 

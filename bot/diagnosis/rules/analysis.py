@@ -25,7 +25,7 @@ def runs(context: RuleContext, workload: Workload, *phases: str) -> list[Analysi
     state = workload.rollout
     found = [
         run
-        for run in context.owners(workload.namespace).space.analysis_runs.values()
+        for run in context.owners(workload.namespace).objects.analysis_runs.values()
         if state and run.phase in phases
         if run.name in state.analysis_runs
         or (run.owner_name == workload.name and run.pod_hash == workload.revision)
@@ -94,10 +94,10 @@ def _is_current_experiment(context: RuleContext, workload: Workload, name: str) 
 
 def with_experiment_log(context: RuleContext, workload: Workload, found: Finding) -> Finding:
     """An Experiment that fails aborts its Rollout and scales its pods down, so only a saved log is left of them."""
-    space = context.owners(workload.namespace).space
+    objects = context.owners(workload.namespace).objects
     experiments = {
         replica_set.uid: replica_set.owner_name
-        for replica_set in space.replica_sets.values()
+        for replica_set in objects.replica_sets.values()
         if replica_set.owner_kind == "Experiment" and _is_current_experiment(context, workload, replica_set.owner_name)
     }
     for name in dict.fromkeys(experiments.values()):
@@ -105,7 +105,7 @@ def with_experiment_log(context: RuleContext, workload: Workload, found: Finding
         for crash in crashed[:1]:
             summary = f"{found.summary} {crash.summary}"
             return replace(found, summary=summary, excerpt=crash.excerpt, headline=crash.headline, log=crash.log)
-    logs = [log for log in space.logs.values() if log.ref.owner_uid in experiments and log.exit_code and log.excerpt]
+    logs = [log for log in objects.logs.values() if log.ref.owner_uid in experiments and log.exit_code and log.excerpt]
     if not logs:
         return found
     log = max(logs, key=lambda log: log.at)

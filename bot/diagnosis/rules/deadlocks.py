@@ -66,7 +66,7 @@ def unused_claim(context: RuleContext, app: App) -> Result:
         if task.kind != "PersistentVolumeClaim" or task.hook_phase != "Running":
             continue
         namespace = task.namespace or app.destination_namespace
-        if any(task.name in pod.claims for pod in context.owners(namespace).space.pods.values()):
+        if any(task.name in pod.claims for pod in context.owners(namespace).objects.pods.values()):
             continue
         since = context.first_seen(f"claim {task.name}", app.operation.started if app.operation else None)
         if not context.has_lasted(since, context.policy.grace):
@@ -107,7 +107,7 @@ def _needed(context: RuleContext, said: str, later: list[Resource]) -> Resource 
         if any((kind + ending, resource.name) in missing for ending in ("", "s", "es")):
             return resource
         # An OutOfSync Service may exist and merely differ.
-        is_new_service = kind == "service" and resource.name not in context.owners(resource.namespace).space.services
+        is_new_service = kind == "service" and resource.name not in context.owners(resource.namespace).objects.services
         if is_new_service and resource.name in lookups:
             return resource
     return None
@@ -133,7 +133,7 @@ def _waits_for_hook(context: RuleContext, app: App, found: Finding, later: list[
     ran = {task.ref for task in operations.tasks(app)}
     names = [f"{r.ref.title} of wave {r.wave}" for r in later if r.kind == Kind.JOB]
     for resource in app.resources:
-        job = context.owners(resource.namespace).space.jobs.get(resource.name) if resource.hook else None
+        job = context.owners(resource.namespace).objects.jobs.get(resource.name) if resource.hook else None
         if job and resource.ref not in ran and re.search(r"PostSync|post-(install|upgrade)|\bSync\b", job.hook):
             names.append(f"{'Sync' if job.hook == 'Sync' else 'PostSync'} hook {resource.ref.title}")
     likely = [name for name in names if not _RUNS_AFTERWARDS.search(name.rpartition("/")[2])]

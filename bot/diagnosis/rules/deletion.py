@@ -65,13 +65,13 @@ def deleted_app(context: RuleContext, app: App, *, sees: bool) -> list[Finding]:
 
 def _look_up(context: RuleContext, ref: ObjectRef) -> Lookup:
     """A watched kind needs no request."""
-    space = context.world.space(context.cluster, ref.namespace)
+    objects = context.world.objects(context.cluster, ref.namespace)
     watched: dict[tuple[str, str], Service | Pod | Job | Workload | None] = {
-        ("", Kind.SERVICE): space.services.get(ref.name),
-        ("", Kind.POD): space.pods.get(ref.name),
-        ("batch", Kind.JOB): space.jobs.get(ref.name),
-        ("apps", ref.kind): space.workloads.get(ref.title),
-        ("argoproj.io", Kind.ROLLOUT): space.workloads.get(ref.title),
+        ("", Kind.SERVICE): objects.services.get(ref.name),
+        ("", Kind.POD): objects.pods.get(ref.name),
+        ("batch", Kind.JOB): objects.jobs.get(ref.name),
+        ("apps", ref.kind): objects.workloads.get(ref.title),
+        ("argoproj.io", Kind.ROLLOUT): objects.workloads.get(ref.title),
     }
     if record := watched.get((ref.group, ref.kind)):
         obj = ApiObject(ref.name, ref.namespace, record.uid, deleted=record.deleted, finalizers=record.finalizers)
@@ -89,8 +89,10 @@ def held_by_finalizer(
     else:
         summary = f"{ref.title} was deleted, but is still there.{note} {object_evidence.unread(ref, lookup)}".strip()
     advice = "Check the controller that should remove its finalizer. Removing one by hand skips its clean-up."
-    space = context.world.space(context.cluster, ref.namespace)
-    if ref.kind == "PersistentVolumeClaim" and (users := [p.name for p in space.pods.values() if ref.name in p.claims]):
+    objects = context.world.objects(context.cluster, ref.namespace)
+    if ref.kind == "PersistentVolumeClaim" and (
+        users := [p.name for p in objects.pods.values() if ref.name in p.claims]
+    ):
         summary += f" It is still used by pod {listed(sorted(users))}."
         lasting = (
             "Remove its hook annotation in Git, or each sync does this again."
@@ -157,8 +159,8 @@ def _hook_runs(context: RuleContext, app: App, named: set[tuple[str, str]]) -> I
     for namespace in sorted(app.namespaces):
         index = context.owners(namespace)
         hooks: list[Job | Pod] = [
-            *index.space.jobs.values(),
-            *(p for p in index.space.pods.values() if not p.owner_name),
+            *index.objects.jobs.values(),
+            *(p for p in index.objects.pods.values() if not p.owner_name),
         ]
         for hook in hooks:
             phase = _DELETE_HOOK.search(hook.hook)
@@ -172,7 +174,7 @@ def _hook_runs(context: RuleContext, app: App, named: set[tuple[str, str]]) -> I
 
 def _last_attempt(context: RuleContext, app: App, run: JobRun, said: str) -> Finding:
     """The attempt that failed has been deleted. Its log may have been saved; otherwise the next attempt's is shown."""
-    logs = context.world.space(context.cluster, run.namespace).logs.values()
+    logs = context.world.objects(context.cluster, run.namespace).logs.values()
     ours = [log for log in logs if log.app == app.key and log.ref.owner == run.name and log.exit_code and log.excerpt]
     summary, evidence = f"{run.title} failed.", quoted(said)
     if ours:

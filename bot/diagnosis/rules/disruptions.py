@@ -70,7 +70,7 @@ def pod_events(context: RuleContext, owner: ObjectRef, since: float, harmless: C
     Where its record of creating them was dropped, a pod that is gone is known only by its generated name. That is no
     proof, so such an event keeps its reason and loses its message, unless the message is among `harmless`.
     """
-    events, pods = context.events(owner.namespace), context.owners(owner.namespace).space.pods
+    events, pods = context.events(owner.namespace), context.owners(owner.namespace).objects.pods
     existing = [
         f"Pod/{pod.name}" for pod in pods.values() if (pod.owner_kind, pod.owner_name) == (owner.kind, owner.name)
     ]

@@ -15,7 +15,7 @@ from bot.model.argocd import App, Operation, Task
 from bot.model.base import Kind, Record
 from bot.model.causes import Cause
 from bot.model.durations import format_duration
-from bot.model.evidence import HookLogRef, Log, app_space
+from bot.model.evidence import HookLogRef, Log, relay_cluster
 from bot.model.report import Finding, HookView
 from bot.model.tracking import tracked_by_another
 from bot.model.world import Coverage
@@ -74,8 +74,8 @@ def hidden_failures(context: RuleContext, app: App) -> Iterator[Finding]:
     """Finds the failed hooks of a sync whose record was replaced. Their Jobs are still among the app's resources."""
     for resource in app.resources:
         owners = context.owners(resource.namespace or app.destination_namespace)
-        job = owners.space.jobs.get(resource.name) if resource.kind == Kind.JOB else None
-        pod = owners.space.pods.get(resource.name) if resource.kind == Kind.POD else None
+        job = owners.objects.jobs.get(resource.name) if resource.kind == Kind.JOB else None
+        pod = owners.objects.pods.get(resource.name) if resource.kind == Kind.POD else None
         hook = job or pod
         if not (resource.hook and hook) or (hook.created or 0) < (app.deployed or 0) or "SyncFail" in hook.hook:
             continue
@@ -128,12 +128,12 @@ def _hook(context: RuleContext, app: App, operation: Operation, task: Task, sees
     if context.world.coverage(context.cluster, Kind(task.kind), namespace) is not Coverage.FRESH:
         return Hook(task, job_run, False)
     owners = context.owners(namespace)
-    if job := owners.space.jobs.get(task.name) if is_job else None:
+    if job := owners.objects.jobs.get(task.name) if is_job else None:
         found = job_run._replace(job=job, pods=owners.job_pods(job))
         another = _left_over(job, found, task) or _successor(job, found, task, operation)
         another = another or tracked_by_another(context.world, app, job.tracked_by)
         return Hook(task, job_run if another else found, True)
-    if pod := None if is_job else owners.space.pods.get(task.name):
+    if pod := None if is_job else owners.objects.pods.get(task.name):
         found = job_run._replace(pods=[pod])
         another = _left_over(pod, found, task) or tracked_by_another(context.world, app, pod.tracked_by)
         return Hook(task, job_run if another else found, True)
@@ -199,7 +199,7 @@ def _failed_unseen(context: RuleContext, app: App, task: Task, job_run: JobRun) 
 
 def _relayed(context: RuleContext, app: App, job_run: JobRun) -> list[Log]:
     """What Argo CD's API gave of this attempt, oldest first."""
-    logs = context.world.space(app_space(app.key), job_run.namespace).logs.values()
+    logs = context.world.objects(relay_cluster(app.key), job_run.namespace).logs.values()
     ours = (log for log in logs if log.ref.owner == job_run.name and log.fetched >= (job_run.not_before or 0))
     return sorted(ours, key=lambda log: log.fetched)
 

@@ -192,11 +192,11 @@ def _where(job_run: JobRun, crash: Crash | None, log: Log | None) -> str:
 def _saved_log(context: RuleContext, job_run: JobRun) -> Log | None:
     """What was saved of this attempt before its pods were deleted."""
     uid = job_run.job.uid if job_run.job else ""
-    space = context.owners(job_run.namespace).space
+    objects = context.owners(job_run.namespace).objects
     namesake = _namesake(context, job_run)
     ours = [
         log
-        for log in space.logs.values()
+        for log in objects.logs.values()
         if log.ref.owner == job_run.name
         and not (job_run.app and log.app and log.app != job_run.app)
         and not (namesake and namesake.uid and log.ref.owner_uid == namesake.uid)
@@ -216,8 +216,8 @@ def _saved_log(context: RuleContext, job_run: JobRun) -> Log | None:
 
 def _namesake(context: RuleContext, job_run: JobRun) -> Job | Pod | None:
     """The object of another attempt or another app that has taken this one's name."""
-    space = context.owners(job_run.namespace).space
-    return (space.jobs if job_run.kind == Kind.JOB else space.pods).get(job_run.name) if job_run.gone else None
+    objects = context.owners(job_run.namespace).objects
+    return (objects.jobs if job_run.kind == Kind.JOB else objects.pods).get(job_run.name) if job_run.gone else None
 
 
 def _no_log(context: RuleContext, job_run: JobRun, evidence: Evidence, seen_running: bool) -> str:

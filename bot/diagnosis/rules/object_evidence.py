@@ -55,7 +55,7 @@ def describe_command(context: RuleContext, ref: ObjectRef) -> str:
 def _of_dependents(context: RuleContext, ref: ObjectRef, obj: ApiObject, depth: int = 1) -> list[str]:
     """The deepest come first, because a Certificate only repeats that it waits while its Challenge says why."""
     found = []
-    for lookup in context.world.space(context.cluster, ref.namespace).objects.values() if depth <= _DEEPEST else ():
+    for lookup in context.world.objects(context.cluster, ref.namespace).lookups.values() if depth <= _DEEPEST else ():
         if (child := lookup.object) and is_owner(ref, obj.uid, child):
             status = object_status.read(child)
             found += _of_dependents(context, child.ref, child, depth + 1)

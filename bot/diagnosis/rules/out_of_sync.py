@@ -145,12 +145,12 @@ def _never_pruned(context: RuleContext, app: App, resource: Resource) -> bool:
     """Argo CD says so only in a sync that prunes. After any other, the option has to be read from the object."""
     if any(task.ref == resource.ref and "(no prune)" in task.message for task in operations.tasks(app)):
         return True
-    space = context.owners(resource.namespace or app.destination_namespace).space
+    objects = context.owners(resource.namespace or app.destination_namespace).objects
     if resource.kind in WORKLOAD_KINDS or resource.kind == Kind.SERVICE:
         own = (
-            space.services.get(resource.name)
+            objects.services.get(resource.name)
             if resource.kind == Kind.SERVICE
-            else space.workloads.get(resource.ref.title)
+            else objects.workloads.get(resource.ref.title)
         )
         options = own.sync_options if own else ""
     else:

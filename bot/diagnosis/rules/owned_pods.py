@@ -15,7 +15,7 @@ from bot.model.report import Finding
 def job_runs(context: RuleContext, owner: ObjectRef, uid: str = "") -> list[JobRun]:
     """Returns the Jobs that an object owns, the newest first."""
     index = context.owners(owner.namespace)
-    owned = sorted((j for j in index.space.jobs.values() if is_owner(owner, uid, j)), key=lambda j: -(j.created or 0))
+    owned = sorted((j for j in index.objects.jobs.values() if is_owner(owner, uid, j)), key=lambda j: -(j.created or 0))
     return [
         JobRun(f"Job/{job.name} of {owner.title}", Kind.JOB, job.name, job.namespace, job, index.job_pods(job))
         for job in owned
@@ -35,7 +35,7 @@ def newest_job(context: RuleContext, owner: ObjectRef, uid: str = "") -> Finding
 def replica_problems(context: RuleContext, owner: ObjectRef, cause: Cause) -> Iterator[Result]:
     """Examines the pods of the ReplicaSets that an object owns."""
     index = context.owners(owner.namespace)
-    for replica_set in index.space.replica_sets.values():
+    for replica_set in index.objects.replica_sets.values():
         if not (replica_set.replicas and is_owner(owner, "", replica_set)):
             continue
         if replica_set.failure:

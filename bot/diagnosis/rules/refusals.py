@@ -136,7 +136,7 @@ def _immutable(context: RuleContext, app: App, task: Task, said: str) -> _Refusa
     why, delete = f"{what} cannot be changed", _kubectl(context, app, task, "delete")
     if task.kind in (Kind.JOB, Kind.POD):
         advice = "Make it a hook, or give it the sync options Force=true,Replace=true. For now, if it may run again, "
-        job = context.owners(task.namespace or app.destination_namespace).space.jobs.get(task.name)
+        job = context.owners(task.namespace or app.destination_namespace).objects.jobs.get(task.name)
         return _Refusal(
             why, advice + ("wait until it ends, and delete it" if job and job.active else "delete it"), delete
         )

@@ -74,7 +74,7 @@ def _ingress(context: RuleContext, app: App, candidate: Candidate, obj: ApiObjec
 
 def _service(context: RuleContext, app: App, candidate: Candidate, obj: ApiObject | None) -> Finding | None:
     ref = candidate.ref
-    service = context.world.space(context.cluster, ref.namespace).services.get(ref.name)
+    service = context.world.objects(context.cluster, ref.namespace).services.get(ref.name)
     if service is None or not service.awaits_address:
         return None
     advice = "Check the controller that provides load balancers in this cluster, and its quota or address pool."
@@ -92,7 +92,7 @@ def _claim(context: RuleContext, app: App, candidate: Candidate, obj: ApiObject 
         f"storage class {storage_class} and its provisioner" if storage_class else "that a default storage class exists"
     )
     what, advice = "is not bound to a volume", f"Check {which}."
-    if not any(ref.name in pod.claims for pod in context.world.space(context.cluster, ref.namespace).pods.values()):
+    if not any(ref.name in pod.claims for pod in context.world.objects(context.cluster, ref.namespace).pods.values()):
         what += ", and no pod uses it"
         advice += " A class with WaitForFirstConsumer binds a claim only once a pod uses it."
     return _problem(context, ref, obj, what, advice)

@@ -34,7 +34,7 @@ def held_until(context: RuleContext, job: Job, pods: Sequence[Pod], deadline: fl
         last = [event for event in events if kills and event.name == kills[-1].name]
         stopped = [event.message.removeprefix(_STOPPING) for event in last if event in kills]
         started = {event.message.rpartition(" ")[2] for event in last if event.reason == "Started"}
-        logs = [log for log in context.owners(job.namespace).space.logs.values() if log.ref.owner_uid == job.uid]
+        logs = [log for log in context.owners(job.namespace).objects.logs.values() if log.ref.owner_uid == job.uid]
         started |= {log.ref.container for log in logs if log.passed}
         stopped = list(dict.fromkeys([*stopped, *(log.ref.container for log in logs if log.stopped)]))
         # A pod's own containers start together, unless a warning says why one could not.

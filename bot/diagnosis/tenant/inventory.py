@@ -117,7 +117,7 @@ def gather(context: RuleContext, app: App, overrides: Overrides) -> Inventory:
     for resource in app.resources:
         namespace = resource.namespace or app.destination_namespace
         if _is_workload(resource):
-            if workload := context.owners(namespace).space.workloads.get(resource.ref.title):
+            if workload := context.owners(namespace).objects.workloads.get(resource.ref.title):
                 found[namespace, workload.kind, workload.name] = workload
                 to_prune |= {(namespace, workload.kind, workload.name)} if resource.requires_pruning else set()
             elif resource.status == "Synced" and app.health != "Missing":
@@ -126,7 +126,7 @@ def gather(context: RuleContext, app: App, overrides: Overrides) -> Inventory:
                 missing = True
         elif resource.kind == Kind.JOB and not resource.hook and not is_custom(resource.group):
             owners = context.owners(namespace)
-            if job := owners.space.jobs.get(resource.name):
+            if job := owners.objects.jobs.get(resource.name):
                 jobs.append(JobRun(f"Job/{job.name}", Kind.JOB, job.name, namespace, job, owners.job_pods(job)))
     found |= {(w.namespace, w.kind, w.name): w for w, *_ in traced.chains if isinstance(w, Workload)}
     lent = {
@@ -225,7 +225,7 @@ def _idle_services(context: RuleContext, app: App) -> set[str]:
     for resource in app.resources:
         if resource.kind == Kind.SERVICE and not resource.group:
             owners = context.owners(resource.namespace or app.destination_namespace)
-            service, pods = owners.space.services.get(resource.name), owners.space.pods.values()
+            service, pods = owners.objects.services.get(resource.name), owners.objects.pods.values()
             if service is None:
                 unread[resource.name] = owners.slices(resource.name)
             elif service.selector and not any(serving.selects(service, pod.labels) for pod in pods):

@@ -46,7 +46,7 @@ def trace(context: RuleContext, app: App) -> Traced:
             traced.namespaces.update(namespaces - {""})
         for namespace in namespaces - {""}:
             owners = context.owners(namespace)
-            if ref[:2] == ("", Kind.POD) and (pod := owners.space.pods.get(ref.name)) and runs_on(pod):
+            if ref[:2] == ("", Kind.POD) and (pod := owners.objects.pods.get(ref.name)) and runs_on(pod):
                 traced.chains.append(owners.chain(pod))
             for chain in owners.below(ref):
                 traced.chains.append(chain)
@@ -155,7 +155,7 @@ def _other_endpoints(
         others = [pod for pod in ready if pod not in own]
         alike = [own[pod] for pod in ready if pod in own] if others else ()
         for other in others:
-            if _is_unexplained(context, owners.space.pods.get(other), alike):
+            if _is_unexplained(context, owners.objects.pods.get(other), alike):
                 text = f"Service/{name} also sends traffic to pod {other}, which cannot be traced to the app"
                 yield Doubt(text, "Find out what made that pod, or narrow the Service's selector.")
 

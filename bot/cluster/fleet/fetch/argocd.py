@@ -22,7 +22,7 @@ from bot.cluster.options import ArgoCDAccess
 from bot.errors import LogUnavailable
 from bot.model.argocd import App
 from bot.model.base import ObjectRef
-from bot.model.evidence import Desired, DesiredWorkload, HookLogRef, LogRef, app_space, runs
+from bot.model.evidence import Desired, DesiredWorkload, HookLogRef, LogRef, relay_cluster, runs
 from bot.model.objects import TreeNode
 from bot.model.workloads import Pod, Run, Workload
 from bot.text.redaction import Redactor
@@ -159,7 +159,7 @@ class ArgoCDApi:
             raise LogUnavailable("Argo CD sees no pod of this hook")
         pod = self._pod(app_key, ref.namespace, max(pods, key=lambda node: node.created_at).name)
         sidecars = {container.name for container in pod.spec.containers if container.sidecar}
-        found = runs(app_space(app_key), pod)
+        found = runs(relay_cluster(app_key), pod)
         if not found:
             raise LogUnavailable("it has not started")
         run, end = max(

@@ -62,7 +62,7 @@ class Fetcher:
         for want in wants:
             match want:
                 case LogRef():
-                    pod = self._world.space(want.cluster, want.namespace).pods.get(want.pod)
+                    pod = self._world.objects(want.cluster, want.namespace).pods.get(want.pod)
                     self._want_log(want, dict(runs(want.cluster, pod)).get(want) if pod else None)
                 case HookLogRef():
                     self._start(want, _ARGOCD, "logs", partial(self._hook_log, want))
@@ -86,7 +86,7 @@ class Fetcher:
 
     def save_logs(self, cluster: str, before: Pod | None, pod: Pod, live: bool) -> None:
         """Retries, delete policies and TTLs destroy logs within seconds, so this does not wait for a diagnosis."""
-        job = self._world.space(cluster, pod.namespace).jobs.get(pod.owner_name) if pod.owner_kind == "Job" else None
+        job = self._world.objects(cluster, pod.namespace).jobs.get(pod.owner_name) if pod.owner_kind == "Job" else None
         # A pod can arrive before its Job, which may turn out to be a hook.
         hook = bool(pod.hook or (job.hook if job else pod.owner_kind == "Job"))
         if not hook and (job or not live):
@@ -134,12 +134,12 @@ class Fetcher:
             pool.close()
 
     def _has_pod(self, ref: LogRef) -> bool:
-        return ref.pod in self._world.space(ref.cluster, ref.namespace).pods
+        return ref.pod in self._world.objects(ref.cluster, ref.namespace).pods
 
     def _want_log(self, ref: LogRef, end: Run | None, *, urgent: bool = True) -> None:
-        space = self._world.space(ref.cluster, ref.namespace)
-        if known := space.logs.get(ref.key):
-            pod = space.pods.get(ref.pod)
+        present = self._world.objects(ref.cluster, ref.namespace)
+        if known := present.logs.get(ref.key):
+            pod = present.pods.get(ref.pod)
             if (known.exit_code is not None and not known.error) or pod is None or pod.uid != ref.pod_uid:
                 return
         stopped = ref in self._stopped
@@ -170,7 +170,7 @@ class Fetcher:
 
     def _store_log(self, found: Log) -> None:
         ref = found.ref
-        known = self._world.space(ref.cluster, ref.namespace).logs.get(ref.key)
+        known = self._world.objects(ref.cluster, ref.namespace).logs.get(ref.key)
         if (
             known is None
             or known.error

@@ -88,7 +88,7 @@ def forget_unused(world: World, candidates: list[tuple[str, ObjectRef]]) -> list
         place = cluster, ref.namespace
         if place not in owners:
             records = [record for kind in TENANT_KINDS for record in world.records(cluster, kind, ref.namespace)]
-            records += [known.object for known in world.space(*place).objects.values() if known.object]
+            records += [known.object for known in world.objects(*place).lookups.values() if known.object]
             owners[place] = {(owner.kind, owner.name) for record in records for owner in record.owners}
         if (cluster, ref.kind, ref.name) in listed or (ref.kind, ref.name) in owners[place]:
             kept.append((cluster, ref))

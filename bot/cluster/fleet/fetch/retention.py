@@ -1,6 +1,6 @@
 """Bounds the logs in the world, which outlive their pods. The store keeps them for longer."""
 
-from bot.model.evidence import Log, app_space
+from bot.model.evidence import Log, relay_cluster
 from bot.model.world import World
 
 _PER_OWNER = 20
@@ -10,7 +10,7 @@ _LONGEST = 7 * 86_400
 
 
 def trim_namespace(world: World, added: Log) -> None:
-    logs = world.space(added.ref.cluster, added.ref.namespace).logs.values()
+    logs = world.objects(added.ref.cluster, added.ref.namespace).logs.values()
     siblings = [log for log in logs if log.ref.owner == added.ref.owner]
     if not added.error:
         # A real log replaces the placeholder that says why no pod of the hook was found.
@@ -23,9 +23,9 @@ def trim_namespace(world: World, added: Log) -> None:
 
 
 def trim_world(world: World, now: float) -> None:
-    for cluster, namespace in list(world.spaces):
-        if cluster.startswith(app_space("")) and not world.app(cluster.removeprefix(app_space(""))):
-            world.remove_space(cluster, namespace)
+    for cluster, namespace in list(world.namespaces):
+        if cluster.startswith(relay_cluster("")) and not world.app(cluster.removeprefix(relay_cluster(""))):
+            world.remove_namespace(cluster, namespace)
     for log in sorted((log for log in _all(world) if log.passed), key=lambda log: log.fetched)[:-_PASSED]:
         world.remove_log(log)
     logs = _all(world)
@@ -35,7 +35,7 @@ def trim_world(world: World, now: float) -> None:
 
 
 def _all(world: World) -> list[Log]:
-    return [log for space in world.spaces.values() for log in space.logs.values()]
+    return [log for objects in world.namespaces.values() for log in objects.logs.values()]
 
 
 def _oldest_first(world: World, logs: list[Log]) -> list[Log]:
@@ -44,7 +44,7 @@ def _oldest_first(world: World, logs: list[Log]) -> list[Log]:
 
 def _still_on_node(world: World, log: Log) -> bool:
     ref = log.ref
-    pod = world.space(ref.cluster, ref.namespace).pods.get(ref.pod)
+    pod = world.objects(ref.cluster, ref.namespace).pods.get(ref.pod)
     if pod is None or pod.uid != ref.pod_uid:
         return False
     return any(status.name == ref.container and ref.run >= status.restarts - 1 for status in pod.statuses)

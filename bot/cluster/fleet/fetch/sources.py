@@ -17,7 +17,7 @@ from bot.cluster.fleet.watch.watcher import WatchContext
 from bot.cluster.kinds import EVENTS
 from bot.cluster.logs import summary
 from bot.errors import LogUnavailable, UserError
-from bot.model.evidence import Desired, DesiredRef, Event, HookLogRef, Log, LogRef, ProbeRef, ProbeResult, app_space
+from bot.model.evidence import Desired, DesiredRef, Event, HookLogRef, Log, LogRef, ProbeRef, ProbeResult, relay_cluster
 from bot.model.objects import Lookup, ObjectRequest, Presence, TreeNode
 from bot.model.tracking import app_of_hook
 from bot.model.workloads import Run
@@ -44,7 +44,7 @@ class EvidenceReader:
             if isinstance(ref, HookLogRef):
                 run, end = self._argocd_for(run)[0].hook_run(ref)
             if api := self.api_of(run.cluster, run.namespace):
-                pod = self.world.space(run.cluster, run.namespace).pods.get(run.pod)
+                pod = self.world.objects(run.cluster, run.namespace).pods.get(run.pod)
                 text, end = reader.read_log(api, pod, run, lines, self.context.decoder, self.context.redactor)
             else:
                 argocd, app_key = self._argocd_for(run)
@@ -78,7 +78,7 @@ class EvidenceReader:
 
     def answer(self, ref: ProbeRef) -> ProbeResult:
         api = self.api_of(ref.cluster, ref.namespace)
-        pod = self.world.space(ref.cluster, ref.namespace).pods.get(ref.pod)
+        pod = self.world.objects(ref.cluster, ref.namespace).pods.get(ref.pod)
         if api is None or pod is None or pod.uid != ref.pod_uid:
             return ProbeResult(time.time(), error="the pod is gone")
         return probe.ask(api, ref, self.context.redactor)
@@ -94,7 +94,7 @@ class EvidenceReader:
         return self.argocd.tree(app) if self.argocd and app else None
 
     def _argocd_for(self, ref: LogRef) -> tuple[ArgoCDApi, str]:
-        app_key = ref.cluster.removeprefix(app_space(""))
+        app_key = ref.cluster.removeprefix(relay_cluster(""))
         if self.world.app(app_key) is None:
             raise LogUnavailable("it belongs to no watched app")
         if self.argocd is None:
@@ -104,5 +104,5 @@ class EvidenceReader:
 
 def _placeholder(ref: HookLogRef) -> LogRef:
     """The reference under which a hook's log is kept while no pod of it is known."""
-    space = app_space(f"{ref.app_namespace}/{ref.app}")
-    return LogRef(space, ref.namespace, ref.name, pod_uid="", container="", owner=ref.name)
+    cluster = relay_cluster(f"{ref.app_namespace}/{ref.app}")
+    return LogRef(cluster, ref.namespace, ref.name, pod_uid="", container="", owner=ref.name)

@@ -89,7 +89,7 @@ class TenantNamespaces:
                 self._world.cover(self._cluster, watcher.kind, None, watcher.namespace)
         self.watchers = [watcher for watcher in self.watchers if self.namespaces and watcher.namespace not in gone]
         for namespace in gone:
-            self._world.remove_space(self._cluster, namespace)
+            self._world.remove_namespace(self._cluster, namespace)
             for kind in TENANT_KINDS:
                 self._awaited[kind].discard(namespace)
                 self._world.cover(self._cluster, kind, None, namespace)
@@ -98,7 +98,7 @@ class TenantNamespaces:
         for record in records:
             if record.namespace not in self.namespaces:
                 continue
-            before = self._world.space(self._cluster, record.namespace).pods.get(record.name)
+            before = self._world.objects(self._cluster, record.namespace).pods.get(record.name)
             self._world.put(self._cluster, watcher.kind, record)
             if isinstance(record, Pod) and record != before:
                 live = self._world.coverage(self._cluster, watcher.kind, record.namespace) is Coverage.FRESH
