@@ -7,9 +7,10 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
-from tests.faults.campaign import Outcome, deal, run
+from tests.faults.campaign import AIMS, Outcome, deal, run
 from tests.faults.catalogue import KINDS
 from tests.faults.sabotage import SABOTAGES
 from tests.lab.programs import unavailable_reason
@@ -23,6 +24,7 @@ def main() -> int:
     parser.add_argument("--faults", type=int, default=200, help="at least this many")
     parser.add_argument("--lanes", type=int, default=12, help="installs that run side by side")
     parser.add_argument("--only", default="", help="the kinds of fault whose name holds this text")
+    parser.add_argument("--aim", choices=sorted(set(AIMS)), help="the message that faults meet; by default any")
     parser.add_argument("--sabotage", choices=SABOTAGES, help="take a safeguard out; the run should then fail")
     asked = parser.parse_args()
     if reason := unavailable_reason():
@@ -34,7 +36,8 @@ def main() -> int:
 
     logs, began = Path(tempfile.mkdtemp(prefix="stepwatch-fault-logs-")), time.monotonic()
     lanes = deal(kinds, asked.faults, asked.lanes, asked.seed)
-    outcome = run(lanes, asked.seed, sabotage=asked.sabotage, logs=logs, tell=lambda line: print(line, flush=True))
+    aims, tell = [asked.aim] if asked.aim else AIMS, partial(print, flush=True)
+    outcome = run(lanes, asked.seed, sabotage=asked.sabotage, logs=logs, tell=tell, aims=aims)
     print(f"\nSeed {asked.seed}: {len(outcome.done)} faults, {outcome.incidents} incidents, ", end="")
     print(f"{time.monotonic() - began:.0f} s on {os.cpu_count()} cores. The bots' logs are in {logs}.\n")
     return 0 if _report(outcome) else 1

@@ -7,17 +7,25 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 
-from tests.faults.audit import Trial, Verdict, audit, repeated, resolved
+from tests.faults.audit import Trial, Verdict, audit, audit_release, release_shown, repeated, resolved
 from tests.faults.catalogue import Kind, Moment
 from tests.faults.rig import Rig
 from tests.faults.story import Story
 from tests.lab.argocd import install_definitions
 from tests.lab.cluster import Cluster
+from tests.lab.slack.records import User
+from tests.lab.slack.workspace import TEAM
+from tests.lab.waiting import wait_until
+from tests.releases.seen import alerts
 
 STAGES = ("fail", "retry", "mend")
+AIMS = ("alert", "alert", "card", "direct")  # the message whose call a fault meets, where a stage causes all three
+_ALERT_WORDS = {"fail": "Job/setup", "retry": "attempt 4", "mend": "✅"}
+_MARKS = {"fail": "🔴", "retry": "🔴", "mend": "✅"}
 _SHOWN_WITHIN = 120  # after the fault has ended; a watch that went silent is given up only after a minute
 _MENDED_WITHIN = 65
 
@@ -77,6 +85,7 @@ def run(
     sabotage: str | None = None,
     logs: Path | None = None,
     tell: Callable[[str], None] = print,
+    aims: Sequence[str] = AIMS,
 ) -> Outcome:
     outcome = Outcome()
     with Cluster("faults") as cluster, contextlib.ExitStack() as rigs, ThreadPoolExecutor(len(lanes)) as pool:
@@ -84,7 +93,7 @@ def run(
 
         def play(lane: Lane, rig: Rig) -> None:
             try:
-                _play(rig, lane, [Story(cluster, name, lane.name) for name in lane.sets], seed, outcome, tell)
+                _play(rig, lane, [Story(cluster, name, lane.name) for name in lane.sets], seed, outcome, tell, aims)
             finally:
                 for number, bot in enumerate(rig.bots):
                     bot.stop()
@@ -104,13 +113,19 @@ def run(
     return outcome
 
 
-def _play(rig: Rig, lane: Lane, stories: list[Story], seed: int, outcome: Outcome, tell) -> None:
-    trials = [Trial(story.name) for story in stories]
+def _play(rig: Rig, lane: Lane, stories: list[Story], seed: int, outcome: Outcome, tell, aims) -> None:
+    trials = [Trial(story.name, follower=f"U0FOLLOWER{number}") for number, story in enumerate(stories)]
+    must_follow = True
     rig.heal()
     for number, (kind, stage) in enumerate(zip(lane.faults, cycle(STAGES))):
         story, trial = stories[number // len(STAGES)], trials[number // len(STAGES)]
         rig.await_calm()
-        moment = _moment(rig, random.Random(f"{seed} {lane.name} {number}"), story, trial, stage)
+        if stage == STAGES[0] and must_follow:
+            _follow(rig, trials[number // len(STAGES) :])
+        must_follow = kind.forgets or (must_follow and stage != STAGES[0])
+        aim = random.Random(f"{seed} {lane.name} {number} aim").choice(aims)
+        aim = "alert" if stage == "retry" or (aim == "direct" and trial.forgotten) else aim
+        moment = _moment(rig, random.Random(f"{seed} {lane.name} {number}"), story, trial, stage, aim)
         trial.faults.append((began := time.time(), kind))
         try:
             kind.do(moment)
@@ -120,20 +135,49 @@ def _play(rig: Rig, lane: Lane, stories: list[Story], seed: int, outcome: Outcom
         rig.heal()
         if not (shown := rig.slack.workspace.wait_for(lambda: _revive(rig) and moment.shown(), _SHOWN_WITHIN)):  # noqa: B023
             trial.unshown.append(f"{stage} after {kind.name}")
+        _await_release(rig, trial, stage, outcome.verdict)
         took = f"{time.time() - began:.0f} s" if shown else "NOT SHOWN"
-        tell(f"{time.strftime('%H:%M:%S', time.localtime(began))} {story.name:12} {stage:5} {kind.name}: {took}")
+        tell(
+            f"{time.strftime('%H:%M:%S', time.localtime(began))} {story.name:12} {stage:5} {aim:6} {kind.name}: {took}"
+        )
 
     rig.await_calm()
     slack = rig.slack
-    slack.workspace.wait_for(
-        lambda: all(resolved(slack, t.name) and not repeated(slack, t.name) for t in trials), _MENDED_WITHIN
-    )
+
+    def tidy(trial: Trial) -> bool:
+        doubled = len(slack.direct_messages(trial.follower)) > len(set(_MARKS.values()))
+        return resolved(slack, trial.name) and not repeated(slack, trial.name) and not doubled
+
+    slack.workspace.wait_for(lambda: all(map(tidy, trials)), _MENDED_WITHIN)
     for trial in trials:
         audit(slack, trial, outcome.verdict)
+        audit_release(slack, trial, outcome.verdict)
     outcome.incidents += len(trials)
     outcome.failovers += rig.failovers
     outcome.broken += [f"{lane.name}: unexpected message: {m.notification}" for m in slack.messages("rollouts")]
     outcome.broken += [f"{lane.name}: a traceback in the log" for bot in rig.bots if "Traceback" in bot.output]
+
+
+def _follow(rig: Rig, trials: Sequence[Trial]) -> None:
+    """Each set has a follower of its own. The bot may have no socket just now, or may not yet have seen the set."""
+
+    def accepted(trial: Trial) -> bool:
+        request = rig.slack.connections and rig.slack.command(f"follow {trial.name}", user=trial.follower)
+        with contextlib.suppress(TimeoutError):
+            return bool(request) and "You follow" in request.answer(timeout=5).plain
+        return False
+
+    for trial in trials:
+        rig.slack.workspace.users[trial.follower] = User(trial.follower, trial.follower.lower(), TEAM)
+        wait_until(partial(accepted, trial), f"{trial.name} to be followed", timeout=240, every=0.5)
+
+
+def _await_release(rig: Rig, trial: Trial, stage: str, verdict: Verdict) -> None:
+    """The audit finds what is missing at the end. Only here can it be seen that a card never said "stuck"."""
+    shown = partial(release_shown, rig.slack, trial, _MARKS[stage])
+    rig.slack.workspace.wait_for(lambda: _revive(rig) and all(shown()), _SHOWN_WITHIN)
+    if stage != "mend" and not shown()[0]:
+        verdict.lost_cards.append(f"{trial.name}: no card shows that it is stuck, after {trial.faults[-1][1].name}")
 
 
 def _revive(rig: Rig) -> bool:
@@ -143,10 +187,15 @@ def _revive(rig: Rig) -> bool:
     return True
 
 
-def _moment(rig: Rig, chance: random.Random, story: Story, trial: Trial, stage: str) -> Moment:
+def _moment(rig: Rig, chance: random.Random, story: Story, trial: Trial, stage: str, aim: str) -> Moment:
     slack, channel = rig.slack, rig.slack.channel(story.name).id
     call = {"fail": "post", "retry": "edit", "mend": chance.choice(["edit", "reply", "reply"])}[stage]
-    words = {"fail": "Job/setup", "retry": "attempt 4", "mend": "✅"}[stage]
+    words = _ALERT_WORDS[stage]
+    target = channel
+    if aim == "card":
+        call, words = ("post", "What changed") if stage == "fail" else ("edit", "serves on all")
+    elif aim == "direct":
+        call, words, target = "post", _MARKS[stage], slack.direct_channel(trial.follower)
 
     def change() -> None:
         if stage == "mend":
@@ -155,11 +204,14 @@ def _moment(rig: Rig, chance: random.Random, story: Story, trial: Trial, stage: 
 
     def aimed_at(arguments: dict) -> bool:
         threaded = "thread_ts" in arguments
-        return arguments.get("channel") == channel and threaded == (call == "reply") and words in str(arguments)
+        fits = threaded == (call == "reply") and ("What changed" in str(arguments)) == (aim == "card")
+        return arguments.get("channel") == target and fits and words in str(arguments)
 
     def shown() -> bool:
+        if aim != "alert" and not all(release_shown(slack, trial, _MARKS[stage])):
+            return False
         if stage == "mend":
             return resolved(slack, channel)
-        return any(words in message.plain for message in slack.messages(channel))
+        return any(_ALERT_WORDS[stage] in message.plain for message in alerts(slack, channel))
 
     return Moment(rig, chance, change, "chat.update" if call == "edit" else "chat.postMessage", aimed_at, shown)

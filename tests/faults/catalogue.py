@@ -47,6 +47,7 @@ class Kind:
     needs_redis: bool = False
     unfenced: bool = False  # a frozen leader or a lost store: a duplicate is excused if it is gone within a minute
     weight: float = 1  # the long ones come less often
+    forgets: bool = False  # no replica and no store is left that knows who follows what
     group: str = ""  # "Sentinel" or "Cluster": it is done only to an install on such a Redis
 
 
@@ -324,7 +325,7 @@ KINDS = (
     Kind("Redis cut off from the leader", leader_cut_off, needs_redis=True, unfenced=True),
     Kind("Redis down and the leader killed", redis_away_and_leader_killed, needs_redis=True, unfenced=True),
     Kind("Redis down for over a minute", redis_away_for_long, needs_redis=True, unfenced=True, weight=0.5),
-    Kind("store and every replica lost", store_and_processes_lost, unfenced=True),
+    Kind("store and every replica lost", store_and_processes_lost, unfenced=True, forgets=True),
     Kind("API server down", partial(api_fault, Mode.REFUSE)),
     Kind("API server slow", partial(api_fault, Mode.SLOW)),
     Kind("API server dropping replies", partial(api_fault, Mode.DROP_REPLIES), weight=0.6),

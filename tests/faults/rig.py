@@ -29,7 +29,7 @@ class Rig(contextlib.ExitStack):
 
     With `group`, Redis is a Sentinel or Cluster group. Those name their own addresses, so no proxy leads to them.
 
-    Each set has a channel of its own name, so that whatever is posted there is about it.
+    Each set has a channel of its own name, so that whatever is posted there is about it. Cards are on.
     """
 
     def __init__(
@@ -49,7 +49,7 @@ class Rig(contextlib.ExitStack):
         with contextlib.ExitStack() as stack:
             self.slack = stack.enter_context(SlackStandIn(("rollouts", *sets), rate_limits=True))
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="stepwatch-faults-")))
-            routes = json.dumps([{"channel": one, "sets": [one]} for one in sets])
+            routes = json.dumps([{"channel": one, "sets": [one], "release_cards": True} for one in sets])
             command = (sys.executable, CHECKOUT / "tests/faults/sabotage.py", sabotage) if sabotage else STEPWATCH
             settings = {"include": f"{LANE_LABEL}={name}", "routes": routes, "log_format": "json", "command": command}
             if self.group:

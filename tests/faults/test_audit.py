@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from tests.faults.audit import Trial, Verdict, audit
+from bot.slack.blocks import render
+from bot.views.document import Button, Buttons, Document, say
+from tests.faults.audit import Trial, Verdict, audit, audit_release
 from tests.faults.campaign import deal
 from tests.faults.catalogue import KINDS
-from tests.lab.slack import SlackStandIn
+from tests.lab.slack import ONCALL, SlackStandIn
 
 pytestmark = pytest.mark.io
 
@@ -96,3 +98,20 @@ def test_a_seed_deals_the_same_200_faults_with_every_kind_among_them():
     dealt = [kind for lane in lanes for kind in lane.faults]
     assert (len(dealt) >= 200, set(dealt)) == (True, set(KINDS))
     assert lanes == deal(KINDS, 200, 12, seed=1) != deal(KINDS, 200, 12, seed=2)
+
+
+def test_cards_and_direct_messages_are_counted_when_lost_and_when_doubled(channel):
+    channel.trial.follower, channel.trial.mended_at = ONCALL, time.time()
+
+    def post_all_and_count(times):
+        card = Document("✅", (say("✅ sites serves"), Buttons((Button("What changed", "changes"),))))
+        for _ in range(times):
+            channel.client.chat_postMessage(channel="sites", **render(card))
+            for text in ("🔴 stuck", "✅ through"):
+                channel.client.chat_postMessage(channel=ONCALL, text=text)
+        audit_release(channel.slack, channel.trial, verdict := Verdict())
+        return {name: len(cases) for name, cases in verdict.failures.items() if cases}
+
+    assert post_all_and_count(0) == {"lost cards": 1, "lost direct messages": 2}
+    assert post_all_and_count(1) == {}
+    assert post_all_and_count(1) == {"duplicate cards": 1, "duplicate direct messages": 2}
