@@ -19,6 +19,7 @@ from tests.lab.processes import LOOPBACK
 from tests.lab.proxy import Mode, Proxy
 from tests.lab.slack import Message, SlackStandIn
 from tests.lab.waiting import wait_until
+from tests.releases.seen import alerts, cards
 
 _APART = 2.0
 
@@ -39,11 +40,11 @@ def failures(stage: Stage) -> Iterator[Result]:
             slack.wait_for(lambda: failing_shown(slack)[-1][1] == count, 60, "every failure to be counted")
         counts = failing_shown(slack)
         shared = [next(at for at, told in counts if told > number) - then for number, then in enumerate(began)]
-        quoted = sum(ERROR in _versions(slack.messages(each.name)[0])[0].plain for each in routed)
+        quoted = sum(ERROR in _versions(alerts(slack, each.name)[0])[0].plain for each in routed)
     measure, rate = f"Hook Job failed → Slack, p95 of {count}", f"at {going.rate:.1f} changes a second"
     figure = f"{_spread(own)} {rate}; {quoted} had the log at once"
     yield Result(f"{measure}, a channel each", "≤ 1 s", figure, percentile(own, 95) <= 1)
-    figure = f"{_spread(shared)}, as {len(slack.messages())} messages and their edits"
+    figure = f"{_spread(shared)}, as {len(alerts(slack))} messages and their edits, beside {len(cards(slack))} cards"
     yield Result(f"{measure}, one channel", "≤ 1 s", figure, percentile(shared, 95) <= 1)
 
 
@@ -96,7 +97,7 @@ class _Distant:
 
 
 def mass_failure(stage: Stage) -> Iterator[Result]:
-    """The first step of every set fails, which makes as many incidents as can be."""
+    """The first step of every set fails, which makes as many incidents as can be. Their cards count as messages too."""
     tenants = [tenant for each in stage.sets for tenant in each.step(1)]
     with SlackStandIn(rate_limits=True) as slack, stage.bot(slack) as bot:
         stage.write(write for each in stage.sets for write in each.start_hooks(each.step(1), time.time()))
@@ -109,7 +110,7 @@ def mass_failure(stage: Stage) -> Iterator[Result]:
         slack.wait_for(lambda: failing_shown(slack)[-1][1] == len(tenants), 180, "every failure to be counted")
         time.sleep(max(0.0, began + 30 - time.time()))
         wait_until(lambda: metric(bot, "outbox_size") == 0, "the outbox to empty")
-        first, posts = slack.messages()[0].posted_at - began, len(slack.everything())
+        first, posts = alerts(slack)[0].posted_at - began, len(slack.everything())
         counted = next(at for at, told in failing_shown(slack) if told == len(tenants)) - began
     yield Result(
         f"{len(tenants)} tenants of {len(stage.sets)} sets fail at once",
@@ -153,7 +154,7 @@ def _post_delays(stage: Stage, slack: SlackStandIn, sets: Sequence[Set]) -> list
 
 def failing_shown(slack: SlackStandIn) -> list[tuple[float, int]]:
     """How many failing tenants the default channel showed, after each post and edit."""
-    versions = [version for message in slack.messages() for version in _versions(message)]
+    versions = [version for message in alerts(slack) for version in _versions(message)]
     shown, counts = {}, [(0.0, 0)]
     for version in sorted(versions, key=lambda version: version.edited_at or version.posted_at):
         stated = re.search(r"([\d,]+) tenants? affected", version.plain)

@@ -24,6 +24,7 @@ from tests.lab.programs import LabError
 from tests.lab.slack import SlackStandIn
 from tests.lab.stepwatch import Bot
 from tests.lab.waiting import wait_until
+from tests.releases.seen import cards, is_card
 
 _STARTS = 3
 _STRANGERS_PER_TENANT = 4
@@ -48,7 +49,7 @@ def start(stage: Stage) -> Start:
     """From the launch of the process until its report has every tenant, and its peak once it has come to rest."""
     stage.rest()
     with SlackStandIn() as slack:
-        bot = Bot(stage.kubeconfig, slack)
+        bot = Bot(stage.kubeconfig, slack, release_cards=True)
         began = time.monotonic()
         with bot:
             stage.wait_current(bot)
@@ -157,7 +158,10 @@ def limit(stage: Stage) -> Iterator[Result]:
     """With a limit a little under what the fleet needs, the bot must give up before the kernel would end it."""
     with SlackStandIn() as slack, stage.bot(slack) as bot:
         most = 0.9 * _own_peak(bot)
-    with SlackStandIn() as slack, Bot(stage.kubeconfig, slack, memory_limit=int(most * MB), blind_after="1s") as bot:
+    with (
+        SlackStandIn() as slack,
+        Bot(stage.kubeconfig, slack, memory_limit=int(most * MB), blind_after="1s", release_cards=True) as bot,
+    ):
         slack.wait_for_message("cannot hold all of the hub cluster", timeout=60)
         wait_idle(bot)
         peak, said = _own_peak(bot), len(slack.everything())
@@ -193,10 +197,15 @@ def cpu(stage: Stage) -> Iterator[Result]:
                 time.sleep(seconds)
                 share = (cpu_seconds(bot.pid) - spent) / (time.monotonic() - began)
             figure = f"{share:.1%} at {going.rate:.1f} changes a second"
+            figure += f", with {len(cards(slack))} cards and {len(slack.calls('chat.update'))} edits" * bool(
+                cards(slack)
+            )
             yield Result(f"CPU, {name}{where}", f"≤ {most:.0%} of a core", figure, share <= most)
         lists = (stage.lists() - before).total()
         yield Result(f"List calls meanwhile{where}", "0", f"{lists}, after {before.total()} up to then", lists == 0)
-        if said := slack.everything():
+        if not cards(slack):
+            raise LabError("The bot posted no card for the releases.")
+        if said := [message for message in slack.everything() if not is_card(message)]:
             raise LabError(f"The bot posted about a healthy fleet: {said[0].plain}")
 
 

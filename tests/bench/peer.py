@@ -72,7 +72,7 @@ def incident() -> Iterator[Result]:
         open_lab() as lab,
         SlackStandIn(("rollouts", CHANNEL), rate_limits=True) as slack,
         Platform(lab.argocd, unique("sites"), _TENANTS) as platform,
-        Bot(lab.kubeconfig, slack, include=only(platform)),
+        Bot(lab.kubeconfig, slack, include=only(platform), release_cards=True),
         notifications(lab.argocd, slack, f"{PLATFORM_LABEL}={platform.name}"),
     ):
         platform.start(site("1.0.0", replicas=2))

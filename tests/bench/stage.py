@@ -109,9 +109,9 @@ class Stage(contextlib.ExitStack):
 
     @contextlib.contextmanager
     def bot(self, slack: SlackStandIn, kubeconfig: Path | None = None, **settings: object) -> Iterator[Bot]:
-        """A bot with an empty store, which has reported every tenant as current and has come to rest."""
+        """A bot with cards on and an empty store, which has reported every tenant as current and has come to rest."""
         self.rest()
-        with Bot(kubeconfig or self.kubeconfig, slack, **settings) as bot:
+        with Bot(kubeconfig or self.kubeconfig, slack, release_cards=True, **settings) as bot:
             self.wait_current(bot)
             wait_idle(bot)
             yield bot
