@@ -72,7 +72,7 @@ def test_what_has_fitted_once_is_listed_again_however_full_the_memory(tmp_path, 
 def test_a_kind_that_was_dropped_does_not_grow_back_into_a_full_memory(tmp_path, monkeypatch):
     full, lists = threading.Event(), []
     monkeypatch.setattr(limits, "_used_memory", lambda: GIB * full.is_set())
-    monkeypatch.setattr(watcher, "_PAUSE_WHEN_OUTGROWN", 0.01)
+    monkeypatch.setattr(watcher, "_PAUSE_WHEN_OVER_LIMIT", 0.01)
 
     def answer(request):
         if request.route.endswith("/pods") and "watch" not in request.query:
