@@ -37,6 +37,10 @@ SOURCES = [
     (f"{PULL}response status code 403: denied: Your authorization token has expired", "refuses it access"),
     (f"{PULL}tls: failed to verify certificate: x509: certificate has expired or is not yet valid", "does not trust"),
     (f"{PULL}response status code 500: unknown", "is down"),
+    ("failed to list refs: ssh: no key found", "refuses it access"),
+    ("`git fetch origin` failed exit status 128: Temporary failure in name resolution", "is down"),
+    ("`git fetch origin` failed exit status 128: error: RPC failed; curl 56 GnuTLS recv error (-9)", "is down"),
+    (f"{PULL}http2: server sent GOAWAY and closed the connection", "is down"),
 ]
 
 

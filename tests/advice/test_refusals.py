@@ -47,6 +47,8 @@ def test_an_outage_during_the_apply_is_no_fault_of_the_change(diagnose, message,
             "Fix the error above, or revert e8c5444",
         ),
         ('resource mapping not found: no matches for kind "Site" in version "example.org/v1"', "Install the CRD"),
+        ("only dynamically provisioned pvc can be resized", "allowVolumeExpansion"),
+        ('Apply failed with 1 conflict: conflict with "scaler": .spec.replicas', "out of Git"),
         ("the gatekeeper sneezed", "does not recognise"),
     ],
 )
@@ -85,6 +87,19 @@ def test_an_immutable_field_is_named_and_only_a_safe_deletion_is_offered(diagnos
     assert found.summary.endswith(f"{says} cannot be changed.")
     assert len(found.excerpt) < 200
     assert found.command == (f"kubectl {first} -n laundries-tenant-a && {SYNC}" if first else SYNC)
+
+
+def test_an_api_server_that_ran_out_of_time_is_not_blamed_on_the_change(diagnose):
+    found = refused(diagnose, "Deployment", "Timeout: request did not complete within requested timeout")
+    assert found.shared and "admission webhooks" in found.next_step
+
+
+def test_deleting_is_not_offered_for_an_operators_resource_whose_webhook_guards_a_field(diagnose):
+    recording = Recording("admission-webhook-down")
+    task = recording.all("Application")[0]["status"]["operationState"]["syncResult"]["resources"][-1]
+    message = 'admission webhook "db.example.org" denied the request: spec.engine: field is immutable'
+    task |= {"group": "example.org", "kind": "Database", "message": message}
+    assert "can destroy what its operator keeps" in diagnose(recording).findings[0].next_step
 
 
 def test_a_webhook_that_is_down_for_pods_is_shared_between_tenants(diagnose):

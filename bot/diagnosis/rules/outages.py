@@ -26,6 +26,7 @@ _SIGNS = {
         r"(unable|failed) to authenticate|access denied|\bdenied: |permission denied \(publickey|403 Forbidden|"
         r"(invalid|incorrect) (username|password|credentials|(bearer )?token)|bad credentials|credential not found|"
         r"could not read (username|password)|(provide|getting|no basic auth) credentials|must be logged in|"
+        r"ssh: no key found|SSH agent requested|private key is passphrase protected|terminal prompts disabled|"
         r"remote error: tls: (expired|bad|unknown) certificate|"
         rf"token (has|is) expired|expired ?token|invalid_grant|repository not found|{_status('40[137]')}"
     ),
@@ -35,6 +36,8 @@ _SIGNS = {
         r"handshake (failed|timeout)|TLS handshake|(could not|unable to) (resolve host|connect)|failed to connect|"
         r'server misbehaving|(unexpected|early|":) EOF|broken pipe|remote end hung up|no healthy upstream|'
         r"internal server error|bad gateway|service (temporarily )?unavailable|gateway time-?out|"
+        r"failure in name resolution|name or service not known|RPC failed; curl|gnutls|SSL_(connect|read|ERROR)|"
+        r"remote error: tls: |does not look like a TLS|HTTP response to HTTPS|http2: |stream error: |proxyconnect|"
         r"unable to handle the request|unable to return a response|etcdserver: (leader|no leader)|"
         rf"{_status('5[0-2][0-9]')}"
     ),

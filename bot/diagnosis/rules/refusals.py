@@ -83,7 +83,8 @@ def _of_tasks(context: RuleContext, app: App, tasks: list[Task], cause: Cause, o
 
 def _explain(context: RuleContext, app: App, task: Task) -> _Refusal | None:
     said = _shortened(task.message)
-    if admission := _admission(said):
+    # An operator's webhook guards its immutable fields, and no exception can be had from it.
+    if not _IMMUTABLE.search(said) and (admission := _admission(said)):
         return admission
     if task.hook_type and "is being deleted" in said:
         advice = "See which finalizer holds it"
@@ -96,6 +97,13 @@ def _explain(context: RuleContext, app: App, task: Task) -> _Refusal | None:
         return _Refusal(why, advice, _kubectl(context, app, task, "delete"))
     if _IMMUTABLE.search(said):
         return _immutable(context, app, task, said)
+    if "pvc can be resized" in said:
+        advice = "Undo that change, or set allowVolumeExpansion on its storage class if the driver supports it."
+        return _Refusal("its storage class does not let it grow", advice)
+    if re.search(r"Apply failed with \d+ conflict", said):
+        return _Refusal(
+            "another manager owns a field that it sets", "Take that field out of Git, or stop that manager."
+        )
     if "not permitted in project" in said:
         return _Refusal(
             f"project {app.project} does not permit it", "Allow it in the AppProject, or take it out of Git."
@@ -123,6 +131,9 @@ def _admission(said: str) -> _Refusal | None:
     if down := outages.webhook_down(said):
         webhook, advice = down
         return _Refusal(f"{webhook} cannot be called", advice, shared=webhook)
+    if re.search(r"request did not complete within (the )?(requested|allowed|allotted)", said):
+        advice = "Check the cluster's admission webhooks, since a slow one is the usual cause, and then its API server."
+        return _Refusal("the API server ran out of time", advice, shared="the API server's timeouts")
     if match := _POLICY.search(said):
         return _Refusal(f"policy {match[1]} denies it", "Meet that policy in Git, or ask its owner for an exception.")
     if re.search(r"(exceeded|failed|insufficient) quota|status unknown for quota", said):
@@ -148,6 +159,8 @@ def _immutable(context: RuleContext, app: App, task: Task, said: str) -> _Refusa
     # Deleting any other kind can cost data or traffic, so no command is offered.
     if task.kind.startswith("PersistentVolume"):
         return _Refusal(why, "Undo that change, or move to a new claim. Deleting this one can destroy its data.")
+    if "." in task.group and not task.group.endswith(".k8s.io"):
+        return _Refusal(why, f"Undo that change. Deleting the {task.kind} can destroy what its operator keeps for it.")
     return _Refusal(
         why, f"Undo that change. Or delete the {task.kind} and sync, which interrupts whatever depends on it."
     )
