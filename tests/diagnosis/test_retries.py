@@ -1,6 +1,7 @@
 """A failed hook through retries, restarts, new commits and blindness."""
 
 import pytest
+from msgspec.structs import replace
 
 from bot.model.argocd import Task
 from bot.model.base import HUB, Kind
@@ -233,3 +234,18 @@ def test_a_set_whose_pods_cannot_be_seen_is_never_complete():
     scene = Scene()
     scene.app("b", cluster=None, destination="spoke")
     assert outline(scene.look()) == ("unknown", None, "", [(None, "cannot_see")])
+
+
+@pytest.mark.parametrize("job_is_seen", [True, False])
+def test_the_log_of_the_attempt_that_passed_does_not_replace_that_of_the_failure(scene, job_is_seen):
+    scene.sync("b", "Running", hook_task("Failed"), retry_count=1, message=RETRYING, finished=scene.now)
+    scene.look()
+    logs = scene.world.objects(HUB, "b").logs
+    (failed,) = logs.values()
+    logs.clear()
+    scene.delete_job("b")
+    if job_is_seen:
+        scene.job("b", uid="2")
+    ref = replace(failed.ref, pod="setup-2", pod_uid="2", owner_uid="2")
+    scene.world.put_log(replace(failed, ref=ref, exit_code=0, excerpt="0 changes", headline="0 changes"))
+    assert scene.look().findings[0].excerpt == "not writable"

@@ -165,8 +165,10 @@ def _successor(job: Record, job_run: JobRun, task: Task, operation: Operation) -
     """The Job of the next attempt or sync is there a moment before Argo CD stops listing the last one as failed."""
     if task.hook_phase != "Failed" or job_run.failure:
         return False
+    if job_run.succeeded:
+        return True  # Times are whole seconds, so they may not tell the two Jobs apart.
     if operation.phase != "Running":
-        return job_run.succeeded or (job.created or 0) > (operation.finished or float("inf"))
+        return (job.created or 0) > (operation.finished or float("inf"))
     return operation.finished is None or (job.created or 0) > operation.finished
 
 

@@ -202,6 +202,10 @@ def _saved_log(context: RuleContext, job_run: JobRun) -> Log | None:
         and not (namesake and namesake.uid and log.ref.owner_uid == namesake.uid)
         and (log.ref.owner_uid == uid if uid else log.at >= (job_run.not_before or 0))
     ]
+    if not job_run.failure:
+        # The next attempt has the same name. A pod in which nothing failed or was stopped says nothing of a failure.
+        troubled = {log.ref.pod_uid for log in ours if not log.passed}
+        ours = [log for log in ours if log.ref.pod_uid in troubled]
     return max(
         ours,
         key=lambda log: (
