@@ -192,6 +192,9 @@ class Metric(Value, frozen=True):
     value: str = ""  # of the last measurement that was not successful, else of the last
     condition: str = ""  # from the spec, such as "successCondition result[0] > 0.95"
     dry_run: bool = False
+    count: str = ""  # this and the next two are from the spec, as written there
+    interval: str = ""
+    initial_delay: str = ""
 
 
 class AnalysisRun(Record, frozen=True):

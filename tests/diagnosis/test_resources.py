@@ -391,6 +391,24 @@ def test_an_analysis_job_that_hangs_is_quoted_only_after_the_stall_time():
     assert "The Job of metric smoke is still running" in found.summary
 
 
+@pytest.mark.parametrize(
+    ("schedule", "causes"),
+    [
+        ({"count": 3, "interval": "1m"}, [Cause.ANALYSIS_STUCK]),
+        ({"count": 60, "interval": "1m"}, []),
+        ({"initialDelay": "2h"}, []),
+        ({"interval": "1m"}, []),
+    ],
+)
+def test_an_analysis_without_jobs_is_stuck_only_once_its_schedule_has_run_out(schedule, causes):
+    recording = platform("analysis-never-ends")
+    recording.objects = [obj for obj in recording.objects if ".smoke." not in obj["metadata"]["name"]]
+    run = recording.one("AnalysisRun")
+    run["spec"]["metrics"] = [{"name": "smoke", "provider": {"prometheus": {}}, **schedule}]
+    run["status"]["metricResults"][0]["measurements"] = []
+    assert [found.cause for found in findings(recording)] == causes
+
+
 def test_the_job_of_a_dry_run_metric_does_not_explain_a_failed_analysis():
     recording = platform("analysis-job-failed")
     results = recording.one("AnalysisRun")["status"]["metricResults"]

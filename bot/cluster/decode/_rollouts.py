@@ -149,6 +149,9 @@ class _MetricSpec(Wire, frozen=True):
     name: str = ""
     success_condition: str = ""
     failure_condition: str = ""
+    count: int | str = ""
+    interval: str = ""
+    initial_delay: str = ""
 
 
 class _RunSpec(Wire, frozen=True):
@@ -182,12 +185,15 @@ class AnalysisRunObject(Object, frozen=True):
 
 def analysis_run(read: AnalysisRunObject, pool: Pool) -> AnalysisRun:
     specs = {metric.name: metric for metric in read.spec.metrics}
+    # A metric has no result until its initial delay has passed.
+    unmeasured = specs.keys() - {result.name for result in read.status.metric_results}
+    results = (*read.status.metric_results, *(_MetricResult(name) for name in sorted(unmeasured)))
     return AnalysisRun(
         **identity(read.metadata),
         pod_hash=intern(read.metadata.labels.get(ROLLOUT_HASH, "")),
         phase=intern(read.status.phase),
         message=pool.text(read.status.message),
-        metrics=tuple(_metric(m, specs.get(m.name, _MetricSpec()), pool) for m in read.status.metric_results),
+        metrics=tuple(_metric(m, specs.get(m.name, _MetricSpec()), pool) for m in results),
     )
 
 
@@ -202,4 +208,7 @@ def _metric(result: _MetricResult, spec: _MetricSpec, pool: Pool) -> Metric:
         value=pool.text(telling.value),
         condition=pool.text(", ".join(f"{name} {text}" for name, text in conditions.items() if text)),
         dry_run=result.dry_run,
+        count=intern(str(spec.count)),
+        interval=intern(spec.interval),
+        initial_delay=intern(spec.initial_delay),
     )

@@ -121,6 +121,9 @@ def _metric(metric: Metric) -> Fields:
         name=metric.name,
         successCondition=success.removeprefix(", successCondition ").removeprefix(", "),
         failureCondition=failure,
+        count=metric.count,
+        interval=metric.interval,
+        initialDelay=metric.initial_delay,
     )
 
 

@@ -13,7 +13,7 @@ from bot.diagnosis.rules import jobs, object_evidence, owned_pods, unfinished_jo
 from bot.diagnosis.rules.jobs import JobRun
 from bot.model.base import Kind, ObjectRef
 from bot.model.causes import Cause
-from bot.model.durations import parse_duration
+from bot.model.durations import format_duration, parse_duration
 from bot.model.report import Finding, Severity
 from bot.model.workloads import AnalysisRun, Workload
 
@@ -64,7 +64,43 @@ def under_way(context: RuleContext, live: WorkloadPods) -> Iterator[Result]:
         yield from _experiment(context, live, _ref(workload, workload.rollout.experiment), analysing=bool(running))
     # An analysis may take as long as its metrics say, provided that the pods which it measures are ready.
     if running and all(pod.ready for pod in live.pods):
-        yield Wait(context.now + REFRESH)
+        overdue = [] if paused else list(filter(None, (_overdue(context, live, run) for run in running)))
+        yield overdue[0] if overdue else Wait(context.now + REFRESH)
+
+
+def _overdue(context: RuleContext, live: WorkloadPods, run: AnalysisRun) -> Finding | None:
+    """A run with Jobs is judged by them, because they take a time of their own."""
+    planned = _planned_seconds(run)
+    if planned is None or run.created is None or not context.has_lasted(run.created + planned, context.stall_after):
+        return None
+    if any(_job_runs(context, run, {metric.name for metric in run.metrics})):
+        return None
+    title = f"{Kind.ANALYSIS_RUN}/{run.name}"
+    unfinished = [metric for metric in run.metrics if metric.phase != "Successful"]
+    found = finding(
+        Cause.ANALYSIS_STUCK,
+        title,
+        f"{title} still runs, more than {format_duration(context.stall_after)} after its last measurement was due.",
+        "Check the provider of its metrics, and that the Argo Rollouts controller runs.",
+        evidence=quoted(run.message, *(f"{m.name}: {m.phase or 'not measured'} {m.message}" for m in unfinished[:3])),
+        since=run.created + planned,
+    )
+    return _holding(context, live, Cause.ANALYSIS_STUCK, "its analysis", found)
+
+
+def _planned_seconds(run: AnalysisRun) -> float | None:
+    """None if a metric is measured without end, as in a background analysis, or if its schedule cannot be read."""
+    ends = []
+    for metric in run.metrics:
+        count = int(metric.count) if metric.count.isdecimal() and len(metric.count) < 10 else 0
+        try:
+            delay, interval = (parse_duration(text or "0") for text in (metric.initial_delay, metric.interval))
+        except ValueError:
+            return None
+        if interval and not count:
+            return None
+        ends.append(delay + count * interval)
+    return max(ends, default=None)
 
 
 def _job_runs(context: RuleContext, run: AnalysisRun, metrics: set[str]) -> Iterator[JobRun]:
