@@ -8,7 +8,7 @@ from bot.diagnosis.argocd.steps import Order, StepStatus
 from bot.diagnosis.context import RuleContext
 from bot.diagnosis.evidence import quoted
 from bot.diagnosis.findings import finding, listed, rank
-from bot.diagnosis.rules import misleading_versions, sync_order
+from bot.diagnosis.rules import misleading_versions, step_order, sync_order
 from bot.diagnosis.tenant import inventory
 from bot.model.argocd import App, AppSet
 from bot.model.base import HUB, Kind, active
@@ -54,7 +54,8 @@ def rollout(
     holding = [f for t in with_findings if order.positions[t.app].status in _IN_THE_WAY for f in t.findings]
     decisive = [f for f in own if pending or f.severity is not Severity.FAULT] + holding
     rest = [f for t in with_findings if order.positions[t.app].status not in _IN_THE_WAY for f in t.findings]
-    rest += _out_of_order(context, subject, apps, order, tenants, decisive)
+    overtaken = list(_out_of_order(context, subject, apps, order, tenants, decisive))
+    rest += overtaken or filter(None, [step_order.went_on(subject, tenants) if with_findings else None])
     rest += misleading_versions.among_tenants(apps, tenants)
     rest += _unseen(subject, [t for t in unsettled if t.progress is not waiting or t.sight is not full])
     state = _state(decisive, [*own, *holding, *rest], unsettled, order)

@@ -102,6 +102,7 @@ class Finding(Value, frozen=True):
     log_pending: bool = False  # the log has been asked for and is not here yet
     other_apps: tuple[OtherApp, ...] = ()
     alternative: str = ""  # "Or revert 987aedc.", where `next_step` cannot hold it because it ends with a command
+    by_elimination: bool = False  # nothing shows that the object is at fault, so no revert is offered
 
     @property
     def has_log(self) -> bool:

@@ -287,3 +287,20 @@ def test_without_rights_only_a_first_sync_proves_that_it_left_a_resource_unchang
     history = recording.one("Application", "florists-tenant-b")["status"]["history"]
     history[1:] = [history[-1]] * syncs  # Two syncs can begin in the same second.
     assert Diagnosed(recording).serves("b")[0] == verdict
+
+
+def test_an_operator_that_has_seen_the_spec_and_refuses_it_is_not_said_to_lag():
+    refusal = {"type": "Ready", "status": "False", "reason": "InvalidSpec", "message": "1.1.0 needs a licence"}
+    seen = Diagnosed(lagging(lambda site: site.update(status={"observedGeneration": 2, "conditions": [refusal]})))
+    assert "operator_lags" not in seen.causes("b") and "needs a licence" in seen.text and seen.gate("b")
+
+
+def test_without_rights_a_change_by_a_failed_sync_is_not_taken_for_served():
+    recording = without_custom_resources(Recording("operator-has-not-acted"))
+    app = recording.one("Application", "florists-tenant-b")
+    operation = app["status"]["operationState"]
+    operation["phase"] = "Failed"
+    for task in operation["syncResult"]["resources"]:
+        task["message"] = task["message"].replace("unchanged", "configured")
+    app["status"]["history"] = app["status"]["history"][:1]
+    assert Diagnosed(recording).serves("b")[0] == "unknown"

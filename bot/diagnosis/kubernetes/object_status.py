@@ -14,7 +14,8 @@ def _words(text: str) -> re.Pattern[str]:
 
 # The types of conditions. A type that matches none of these, such as Active or Paused, proves nothing by its status.
 _BAD_IF_TRUE = _words("""fail(?!over) error degraded stalled invalid blocked missing denied rejected conflict terminal
-    unhealthy unavailable unreachable unready unschedulable unsupported (?-i:^Not[A-Z]) recoverable insufficient""")
+    unhealthy unavailable unreachable unready unschedulable unsupported (?-i:^Not[A-Z]) recoverable insufficient
+    ^fallback$""")
 _BAD_IF_FALSE = _words("""ready available healthy synced synchronized succeeded success established accepted programmed
     resolved reconciled bound valid$ validated initialized provisioned admitted deployed released installed running
     ^able scalingactive""")

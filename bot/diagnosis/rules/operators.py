@@ -63,6 +63,11 @@ class CustomResource(NamedTuple):
         return Condition("Phase", phase, message=fields.get("status.message", "")) if _FAILED.match(phase) else None
 
     @property
+    def refused(self) -> bool:
+        """Whether its operator has seen this spec, and says why it does not run it."""
+        return self.complaint is not None and self.object.observed_generation == self.object.generation
+
+    @property
     def switched_off(self) -> bool:
         fields = self.object.fields
         return fields.get("spec.replicas") == "0" or fields.get("spec.suspend") == "true"
@@ -79,7 +84,7 @@ def _of_repository(candidates: list[str], image: str) -> list[str]:
 def examine(context: RuleContext, resource: CustomResource, *, argocd_healthy: bool) -> Result:
     """Where Argo CD itself calls the app unhealthy, the general rule for resources quotes their conditions."""
     ref = resource.object.ref
-    if resource.lag and (resource.workloads or argocd_healthy):
+    if resource.lag and not resource.refused and (resource.workloads or argocd_healthy):
         return _lagging(context, resource)
     if (ref.group, ref.kind) == (flagger.GROUP, "Canary"):
         return _canary(context, resource)

@@ -83,6 +83,8 @@ def with_details(context: RuleContext, app: App, found: Finding) -> Finding:
     detail = resource_kinds.examine(context, app, Candidate(ref, awaited=True), lookup.object)
     if detail and detail.log:
         excerpt, summary = detail.excerpt, f"{found.summary} {detail.summary}"
+        if found.cause is Cause.OPERATOR_LAGS:  # The operator runs, and waits for its Job.
+            found = replace(found, next_step=detail.next_step, command=detail.command, shared=detail.shared)
         return replace(found, summary=summary, excerpt=excerpt, headline=detail.headline, log=detail.log)
     if lookup.presence is Presence.FORBIDDEN:
         found = replace(found, summary=f"{found.summary} {object_evidence.unread(ref, lookup)}")
@@ -196,7 +198,7 @@ def _by_elimination(context: RuleContext, app: App, looked_up: list[tuple[Candid
         command = operations.argocd(app, "get")
         advice = f"{object_evidence.grant(*unread)} See which one Argo CD waits for".strip()
         found = replace(found, next_step=next_step(advice, command), command=command)
-    yield found
+    yield replace(found, by_elimination=True)
 
 
 def _unclear(context: RuleContext, app: App, ref: ObjectRef, lookup: Lookup, summary: str, said: list[str]) -> Finding:

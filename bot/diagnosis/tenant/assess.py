@@ -83,7 +83,10 @@ def assess(
         clock = StallClock(context.now, aside=clock.aside)
         context.last_progress = context.now
     if should_move and not _explained(app, found):
-        found += _for_position(position, no_progress.findings(context, app, owned.workloads, sees=sees))
+        last_resort = _for_position(position, no_progress.findings(context, app, owned.workloads, sees=sees))
+        # A notice that a workload's pods show no fault would contradict the notice that names their fault.
+        named = {f.object for f in found if Trait.REVERTIBLE in f.cause.traits}
+        found += [f for f in last_resort if f.severity is not Severity.NOTICE or f.object not in named]
     at_work = hooks.at_work(app_hooks) if found else ()
     found = [syncs.with_terminate_warning(app, deadlocks.explain(context, app, f), at_work) for f in found]
     settled = settled and not any(wait.pod_failing for wait in pending)

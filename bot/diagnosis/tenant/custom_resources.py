@@ -39,7 +39,7 @@ def read(
         if lookup.object:
             resource = CustomResource(lookup.object, owned, changed_at(app, _changed_with(lookup.object)))
         if resource is None:
-            doubt = _unread(app, ref, lookup, owned, workloads) if ref in own or lookup == Lookup() else None
+            doubt = _unread(context, app, ref, lookup, owned, workloads) if ref in own or lookup == Lookup() else None
         else:
             doubt = _unproved(context, resource, workloads) if ref in own else None
             yield resource
@@ -97,10 +97,16 @@ def _owned(records: Sequence[Record], workloads: Sequence[WorkloadPods]) -> list
 
 
 def _unread(
-    app: App, ref: ObjectRef, lookup: Lookup, owned: Sequence[WorkloadPods], workloads: Sequence[WorkloadPods]
+    context: RuleContext,
+    app: App,
+    ref: ObjectRef,
+    lookup: Lookup,
+    owned: Sequence[WorkloadPods],
+    workloads: Sequence[WorkloadPods],
 ) -> Doubt | None:
     """Without the resource, only Argo CD's record of the sync and the pods can show that its operator has acted."""
     doubt = tracing.unread(ref, lookup, "it is not known whether its operator has acted on the last sync")
+    unanswered = _changed_by_failed_sync(context, app, ref, owned)
     if lookup.presence is Presence.PENDING:
         return doubt
     if lookup.presence is Presence.ABSENT:
@@ -111,13 +117,32 @@ def _unread(
     if app.health != "Healthy":
         return doubt
     running = {image for live in owned for image in images.references(live.workload.template)}
-    if ref.group == flagger.GROUP or changed is None:
+    if ref.group == flagger.GROUP:
         return None  # A primary is compared with its target.
+    if unanswered:
+        return doubt
+    if changed is None:
+        return None
     if task and task.images and any(all(images.differ(one, wanted) for one in running) for wanted in task.images):
         return doubt
     # If the sync names what it changed, the change must show in that resource's own pods.
     candidates = owned if task and task.message.endswith(" configured") else workloads
     return None if any(_replaced_since(live, changed) for live in candidates) else doubt
+
+
+def _changed_by_failed_sync(context: RuleContext, app: App, ref: ObjectRef, owned: Sequence[WorkloadPods]) -> bool:
+    """Whether a failed sync changed the resource, and its pods have stayed the same since.
+
+    Argo CD's history leaves failed syncs out, and the next one calls the resource unchanged, so this is remembered.
+    """
+    symptom, task = f"applied {ref.title}", _task(app, ref)
+    applied = context.memory.noticed.get(symptom)
+    if app.operation and operations.ended_badly(app.operation) and task and task.message.endswith(" configured"):
+        applied = applied or app.operation.started
+    if applied is None or not owned or any(_replaced_since(live, applied) for live in owned):
+        return False
+    context.first_seen(symptom, applied)
+    return True
 
 
 def _unproved(context: RuleContext, resource: CustomResource, workloads: Sequence[WorkloadPods]) -> Doubt | None:

@@ -71,7 +71,7 @@ def offer(tenant: Tenant, before: Tenant | None) -> Tenant:
 
 
 def _is_revertible(finding: Finding) -> bool:
-    by_cause = Trait.REVERTIBLE in finding.cause.traits and not finding.shared
+    by_cause = Trait.REVERTIBLE in finding.cause.traits and not (finding.shared or finding.by_elimination)
     return finding.severity is Severity.FAULT and (by_cause or _ANY_REVERT in finding.next_step)
 
 
