@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from bot.cluster.client.api import Api
+from bot.cluster.client.event_loop import call_soon, iterate, run
 from bot.cluster.client.http import RequestError
 from bot.cluster.client.kubeconfig import Kubeconfig
 from bot.cluster.client.problems import explain, require_argocd
@@ -66,15 +67,13 @@ def check_clusters(options: FleetOptions, redactor: Redactor) -> Iterator[Check]
         yield from _destinations(kubeconfig, options, sets, apps, redactor)
         if options.argocd:
             yield _argocd_api(ArgoCDApi(options.argocd, options.timeout, Decoder(redactor), redactor), apps, redactor)
-    finally:
-        hub.close()
 
 
 def _watched(hub: Api, options: FleetOptions, decoder: Decoder) -> tuple[dict[str, AppSet], list[App]]:
     def listed(kind: Kind) -> Iterator[Record]:
         for namespace in options.argocd_places if hub.serves(RESOURCES[kind]) else ():
             try:
-                for records in Listing(hub, decoder, kind, namespace).pages(None):
+                for records in iterate(Listing(hub, decoder, kind, namespace).pages(None)):
                     yield from records
             except RequestError as error:
                 if error.status != 403:  # That was reported with the rights.
@@ -135,7 +134,6 @@ def _destinations(
             checks.append(Check(subject, None, detail, "List them and grant a Role in each."))
         if not any(check.detail.startswith("Cannot") for check in checks):  # A dead cluster is named once.
             checks += _object_rights(api, tenants, options, redactor)
-        api.close()
         return checks
 
     with ThreadPoolExecutor(8) as pool:  # A dead cluster should not make the others wait.
@@ -162,7 +160,7 @@ def _rights(
     lacking: dict[tuple[str, ...], list[str]] = defaultdict(list)  # namespaces by what is forbidden there
     resources = [RESOURCES[kind] for kind in kinds]
     try:
-        absent = [resource for resource in resources if resource.custom and not api.serves(resource)]
+        absent = [resource for resource in resources if resource.custom and not run(api.serves(resource))]
         for place in places:
             missing = [_read_right(api, r, place, watch=True) for r in resources if r not in absent]
             if extras:
@@ -205,11 +203,10 @@ def _object_rights(api: Api, apps: list[App], options: FleetOptions, redactor: R
 def _read_right(api: Api, resource: ApiResource, namespace: str, *, watch: bool) -> str:
     verb = "list and watch" if watch else "list"
     try:
-        version = api.can_list(resource, namespace)
+        version = run(api.can_list(resource, namespace))
         if watch:
             verb = "watch"
-            with api.get(resource.path(namespace), {"watch": "1", "resourceVersion": version}):
-                pass
+            call_soon(run(api.get(resource.path(namespace), {"watch": "1", "resourceVersion": version})).close)
     except RequestError as error:
         if error.status != 403:
             raise
@@ -219,7 +216,7 @@ def _read_right(api: Api, resource: ApiResource, namespace: str, *, watch: bool)
 
 def _pod_right(api: Api, subresource: str, some_namespace: str, namespace: str) -> str:
     try:
-        api.read(f"{RESOURCES[Kind.POD].path(namespace or some_namespace, _NO_POD)}{subresource}")
+        run(api.read(f"{RESOURCES[Kind.POD].path(namespace or some_namespace, _NO_POD)}{subresource}"))
     except RequestError as error:
         if error.status == 403:
             return f"get pods{subresource}"
@@ -241,6 +238,4 @@ def _argocd_api(argocd: ArgoCDApi, apps: list[App], redactor: Redactor) -> Check
         }
         remedy = remedies.get(error.status, "Check its URL, and STEPWATCH_ARGOCD_CA_FILE for a private authority.")
         return Check(subject, False, f"Cannot use it: {error.redacted(redactor)}.", remedy)
-    finally:
-        argocd.close()
     return Check(subject, True, f"signed in as {name}")

@@ -16,6 +16,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 
 from bot.cluster.client import kubeconfig as kubeconfigs
 from bot.cluster.client.api import Api
+from bot.cluster.client.event_loop import run
 from bot.cluster.client.http import RequestError
 from bot.cluster.client.kubeconfig import Kubeconfig
 from bot.cluster.options import FleetOptions
@@ -125,7 +126,7 @@ def plugin(code):
 
 def accepted(api):
     try:
-        return api.read("/version").decode()
+        return run(api.read("/version")).decode()
     except RequestError:
         return None
 
@@ -169,7 +170,7 @@ def test_a_plugin_runs_again_only_as_its_token_expires(lifetime, renewed, server
 )
 def test_without_its_credentials_no_request_goes_out(user, says, server, tmp_path):
     with pytest.raises(RequestError, match=says) as failure:
-        api_of(server.kubeconfig(tmp_path, **user)).read("/version")
+        run(api_of(server.kubeconfig(tmp_path, **user)).read("/version"))
     assert not server.requests and "s3cret" not in str(failure.value)
 
 
@@ -194,12 +195,16 @@ def test_a_client_certificate_is_presented(way, tmp_path):
     with server:
         path = write_config(tmp_path / "config", {"hub": server.url.replace("http", "https")}, users[way])
         path.write_text(path.read_text().replace('"server":', '"certificate-authority": "ca", "server":'))
-        assert api_of(path).read("/version") == b"welcome"
+        assert run(api_of(path).read("/version")) == b"welcome"
 
 
 def test_a_plugin_that_hangs_is_ended(server, tmp_path):
     with pytest.raises(RequestError, match=r"did not finish in 0\.2 s"):
-        api_of(server.kubeconfig(tmp_path, exec=plugin("import time; time.sleep(60)")), timeout=0.1).read("/version")
+        run(
+            api_of(server.kubeconfig(tmp_path, exec=plugin("import time; time.sleep(60)")), timeout=0.1).read(
+                "/version"
+            )
+        )
 
 
 def test_slacks_proxy_is_not_used_for_a_local_cluster_and_a_named_one_is(server, tmp_path, monkeypatch):
@@ -238,4 +243,4 @@ def test_a_certificate_is_checked_as_kubectl_checks_it(address, trusted, refusal
     with server, pytest.raises(RequestError, match=refusal) if refusal else nullcontext():
         path = write_config(tmp_path / "config", {"hub": server.url.replace("http", "https")})
         path.write_text(path.read_text().replace('"server":', '"certificate-authority": "ca", "server":'))
-        assert api_of(path).read("/version") == b"welcome"
+        assert run(api_of(path).read("/version")) == b"welcome"

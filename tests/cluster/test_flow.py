@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from bot.cluster.client.event_loop import iterate
 from bot.cluster.fleet.fetch.pool import PriorityPool
 from bot.cluster.fleet.inbox import Inbox
 from bot.cluster.fleet.watch import watcher
@@ -19,7 +20,7 @@ pytestmark = pytest.mark.io
 
 def test_a_full_inbox_holds_the_reader_back_and_loses_nothing():
     inbox, applied = Inbox(), []
-    inbox.post(lambda: applied.append("page"), records=1_000_000)
+    inbox.add(lambda: applied.append("page"), records=1_000_000)
     reader = threading.Thread(target=inbox.post, args=(lambda: applied.append("event"),))
     reader.start()
     inbox.apply(0)
@@ -113,17 +114,21 @@ def test_renewed_watches_keep_their_connections(tmp_path):
 
 
 def test_a_backlog_of_apps_is_not_held_back_and_a_trickle_is_batched(monkeypatch):
-    clock, naps, reply = [0.0], [], SimpleNamespace(drained=False)
-    monkeypatch.setattr(watcher, "time", SimpleNamespace(monotonic=lambda: clock[0], sleep=naps.append))
+    clock, naps = [0.0], []
 
-    def lines():
+    async def nap(seconds):
+        naps.append(seconds)
+
+    async def arriving(apart):
         for _ in range(3):
-            clock[0] += 0.05
-            yield b"event"
+            clock[0] += apart
+            yield [b"event"]
 
-    assert (len(list(watcher._in_batches(lines(), reply))), naps) == (3, [])
-    reply.drained = True
-    assert (len(list(watcher._in_batches(lines(), reply))), naps) == (3, [0, pytest.approx(0.2)])
+    monkeypatch.setattr(watcher, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    monkeypatch.setattr(watcher, "asyncio", SimpleNamespace(sleep=nap))
+    assert (len(list(iterate(watcher._in_batches(arriving(0.001))))), naps) == (3, [0])
+    naps.clear()
+    assert (len(list(iterate(watcher._in_batches(arriving(0.05))))), naps) == (3, pytest.approx([0, 0.2, 0.2]))
 
 
 def _of_a_job(phase):

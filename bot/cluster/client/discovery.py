@@ -1,9 +1,9 @@
 """Finds where a cluster serves a kind. Every authenticated account may ask."""
 
+import asyncio
 import re
-import threading
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -42,48 +42,49 @@ class _Resources(msgspec.Struct):
 
 
 class Discovery:
-    """One cluster's API discovery, with a cache of kinds. Any thread may use it, and it raises RequestError."""
+    """One cluster's API discovery, with a cache of kinds. Its methods raise RequestError."""
 
-    def __init__(self, read: Callable[[str], bytes]) -> None:
+    def __init__(self, read: Callable[[str], Awaitable[bytes]]) -> None:
         self._read = read
-        self._lock = threading.Lock()  # Thousands of tenants ask for one kind at once, and one request answers all.
+        self._lock = asyncio.Lock()  # Thousands of tenants ask for one kind at once, and one request answers all.
         self._kinds: dict[tuple[str, str], tuple[ServedKind | None, float]] = {}
 
-    def serves(self, resource: ApiResource) -> bool:
-        return any(item.name == resource.plural for item in self._get(resource.root, _Resources).resources)
+    async def serves(self, resource: ApiResource) -> bool:
+        found = await self._get(resource.root, _Resources)
+        return any(item.name == resource.plural for item in found.resources)
 
-    def find(self, group: str, kind: str) -> ServedKind | None:
+    async def find(self, group: str, kind: str) -> ServedKind | None:
         """Returns None if the cluster has no such kind."""
-        with self._lock:
+        async with self._lock:
             served, asked = self._kinds.get((group, kind), (None, float("-inf")))
             if served is None and time.monotonic() - asked > _MISSING_SECONDS:
-                served = self._search(group, kind)
+                served = await self._search(group, kind)
                 self._kinds[group, kind] = served, time.monotonic()
             return served
 
     def forget(self, group: str, kind: str) -> None:
         self._kinds.pop((group, kind), None)
 
-    def _search(self, group: str, kind: str) -> ServedKind | None:
-        for api_version in self._versions(group):
-            for item in self._get(ApiResource(api_version, "").root, _Resources).resources:
+    async def _search(self, group: str, kind: str) -> ServedKind | None:
+        for api_version in await self._versions(group):
+            for item in (await self._get(ApiResource(api_version, "").root, _Resources)).resources:
                 if item.kind == kind and "/" not in item.name:  # A subresource has the kind of its parent.
                     return ServedKind(ApiResource(api_version, item.name), item.namespaced)
         return None
 
-    def _versions(self, group: str) -> list[str]:
+    async def _versions(self, group: str) -> list[str]:
         """The preferred version comes first. It need not hold every kind of the group."""
         if not group:
             return ["v1"]
         if not _NAME.fullmatch(group):  # The name comes from an object, and goes into a path.
             return []
-        found = self._get(f"/apis/{group}", _Group)
+        found = await self._get(f"/apis/{group}", _Group)
         versions = dict.fromkeys(item.version for item in (found.preferred_version, *found.versions) if item)
         return [f"{group}/{version}" for version in versions if _NAME.fullmatch(version)]
 
-    def _get(self, path: str, shape: type[T]) -> T:
+    async def _get(self, path: str, shape: type[T]) -> T:
         try:
-            return msgspec.json.decode(self._read(path), type=shape)
+            return msgspec.json.decode(await self._read(path), type=shape)
         except RequestError as error:
             if error.status != 404:
                 raise

@@ -1,16 +1,17 @@
 """Requests that end in time, and failures that name their cause in a few words."""
 
 import json
-import socket
+import os
+import ssl
 import time
-from collections.abc import Iterator, Mapping
-from typing import cast
+from collections.abc import AsyncGenerator, Mapping
+from typing import Any
 from urllib.parse import urlencode
 
-import urllib3
-from urllib3 import exceptions
-from urllib3.util import wait_for_read
+import aiohttp
+from yarl import URL
 
+from bot.cluster.client.pools import Transport, pool
 from bot.text.redaction import Redactor
 
 Query = Mapping[str, str | int | list[str]]
@@ -36,9 +37,9 @@ class RequestError(Exception):
 
 
 class HttpReply:
-    """An answer whose body is yet to be read. Leaving it frees the connection."""
+    """An answer whose body is yet to be read. It belongs to the event loop, and leaving it frees the connection."""
 
-    def __init__(self, response: urllib3.BaseHTTPResponse) -> None:
+    def __init__(self, response: aiohttp.ClientResponse) -> None:
         self._response = response
         self.status = response.status
         self.headers = response.headers
@@ -47,70 +48,85 @@ class HttpReply:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """A read that waits ends with RequestError."""
         self._response.close()
-        self._response.release_conn()
 
-    @property
-    def drained(self) -> bool:
-        """Nothing waits in the socket, though some of what was read from it may not have been handed out."""
-        try:
-            return not wait_for_read(cast(socket.socket, self._response), timeout=0)  # It needs only `fileno`.
-        except (OSError, ValueError, AttributeError):
-            return False  # It is closed, as the next read will say.
-
-    def chunks(self, seconds: float = float("inf"), *, bulk: bool = False) -> Iterator[bytes]:
-        """The body as it arrives. A socket's timeout alone would let a slow body take for ever.
-
-        `bulk` waits for large pieces, which halves the cost of a list that the API server sends a kilobyte at a time.
-        """
+    async def chunks(self, seconds: float = float("inf")) -> AsyncGenerator[bytes]:
+        """The body as it arrives. A socket's timeout alone would let a slow body take for ever."""
         deadline = time.monotonic() + seconds
-        read = self._response.read if bulk else self._response.read1
-        try:
-            while chunk := read(1 << 16):
-                yield chunk
-                if time.monotonic() > deadline:
-                    raise RequestError(f"the answer took more than {seconds:g} s")
-        except (exceptions.HTTPError, OSError) as error:
-            raise _failure(error) from None
+        while chunk := await self._next_chunk():
+            yield chunk
+            if time.monotonic() > deadline:
+                raise RequestError(f"the answer took more than {seconds:g} s")
+            del chunk  # Thousands of watches may wait here.
 
-    def lines(self, longest: int, seconds: float = float("inf")) -> Iterator[bytes]:
-        parts: list[bytes] = []
-        size = 0
-        for chunk in self.chunks(seconds):
-            *ends, rest = chunk.split(b"\n")
-            for end in ends:
-                yield b"".join([*parts, end])
-                parts, size = [], 0
-            parts.append(rest)
-            if (size := size + len(rest)) > longest:
+    async def lines(self, longest: int, seconds: float = float("inf")) -> AsyncGenerator[list[bytes]]:
+        """The lines that have arrived together, without empty ones."""
+        pending = bytearray()
+        async for chunk in self.chunks(seconds):
+            pending += chunk
+            if b"\n" in chunk:
+                whole = pending.rindex(b"\n")
+                lines, pending = bytes(memoryview(pending)[:whole]).split(b"\n"), pending[whole + 1 :]
+                yield [line for line in lines if line.strip()]
+                del lines
+            if len(pending) > longest:
                 raise RequestError(f"one object is larger than the limit of {longest:,} bytes")
+            del chunk
 
-    def read(self, most: int, seconds: float) -> bytes:
+    async def read(self, most: int, seconds: float) -> bytes:
         body = bytearray()
-        for chunk in self.chunks(seconds):
+        async for chunk in self.chunks(seconds):
             body += chunk
             if len(body) > most:
                 raise RequestError(f"the answer is larger than the limit of {most:,} bytes")
         return bytes(body)
 
-    def interrupt(self) -> None:
-        """From another thread: ends a read that waits."""
+    async def _next_chunk(self) -> bytes:
         try:
-            self._response.shutdown()
-        except (OSError, ValueError, RuntimeError):
-            return  # It has ended by itself.
+            return await self._response.content.readany()
+        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
+            raise _failure(error) from None
 
 
-def get(
-    pool: urllib3.PoolManager, url: str, query: Query, headers: Mapping[str, str], timeout: urllib3.Timeout
-) -> HttpReply:
-    """Raises RequestError for any status but 2xx. A redirect is never followed, since it would take the token along."""
-    url += f"?{urlencode(query, doseq=True)}" if query else ""
+def transport_of(settings: Any) -> Transport:
+    """`settings` is a Configuration of the `kubernetes` package. It reads files, and raises RequestError."""
     try:
-        response = pool.request(
-            "GET", url, headers=headers, timeout=timeout, retries=False, redirect=False, preload_content=False
+        transport = Transport.of(settings)
+    except OSError as error:
+        raise RequestError(f"TLS failed: {_tls_detail(error)}", lasting=True) from None
+    except ValueError:
+        raise RequestError("its address is not a valid URL", lasting=True) from None
+    if transport.proxy and not transport.proxy.lower().startswith(("http://", "https://")):
+        raise RequestError("its proxy cannot be used; give an http:// or https:// one", 401)
+    return transport
+
+
+async def get(
+    transport: Transport, url: str, query: Query, headers: list[tuple[str, str]], timeout: float, wait: float = 0
+) -> HttpReply:
+    """Raises RequestError for any status but 2xx. A redirect is never followed, since it would take the token along.
+
+    `wait` is how long the server may stay silent once it is connected, if not `timeout`.
+    """
+    try:
+        address = URL(url + (f"?{urlencode(query, doseq=True)}" if query else ""), encoded=True).with_user(None)
+    except ValueError:
+        raise RequestError("its address is not a valid URL", lasting=True) from None
+    try:
+        response = await pool().get(
+            address,
+            headers=headers,
+            ssl=transport.tls or True,
+            server_hostname=transport.server_name,
+            proxy=transport.proxy,
+            timeout=aiohttp.ClientTimeout(connect=timeout, sock_read=wait or timeout),
+            allow_redirects=False,
         )
-    except (exceptions.HTTPError, OSError) as error:
+    except (aiohttp.ClientError, OSError) as error:
         raise _failure(error) from None
     except ValueError:  # Its text would quote the header.
         raise RequestError("the token holds characters that no token has", lasting=True) from None
@@ -119,12 +135,12 @@ def get(
         return reply
     with reply:
         after = reply.headers.get("Retry-After", "")
-        raise RequestError(_refusal(reply), reply.status, retry_after=int(after[:3]) if after.isdecimal() else 0)
+        raise RequestError(await _refusal(reply), reply.status, retry_after=int(after[:3]) if after.isdecimal() else 0)
 
 
-def _refusal(reply: HttpReply) -> str:
+async def _refusal(reply: HttpReply) -> str:
     try:
-        body = json.loads(reply.read(1 << 16, seconds=2))
+        body = json.loads(await reply.read(1 << 16, seconds=2))
         message = (body["error"] if isinstance(body.get("error"), dict) else body)["message"]
     except (RequestError, ValueError, KeyError, AttributeError, RecursionError):
         message = ""
@@ -132,20 +148,22 @@ def _refusal(reply: HttpReply) -> str:
 
 
 def _failure(error: Exception) -> RequestError:
-    if isinstance(error, exceptions.NameResolutionError):
-        return RequestError("its name does not resolve")
-    if isinstance(error, exceptions.NewConnectionError):
-        return RequestError(str(getattr(error.__cause__, "strerror", None) or "no connection").lower())
-    if isinstance(error, exceptions.TimeoutError | TimeoutError):
-        return RequestError("it did not answer in time")
-    if isinstance(error, exceptions.ProxyError):
+    if isinstance(error, aiohttp.ClientProxyConnectionError | aiohttp.ClientHttpProxyError):
         return RequestError("the proxy in between failed")
-    if isinstance(error, exceptions.SSLError):
-        cause = error.args[0] if error.args else error
-        detail = getattr(cause, "verify_message", None) or getattr(cause, "reason", None) or cause
+    if isinstance(error, aiohttp.ClientConnectorDNSError):
+        return RequestError("its name does not resolve")
+    if isinstance(error, TimeoutError):
+        return RequestError("it did not answer in time")
+    if isinstance(error, aiohttp.InvalidURL | aiohttp.NonHttpUrlClientError):
+        return RequestError("its address is not a valid URL", lasting=True)
+    if isinstance(cause := error.__cause__, ssl.SSLError):
         dropped = "EOF" in str(cause)
         lasting = not dropped and "INTERNAL_ERROR" not in str(cause)
-        return RequestError(f"TLS failed: {detail}", dropped=dropped, lasting=lasting)
-    if isinstance(error, exceptions.LocationValueError):
-        return RequestError("its address is not a valid URL", lasting=True)
+        return RequestError(f"TLS failed: {_tls_detail(cause)}", dropped=dropped, lasting=lasting)
+    if isinstance(error, aiohttp.ClientConnectorError) and not isinstance(cause, ConnectionResetError):
+        return RequestError(os.strerror(error.errno).lower() if error.errno else "no connection")
     return RequestError("the connection was cut", dropped=True)
+
+
+def _tls_detail(error: OSError) -> object:
+    return getattr(error, "verify_message", None) or getattr(error, "reason", None) or error.strerror

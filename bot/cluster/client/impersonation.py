@@ -27,7 +27,6 @@ def impersonation_headers(user: dict[str, Any]) -> list[tuple[str, str]]:
 
 
 def _header_value(value: object) -> str:
-    """Kubernetes reads a header as UTF-8, and Python writes it as Latin-1."""
     if isinstance(value, dict | list) or not str(value).isprintable():
         raise RequestError("each name that it impersonates must be one line of text", 401)
-    return str(value).encode().decode("latin-1")
+    return str(value)

@@ -1,34 +1,93 @@
-"""Connection pools that accept the certificates that kubectl accepts."""
+"""The pool of connections, which accepts the certificates that kubectl accepts."""
 
+import atexit
+import socket
 import ssl
-from typing import Any
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
-import urllib3
-from kubernetes.client.rest import RESTClientObject
-from urllib3.connection import HTTPSConnection
-from urllib3.util import create_urllib3_context, resolve_cert_reqs
+import aiohttp
+from aiohttp.abc import AbstractResolver, ResolveResult
+from kubernetes.client.rest import should_bypass_proxies
+from kubernetes.utils.keepalive import tcp_keepalive_socket_options
 
+from bot.cluster.client import event_loop
 
-class _Connection(HTTPSConnection):
-    def connect(self) -> None:
-        if self.ca_certs:
-            # From 3.13 Python demands key identifiers, which the authorities of older EKS clusters lack. The chain
-            # and the name are still checked. No context is shared, as each connection loads its files into it.
-            self.ssl_context = create_urllib3_context(cert_reqs=resolve_cert_reqs(self.cert_reqs))
-            self.ssl_context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-        super().connect()
+_LONGEST_HEADER = 1 << 16
+_TLS_CONTEXTS: WeakValueDictionary[object, ssl.SSLContext] = WeakValueDictionary()
 
 
-class _Pool(urllib3.HTTPSConnectionPool):
-    ConnectionCls = _Connection
+class Transport(NamedTuple):
+    """How a server is reached. A connection is reused only for the same transport."""
+
+    tls: ssl.SSLContext | None
+    server_name: str | None
+    proxy: str | None
+
+    @classmethod
+    def of(cls, settings: Any) -> "Transport":
+        """`settings` is a Configuration of the `kubernetes` package. Raises OSError for a certificate's file."""
+        direct = not settings.proxy or should_bypass_proxies(settings.host, settings.no_proxy or "")
+        proxy = None if direct else settings.proxy
+        if not settings.host.lower().startswith("https:"):
+            return cls(None, None, proxy)
+        files = settings.ssl_ca_cert, settings.cert_file, settings.key_file
+        # A certificate may be renewed in place, and the system's authorities take a megabyte in each context.
+        key = settings.verify_ssl, *(hash(Path(file).read_bytes()) if file else None for file in files)
+        tls = _TLS_CONTEXTS[key] = _TLS_CONTEXTS.get(key) or _tls_context(settings)
+        return cls(tls, settings.tls_server_name or None, proxy)
 
 
-def open_pool(settings: Any) -> urllib3.PoolManager:
-    """`settings` is a Configuration of the `kubernetes` package."""
+class _Resolver(AbstractResolver):
+    """The loop's own resolver has a few threads, which the names of dead clusters could all keep waiting."""
+
+    async def resolve(
+        self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
+    ) -> list[ResolveResult]:
+        found = await event_loop.in_thread(partial(socket.getaddrinfo, host, port, family, socket.SOCK_STREAM))
+        return [
+            ResolveResult(hostname=host, host=str(address[0]), port=port, family=kind, proto=proto, flags=0)
+            for kind, _, proto, _, address in found
+        ]
+
+    async def close(self) -> None:
+        """It holds nothing."""
+
+
+@cache
+def pool() -> aiohttp.ClientSession:
+    """Only the event loop's thread may call."""
+    session = aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0, resolver=_Resolver(), socket_factory=_socket),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        headers={"User-Agent": "stepwatch", "Accept-Encoding": "identity"},
+        max_field_size=_LONGEST_HEADER,
+    )
+    atexit.register(lambda: event_loop.run(session.close()))
+    return session
+
+
+def _socket(address: aiohttp.AddrInfoType) -> socket.socket:
+    made = socket.socket(*address[:3])
+    for option in tcp_keepalive_socket_options():
+        made.setsockopt(*option)
+    return made
+
+
+def _tls_context(settings: Any) -> ssl.SSLContext:
+    # From 3.13 the default context demands key identifiers, which the authorities of older EKS clusters lack. This
+    # one checks the chain and the name.
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.hostname_checks_common_name = False
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     if not settings.verify_ssl:
-        # The user has asked for this, and would otherwise be warned of it with every request.
-        urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
-    pool: urllib3.PoolManager = RESTClientObject(settings).pool_manager
-    if pool.pool_classes_by_scheme["https"] is urllib3.HTTPSConnectionPool:  # A SOCKS proxy brings its own.
-        pool.pool_classes_by_scheme = {**pool.pool_classes_by_scheme, "https": _Pool}
-    return pool
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    elif settings.ssl_ca_cert:
+        context.load_verify_locations(settings.ssl_ca_cert)
+    else:
+        context.load_default_certs()
+    if settings.cert_file:
+        context.load_cert_chain(settings.cert_file, settings.key_file, password="")  # It would ask the terminal.
+    return context

@@ -1,6 +1,7 @@
 """One line for a failed read: its cause and its remedy."""
 
 from bot.cluster.client.api import Api
+from bot.cluster.client.event_loop import run
 from bot.cluster.client.http import RequestError
 from bot.cluster.kinds import ARGOCD_KINDS, RESOURCES, ApiResource
 from bot.errors import UserError
@@ -54,9 +55,9 @@ def require(api: Api, resource: ApiResource, namespaces: tuple[str, ...], redact
     failures: list[tuple[str, RequestError]] = []
     for namespace in namespaces:
         try:
-            if resource.custom and not api.serves(resource):
+            if resource.custom and not run(api.serves(resource)):
                 return False
-            api.can_list(resource, namespace)
+            run(api.can_list(resource, namespace))
         except RequestError as error:
             failures.append((namespace, error))
             if error.status != 403:

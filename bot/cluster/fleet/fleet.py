@@ -166,10 +166,6 @@ class Fleet:
         self._fetcher.close()
         for watcher in self._watchers():
             watcher.close()
-        self._context.tenants_known.set()
-        for api in (self._hub, self._evidence.argocd, *(cluster.api for cluster in self._all_clusters)):
-            if api:
-                api.close()
 
     def _check_hub(self) -> None:
         if self._options.standalone is None:

@@ -3,18 +3,17 @@ logs in clusters without access."""
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import AsyncGenerator, Iterator
 from typing import TypeVar
 from urllib.parse import quote
 
-import urllib3
 from kubernetes.client import Configuration
 from msgspec.structs import replace
 
-from bot.cluster.client import http
+from bot.cluster.client import event_loop, http
 from bot.cluster.client.api import LARGEST_OBJECT
 from bot.cluster.client.http import HttpReply, Query, RequestError
-from bot.cluster.client.pools import open_pool
+from bot.cluster.client.pools import Transport
 from bot.cluster.decode import Decoder, Wire, parse
 from bot.cluster.fleet.fetch.reader import LOG_SECONDS, WHOLE_LOG, read_tail
 from bot.cluster.logs import locate
@@ -99,17 +98,16 @@ class ArgoCDApi:
 
     def __init__(self, access: ArgoCDAccess, timeout: float, decoder: Decoder, redactor: Redactor) -> None:
         self._url = (access.url if "://" in access.url else f"https://{access.url}").rstrip("/")
-        settings = Configuration(host=self._url)
+        self._settings = settings = Configuration(host=self._url)
         settings.verify_ssl, settings.ssl_ca_cert = not access.insecure, access.ca_file or None
-        self._pool = open_pool(settings)
-        self._headers = {"Authorization": f"Bearer {access.token.strip()}", "User-Agent": "stepwatch"}
+        self._transport: Transport | None = None
+        self._headers = [("Authorization", f"Bearer {access.token.strip()}")]
         self._timeout, self._decoder, self._redactor = timeout, decoder, redactor
         self._last_failure: tuple[float, str] = (float("-inf"), "")
 
     def username(self) -> str:
         """Raises RequestError, also for a token that is not accepted."""
-        with self._get("session/userinfo", {}) as reply:
-            session = self._read(reply, _UserInfo)
+        session = self._read("session/userinfo", {}, _UserInfo)
         if not session.logged_in:
             raise RequestError("the token is not accepted", 401)
         return self._redactor.clean(session.username)
@@ -173,21 +171,22 @@ class ArgoCDApi:
         query = {"namespace": ref.namespace, "podName": ref.pod, "container": ref.container}
         query |= {"tailLines": str(WHOLE_LOG), "previous": str(previous).lower(), "follow": "false"}
 
-        def contents(reply: HttpReply) -> Iterator[bytes]:
-            for line in (parse(raw, _Line) for raw in reply.lines(LARGEST_OBJECT, LOG_SECONDS) if raw.strip()):
+        async def batches() -> AsyncGenerator[list[bytes]]:
+            with await self._get(*_in_app(app_key, "logs", query)) as reply:
+                async for lines in reply.lines(LARGEST_OBJECT, LOG_SECONDS):
+                    yield lines
+
+        def contents() -> Iterator[bytes]:
+            for line in (parse(raw, _Line) for lines in event_loop.iterate(batches()) for raw in lines):
                 if line.error:
                     raise RequestError(line.error.message, 500)
                 if not line.result.last:
                     yield f"{line.result.content}\n".encode()
 
         try:
-            with self._get_of_app(app_key, "logs", query) as reply:
-                return read_tail(contents(reply), WHOLE_LOG, self._redactor)
+            return read_tail(contents(), WHOLE_LOG, self._redactor)
         except RequestError as error:
             raise self._unavailable(error) from None
-
-    def close(self) -> None:
-        self._pool.clear()
 
     def _commit(self, app: App, revisions: tuple[str, ...]) -> _Commit:
         """Of the first Git source that has moved. A chart's version has no commit."""
@@ -218,30 +217,35 @@ class ArgoCDApi:
         return LogUnavailable(f"Argo CD's API does not give it: {error.redacted(self._redactor)}")
 
     def _of_app(self, app_key: str, path: str, query: Query, shape: type[W]) -> W:
-        with self._get_of_app(app_key, path, query) as reply:
-            return self._read(reply, shape)
+        return self._read(*_in_app(app_key, path, query), shape)
 
-    def _get_of_app(self, app_key: str, path: str, query: Query) -> HttpReply:
-        namespace, _, name = app_key.partition("/")
-        return self._get(f"applications/{quote(name, safe='')}/{path}", {**query, "appNamespace": namespace})
+    def _read(self, path: str, query: Query, shape: type[W]) -> W:
+        async def body() -> bytes:
+            with await self._get(path, query) as reply:
+                return await reply.read(LARGEST_OBJECT, LOG_SECONDS)
 
-    def _read(self, reply: HttpReply, shape: type[W]) -> W:
         try:
-            document = json.loads(reply.read(LARGEST_OBJECT, LOG_SECONDS))
+            document = json.loads(event_loop.run(body()))
         except (ValueError, RecursionError):
             document = None
         if not isinstance(document, dict):  # Such as a login page, which must not read as "Git wants nothing".
             raise RequestError("it does not answer as Argo CD's API does")
         return parse(document, shape)
 
-    def _get(self, path: str, query: Query) -> HttpReply:
+    async def _get(self, path: str, query: Query) -> HttpReply:
         since, reason = self._last_failure
         if time.monotonic() - since < _BACKOFF_SECONDS:
             raise RequestError(reason)
-        timeout = urllib3.Timeout(connect=self._timeout, read=self._timeout)
         try:
-            return http.get(self._pool, f"{self._url}/api/v1/{path}", query, self._headers, timeout)
+            self._transport = self._transport or http.transport_of(self._settings)
+            return await http.get(self._transport, f"{self._url}/api/v1/{path}", query, self._headers, self._timeout)
         except RequestError as error:
             if not error.status and not error.dropped:
                 self._last_failure = time.monotonic(), str(error)
+                self._transport = None  # The authority's file may have been renewed.
             raise
+
+
+def _in_app(app_key: str, path: str, query: Query) -> tuple[str, Query]:
+    namespace, _, name = app_key.partition("/")
+    return f"applications/{quote(name, safe='')}/{path}", {**query, "appNamespace": namespace}

@@ -1,12 +1,12 @@
 """Reads single objects of any kind, and forgets those that nothing refers to any more."""
 
-import threading
 import time
 
 from msgspec.structs import replace
 
 from bot.cluster.client.api import Api
 from bot.cluster.client.discovery import ServedKind
+from bot.cluster.client.event_loop import run
 from bot.cluster.client.http import RequestError
 from bot.cluster.decode import Decoder, Document
 from bot.cluster.kinds import TENANT_KINDS, kind_of
@@ -26,29 +26,30 @@ class ObjectReader:
 
     def __init__(self, decoder: Decoder, redactor: Redactor) -> None:
         self._decoder, self._redactor = decoder, redactor
-        self._lock = threading.Lock()
         self._refused: dict[tuple[str, str], tuple[int, float]] = {}  # by cluster and resource: how often, since when
 
     def read(self, api: Api, ref: ObjectRef) -> Lookup:
+        return run(self._read(api, ref))
+
+    async def _read(self, api: Api, ref: ObjectRef) -> Lookup:
         if (ref.group, ref.kind) == ("", "Secret"):
             return Lookup(Presence.UNREADABLE, problem="stepwatch never reads Secrets")
         try:
-            served = api.discovery.find(ref.group, ref.kind) if ref.name.strip(".") else None
-            return self._get(api, served, ref) if served else Lookup(Presence.ABSENT)
+            served = await api.discovery.find(ref.group, ref.kind) if ref.name.strip(".") else None
+            return await self._get(api, served, ref) if served else Lookup(Presence.ABSENT)
         except RequestError as error:
             return Lookup(Presence.UNREADABLE, problem=error.redacted(self._redactor))
 
-    def _get(self, api: Api, served: ServedKind, ref: ObjectRef) -> Lookup:
+    async def _get(self, api: Api, served: ServedKind, ref: ObjectRef) -> Lookup:
         key, forbidden = (api.cluster, served.resource.name), Lookup(Presence.FORBIDDEN, problem=served.resource.name)
         if self._refusals(key)[0] >= _REFUSALS:
             return forbidden
         try:
-            document = _document(api, served, ref)
+            document = await _document(api, served, ref)
         except RequestError as error:
             if error.status == 403:
-                with self._lock:
-                    count, since = self._refusals(key)
-                    self._refused[key] = count + 1, since
+                count, since = self._refusals(key)
+                self._refused[key] = count + 1, since
                 return forbidden
             if error.status != 404:
                 raise
@@ -71,11 +72,12 @@ class ObjectReader:
         return (count, since) if now - since < _REFUSAL_SECONDS else (0, now)
 
 
-def _document(api: Api, served: ServedKind, ref: ObjectRef) -> Document | None:
+async def _document(api: Api, served: ServedKind, ref: ObjectRef) -> Document | None:
     namespace = ref.namespace if served.namespaced else ""
     if kind_of(served.resource.api_version, ref.kind):
-        return api.list_one(served.resource, namespace, ref.name)  # Watched kinds are granted list, and not get.
-    return api.read(served.resource.path(namespace, ref.name))
+        # Watched kinds are granted list, and not get.
+        return await api.list_one(served.resource, namespace, ref.name)
+    return await api.read(served.resource.path(namespace, ref.name))
 
 
 def forget_unused(world: World, candidates: list[tuple[str, ObjectRef]]) -> list[tuple[str, ObjectRef]]:

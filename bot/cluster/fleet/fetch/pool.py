@@ -11,7 +11,6 @@ log = structlog.get_logger()
 Job = Callable[[], None]
 
 _LONGEST_QUEUE = 20_000
-_IDLE_SECONDS = 30
 
 
 class PriorityPool:
@@ -19,34 +18,32 @@ class PriorityPool:
 
     def __init__(self, name: str, width: int) -> None:
         self._name, self._width = name, width
-        self._changed = threading.Condition()
+        self._lock = threading.Lock()
         self._urgent: OrderedDict[Hashable, Job] = OrderedDict()
         self._other: OrderedDict[Hashable, Job] = OrderedDict()
-        self._threads = self._idle = 0
+        self._threads = 0
         self._closed = False
 
     def submit(self, key: Hashable, job: Job, *, urgent: bool) -> bool:
         """False when too many wait already."""
-        with self._changed:
+        with self._lock:
             queue = self._urgent if urgent else self._other
             if self._closed or len(queue) >= _LONGEST_QUEUE:
                 return False
             queue[key] = job
-            self._changed.notify()
-            if self._threads < self._width and len(self._urgent) + len(self._other) > self._idle:
+            if self._threads < self._width:
                 self._threads += 1
                 threading.Thread(target=self._work, name=self._name, daemon=True).start()
             return True
 
     def prioritize(self, key: Hashable) -> None:
-        with self._changed:
+        with self._lock:
             if key in self._other:
                 self._urgent[key] = self._other.pop(key)
 
     def close(self) -> None:
-        with self._changed:
+        with self._lock:
             self._closed = True
-            self._changed.notify_all()
 
     def _work(self) -> None:
         while job := self._next():
@@ -56,10 +53,7 @@ class PriorityPool:
                 log.exception("fetch_failed", lane=self._name)
 
     def _next(self) -> Job | None:
-        with self._changed:
-            self._idle += 1
-            self._changed.wait_for(lambda: self._urgent or self._other or self._closed, _IDLE_SECONDS)
-            self._idle -= 1
+        with self._lock:
             if self._closed or not (queue := self._urgent or self._other):
                 self._threads -= 1
                 return None

@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from bot.cluster.client.api import Api
+from bot.cluster.client.event_loop import run
 from bot.cluster.client.http import RequestError
 from bot.cluster.kinds import RESOURCES
 from bot.model.base import Kind
@@ -30,10 +31,9 @@ def ask(api: Api, ref: ProbeRef, redactor: Redactor) -> ProbeResult:
     try:
         path, probe = _path(ref), ref.probe
         pattern = _compile(probe.argument) if probe.read == "pattern" else None
-        with api.get(path, wait=_SECONDS, accept="*/*") as reply:
-            body = b"" if probe.read == "header" else reply.read(_LARGEST_BODY, _SECONDS)
-            text = body.decode("utf-8-sig", errors="replace")
-            version = _matched(pattern, text) if pattern else _extract(probe, reply.headers, text)
+        headers, body = run(_get(api, path, probe))
+        text = body.decode("utf-8-sig", errors="replace")
+        version = _matched(pattern, text) if pattern else _extract(probe, headers, text)
         version = redactor.clean(version).strip()
         if not version or len(version) > _LONGEST_VERSION or "\n" in version:
             raise _NoVersion(f"the answer is not a version: one line of 1 to {_LONGEST_VERSION} characters")
@@ -42,6 +42,11 @@ def ask(api: Api, ref: ProbeRef, redactor: Redactor) -> ProbeResult:
     except RequestError as error:
         return ProbeResult(time.time(), error=_reason(error, redactor))
     return ProbeResult(time.time(), version)
+
+
+async def _get(api: Api, path: str, probe: Probe) -> tuple[Mapping[str, str], bytes]:
+    with await api.get(path, wait=_SECONDS, accept="*/*") as reply:
+        return reply.headers, b"" if probe.read == "header" else await reply.read(_LARGEST_BODY, _SECONDS)
 
 
 def _reason(error: RequestError, redactor: Redactor) -> str:

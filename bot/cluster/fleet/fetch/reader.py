@@ -1,8 +1,9 @@
 """Reads logs and events from a cluster, on whatever thread calls."""
 
-from collections.abc import Iterator
+from collections.abc import AsyncGenerator, Iterator
 
-from bot.cluster.client.api import Api
+from bot.cluster.client.api import Api, Page
+from bot.cluster.client.event_loop import iterate, run
 from bot.cluster.client.http import RequestError
 from bot.cluster.decode import Decoder
 from bot.cluster.kinds import EVENTS, RESOURCES
@@ -39,9 +40,14 @@ def read_log(
 
 def _request(api: Api, ref: LogRef, previous: bool, lines: int, redactor: Redactor) -> str:
     query = {"container": ref.container, "tailLines": str(lines), "previous": str(previous).lower()}
+
+    async def chunks() -> AsyncGenerator[bytes]:
+        with await api.get(f"{_PODS.path(ref.namespace, ref.pod)}/log", query, accept="*/*") as reply:
+            async for chunk in reply.chunks(LOG_SECONDS):
+                yield chunk
+
     try:
-        with api.get(f"{_PODS.path(ref.namespace, ref.pod)}/log", query, accept="*/*") as reply:
-            return read_tail(reply.chunks(LOG_SECONDS), lines, redactor)
+        return read_tail(iterate(chunks()), lines, redactor)
     except RequestError as error:
         reasons = {403: f"reading pods/log is forbidden in {ref.namespace}", 404: "its pod is gone"}
         raise LogUnavailable(reasons.get(error.status) or error.redacted(redactor)) from None
@@ -61,7 +67,7 @@ def read_tail(chunks: Iterator[bytes], lines: int, redactor: Redactor) -> str:
 
 def _pod_now(api: Api, ref: LogRef, decoder: Decoder) -> Pod | None:
     try:
-        pod = decoder.record(Kind.POD, decoder.read(Kind.POD, api.read(_PODS.path(ref.namespace, ref.pod))))
+        pod = decoder.record(Kind.POD, decoder.read(Kind.POD, run(api.read(_PODS.path(ref.namespace, ref.pod)))))
     except RequestError:
         return None  # The log is all that is left of it.
     return pod if isinstance(pod, Pod) else None
@@ -69,8 +75,12 @@ def _pod_now(api: Api, ref: LogRef, decoder: Decoder) -> Pod | None:
 
 def read_events(api: Api, namespace: str, decoder: Decoder) -> tuple[Event, ...]:
     """The newest, oldest first; warnings are the last to be left out. Raises RequestError."""
+
+    async def decode(page: Page) -> list[Event]:
+        return [decoder.event(item)[1] for item in page.items or ()]
+
     events: list[Event] = []
-    for found in api.pages(EVENTS, namespace, lambda page: [decoder.event(item)[1] for item in page.items or ()]):
+    for found in iterate(api.pages(EVENTS, namespace, decode)):
         events += found
         if len(events) >= _MOST_EVENTS_READ:
             break

@@ -71,7 +71,7 @@ class TenantNamespaces:
             self.watchers = [
                 Watcher(self._context, self, self.api, kind, keep=self.namespaces) for kind in TENANT_KINDS
             ]
-        elif self._context.tenants_known.is_set():  # Until then the first list waits, and will take these along.
+        elif self._context.tenants_known.is_set:  # Until then the first list waits, and will take these along.
             for watcher in self.watchers:
                 self._awaited[watcher.kind] |= new
                 self._mark(watcher, new)

@@ -1,13 +1,13 @@
 """Lists one kind in one cluster, then watches it, for as long as the process lives.
 
 A cluster-wide watcher keeps only the tenants' namespaces. To add one, it ends its watch, lists that namespace and
-resumes where it was. This happens on one thread, so a list and an event never race.
+resumes where it was. This happens in one task, so a list and an event never race.
 """
 
+import asyncio
 import random
-import threading
 import time
-from collections.abc import Callable, Iterator, Set
+from collections.abc import AsyncGenerator, Callable, Set
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Protocol
@@ -15,7 +15,9 @@ from typing import Protocol
 import msgspec
 import structlog
 
+from bot.cluster.client import event_loop
 from bot.cluster.client.api import LARGEST_OBJECT, Api
+from bot.cluster.client.event_loop import Flag
 from bot.cluster.client.http import HttpReply, RequestError
 from bot.cluster.client.problems import explain
 from bot.cluster.decode import Decoder, Object, Wire, parse
@@ -68,7 +70,7 @@ class WatchContext:
     redactor: Redactor
     decoder: Decoder
     inbox: Inbox
-    tenants_known: threading.Event = field(default_factory=threading.Event)  # the Applications have been listed
+    tenants_known: Flag = field(default_factory=Flag)  # the Applications have been listed
 
 
 class _WatchEvent(msgspec.Struct, gc=False):
@@ -92,19 +94,18 @@ def _decode_event(line: bytes) -> tuple[_WatchEvent, bool]:
         return _EVENT_DECODER.decode(nesting.prune(line)), True
 
 
-def _in_batches(lines: Iterator[bytes], reply: HttpReply) -> Iterator[bytes]:
+async def _in_batches(batches: AsyncGenerator[list[bytes]]) -> AsyncGenerator[list[bytes]]:
     """Argo CD rewrites every app every three minutes, and waking for each costs several times the work itself.
 
-    Only a line that had to be waited for is held back, so a backlog is read at full speed.
+    Only lines that had to be waited for are held back, so a backlog is read at full speed.
     """
     began = asked = float("-inf")
-    drained = False
-    for line in lines:
-        if drained and (now := time.monotonic()) - asked > _SHORTEST_WAIT:
-            time.sleep(max(0.0, began + _BATCH_EVERY - now))
+    async for lines in batches:
+        if (now := time.monotonic()) - asked > _SHORTEST_WAIT:
+            await asyncio.sleep(max(0.0, began + _BATCH_EVERY - now))
             began = time.monotonic()
-        yield line
-        drained, asked = reply.drained, time.monotonic()
+        yield lines
+        asked = time.monotonic()
 
 
 def _has_failed(record: Record) -> bool:
@@ -114,7 +115,7 @@ def _has_failed(record: Record) -> bool:
 
 
 class Watcher:
-    """One thread that lists and watches one kind, and posts each change to the inbox for its sink."""
+    """One task on the event loop that lists and watches one kind, and posts each change to the inbox for its sink."""
 
     def __init__(
         self, context: WatchContext, sink: Sink, api: Api, kind: Kind, namespace: str = "", keep: Set[str] | None = None
@@ -125,8 +126,7 @@ class Watcher:
         self.coverage, self.problem = Coverage.UNLISTED, ""  # The sink sets these when it updates the world.
         self._context, self._sink, self._api, self._keep = context, sink, api, keep
         self._resource = RESOURCES[kind]
-        self._closed = threading.Event()
-        self._lock = threading.Lock()
+        self._closed = False
         self._to_list: set[str] = set()
         self._interruptible: HttpReply | None = None
         self._interrupted = False
@@ -137,7 +137,7 @@ class Watcher:
         self._counter = ObjectCounter(context.options, api.name, self._resource.name, namespaced=bool(namespace))
         self._failures = self._misses = 0
         self._reported = (Coverage.UNLISTED, "")
-        threading.Thread(target=self._run, name=f"watch {api.name} {kind} {namespace}".strip(), daemon=True).start()
+        self._task = event_loop.start(self._run())
 
     @property
     def warnings(self) -> list[str]:
@@ -145,45 +145,43 @@ class Watcher:
         return [nesting.warning(self.kind, *key, f"cluster {self._api.name}") for key in sorted(self._pruned)]
 
     def add_namespaces(self, namespaces: Set[str]) -> None:
-        with self._lock:
-            self._to_list |= namespaces
-            self._interrupt()
+        event_loop.call_soon(partial(self._interrupt_for, frozenset(namespaces)))
 
     def close(self) -> None:
-        with self._lock:
-            self._closed.set()
-            self._interrupt()
+        self._closed = True
+        self._task.cancel()
 
-    def _interrupt(self) -> None:
-        if self._interruptible and not self._interrupted:
+    def _interrupt_for(self, namespaces: Set[str]) -> None:
+        self._to_list |= namespaces
+        if self._interruptible:
             self._interrupted = True
-            self._interruptible.interrupt()
+            self._interruptible.close()
 
-    def _run(self) -> None:
-        while not self._closed.is_set():
+    async def _run(self) -> None:
+        while True:
             try:
-                pause = self._list_and_watch()
+                pause = await self._list_and_watch()
             except Exception:
                 log.exception("watch_failed", cluster=self._api.name, kind=self.kind.value)
                 self._version, pause = "", self._longest_pause
                 self._report_coverage(
                     Coverage.STALE, f"Reading {self._resource.name} failed unexpectedly. See the log."
                 )
-            self._closed.wait(pause)
+            await asyncio.sleep(pause)
 
     @property
     def _longest_pause(self) -> float:
         return min(self._context.options.watch_seconds / 6, 30)
 
-    def _list_and_watch(self) -> float:
+    async def _list_and_watch(self) -> float:
         """Returns how long to pause."""
         try:
-            if not self._version and self._resource.custom and not self._api.serves(self._resource):
+            if not self._version and self._resource.custom and not await self._api.serves(self._resource):
                 return self._absent()
             self._misses = 0
             relisted = not self._version
-            self._list(everything=relisted)
-            self._watch(after_outage=not relisted and self._reported[0] is not Coverage.FRESH)
+            await self._list(everything=relisted)
+            await self._watch(after_outage=not relisted and self._reported[0] is not Coverage.FRESH)
         except RequestError as error:
             return self._failed(error)
         except LimitExceeded as error:
@@ -211,8 +209,6 @@ class Watcher:
         return self._longest_pause
 
     def _failed(self, error: RequestError) -> float:
-        if self._closed.is_set():
-            return 0
         self._failures += 1
         expired = error.status == 410 or "Too large resource version" in str(error)
         if expired or error.status == 404:
@@ -233,51 +229,49 @@ class Watcher:
         if self._reported[0] is Coverage.FRESH:
             self._report_coverage(Coverage.STALE)
 
-    def _list(self, *, everything: bool) -> None:
+    async def _list(self, *, everything: bool) -> None:
         listing = partial(Listing, self._api, self._context.decoder, self.kind)
         whole = listing(self.namespace)
         if self._keep is not None:
-            whole.read_until(self._context.tenants_known, self._counter)
-        with self._lock:
-            added, self._to_list = frozenset(self._to_list), set()
+            await whole.read_until(self._context.tenants_known, self._counter)
+        added, self._to_list = frozenset(self._to_list), set()
         try:
             if everything:
                 self._counter.count = 0
-                self._read_list(whole, None if self._keep is None else frozenset(self._keep))
+                await self._read_list(whole, None if self._keep is None else frozenset(self._keep))
                 self._version = whole.version
             elif len(added) > _LISTED_SINGLY:
-                self._read_list(whole, added)
+                await self._read_list(whole, added)
             else:
                 waiting, until = set(added), time.monotonic() + _LISTS_BETWEEN_WATCHES
                 while waiting:
                     namespace = waiting.pop()
-                    self._read_list(listing(namespace), {namespace})
+                    await self._read_list(listing(namespace), {namespace})
                     if time.monotonic() >= until:
-                        self.add_namespaces(waiting)
+                        self._to_list |= waiting
                         break
         except RequestError:
-            self.add_namespaces(added)
+            self._to_list |= added
             raise
 
-    def _read_list(self, listing: Listing, keep: Set[str] | None) -> None:
+    async def _read_list(self, listing: Listing, keep: Set[str] | None) -> None:
         began = time.monotonic()
         names: Names = {}
-        for records in listing.pages(keep):
+        async for records in listing.pages(keep):
             for record in records:
                 names.setdefault(record.namespace, set()).add(record.name)
             self._counter.count += len(records)
             self._counter.check()
             self._post(self._sink.put, records, weight=len(records))
+            await self._context.inbox.room()
             self.heard = time.monotonic()
-            if self._closed.is_set():
-                raise RequestError("closed")
             if self.heard - began > _SLOW_LIST:
                 self._mark_stale()
         unlisted = {key for key in self._pruned if keep is not None and key[0] not in keep}
         self._pruned = frozenset(unlisted | {key for key in listing.pruned if key[0] in names})
         self._post(self._sink.listed, keep, names)
 
-    def _watch(self, *, after_outage: bool) -> None:
+    async def _watch(self, *, after_outage: bool) -> None:
         """After an outage the data counts as fresh only once a short watch has caught up and ended well."""
         longest = self._context.options.watch_seconds
         # While namespaces keep coming, short watches between their lists keep the others up to date.
@@ -285,12 +279,13 @@ class Watcher:
         seconds = _SHORT_WATCH if short else random.randint((3 * longest + 3) // 4, longest)
         query = {"watch": "1", "allowWatchBookmarks": "true", "resourceVersion": self._version}
         path, began, known = self._resource.path(self.namespace), time.monotonic(), self._version
-        with self._api.get(path, query | {"timeoutSeconds": str(seconds)}, wait=seconds + self._api.timeout) as reply:
+        query["timeoutSeconds"] = str(seconds)
+        with await self._api.get(path, query, wait=seconds + self._api.timeout) as reply:
             if not after_outage:
                 self.heard = time.monotonic()
                 self._report_coverage(Coverage.FRESH)
             try:
-                interrupted = self._follow(reply, interruptible=not short)
+                interrupted = await self._follow(reply, interruptible=not short)
             finally:
                 if lasted := time.monotonic() - began > 0.8 * _SHORT_WATCH:
                     self._failures = 0
@@ -304,26 +299,22 @@ class Watcher:
             self.heard = time.monotonic()
             self._report_coverage(Coverage.FRESH)
 
-    def _follow(self, reply: HttpReply, *, interruptible: bool) -> bool:
+    async def _follow(self, reply: HttpReply, *, interruptible: bool) -> bool:
         """Returns whether it was interrupted."""
-        with self._lock:
-            self._interrupted = False
-            self._interruptible = reply if interruptible else None
-            if self._closed.is_set() or (interruptible and self._to_list):
-                return True
+        if interruptible and self._to_list:
+            return True
+        self._interrupted, self._interruptible = False, reply if interruptible else None
         try:
-            lines = reply.lines(LARGEST_OBJECT)
-            for line in _in_batches(lines, reply) if self.kind is Kind.APPLICATION else lines:
-                if self._interrupted:  # What a socket gives after its shutdown is not to be trusted.
-                    break
-                if line.strip():
+            batches = reply.lines(LARGEST_OBJECT)
+            async for lines in _in_batches(batches) if self.kind is Kind.APPLICATION else batches:
+                for line in lines:
                     self._event(line)
+                await self._context.inbox.room()
         except RequestError:
             if not self._interrupted:
                 raise
         finally:
-            with self._lock:
-                self._interruptible = None
+            self._interruptible = None
         return self._interrupted
 
     def _event(self, line: bytes) -> None:
@@ -370,8 +361,8 @@ class Watcher:
             self._post(self._sink.covered, coverage, problem, over_limit)
 
     def _post(self, method: Callable[..., None], *arguments: object, weight: int = 1, urgent: bool = False) -> None:
-        self._context.inbox.post(partial(self._deliver, method, arguments), weight, urgent=urgent)
+        self._context.inbox.add(partial(self._deliver, method, arguments), weight, urgent=urgent)
 
     def _deliver(self, method: Callable[..., None], arguments: tuple[object, ...]) -> None:
-        if not self._closed.is_set():
+        if not self._closed:
             method(self, *arguments)
