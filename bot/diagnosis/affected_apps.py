@@ -1,71 +1,102 @@
 """Finds the apps that a change affects: in a shared namespace, and outside an app's own namespaces.
 
-The world notes only that a namespace changed. That is enough where each tenant has its own.
+Where each tenant has a namespace of its own, it is enough to know that the namespace changed.
 """
 
-from collections.abc import Hashable, Iterable, Mapping, Set
-from typing import Any
+from collections.abc import Hashable, Iterable, Iterator, Sequence, Set
 
-from bot.diagnosis.kubernetes.owners import owner_chain
+from bot.diagnosis.kubernetes.labels import labels_of
+from bot.diagnosis.kubernetes.owners import OwnerIndex
 from bot.model.argocd import App
-from bot.model.base import Kind, Record
-from bot.model.world import Place, World
+from bot.model.base import Kind, ObjectRef, Record
+from bot.model.evidence import Log
+from bot.model.workloads import AnalysisRun, EndpointSlice, Pod, Service, Workload
+from bot.model.world import Change, Place, World
 
 MANY_APPS = 8
 """With fewer apps than this, diagnosing all of them is cheaper than finding the affected ones."""
 
-_OWNED = ("workloads", "replica_sets", "jobs", "pods")
-_COLLECTIONS = (*_OWNED, "slices", "logs", "answers", "lookups", "services", "analysis_runs")
-
 
 class AffectedApps:
-    """Compares one namespace with its copy from the last call."""
+    """Follows one shared namespace change by change, so that the cost of a change does not grow with its tenants."""
 
-    def __init__(self) -> None:
-        self._copies: dict[str, dict[Any, Any]] = {collection: {} for collection in _COLLECTIONS}
-        self._common: object = None
+    def __init__(self, world: World, place: Place, apps: Iterable[App]) -> None:
+        self._world, self._place = world, place
+        self._listing = Readers()  # which apps list a name among their resources or the tasks of their sync
+        for app in apps:
+            self.put_app(app.key, app)
+        self._index()
 
-    def changed(self, world: World, place: Place) -> set[str] | None:
-        """The names of what changed since the last call, and of all that owns it. None if any app may be concerned."""
-        objects, (cluster, namespace) = world.objects(*place), place
-        before, self._copies = (
-            self._copies,
-            {collection: getattr(objects, collection).copy() for collection in _COLLECTIONS},
-        )
-        common, self._common = self._common, (objects.events, [world.coverage(cluster, k, namespace) for k in Kind])
-        if (
-            common != self._common
-            or before["services"] != objects.services
-            or before["analysis_runs"] != objects.analysis_runs
-            or before["slices"].keys() != objects.slices.keys()
-        ):
+    def put_app(self, key: str, app: App | None) -> None:
+        lists = (app.resources, app.operation.tasks if app.operation else ()) if app else ()
+        self._listing.set(key, {item.name for items in lists for item in items})
+
+    def changed(self, changes: Sequence[Change]) -> list[str] | None:
+        """The keys of the apps that list what changed, or something that owns it. None if any app may be concerned."""
+        if any(change.old is None and change.new is None for change in changes):
+            self._index()
             return None
-        records = [
-            record for collection in _OWNED for record in _differing(before[collection], self._copies[collection])
-        ]
-        logs = [log.ref for log in _differing(before["logs"], objects.logs)]
-        pods = {ref.pod for ref in logs} | {name for name, _ in before["answers"].items() ^ objects.answers.items()}
-        pods.update(name for one in _differing(before["slices"], objects.slices) for name in (*one.ready, *one.unready))
-        records += [objects.pods[name] for name in pods if name in objects.pods]
-        names = {ref.owner for ref in logs}
-        names.update(ref.name for ref in before["lookups"].keys() ^ objects.lookups.keys())
-        names.update(ref.name for ref, known in objects.lookups.items() if before["lookups"].get(ref) is not known)
-        records += [known.object for known in _differing(before["lookups"], objects.lookups) if known.object]
-
-        def with_owners(changed: list[Record]) -> set[str]:
-            chains = [owner_chain(world, cluster, namespace, record) for record in changed]
-            return {record.name for record in changed} | {owner.name for chain in chains for owner in chain.owners}
-
-        names |= with_owners(records)
-        names |= with_owners(
-            [w for w in objects.workloads.values() if w.rollout and w.rollout.workload_ref_name in names]
-        )
+        for change in changes:
+            self.owners.apply(change)
+            self._note_lender(*change)
+        things = [thing for change in changes for thing in change if thing is not None]
+        if any(isinstance(thing, AnalysisRun) and thing.owner_kind != Kind.ROLLOUT for thing in things):
+            return None  # The way from an Experiment to its Rollout may not have been read.
+        records = [record for thing in things for record in self._touched(thing)]
+        for old, new in changes:
+            if isinstance(one := old or new, EndpointSlice) and not (old and new):
+                # Its Service may have had no slice, or have none left, which tells on all that it selects.
+                service = self.owners.objects.services.get(one.service)
+                records += self.owners.selected(service) if service else ()
+        names = self._with_owners(records)
+        names.update(thing.name for thing in things if isinstance(thing, ObjectRef))
+        names.update(thing.ref.owner for thing in things if isinstance(thing, Log))
+        names.update(thing.service for thing in things if isinstance(thing, EndpointSlice))
+        runs = self.owners.objects.analysis_runs
+        names |= self._with_owners([runs[name] for name in names if name in runs])
+        names |= self._with_owners(self._lent_to(names))
         # Flagger names a primary after its target, whose app need not hold the Canary.
-        return names.union([name.removesuffix("-primary") for name in names]) - {""}
+        return self._listing.of(names.union([name.removesuffix("-primary") for name in names]) - {""})
+
+    def _index(self) -> None:
+        self.owners = OwnerIndex(self._world, *self._place)
+        self.owners.selected(Service("", ""))  # Built now, the index of labels does not delay the first change.
+        self._borrowers: dict[str, set[str]] = {}  # the titles of Rollouts, by the workload that has their template
+        for workload in self.owners.objects.workloads.values():
+            self._note_lender(None, workload)
+
+    def _note_lender(self, old: object, new: object) -> None:
+        if isinstance(old, Workload) and old.rollout and (lender := old.rollout.workload_ref_name):
+            self._borrowers[lender].discard(f"{old.kind}/{old.name}")
+            if not self._borrowers[lender]:
+                del self._borrowers[lender]
+        if isinstance(new, Workload) and new.rollout and (lender := new.rollout.workload_ref_name):
+            self._borrowers.setdefault(lender, set()).add(f"{new.kind}/{new.name}")
+
+    def _lent_to(self, names: Set[str]) -> list[Record]:
+        return [self.owners.objects.workloads[title] for name in names for title in self._borrowers.get(name, ())]
+
+    def _touched(self, thing: Record | Log | ObjectRef) -> Iterator[Record]:
+        """The record itself, and those that it is tied to by name or by selector."""
+        objects = self.owners.objects
+        if isinstance(thing, Record):
+            yield thing
+        if isinstance(thing, Pod | Workload):
+            yield from self.owners.services(labels_of(thing))
+        elif isinstance(thing, Service):
+            yield from self.owners.selected(thing)
+        elif isinstance(thing, EndpointSlice):
+            yield from (objects.pods[name] for name in (*thing.ready, *thing.unready) if name in objects.pods)
+        elif isinstance(thing, Log) and (pod := objects.pods.get(thing.ref.pod)):
+            yield pod
+
+    def _with_owners(self, records: Sequence[Record]) -> set[str]:
+        owners = (owner for record in records for owner in self.owners.chain(record).owners)
+        return {record.name for record in records} | {owner.name for owner in owners}
 
 
 class Readers:
-    """Which apps depend on something outside their own namespaces, such as a nested app or a cluster-wide object."""
+    """Which apps depend on a thing, such as a nested app, a cluster-wide object or a name."""
 
     def __init__(self) -> None:
         self._read: dict[str, Set[Hashable]] = {}  # by app key
@@ -87,17 +118,3 @@ class Readers:
 
     def of(self, changed: Iterable[Hashable]) -> list[str]:
         return [app_key for key in changed for app_key in self._readers.get(key, ())]
-
-
-def concerns(app: App, names: set[str]) -> bool:
-    tasks = app.operation.tasks if app.operation else ()
-    return not names.isdisjoint([item.name for items in (app.resources, tasks) for item in items])
-
-
-def _differing(old: Mapping[Any, Any], new: Mapping[Any, Any]) -> list[Any]:
-    """Returns the old and the new version of each changed record, since an owner can change too."""
-    if old == new:
-        return []
-    return [
-        value for one, other in ((old, new), (new, old)) for key, value in one.items() if other.get(key) is not value
-    ]

@@ -123,7 +123,8 @@ class RuleContext:
         return newest_first(event for event in events_of(objects, self.events(namespace)) if event.type == "Warning")
 
     def events(self, namespace: str) -> tuple[Event, ...]:
-        self.keep_fresh(EventsRef(self.cluster, namespace))
+        self.keep_fresh(ref := EventsRef(self.cluster, namespace))
+        self.reads.add(ref)
         return self.world.objects(self.cluster, namespace).events
 
     def lookup(self, ref: ObjectRef, since: float = 0.0, *, every: float = REFRESH, poll: bool = True) -> Lookup:

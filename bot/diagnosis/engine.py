@@ -1,7 +1,7 @@
 """Keeps the report up to date by diagnosing only the apps that changed or whose timers ran out."""
 
 import heapq
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from bot.diagnosis import affected_apps, sets
 from bot.diagnosis.argocd import operations, steps
 from bot.diagnosis.argocd.steps import Order, StepPosition
 from bot.diagnosis.context import RuleContext
-from bot.diagnosis.kubernetes.owners import OwnerIndexes
+from bot.diagnosis.kubernetes.owners import OwnerIndex, OwnerIndexes
 from bot.diagnosis.memory import NOTHING, AppState
 from bot.diagnosis.policy import Policy
 from bot.diagnosis.tenant import inventory, nested, summary
@@ -21,7 +21,7 @@ from bot.model.base import HUB, Kind
 from bot.model.causes import Cause
 from bot.model.evidence import FetchRequest, relay_cluster
 from bot.model.report import BlindSpot, Progress, Report, Rollout, Tenant, Visibility
-from bot.model.world import Coverage, Place, World
+from bot.model.world import Changes, Coverage, Place, World
 
 
 class DiagnosisResult(NamedTuple):
@@ -65,6 +65,7 @@ class Diagnoser:
         self._apps: dict[str, tuple[str, App]] = {}  # by app key: its group's key, and its record
         self._apps_in: dict[Place, list[str]] = {}
         self._shared_namespaces: dict[Place, affected_apps.AffectedApps] = {}
+        self._newly_shared: set[Place] = set()
         self._awaiting_objects: set[str] = set()  # apps whose first diagnosis goes on until their resources are read
         self._readers = affected_apps.Readers()
         self._due: dict[str, float] = {}
@@ -75,7 +76,7 @@ class Diagnoser:
     def diagnose(self, world: World, now: float) -> DiagnosisResult:
         touched = self._take_changes(world) | self._take_due(now)
         diagnosis = DiagnosisResult(Report(now), [], {}, None)
-        owner_indexes = OwnerIndexes(world)
+        owner_indexes = OwnerIndexes(world, self._kept_index)
         updated = False
         for key in touched:
             group = self._groups[key]
@@ -115,23 +116,36 @@ class Diagnoser:
             touched.add(key)
         for app_key in {*world.apps, *self._apps} if everything else changes.apps:
             touched.update(self._index_app(app_key, world.apps.get(app_key)))
-        for place in changes.places:
-            touched.update(self._mark_changed(app_key) for app_key in self._affected(world, place))
+        touched.update(map(self._mark_changed, self._affected(world, changes)))
         if self._readers:
-            readers = self._readers.of(chain(changes.apps, changes.places, changes.objects, changes.clusters))
+            readers = self._readers.of(
+                chain(changes.apps, changes.places, changes.objects, changes.events, changes.clusters)
+            )
             touched.update(self._mark_changed(app_key) for app_key in readers if app_key in self._apps)
         if changes.clusters:
             seen = (app for _, app in self._apps.values() if app.cluster in changes.clusters)
             touched.update(self._mark_changed(app.key) for app in seen if not self._stays_stale(world, app))
         return touched
 
-    def _affected(self, world: World, place: Place) -> list[str]:
-        app_keys = self._apps_in.get(place, [])
-        if len(app_keys) < affected_apps.MANY_APPS:
-            self._shared_namespaces.pop(place, None)
-            return app_keys
-        names = self._shared_namespaces.setdefault(place, affected_apps.AffectedApps()).changed(world, place)
-        return [key for key in app_keys if names is None or affected_apps.concerns(self._apps[key][1], names)]
+    def _affected(self, world: World, changes: Changes) -> Iterator[str]:
+        for place in changes.places:
+            shared = self._shared_namespaces.get(place)
+            app_keys = shared.changed(changes.within.get(place, ())) if shared else None
+            yield from self._apps_in.get(place, ()) if app_keys is None else app_keys
+        if any(not ref.namespace for _, ref in changes.objects):  # It may own something in any namespace.
+            for shared in self._shared_namespaces.values():
+                shared.owners.forget_chains()
+        for place in self._newly_shared:
+            if len(app_keys := self._apps_in.get(place, [])) >= affected_apps.MANY_APPS:
+                apps = [self._apps[app_key][1] for app_key in app_keys]
+                self._shared_namespaces[place] = affected_apps.AffectedApps(world, place, apps)
+        self._newly_shared.clear()
+        if world.shared != self._shared_namespaces.keys():
+            world.shared = set(self._shared_namespaces)
+
+    def _kept_index(self, place: Place) -> OwnerIndex | None:
+        shared = self._shared_namespaces.get(place)
+        return shared.owners if shared else None
 
     def _stays_stale(self, world: World, app: App) -> bool:
         """A cluster's watches fail and recover one by one. An app that is still stale needs no new diagnosis."""
@@ -170,6 +184,11 @@ class Diagnoser:
                 self._shared_namespaces.pop(place, None)
         for place in after - before:
             self._apps_in.setdefault(place, []).append(app_key)
+        for place in before | after:
+            if shared := self._shared_namespaces.get(place):
+                shared.put_app(app_key, app if place in after else None)
+            elif len(self._apps_in.get(place, ())) >= affected_apps.MANY_APPS:
+                self._newly_shared.add(place)
         if app is None:
             self._due.pop(app_key, None)
             self._awaiting_objects.discard(app_key)

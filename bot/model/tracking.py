@@ -40,12 +40,12 @@ def app_of_hook(world: World, ref: LogRef) -> str:
     objects = world.objects(ref.cluster, ref.namespace)
     hook = objects.pods.get(ref.pod) if ref.owner == ref.pod else objects.jobs.get(ref.owner)
     tracked_by = hook.tracked_by if hook and hook.uid == ref.owner_uid else ""
-    apps, name = list((world.apps | world.other_apps).values()), tracked_by.rpartition("_")[2]
-    found = [app for app in apps if app.name == name and app.instance == tracked_by and app.cluster == ref.cluster]
+    named = world.apps_named(tracked_by.rpartition("_")[2])
+    found = [app for app in named if app.instance == tracked_by and app.cluster == ref.cluster]
     # Nearly every app of a large fleet rests after a good sync to some other namespace, and is passed over quickly.
     near = (
         a
-        for a in apps
+        for a in (() if found else (world.apps | world.other_apps).values())
         if a.destination_namespace == ref.namespace or (a.operation and a.operation.phase != "Succeeded")
     )
     found = found or [app for app in near if app.cluster == ref.cluster and _lists_hook(app, ref)]

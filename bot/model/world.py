@@ -6,11 +6,11 @@ One thread owns a World. The World records what changed, so that only the affect
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from bot.model.argocd import App, AppSet, Project
 from bot.model.base import Kind, ObjectRef, Record
-from bot.model.evidence import Desired, Event, Log, ProbeRef, ProbeResult
+from bot.model.evidence import Desired, Event, EventsRef, Log, ProbeRef, ProbeResult
 from bot.model.objects import Lookup, Presence, TreeNode
 from bot.model.workloads import AnalysisRun, EndpointSlice, Job, Pod, ReplicaSet, Service, Workload
 
@@ -62,6 +62,13 @@ _PENDING = Lookup()
 _NOT_SAVED = Lookup(Presence.UNREADABLE, problem="the snapshot does not hold it")
 
 
+class Change(NamedTuple):
+    """One thing in a namespace, as it was and as it is. With neither, anything there may have changed."""
+
+    old: Record | Log | ObjectRef | None = None
+    new: Record | Log | ObjectRef | None = None
+
+
 @dataclass
 class Changes:
     """What has changed since the last diagnosis."""
@@ -70,8 +77,10 @@ class Changes:
     apps: set[str] = field(default_factory=set)
     places: set[Place] = field(default_factory=set)
     objects: set[tuple[str, ObjectRef]] = field(default_factory=set)  # by cluster; their places are listed too
+    events: set[EventsRef] = field(default_factory=set)  # their places are listed too
     clusters: set[str] = field(default_factory=set)  # clusters whose coverage changed
     everything: bool = False
+    within: dict[Place, list[Change]] = field(default_factory=dict)  # for the world's shared places, in order
 
     def __bool__(self) -> bool:
         return bool(self.sets or self.apps or self.places or self.clusters or self.everything)
@@ -92,10 +101,16 @@ class World:
         self.over_limit: dict[tuple[str, Kind, str], bool] = {}  # true if a kind is stale because it exceeds a limit
         self.unsaved: dict[str, list[str]] = {}  # by set's key: the apps that a snapshot leaves out
         self.taken_at: float | None = None  # set for a snapshot
+        self.shared: set[Place] = set()  # where so many apps live that diagnosis asks for each change
         self.changes = Changes()
+        self._app_namespaces: frozenset[str] = frozenset()
 
     def app(self, key: str) -> App | None:
         return self.apps.get(key) or self.other_apps.get(key)
+
+    def apps_named(self, name: str) -> list[App]:
+        """Watched or not, in any namespace."""
+        return list(filter(None, (self.app(f"{namespace}/{name}") for namespace in self._app_namespaces)))
 
     def with_nested(self, apps: Iterable[App]) -> list[App]:
         """These apps, and the Applications that they deploy, at any depth."""
@@ -144,20 +159,20 @@ class World:
         if kind in _HUB_COLLECTIONS:
             self.changes.everything = True
         elif namespace:
-            self.changes.places.add((cluster, namespace))
+            self._note(cluster, namespace, Change())
         else:
             self.changes.clusters.add(cluster)
 
     def put(self, cluster: str, kind: Kind, record: Record) -> None:
         collection, key = self._collection(cluster, kind, record.namespace, record.name)
-        if collection.get(key) != record:
+        if (old := collection.get(key)) != record:
             collection[key] = record
-            self._mark_changed(cluster, kind, record.namespace, key)
+            self._mark_changed(cluster, kind, record.namespace, key, Change(old, record))
 
     def remove(self, cluster: str, kind: Kind, namespace: str, name: str) -> None:
         collection, key = self._collection(cluster, kind, namespace, name)
-        if collection.pop(key, None) is not None:
-            self._mark_changed(cluster, kind, namespace, key)
+        if (old := collection.pop(key, None)) is not None:
+            self._mark_changed(cluster, kind, namespace, key, Change(old))
         if kind is Kind.POD:
             self.objects(cluster, namespace).answers.pop(name, None)
         elif kind is Kind.APPLICATION:
@@ -172,21 +187,23 @@ class World:
                 del self.other_apps[key]
             else:
                 self.other_apps[key] = app
+                self._app_namespaces |= {app.namespace}
 
     def remove_namespace(self, cluster: str, namespace: str) -> None:
         if self.namespaces.pop((cluster, namespace), None) is not None:
-            self.changes.places.add((cluster, namespace))
+            self._note(cluster, namespace, Change())
 
     def remove_log(self, log: Log) -> None:
-        self._changed_objects(log.ref.cluster, log.ref.namespace).logs.pop(log.ref.key, None)
+        self._changed_objects(log.ref.cluster, log.ref.namespace, Change(log)).logs.pop(log.ref.key, None)
 
     def put_log(self, log: Log) -> None:
-        self._changed_objects(log.ref.cluster, log.ref.namespace).logs[log.ref.key] = log
+        self._changed_objects(log.ref.cluster, log.ref.namespace, Change(new=log)).logs[log.ref.key] = log
 
     def put_lookup(self, cluster: str, ref: ObjectRef, lookup: Lookup | None) -> None:
         """None forgets the object."""
-        if self.objects(cluster, ref.namespace).lookups.get(ref) != lookup:
-            lookups = self._changed_objects(cluster, ref.namespace).lookups
+        if (old := self.objects(cluster, ref.namespace).lookups.get(ref)) != lookup:
+            change = Change((old and old.object) or ref, (lookup and lookup.object) or ref)
+            lookups = self._changed_objects(cluster, ref.namespace, change).lookups
             self.changes.objects.add((cluster, ref))
             if lookup is None:
                 del lookups[ref]
@@ -195,12 +212,14 @@ class World:
 
     def put_events(self, cluster: str, namespace: str, events: tuple[Event, ...]) -> None:
         if self.objects(cluster, namespace).events != events:
-            self._changed_objects(cluster, namespace).events = events
+            self._objects_or_new(cluster, namespace).events = events
+            self.changes.places.add((cluster, namespace))
+            self.changes.events.add(EventsRef(cluster, namespace))
 
     def put_answer(self, ref: ProbeRef, answer: ProbeResult) -> None:
         pod = self.objects(ref.cluster, ref.namespace).pods.get(ref.pod)
         if pod and pod.uid == ref.pod_uid:  # A StatefulSet reuses names.
-            self._changed_objects(ref.cluster, ref.namespace).answers[ref.pod] = answer
+            self._changed_objects(ref.cluster, ref.namespace, Change(pod, pod)).answers[ref.pod] = answer
 
     def put_desired(self, app_key: str, desired: Desired) -> None:
         if app_key in self.apps:
@@ -225,9 +244,14 @@ class World:
             objects = self.namespaces[cluster, namespace] = NamespaceObjects()
         return objects
 
-    def _changed_objects(self, cluster: str, namespace: str) -> NamespaceObjects:
-        self.changes.places.add((cluster, namespace))
+    def _changed_objects(self, cluster: str, namespace: str, change: Change) -> NamespaceObjects:
+        self._note(cluster, namespace, change)
         return self._objects_or_new(cluster, namespace)
+
+    def _note(self, cluster: str, namespace: str, change: Change) -> None:
+        self.changes.places.add(place := (cluster, namespace))
+        if place in self.shared:
+            self.changes.within.setdefault(place, []).append(change)
 
     def _collection(self, cluster: str, kind: Kind, namespace: str, name: str) -> tuple[dict[str, Any], str]:
         if kind in _HUB_COLLECTIONS:
@@ -237,12 +261,13 @@ class World:
             return getattr(objects, _COLLECTIONS[kind]), name
         return objects.workloads, f"{kind}/{name}"
 
-    def _mark_changed(self, cluster: str, kind: Kind, namespace: str, key: str) -> None:
+    def _mark_changed(self, cluster: str, kind: Kind, namespace: str, key: str, change: Change) -> None:
         if kind is Kind.APPLICATION:
             self.changes.apps.add(key)
+            self._app_namespaces |= {namespace}
         elif kind is Kind.APPLICATION_SET:
             self.changes.sets.add(key)
         elif kind is Kind.APP_PROJECT:
             self.changes.everything = True
         else:
-            self.changes.places.add((cluster, namespace))
+            self._note(cluster, namespace, change)

@@ -23,6 +23,7 @@ class Loop:
 
     def __init__(self, fleet: Fleet, policy: Policy, notifier: Notifier) -> None:
         self.report: Report | None = None  # None until every kind is listed
+        self.diagnosis_seconds = 0.0  # of CPU
         self._fleet = fleet
         self._notifier = notifier
         self._policy = policy
@@ -61,7 +62,9 @@ class Loop:
         # The stored clocks are read only now, because another replica may have moved them during the listing.
         self._diagnoser = self._diagnoser or Diagnoser(self._policy, self._notifier.memory())
         self._cpu_before_pass = time.thread_time()
-        return self._diagnoser.diagnose(world, now)
+        result = self._diagnoser.diagnose(world, now)
+        self.diagnosis_seconds += time.thread_time() - self._cpu_before_pass
+        return result
 
 
 def _differs(report: Report, notified: Report) -> bool:

@@ -1,11 +1,11 @@
-"""The judge skips work that cannot change the report. These compare it with one that skips nothing."""
+"""The diagnoser skips work that cannot change the report. These compare it with one that skips nothing."""
 
 import random
 
 import pytest
 from msgspec.structs import replace
 
-from bot.diagnosis import sets
+from bot.diagnosis import affected_apps, sets
 from bot.diagnosis.engine import Diagnoser
 from bot.diagnosis.kubernetes.owners import ROLLOUT_HASH, OwnerIndex
 from bot.diagnosis.policy import Policy
@@ -38,9 +38,10 @@ def shared_namespace():
             if number % 2
             else Resource("Deployment", f"{name}-web")
         )
+        resources = (declared, Resource("Service", f"{name}-svc", "all"))[: 1 + bool(number % 3)]
         operation = Operation("Running", started=START, tasks=(hook_task(name=f"{name}-setup"),))
         owner = {"owner_kind": "ApplicationSet", "owner_name": "sites"}
-        app = App(name, "argocd", destination_namespace="all", resources=(declared,), operation=operation, **owner)
+        app = App(name, "argocd", destination_namespace="all", resources=resources, operation=operation, **owner)
         world.put(HUB, Kind.APPLICATION, app)
         for kind, record in objects(name, random.Random(number)):
             world.put(HUB, kind, record)
@@ -106,24 +107,34 @@ def calls(monkeypatch, module, name):
     return seen
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_in_a_shared_namespace_no_change_is_missed(seed):
+@pytest.mark.parametrize("seed", range(6))
+def test_in_a_shared_namespace_no_change_is_missed(seed, monkeypatch):
     def facts(world, diagnoser):
-        return [(t.workloads, t.hooks, t.verdict, t.sight) for t in diagnoser.diagnose(world, START).report.tenants()]
+        report = diagnoser.diagnose(world, START).report
+        tenants = [(t.workloads, t.hooks, t.verdict, t.sight, t.doubt) for t in report.tenants()]
+        return tenants, {finding.excerpt for finding in report.rollouts[0].findings}
 
-    def excerpts(world, diagnoser):
-        return {finding.excerpt for finding in diagnoser.diagnose(world, START).report.rollouts[0].findings}
-
-    (world, twin), (diagnoser, thorough) = (
-        (shared_namespace(), shared_namespace()),
-        (Diagnoser(Policy()), Diagnoser(Policy())),
-    )
-    for turn in range(200):
+    world, twin, diagnoser, thorough = shared_namespace(), shared_namespace(), Diagnoser(Policy()), Diagnoser(Policy())
+    for turn in range(150):
         for each in (world, twin):
-            change(each, random.Random(seed * 1000 + turn))
+            chance = random.Random(seed * 1000 + turn)
+            for _ in range(1 + seed % 3):
+                change(each, chance)
         twin.changes.everything = True
-        assert facts(world, diagnoser) == facts(twin, thorough), turn
-        assert excerpts(world, diagnoser) == excerpts(twin, thorough), turn
+        with monkeypatch.context() as patch:
+            patch.setattr(affected_apps, "MANY_APPS", len(NAMES) + 1)
+            expected = facts(twin, thorough)
+        assert facts(world, diagnoser) == expected, turn
+
+
+def test_in_a_shared_namespace_a_new_service_costs_a_look_at_the_tenant_that_it_selects(monkeypatch):
+    world, diagnoser = shared_namespace(), Diagnoser(Policy())
+    diagnoser.diagnose(world, START)
+    diagnosed, indexed = calls(monkeypatch, assess, "assess"), calls(monkeypatch, OwnerIndex, "__init__")
+    world.put(HUB, Kind.SERVICE, Service("metrics", "all", selector={"app": "t4"}))
+    world.put(HUB, Kind.ENDPOINT_SLICE, EndpointSlice("metrics-x", "all", service="metrics", ready=("t4-pod",)))
+    diagnoser.diagnose(world, START)
+    assert ([app.name for _, app, *_ in diagnosed], indexed) == (["t4"], [])
 
 
 def test_in_a_shared_namespace_only_the_owner_of_a_pod_is_diagnosed_again(monkeypatch):

@@ -35,15 +35,18 @@ def apps_left_out(world: World) -> dict[str, list[str]]:
 
 
 def _implied_kinds(world: World, cluster: str) -> Iterator[str]:
+    with_pods = {
+        (namespace, pod.owner_name)
+        for (place, namespace), objects in world.namespaces.items()
+        for pod in objects.pods.values()
+        if (place, pod.owner_kind, pod.deleted) == (cluster, Kind.JOB, None)
+    }
     for app in world.with_nested(world.apps.values()):
         if app.cluster == cluster:
             synced = (r for r in app.resources if r.status == "Synced" and not r.hook)
             yield from (r.kind for r in synced if _is_watched(r))
             # A hook that Argo CD lists may be gone, and a hook's pod can outlive its Job. Both together show the Job.
-            for job in (r for r in app.resources if r.kind == Kind.JOB):
-                pods = world.objects(cluster, job.namespace).pods.values()
-                if any((pod.owner_kind, pod.owner_name, pod.deleted) == (Kind.JOB, job.name, None) for pod in pods):
-                    yield Kind.JOB
+            yield from (r.kind for r in app.resources if r.kind == Kind.JOB and (r.namespace, r.name) in with_pods)
     for (place, _), objects in world.namespaces.items():
         if place != cluster:
             continue

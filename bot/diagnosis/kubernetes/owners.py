@@ -1,13 +1,14 @@
 """The owner graph of a namespace. Pods are reached by owner reference, never by name, so tenants may share one."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
+from bot.diagnosis.kubernetes.labels import LabelIndex
 from bot.model.base import WORKLOAD_KINDS, Kind, Labels, ObjectRef, Owner, Record
-from bot.model.objects import Presence
+from bot.model.objects import ApiObject, Presence
 from bot.model.workloads import ROLLOUT_HASH, EndpointSlice, Job, Pod, ReplicaSet, Service, Workload
-from bot.model.world import NamespaceObjects, World
+from bot.model.world import Change, NamespaceObjects, Place, World
 
 KNATIVE = "serving.knative.dev"
 _DEEPEST = 20  # Kubernetes does not prevent a cycle of owners.
@@ -25,21 +26,45 @@ class Chain(NamedTuple):
 
 
 class OwnerIndex:
-    """The owner graph of one namespace, valid until the world next changes."""
+    """The owner graph of one namespace. It is valid until the world next changes, unless it is told of that."""
 
     def __init__(self, world: World, cluster: str, namespace: str) -> None:
         self.objects = objects = world.objects(cluster, namespace)
         self._world, self._cluster, self._namespace = world, cluster, namespace
         self._pending_taken = False
-        self._pods = _by_owner(objects.pods.values())
-        self._replica_sets = _by_owner(objects.replica_sets.values())
-        self._slices: dict[str, list[EndpointSlice]] = {}
-        for endpoints in objects.slices.values():
-            self._slices.setdefault(endpoints.service, []).append(endpoints)
+        self._pods: dict[_Name, list[Pod]] = {}  # by owner, like the next
+        self._replica_sets: dict[_Name, list[ReplicaSet]] = {}
+        self._slices: dict[str, list[EndpointSlice]] = {}  # by Service
         self._services: dict[tuple[str, ...], dict[tuple[str | None, ...], list[Service]]] = {}  # by keys, then values
-        for service in objects.services.values():
-            keys = tuple([key for key in service.selector if key != ROLLOUT_HASH])
-            self._services.setdefault(keys, {}).setdefault(tuple(map(service.selector.get, keys)), []).append(service)
+        for records in (objects.pods, objects.replica_sets, objects.slices, objects.services):
+            for record in records.values():
+                index, key = self._entry(record)
+                index.setdefault(key, []).append(record)
+
+    def apply(self, change: Change) -> None:
+        """Follows a change that the world has made."""
+        old, new = change
+        before, after = self._entry(old), self._entry(new)
+        if before[0] is after[0] and before[1] == after[1]:
+            siblings = before[0][before[1]]
+            siblings[_position(siblings, old)] = new
+        else:
+            if siblings := before[0].get(before[1], []):
+                del siblings[_position(siblings, old)]
+                if not siblings:
+                    del before[0][before[1]]
+            after[0].setdefault(after[1], []).append(new)
+        if isinstance(old or new, Pod):
+            self.__dict__.pop("batch_images", None)
+        if "_labelled" in self.__dict__:
+            self._labelled.replace(old, new)
+        if self._moves_chains(change):
+            self.forget_chains()
+
+    def forget_chains(self) -> None:
+        self._pending_taken = False
+        for name in ("unread", "_chains", "_below"):
+            self.__dict__.pop(name, None)
 
     def replica_sets(self, workload: Workload) -> list[ReplicaSet]:
         return _owned(self._replica_sets, workload.kind, workload)
@@ -55,6 +80,10 @@ class OwnerIndex:
         """Those whose selector fits any of these, a Rollout's hash aside."""
         fitting = (known.get(tuple(map(one.get, keys)), ()) for keys, known in self._services.items() for one in labels)
         return list({service.name: service for services in fitting for service in services}.values())
+
+    def selected(self, service: Service) -> list[Pod | Workload]:
+        """The pods whose labels fit its selector, and the workloads whose templates do, a Rollout's hash aside."""
+        return self._labelled.matching({key: value for key, value in service.selector.items() if key != ROLLOUT_HASH})
 
     def slices(self, service: str) -> list[EndpointSlice]:
         return self._slices.get(service, [])
@@ -95,6 +124,10 @@ class OwnerIndex:
         return {container.image for pod in pods for container in pod.spec.containers}
 
     @cached_property
+    def _labelled(self) -> LabelIndex:
+        return LabelIndex([*self.objects.pods.values(), *self.objects.workloads.values()])
+
+    @cached_property
     def _chains(self) -> list[Chain]:
         records = (*self.objects.workloads.values(), *self.objects.services.values(), *self._bare_pods())
         return [self.chain(record) for record in records if record.owner_name]
@@ -109,25 +142,53 @@ class OwnerIndex:
 
     def _bare_pods(self) -> Iterator[Pod]:
         """The lasting pods that none of the four kinds of workload controls."""
-        for pods in self._pods.values():
-            owner = pods[0].owners[0]
-            if owner.kind == Kind.REPLICA_SET and (replica_set := _watched(self.objects, owner)) and replica_set.owners:
-                owner = replica_set.owners[0]
-            if (owner.group, owner.kind) == ("argoproj.io", "Experiment"):
-                continue  # Its pods are part of an analysis, and serve no release.
-            if not _is_watched(owner) or (owner.kind == Kind.REPLICA_SET and _watched(self.objects, owner)):
-                yield from filter(runs_on, pods)
+        return (pod for pods in self._pods.values() if self._is_bare(pods[0]) for pod in pods if runs_on(pod))
+
+    def _is_bare(self, pod: Pod) -> bool:
+        owner = pod.owners[0]
+        if owner.kind == Kind.REPLICA_SET and (replica_set := _watched(self.objects, owner)) and replica_set.owners:
+            owner = replica_set.owners[0]
+        if (owner.group, owner.kind) == ("argoproj.io", "Experiment"):
+            return False  # Its pods are part of an analysis, and serve no release.
+        return not _is_watched(owner) or (owner.kind == Kind.REPLICA_SET and bool(_watched(self.objects, owner)))
+
+    def _moves_chains(self, change: Change) -> bool:
+        for record in change:
+            if isinstance(record, Pod):
+                moves = bool(record.owner_name) and self._is_bare(record)
+            elif isinstance(record, ReplicaSet):  # It decides whether its pods are bare.
+                moves = not (record.owner_name and _is_watched(record.owners[0]))
+            elif isinstance(record, Workload | Service):
+                moves = bool(record.owner_name)
+            else:
+                moves = isinstance(record, ObjectRef | ApiObject)
+            if moves:
+                return True
+        return False
+
+    def _entry(self, record: object) -> tuple[dict[Any, list[Any]], object]:
+        """The index that holds such a record, and its key there. For any other, the index is one that is not kept."""
+        if isinstance(record, (Pod, ReplicaSet)) and record.owner_name:
+            return self._pods if isinstance(record, Pod) else self._replica_sets, (record.owner_kind, record.owner_name)
+        if isinstance(record, EndpointSlice):
+            return self._slices, record.service
+        if isinstance(record, Service):
+            keys = tuple([key for key in record.selector if key != ROLLOUT_HASH])
+            return self._services.setdefault(keys, {}), tuple(map(record.selector.get, keys))
+        return {}, None
 
 
 class OwnerIndexes:
     """Builds each index once for a pass of diagnosis, however many apps need it."""
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: World, kept: Callable[[Place], OwnerIndex | None] = lambda _: None) -> None:
+        """`kept` gives the index of a namespace that is too large to be indexed anew for each pass."""
         self.world = world
-        self._built: dict[tuple[str, str], OwnerIndex] = {}
+        self._kept = kept
+        self._built: dict[Place, OwnerIndex] = {}
 
     def of(self, cluster: str, namespace: str) -> OwnerIndex:
-        if (owners := self._built.get((cluster, namespace))) is None:
+        if (owners := self._built.get((cluster, namespace)) or self._kept((cluster, namespace))) is None:
             if len(self._built) > 256:  # A pass over every tenant would otherwise hold an index of each.
                 self._built.clear()
             owners = self._built[cluster, namespace] = OwnerIndex(self.world, cluster, namespace)
@@ -223,12 +284,8 @@ def _knative_service(record: Record) -> Owner | None:
     return Owner(KNATIVE, "Service", name, "") if name else None
 
 
-def _by_owner(records: Iterable[R]) -> dict[_Name, list[R]]:
-    index: dict[_Name, list[R]] = {}
-    for record in records:
-        if record.owner_name:
-            index.setdefault((record.owner_kind, record.owner_name), []).append(record)
-    return index
+def _position(records: list[Any], record: object) -> int:
+    return next(position for position, known in enumerate(records) if known is record)
 
 
 def _owned(index: dict[_Name, list[R]], kind: str, owner: Record) -> list[R]:

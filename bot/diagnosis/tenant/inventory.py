@@ -19,7 +19,7 @@ from bot.model.argocd import App, Resource
 from bot.model.base import HUB, WORKLOAD_KINDS, Kind, ObjectRef
 from bot.model.objects import ApiObject
 from bot.model.report import Doubt, Verdict, Visibility
-from bot.model.workloads import Workload
+from bot.model.workloads import Pod, Workload
 from bot.model.world import Coverage, World
 
 _GROUPS = ("apps", "argoproj.io", "extensions", "")
@@ -225,10 +225,11 @@ def _idle_services(context: RuleContext, app: App) -> set[str]:
     for resource in app.resources:
         if resource.kind == Kind.SERVICE and not resource.group:
             owners = context.owners(resource.namespace or app.destination_namespace)
-            service, pods = owners.objects.services.get(resource.name), owners.objects.pods.values()
-            if service is None:
+            if (service := owners.objects.services.get(resource.name)) is None:
                 unread[resource.name] = owners.slices(resource.name)
-            elif service.selector and not any(serving.selects(service, pod.labels) for pod in pods):
+            elif service.selector and not any(
+                isinstance(pod, Pod) and serving.selects(service, pod.labels) for pod in owners.selected(service)
+            ):
                 idle.add(service.name)
     # A Service that cannot be read still shows in its EndpointSlices. Only if none lists a pod is that a sign.
     if all(slices and not any(one.ready or one.unready for one in slices) for slices in unread.values()):

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from prometheus_client import CollectorRegistry, ProcessCollector
-from prometheus_client.metrics_core import GaugeMetricFamily, Metric
+from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from bot.model.release import Release
@@ -61,6 +61,8 @@ def _own_state(components: Components) -> Iterator[Metric]:
     yield _single("outbox_size", "Posts, edits and replies that wait to be sent.", notifier.outbox_size)
     yield _single("outbox_age_seconds", "How long the oldest of them has waited.", max(notifier.outbox_age, 0))
     yield _single("loop_idle_seconds", "Time since the diagnosis loop last turned.", components.loop.idle_for)
+    spent = components.loop.diagnosis_seconds
+    yield CounterMetricFamily("stepwatch_diagnosis_cpu_seconds", "The CPU time that diagnosis has taken.", spent)
     ages = (((cluster, str(kind)), age) for (cluster, kind), age in components.fleet.ages().items())
     yield _gauge("watch_age_seconds", "Time since a watch last heard from its cluster.", ("cluster", "kind"), ages)
 
