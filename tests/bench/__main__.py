@@ -9,11 +9,11 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
-from tests.bench import answers, delays, endurance, footprint, peer
+from tests.bench import answers, clusters, delays, endurance, fleets, footprint, namespace, peer
 from tests.bench.results import Result
 from tests.bench.stage import Stage
 
-# In this order on one fleet. `days` comes last, because it leaves objects that are dated a month ahead.
+# In this order on one fleet. `days` comes last, because it leaves objects that are dated months ahead.
 _ON_THE_FLEET = {
     "cpu": footprint.cpu,
     "failures": delays.failures,
@@ -23,10 +23,20 @@ _ON_THE_FLEET = {
     "relist": footprint.relist,
     "strangers": footprint.strangers,
     "limit": footprint.limit,
+    "split": fleets.split,
     "churn": endurance.churn,
     "days": endurance.days,
 }
-_ROWS = ("snapshot", "start", *_ON_THE_FLEET, "single", "peer")
+_ON_THEIR_OWN = {
+    "clusters": clusters.healthy,
+    "dead": clusters.some_broken,
+    "namespace": namespace.snapshots,
+    "service": namespace.new_service,
+    "sets": fleets.single_tenant_sets,
+    "large": fleets.large,
+    "peer": peer.incident,
+}
+_ROWS = ("snapshot", "start", *_ON_THE_FLEET, "single", "operator", *_ON_THEIR_OWN)
 
 
 def main() -> int:
@@ -65,12 +75,15 @@ def _measure(rows: set[str], apps: int) -> Iterator[Result]:
         with Stage() as stage:
             stage.grow(apps // 2, per_set=apps // 2)
             yield from _tried("single", partial(footprint.cpu, stage))
-    if "peer" in rows:
-        yield from _tried("peer", peer.incident)
+    if "operator" in rows:
+        yield from _tried("operator", partial(fleets.operated, apps))
+    for name, own_row in _ON_THEIR_OWN.items():
+        if name in rows:
+            yield from _tried(name, own_row)
 
 
 def _tried(name: str, row: Callable[[], Iterable[Result]]) -> Iterator[Result]:
-    """A row that cannot be measured is a miss, and does not cost the half hour of the others."""
+    """A row that cannot be measured is a miss, and does not cost the hour of the others."""
     try:
         yield from row()
     except Exception as error:

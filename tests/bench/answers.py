@@ -46,12 +46,9 @@ def commands(stage: Stage) -> Iterator[Result]:
             usual = _timed(slack, bot, questions)
         with Load(stage.etcd, load.busy(stage.sets, stage.sets[count:])):
             busy = _timed(slack, bot, questions)
-    yield Result(
-        f"Slash command → answer, p99 of {_COMMANDS:,}, {_AT_ONCE} at once",
-        "≤ 250 ms",
-        f"{usual}. At 100 changes a second, for which there is no target: {busy}",
-        percentile(usual.seconds, 99) <= 0.25,
-    )
+    measure = f"Slash command → answer, p99 of {_COMMANDS:,}, {_AT_ONCE} at once"
+    yield Result(measure, "≤ 250 ms", str(usual), percentile(usual.seconds, 99) <= 0.25)
+    yield Result(f"{measure}, at 100 changes a second", "≤ 200 ms", str(busy), percentile(busy.seconds, 99) <= 0.2)
 
 
 class _Answers(NamedTuple):

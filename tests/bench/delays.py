@@ -31,20 +31,20 @@ def failures(stage: Stage) -> Iterator[Result]:
     """
     count = len(stage.sets) // 5
     routed, crowded, rolling = stage.sets[:count], stage.sets[count : 2 * count], stage.sets[2 * count :]
-    with _slack(routed) as slack, stage.bot(slack, routes=_routes(routed)):
+    with slack_for(routed) as slack, stage.bot(slack, routes=routes(routed)):
         prepare(stage, routed + crowded)
         with Load(stage.etcd, load.busy(stage.sets, rolling)) as going:
             time.sleep(5)
-            own = _post_delays(stage, slack, routed)
+            own = post_delays(stage, slack, routed)
             began = _fail_in_turn(stage, crowded)
             slack.wait_for(lambda: failing_shown(slack)[-1][1] == count, 60, "every failure to be counted")
         counts = failing_shown(slack)
         shared = [next(at for at, told in counts if told > number) - then for number, then in enumerate(began)]
         quoted = sum(ERROR in _versions(alerts(slack, each.name)[0])[0].plain for each in routed)
     measure, rate = f"Hook Job failed → Slack, p95 of {count}", f"at {going.rate:.1f} changes a second"
-    figure = f"{_spread(own)} {rate}; {quoted} had the log at once"
+    figure = f"{spread(own)} {rate}; {quoted} had the log at once"
     yield Result(f"{measure}, a channel each", "≤ 1 s", figure, percentile(own, 95) <= 1)
-    figure = f"{_spread(shared)}, as {len(alerts(slack))} messages and their edits, beside {len(cards(slack))} cards"
+    figure = f"{spread(shared)}, as {len(alerts(slack))} messages and their edits, beside {len(cards(slack))} cards"
     yield Result(f"{measure}, one channel", "≤ 1 s", figure, percentile(shared, 95) <= 1)
 
 
@@ -53,11 +53,11 @@ def spoke(stage: Stage) -> Iterator[Result]:
     near, count = list(stage.sets), max(len(stage.sets) // 15, 1)
     modes = (Mode.SLOW, Mode.SILENT, Mode.REFUSE)
     failing, slowest = near[: count * len(modes)], {}
-    with Stage("spoke") as far, Proxy(far.cluster.port) as proxy, _slack(failing) as slack:
+    with Stage("spoke") as far, Proxy(far.cluster.port) as proxy, slack_for(failing) as slack:
         url = f"https://{LOOPBACK}:{proxy.port}"
         contexts = stage.cluster.context(token=stage.token), far.cluster.context(token=far.token, url=url)
         kubeconfig = write_kubeconfig(far.folder / "both", *contexts)
-        with _Distant(stage, far, url) as distant, stage.bot(slack, kubeconfig, routes=_routes(failing)) as bot:
+        with _Distant(stage, far, url) as distant, stage.bot(slack, kubeconfig, routes=routes(failing)) as bot:
             prepare(stage, failing)
             distant.write(write for each in distant.sets for write in each.start_hooks(each.step(1), time.time()))
             wait_idle(bot)
@@ -67,7 +67,7 @@ def spoke(stage: Stage) -> Iterator[Result]:
                 distant.write(write for each in distant.sets for one in each.step(1) for write in one.fail_hook())
                 for number, mode in enumerate(modes):
                     proxy.switch(mode, delay=5)
-                    slowest[mode] = max(_post_delays(stage, slack, failing[number * count : (number + 1) * count]))
+                    slowest[mode] = max(post_delays(stage, slack, failing[number * count : (number + 1) * count]))
     figure = f"slowest of {count} each: " + ", ".join(f"{mode} {seconds:.2f} s" for mode, seconds in slowest.items())
     yield Result("One spoke cluster slow or dead → the hub's posts", "≤ 1 s", figure, max(slowest.values()) <= 1)
 
@@ -96,7 +96,7 @@ class _Distant:
         self._hub.etcd.write(write for write in writes if write.key in self._on_hub)
 
 
-def mass_failure(stage: Stage) -> Iterator[Result]:
+def mass_failure(stage: Stage, counted_within: float = 30) -> Iterator[Result]:
     """The first step of every set fails, which makes as many incidents as can be. Their cards count as messages too."""
     tenants = [tenant for each in stage.sets for tenant in each.step(1)]
     with SlackStandIn(rate_limits=True) as slack, stage.bot(slack) as bot:
@@ -113,18 +113,18 @@ def mass_failure(stage: Stage) -> Iterator[Result]:
         first, posts = alerts(slack)[0].posted_at - began, len(slack.everything())
         counted = next(at for at, told in failing_shown(slack) if told == len(tenants)) - began
     yield Result(
-        f"{len(tenants)} tenants of {len(stage.sets)} sets fail at once",
-        "first ≤ 2 s, all counted ≤ 30 s, ≤ 10 messages",
+        f"{len(tenants):,} tenants of {len(stage.sets):,} sets fail at once",
+        f"first ≤ 2 s, all counted ≤ {counted_within} s, ≤ 10 messages",
         f"first {first:.2f} s, all counted {counted:.1f} s, messages {posts}; writing them took {written:.1f} s",
-        first <= 2 and counted <= 30 and posts <= 10,
+        first <= 2 and counted <= counted_within and posts <= 10,
     )
 
 
-def _slack(sets: Sequence[Set]) -> SlackStandIn:
+def slack_for(sets: Sequence[Set]) -> SlackStandIn:
     return SlackStandIn(("rollouts", *(each.name for each in sets)), rate_limits=True)
 
 
-def _routes(sets: Sequence[Set]) -> str:
+def routes(sets: Sequence[Set]) -> str:
     """In one channel, the fifth failure in ten minutes would be an edit rather than a post."""
     return json.dumps([{"sets": [each.name], "channel": f"#{each.name}"} for each in sets])
 
@@ -146,7 +146,7 @@ def _fail_in_turn(stage: Stage, sets: Sequence[Set]) -> list[float]:
     return began
 
 
-def _post_delays(stage: Stage, slack: SlackStandIn, sets: Sequence[Set]) -> list[float]:
+def post_delays(stage: Stage, slack: SlackStandIn, sets: Sequence[Set]) -> list[float]:
     began = _fail_in_turn(stage, sets)
     posts = [slack.wait_for_message(f"{each.tenants[0].name}: PreSync", channel=each.name, timeout=60) for each in sets]
     return [post.posted_at - then for post, then in zip(posts, began, strict=True)]
@@ -167,5 +167,5 @@ def _versions(message: Message) -> list[Message]:
     return [*message.earlier, message]
 
 
-def _spread(delays: Sequence[float]) -> str:
+def spread(delays: Sequence[float]) -> str:
     return f"{percentile(delays, 95):.2f} s (median {statistics.median(delays):.2f}, slowest {max(delays):.2f})"

@@ -16,7 +16,7 @@ from tests.lab.slack import SlackStandIn
 from tests.lab.stepwatch import Bot
 from tests.lab.waiting import wait_until
 
-_MINUTES, _DAYS = 15, 30
+_MINUTES, _DAYS, _LEVEL_FROM = 15, 120, 40
 _HOUR, _DAY = 3600, 86_400
 _LEVEL = 0.03  # Memory has levelled off if the last fifth of a run is at most this much above the fifth before.
 _OWN = "RssAnon"  # The kernel drops mapped files at will, and such a dip in the resident size would hide a leak.
@@ -45,7 +45,10 @@ def churn(stage: Stage) -> Iterator[Result]:
 
 
 def days(stage: Stage) -> Iterator[Result]:
-    """Each day one set gets a release that fails in half its tenants, and the fix three hours later."""
+    """Each day one set gets a release that fails in half its tenants, and the fix three hours later.
+
+    Memory is level if no ten days are more than 3% above the ten that follow day 40.
+    """
     clock = stage.folder / "clock"
     clock.write_bytes(struct.pack("d", 0))
     ahead = 0.0
@@ -76,8 +79,20 @@ def days(stage: Stage) -> Iterator[Result]:
             _wait_incidents(bot, 0)
             leap(_DAY - 3 * _HOUR)
             samples.append(memory(bot, _OWN))
-        what = f"{_DAYS} incidents, {_DAYS * len(doomed)} failed hooks"
-        yield _levels_off(f"{_DAYS} simulated days", bot, samples, what)
+        what = f"{_DAYS} releases and incidents, {_DAYS * len(doomed)} failed hooks"
+        tens = [statistics.mean(samples[day - 10 : day]) for day in range(10, _DAYS + 1, 10)]
+        settled = tens[_LEVEL_FROM // 10]
+        yield Result(
+            f"{_DAYS} simulated days",
+            f"memory is level after day {_LEVEL_FROM}; store ≤ 100 MB",
+            f"{', '.join(f'{ten:.0f}' for ten in tens)} MB by ten days without mapped files; "
+            f"store {_store_size(bot):.0f} MB; {what}",
+            max(tens) <= (1 + _LEVEL) * settled and memory(bot, "VmHWM") <= 200 and _store_size(bot) <= 100,
+        )
+
+
+def _store_size(bot: Bot) -> float:
+    return (bot.folder / "state.db").stat().st_size / MB
 
 
 def _wait_incidents(bot: Bot, count: int) -> None:
@@ -88,7 +103,7 @@ def _levels_off(measure: str, bot: Bot, samples: list[float], what: str) -> Resu
     size = len(samples) // 5
     fifths = [statistics.mean(samples[start : start + size]) for start in range(0, len(samples), size)]
     course = ", ".join(f"{fifth:.0f}" for fifth in fifths)
-    store, peak = (bot.folder / "state.db").stat().st_size / MB, memory(bot, "VmHWM")
+    store, peak = _store_size(bot), memory(bot, "VmHWM")
     return Result(
         measure,
         "memory levels off; store ≤ 100 MB",

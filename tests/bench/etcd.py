@@ -16,6 +16,7 @@ _FOLDERS = {
     "Application": "argoproj.io/applications",
     "ApplicationSet": "argoproj.io/applicationsets",
     "Service": "services/specs",
+    "Site": "example.org/sites",
 }
 # etcd takes 128 operations and 1.5 MB in one request.
 _MOST_OPERATIONS, _MOST_BYTES = 128, 1_000_000

@@ -72,9 +72,10 @@ def starts(stage: Stage, tenants: int) -> Iterator[Result]:
     large = Start(seconds, peak)
     yield Result(
         "Start → first complete report",
-        f"≤ 1.5 × fetching the lists + 2 s = {1.5 * fetching + 2:.1f} s",
-        f"{large.seconds:.1f} s; fetching and discarding {size / MB:.0f} MB takes {fetching:.1f} s",
-        large.seconds <= 1.5 * fetching + 2,
+        "≤ 1.25 × fetching the lists",
+        f"{large.seconds / fetching:.2f} ×: {large.seconds:.1f} s; "
+        f"fetching and discarding {size / MB:.0f} MB takes {fetching:.1f} s",
+        large.seconds <= 1.25 * fetching,
     )
     slower, larger = large.seconds / small.seconds, large.peak / small.peak
     yield Result(

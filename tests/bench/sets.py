@@ -38,14 +38,16 @@ def interleave(stories: Iterable[Iterator[Write]], at_once: int) -> Iterator[Wri
 class Set:
     """Four steps, with a tenth of the tenants in the first."""
 
-    def __init__(self, moulds: Moulds, number: int, size: int, server: str = HUB_URL) -> None:
+    def __init__(
+        self, moulds: Moulds, number: int, size: int, server: str = HUB_URL, shape: type[Tenant] = Tenant
+    ) -> None:
         self.name = f"set{number:03}"
         self.rests = True
         self._moulds = moulds
         self._written = 0.0
         began = time.time() - 120
         self.tenants = [
-            Tenant(moulds, self.name, f"c{number:03}{index:04}", _step(index, size), began + index % 100, server)
+            shape(moulds, self.name, f"c{number:03}{index:04}", _step(index, size), began + index % 100, server)
             for index in range(size)
         ]
 
@@ -141,4 +143,4 @@ class Set:
 
 
 def _step(index: int, size: int) -> int:
-    return next(number for number, end in enumerate(_STEP_ENDS, 1) if index < round(end * size))
+    return next(number for number, end in enumerate(_STEP_ENDS, 1) if index < max(round(end * size), 1))

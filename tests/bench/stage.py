@@ -15,6 +15,7 @@ from tests.bench.etcd import Etcd, Write
 from tests.bench.kubelet import Kubelet
 from tests.bench.moulds import Moulds
 from tests.bench.sets import Set
+from tests.bench.tenants import Tenant
 from tests.lab.api import write_kubeconfig
 from tests.lab.argocd import install_definitions
 from tests.lab.cluster import Cluster
@@ -40,6 +41,10 @@ _RECONCILE_AFTER = 400  # An app that Argo CD left alone for 20 minutes would be
 def cpu_seconds(pid: int) -> float:
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def threads(process: Process) -> int:
+    return len(list(Path(f"/proc/{process.pid}/task").iterdir()))
 
 
 def memory(process: Process, gauge: str = "VmRSS") -> float:
@@ -77,9 +82,9 @@ class Stage(contextlib.ExitStack):
     def tenants(self) -> int:
         return sum(len(each.tenants) for each in self.sets)
 
-    def grow(self, tenants: int, per_set: int = PER_SET) -> None:
+    def grow(self, tenants: int, per_set: int = PER_SET, shape: type[Tenant] = Tenant) -> None:
         while self.tenants < tenants:
-            self.sets.append(Set(self.moulds, len(self.sets), per_set))
+            self.sets.append(Set(self.moulds, len(self.sets), per_set, shape=shape))
             self.etcd.fill(self.sets[-1].settle())
         self.catch_up()
 
@@ -119,7 +124,7 @@ class Stage(contextlib.ExitStack):
                 raise LabError("The bot logged a traceback.")
 
     def wait_current(self, bot: Bot) -> None:
-        wait_until(lambda: metric(bot, 'tenants{verdict="current"}') == self.tenants, "a complete report", timeout=180)
+        wait_until(lambda: metric(bot, 'tenants{verdict="current"}') == self.tenants, "a complete report", timeout=300)
 
     def _reader_token(self) -> str:
         """A ServiceAccount's, so that the API server's fairness rules apply as they do to a pod."""

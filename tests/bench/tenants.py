@@ -33,7 +33,8 @@ class Tenant:
 
     def __init__(self, moulds: Moulds, set_name: str, name: str, step: int, at: float, server: str) -> None:
         self.set_name, self.name, self.step, self.server = set_name, name, step, server
-        self.app = f"{set_name}-{name}"  # also its namespace
+        self.app = self.namespace = f"{set_name}-{name}"
+        self.web, self.hook = "web", "setup"  # the names of its Deployment and Service, and of its Job
         self.wanted = self.deployed = REPLICA_SETS  # releases
         self.entry, self.entry_changed = "Healthy", at
         self._moulds = moulds
@@ -66,7 +67,7 @@ class Tenant:
     def start_hook(self, now: float) -> Iterator[Write]:
         """Starts a sync, which replaces the hook's Job."""
         self._began, self._tried, self._phase = now, self.wanted, "Hook"
-        old = [key_of("Job", self.app, "setup"), key_of("Pod", self.app, self._hook_pod_name())]
+        old = [key_of("Job", self.namespace, self.hook), key_of("Pod", self.namespace, self._hook_pod_name())]
         self._attempt += 1
         yield from (self._delete(key) for key in old)
         yield self._job("job", running=True)
@@ -93,8 +94,8 @@ class Tenant:
             serving[number] = (new, number)
             yield self._slice(*serving)
             yield self._replica_set(old, 1 - number)
-            yield self._delete(key_of("Pod", self.app, self._pod_name(old, number)))
-        yield self._delete(key_of("ReplicaSet", self.app, f"web-{self._hash(new - REPLICA_SETS)}"))
+            yield self._delete(key_of("Pod", self.namespace, self._pod_name(old, number)))
+        yield self._delete(key_of("ReplicaSet", self.namespace, f"{self.web}-{self._hash(new - REPLICA_SETS)}"))
         yield self._deployment()
         self.deployed, self._phase = new, "Succeeded"
         yield self._application()
@@ -106,6 +107,9 @@ class Tenant:
         return put(pod)
 
     def _application(self) -> Write:
+        return put(self._app_object())
+
+    def _app_object(self) -> dict:
         app = self._cast("app", self._tried, self.app)
         metadata, status = app["metadata"], app["status"]
         metadata["labels"][WAVE_LABEL] = str(self.step)
@@ -121,20 +125,20 @@ class Tenant:
         if self._phase != "Succeeded":
             app["operation"] = operation["operation"]
             del operation["finishedAt"]
-            operation |= {"phase": "Running", "message": "waiting for healthy state of apps/Deployment/web"}
+            operation |= {"phase": "Running", "message": f"waiting for healthy state of apps/Deployment/{self.web}"}
         if self._phase == "Applying":
             status["health"]["status"] = "Progressing"
         if self._phase == "Hook":
             hook = operation["syncResult"]["resources"][0] | {
                 "hookPhase": "Running",
-                "message": "job.batch/setup created",
+                "message": f"job.batch/{self.hook} created",
             }
             operation["syncResult"]["resources"] = [hook]
-            operation["message"] = "waiting for completion of hook batch/Job/setup"
-        return put(app)
+            operation["message"] = f"waiting for completion of hook batch/Job/{self.hook}"
+        return app
 
     def _deployment(self, updated: int | None = None) -> Write:
-        deployment = self._cast("deployment", self._tried, "web")
+        deployment = self._cast("deployment", self._tried, self.web)
         deployment["metadata"]["annotations"]["deployment.kubernetes.io/revision"] = str(self._tried)
         deployment["metadata"]["generation"] = deployment["status"]["observedGeneration"] = self._tried
         if updated:
@@ -143,14 +147,16 @@ class Tenant:
         return put(deployment)
 
     def _replica_set(self, release: int, replicas: int) -> Write:
-        replica_set = self._cast("replica set", release, f"web-{self._hash(release)}", "Deployment", "web")
+        replica_set = self._cast("replica set", release, f"{self.web}-{self._hash(release)}", "Deployment", self.web)
         replica_set["metadata"]["annotations"]["deployment.kubernetes.io/revision"] = str(release)
         replica_set["spec"]["replicas"] = replicas
         replica_set["status"] |= {key: replicas for key in replica_set["status"] if key.lower().endswith("replicas")}
         return self._keep(replica_set, replicas)
 
     def _pod(self, release: int, number: int, *, ready: bool = True) -> Write:
-        pod = self._cast("pod", release, self._pod_name(release, number), "ReplicaSet", f"web-{self._hash(release)}")
+        pod = self._cast(
+            "pod", release, self._pod_name(release, number), "ReplicaSet", f"{self.web}-{self._hash(release)}"
+        )
         if not ready:
             for condition in pod["status"]["conditions"][2:4]:
                 condition["status"] = "False"
@@ -158,25 +164,25 @@ class Tenant:
         return self._keep(pod, ready)
 
     def _service(self) -> Write:
-        service = self._cast("service", self._tried, "web")
+        service = self._cast("service", self._tried, self.web)
         # The API server would spend minutes repairing addresses that it did not allocate itself.
         service["spec"] |= {"clusterIP": "None", "clusterIPs": ["None"]}
         return self._keep(service)
 
     def _slice(self, *pods: tuple[int, int]) -> Write:
-        endpoints = self._cast("slice", self._tried, f"web-{digest(self.app)[:5]}", "Service", "web")
+        endpoints = self._cast("slice", self._tried, f"{self.web}-{digest(self.app)[:5]}", "Service", self.web)
         for endpoint, pod in zip(endpoints["endpoints"], pods, strict=True):
             endpoint["targetRef"]["name"] = self._pod_name(*pod)
         return put(endpoints)
 
     def _job(self, mould: str, *, running: bool = False) -> Write:
-        job = self._cast(mould, self._tried, "setup")
+        job = self._cast(mould, self._tried, self.hook)
         if running:
             job["status"] = {"startTime": job["status"]["startTime"], "active": 1, "ready": 1}
         return self._keep(job, mould, running, self._attempt)
 
     def _hook_pod(self, mould: str, *, running: bool = False) -> Write:
-        pod = self._cast(mould, self._tried, self._hook_pod_name(), "Job", "setup")
+        pod = self._cast(mould, self._tried, self._hook_pod_name(), "Job", self.hook)
         if running:
             pod["status"]["phase"] = "Running"
             pod["status"]["containerStatuses"][0]["state"] = {"running": {"startedAt": stamp(self._began)}}
@@ -184,6 +190,12 @@ class Tenant:
 
     def _cast(self, mould: str, release: int, name: str, owner_kind: str = "", owner: str = "") -> dict:
         words = {
+            '"web': f'"{self.web}',
+            '/web"': f'/{self.web}"',
+            '"setup': f'"{self.hook}',
+            '/setup"': f'/{self.hook}"',
+            '"namespace": "sites-tenant-b': f'"namespace": "{self.namespace}',
+            ":sites-tenant-b/": f":{self.namespace}/",
             "sites-tenant-b": self.app,
             "tenant-b": self.name,
             "/sites": f"/{self.set_name}",
@@ -191,7 +203,7 @@ class Tenant:
             "787968d865": self._hash(release),
             _RECORDED_REVISION: revision(self.set_name, release),
             _RECORDED_DIGEST: digest(self.set_name, release, "image"),
-            _RECORDED_JOB_UID: self._uid("Job", "setup"),
+            _RECORDED_JOB_UID: self._uid("Job", self.hook),
         }
         obj = self._moulds.cast(mould, self._began, words)
         obj["metadata"] |= {"name": name, "uid": self._uid(obj["kind"], name)}
@@ -215,7 +227,7 @@ class Tenant:
         return digest(self.app, release)[:10]
 
     def _pod_name(self, release: int, number: int) -> str:
-        return f"web-{self._hash(release)}-{digest(self.app, release, number)[:5]}"
+        return f"{self.web}-{self._hash(release)}-{digest(self.app, release, number)[:5]}"
 
     def _hook_pod_name(self) -> str:
-        return f"setup-{digest(self.app, self._attempt, 'hook')[:5]}"
+        return f"{self.hook}-{digest(self.app, self._attempt, 'hook')[:5]}"
