@@ -15,6 +15,7 @@ from tests.bench.sets import Set
 from tests.bench.spokes import Spokes
 from tests.bench.stage import Stage, cpu_seconds, memory, metric, threads
 from tests.lab.api import write_kubeconfig
+from tests.lab.programs import LabError
 from tests.lab.slack import SlackStandIn
 from tests.lab.stepwatch import Bot
 from tests.lab.waiting import wait_until
@@ -60,7 +61,7 @@ class _Run:
 
     def count_threads(self) -> None:
         while not self.ended:
-            with contextlib.suppress(AttributeError, OSError):  # It has yet to be launched.
+            with contextlib.suppress(LabError, OSError):  # It has yet to be launched.
                 self.most_threads = max(self.most_threads, threads(self.bot))
             time.sleep(0.05)
 

@@ -4,6 +4,8 @@ import asyncio
 import mmap
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import nullcontext
+from functools import partial
 from typing import TypeVar
 
 import msgspec
@@ -11,6 +13,7 @@ import msgspec
 from bot.cluster.client import http
 from bot.cluster.client.credentials import Credentials
 from bot.cluster.client.discovery import Discovery
+from bot.cluster.client.event_loop import Throttle
 from bot.cluster.client.http import HttpReply, Query, RequestError
 from bot.cluster.client.kubeconfig import Kubeconfig
 from bot.cluster.kinds import ApiResource
@@ -23,6 +26,8 @@ LARGEST_OBJECT = 32_000_000  # etcd takes 1.5 MB by default.
 _LARGEST_PAGE = 256_000_000
 _PAGE_SECONDS = 120
 _PAGES_AT_ONCE = 3
+# Thousands of TLS handshakes at once would time out, and would keep the hub's events and the logs of hooks waiting.
+_SPOKE_REQUESTS = Throttle(16)
 
 
 class _ListMetadata(msgspec.Struct, rename="camel"):
@@ -44,21 +49,28 @@ class Api:
         self.name = kubeconfig.hub.name if cluster == HUB else cluster
         self.timeout = timeout
         self.answered = time.monotonic()
-        self.discovery = Discovery(self.read)
+        self.discovery = Discovery(partial(self.read, paced=True))
         self._credentials = Credentials(kubeconfig, cluster, timeout)
         self._paging = asyncio.Semaphore(_PAGES_AT_ONCE)
 
     async def get(
-        self, path: str, query: Query | None = None, *, wait: float = 0, accept: str = "application/json"
+        self,
+        path: str,
+        query: Query | None = None,
+        *,
+        wait: float = 0,
+        accept: str = "application/json",
+        paced: bool = False,
     ) -> HttpReply:
-        """`wait` is how long the server may stay silent, if not the usual time."""
+        """`wait` is how long the server may stay silent, if not the usual time. A `paced` request waits its turn."""
         session, retried = await self._credentials.current(), False
         while True:
             headers = [*session.headers, ("Accept", accept)]
             try:
-                reply = await http.get(
-                    session.transport, session.server + path, query or {}, headers, self.timeout, wait
-                )
+                async with _SPOKE_REQUESTS.slot() if paced and self.cluster != HUB else nullcontext():
+                    reply = await http.get(
+                        session.transport, session.server + path, query or {}, headers, self.timeout, wait
+                    )
             except RequestError as error:
                 # aiohttp itself tries again when a connection is cut.
                 if retried or error.status != 401:
@@ -68,8 +80,8 @@ class Api:
                 self.answered = time.monotonic()
                 return reply
 
-    async def read(self, path: str) -> bytes:
-        with await self.get(path) as reply:
+    async def read(self, path: str, *, paced: bool = False) -> bytes:
+        with await self.get(path, paced=paced) as reply:
             return await reply.read(LARGEST_OBJECT, self.timeout)
 
     async def pages(
@@ -78,7 +90,7 @@ class Api:
         """What `read` makes of each page. Only a few pages are held at once, however many kinds are listed."""
         query: dict[str, str | int] = {"limit": resource.page_size}
         while query.get("continue") != "":
-            with await self.get(resource.path(namespace), query) as reply:
+            with await self.get(resource.path(namespace), query, paced="continue" not in query) as reply:
                 async with self._paging:
                     page = await self._page(reply)
                     query["continue"], made = page.metadata.next_page, await read(page)

@@ -26,7 +26,7 @@ class Throttle:
     async def slot(self) -> AsyncGenerator[None]:
         await self._free.acquire()
         slow = asyncio.Event()
-        timer = _loop().call_later(_SLOW, self._give_up, slow)
+        timer = asyncio.get_running_loop().call_later(_SLOW, self._give_up, slow)
         try:
             yield
         finally:

@@ -280,7 +280,7 @@ class Watcher:
         query = {"watch": "1", "allowWatchBookmarks": "true", "resourceVersion": self._version}
         path, began, known = self._resource.path(self.namespace), time.monotonic(), self._version
         query["timeoutSeconds"] = str(seconds)
-        with await self._api.get(path, query, wait=seconds + self._api.timeout) as reply:
+        with await self._api.get(path, query, wait=seconds + self._api.timeout, paced=True) as reply:
             if not after_outage:
                 self.heard = time.monotonic()
                 self._report_coverage(Coverage.FRESH)
