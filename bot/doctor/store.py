@@ -17,7 +17,8 @@ def check_storage(options: StoreOptions) -> Iterator[Check]:
     except UserError as error:
         yield Check.failed("store", error)
         if options.redis_url:
-            yield Check(_EVICTION, None, "The policy could not be checked, since the store cannot be used.")
+            detail = "The policy could not be checked, since the store cannot be used."
+            yield Check(_EVICTION, None, detail, "Run doctor again once the store works.")
     else:
         if options.redis_url:
             yield _check_eviction(options)
