@@ -6,7 +6,7 @@ import platform
 
 # mallopt's parameter and its value, by the environment variable with which a user may set another.
 _SETTINGS = {
-    # The default is eight for each of the node's cores, and a thread for each watch would use them all.
+    # The default is eight for each of the node's cores, and the threads that come and go would use them all.
     "MALLOC_ARENA_MAX": (-8, 2),
     # This is the default, but unless it is set, glibc raises it to the largest block freed so far. Each arena then
     # keeps twice that much after a long log has passed through.

@@ -110,7 +110,8 @@ def test_only_a_relist_that_lasts_makes_data_stale(expiries, slow_list, stale, t
 def test_renewed_watches_keep_their_connections(tmp_path):
     with MockServer(quiet_cluster) as server, running(server.kubeconfig(tmp_path), standalone="shop", watch_seconds=1):
         wait_until(lambda: sum("watch" in request.query for request in server.requests) >= 24)
-        assert len({request.client_address for request in server.requests}) <= 14
+        watches = [request for request in server.requests if "watch" in request.query]
+        assert len({watch.client_address for watch in watches}) <= len({watch.route for watch in watches})
 
 
 def test_a_backlog_of_apps_is_not_held_back_and_a_trickle_is_batched(monkeypatch):

@@ -13,9 +13,9 @@ import msgspec
 from bot.cluster.client import http
 from bot.cluster.client.credentials import Credentials
 from bot.cluster.client.discovery import Discovery
-from bot.cluster.client.event_loop import Throttle
 from bot.cluster.client.http import HttpReply, Query, RequestError
 from bot.cluster.client.kubeconfig import Kubeconfig
+from bot.cluster.client.pacing import Pacer
 from bot.cluster.kinds import ApiResource
 from bot.model.base import HUB
 from bot.text import nesting
@@ -26,8 +26,6 @@ LARGEST_OBJECT = 32_000_000  # etcd takes 1.5 MB by default.
 _LARGEST_PAGE = 256_000_000
 _PAGE_SECONDS = 120
 _PAGES_AT_ONCE = 3
-# Thousands of TLS handshakes at once would time out, and would keep the hub's events and the logs of hooks waiting.
-_SPOKE_REQUESTS = Throttle(16)
 
 
 class _ListMetadata(msgspec.Struct, rename="camel"):
@@ -51,6 +49,7 @@ class Api:
         self.answered = time.monotonic()
         self.discovery = Discovery(partial(self.read, paced=True))
         self._credentials = Credentials(kubeconfig, cluster, timeout)
+        self._pacer = Pacer()
         self._paging = asyncio.Semaphore(_PAGES_AT_ONCE)
 
     async def get(
@@ -65,12 +64,10 @@ class Api:
         """`wait` is how long the server may stay silent, if not the usual time. A `paced` request waits its turn."""
         session, retried = await self._credentials.current(), False
         while True:
-            headers = [*session.headers, ("Accept", accept)]
+            url, headers = session.server + path, [*session.headers, ("Accept", accept)]
             try:
-                async with _SPOKE_REQUESTS.slot() if paced and self.cluster != HUB else nullcontext():
-                    reply = await http.get(
-                        session.transport, session.server + path, query or {}, headers, self.timeout, wait
-                    )
+                async with self._pacer.turn() if paced and self.cluster != HUB else nullcontext():
+                    reply = await http.get(session.transport, url, query or {}, headers, self.timeout, wait)
             except RequestError as error:
                 # aiohttp itself tries again when a connection is cut.
                 if retried or error.status != 401:

@@ -23,11 +23,19 @@ class RequestError(Exception):
     """`status` is 0 when no answer came."""
 
     def __init__(
-        self, reason: str, status: int = 0, *, dropped: bool = False, retry_after: float = 0, lasting: bool = False
+        self,
+        reason: str,
+        status: int = 0,
+        *,
+        dropped: bool = False,
+        retry_after: float = 0,
+        lasting: bool = False,
+        unconnected: bool = False,
     ) -> None:
         super().__init__(" ".join(reason.split()))
         self.status = status
         self.dropped = dropped  # An open connection was cut, so a new one may work.
+        self.unconnected = unconnected  # No connection was made, so any other request would have failed too.
         self.retry_after = retry_after
         self.may_pass = not lasting and (status in (0, 408, 429) or status >= 500)  # with no setting changed
 
@@ -70,9 +78,8 @@ class HttpReply:
             pending += chunk
             if b"\n" in chunk:
                 whole = pending.rindex(b"\n")
-                lines, pending = bytes(memoryview(pending)[:whole]).split(b"\n"), pending[whole + 1 :]
-                yield [line for line in lines if line.strip()]
-                del lines
+                lines, pending = list(filter(bytes.strip, bytes(pending[:whole]).split(b"\n"))), pending[whole + 1 :]
+                yield lines
             if len(pending) > longest:
                 raise RequestError(f"one object is larger than the limit of {longest:,} bytes")
             del chunk
@@ -117,7 +124,7 @@ async def get(
     except ValueError:
         raise RequestError("its address is not a valid URL", lasting=True) from None
     try:
-        response = await pool().get(
+        response = await pool(watches="watch" in query).get(
             address,
             headers=headers,
             ssl=transport.tls or True,
@@ -149,11 +156,11 @@ async def _refusal(reply: HttpReply) -> str:
 
 def _failure(error: Exception) -> RequestError:
     if isinstance(error, aiohttp.ClientProxyConnectionError | aiohttp.ClientHttpProxyError):
-        return RequestError("the proxy in between failed")
+        return RequestError("the proxy in between failed", unconnected=True)
     if isinstance(error, aiohttp.ClientConnectorDNSError):
-        return RequestError("its name does not resolve")
+        return RequestError("its name does not resolve", unconnected=True)
     if isinstance(error, TimeoutError):
-        return RequestError("it did not answer in time")
+        return RequestError("it did not answer in time", unconnected=isinstance(error, aiohttp.ConnectionTimeoutError))
     if isinstance(error, aiohttp.InvalidURL | aiohttp.NonHttpUrlClientError):
         return RequestError("its address is not a valid URL", lasting=True)
     if isinstance(cause := error.__cause__, ssl.SSLError):
@@ -161,7 +168,7 @@ def _failure(error: Exception) -> RequestError:
         lasting = not dropped and "INTERNAL_ERROR" not in str(cause)
         return RequestError(f"TLS failed: {_tls_detail(cause)}", dropped=dropped, lasting=lasting)
     if isinstance(error, aiohttp.ClientConnectorError) and not isinstance(cause, ConnectionResetError):
-        return RequestError(os.strerror(error.errno).lower() if error.errno else "no connection")
+        return RequestError(os.strerror(error.errno).lower() if error.errno else "no connection", unconnected=True)
     return RequestError("the connection was cut", dropped=True)
 
 

@@ -15,6 +15,7 @@ from kubernetes.utils.keepalive import tcp_keepalive_socket_options
 
 from bot.cluster.client import event_loop
 
+_IDLE_SECONDS = 5
 _LONGEST_HEADER = 1 << 16
 _TLS_CONTEXTS: WeakValueDictionary[object, ssl.SSLContext] = WeakValueDictionary()
 
@@ -57,10 +58,15 @@ class _Resolver(AbstractResolver):
 
 
 @cache
-def pool() -> aiohttp.ClientSession:
-    """Only the event loop's thread may call."""
+def pool(*, watches: bool) -> aiohttp.ClientSession:
+    """Only the event loop's thread may call.
+
+    Watches have connections of their own. One that has carried a list would keep buffers of that size for good.
+    """
     session = aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, resolver=_Resolver(), socket_factory=_socket),
+        connector=aiohttp.TCPConnector(
+            limit=0, keepalive_timeout=_IDLE_SECONDS, resolver=_Resolver(), socket_factory=_socket
+        ),
         cookie_jar=aiohttp.DummyCookieJar(),
         headers={"User-Agent": "stepwatch", "Accept-Encoding": "identity"},
         max_field_size=_LONGEST_HEADER,

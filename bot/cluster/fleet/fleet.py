@@ -1,9 +1,11 @@
 """Connects the watchers of all clusters and the fetcher to one world."""
 
+import resource
 import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 
 import structlog
@@ -183,6 +185,7 @@ class Fleet:
 
     def _start_watching(self) -> None:
         self._started, self.hub_away = True, False
+        _allow_connections()
         if self._options.standalone is None:
             self._argocd_objects.start(self._hub)
         else:
@@ -252,6 +255,13 @@ class Fleet:
                 needed[request.cluster].add(request.namespace)
             for cluster, watched in self._clusters.items():
                 watched.release(needed[cluster])
+
+
+def _allow_connections() -> None:
+    """Each cluster takes a connection for each kind, and a shell's usual soft limit is 1,024 open files."""
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):  # macOS reports no hard limit, and refuses that as the soft one.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
 
 
 def _raise(error: Exception) -> None:

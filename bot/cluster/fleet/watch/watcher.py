@@ -137,7 +137,7 @@ class Watcher:
         self._counter = ObjectCounter(context.options, api.name, self._resource.name, namespaced=bool(namespace))
         self._failures = self._misses = 0
         self._reported = (Coverage.UNLISTED, "")
-        self._task = event_loop.start(self._run())
+        event_loop.call_soon(self._start)
 
     @property
     def warnings(self) -> list[str]:
@@ -149,7 +149,10 @@ class Watcher:
 
     def close(self) -> None:
         self._closed = True
-        self._task.cancel()
+        event_loop.call_soon(lambda: self._task.cancel())
+
+    def _start(self) -> None:
+        self._task = asyncio.create_task(self._run())
 
     def _interrupt_for(self, namespaces: Set[str]) -> None:
         self._to_list |= namespaces
@@ -307,8 +310,9 @@ class Watcher:
         try:
             batches = reply.lines(LARGEST_OBJECT)
             async for lines in _in_batches(batches) if self.kind is Kind.APPLICATION else batches:
-                for line in lines:
-                    self._event(line)
+                lines.reverse()
+                while lines:  # Emptied, the list holds no memory while the watch waits.
+                    self._event(lines.pop())
                 await self._context.inbox.room()
         except RequestError:
             if not self._interrupted:
