@@ -78,6 +78,9 @@ class Audience:
             for report in follow(self.fleet, POLICY):
                 self.report = report
                 for rollout in report.rollouts:
+                    # Also lateness, unless it lasts until the scenario's own fault is found.
+                    if all(finding.cause is Cause.STILL_OUT_OF_SYNC for finding in rollout.findings):
+                        continue
                     for finding in rollout.findings:
                         if finding.severity is Severity.FAULT and finding.cause not in _LATENESS:
                             self.blamed[finding.app][finding.cause] = finding
