@@ -24,8 +24,9 @@ test-io: setup
 test-lab: setup
 	$(BIN)/pytest -m lab
 
+# Most of the time goes into waiting for other programs, so three workers pay even on two cores.
 test: setup
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup
 
 lint: setup
 	$(BIN)/ruff check .

@@ -29,6 +29,8 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if "lab" in item.fixturenames or any(map(item.get_closest_marker, OUTSIDE_CI)):
             item.add_marker(pytest.mark.lab)
+        if "lab" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("lab"))  # Each worker would start a lab of its own.
         if reason and item.get_closest_marker("lab"):
             item.add_marker(pytest.mark.skip(reason=reason))
 
