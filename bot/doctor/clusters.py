@@ -71,7 +71,7 @@ def check_clusters(options: FleetOptions, redactor: Redactor) -> Iterator[Check]
 
 def _watched(hub: Api, options: FleetOptions, decoder: Decoder) -> tuple[dict[str, AppSet], list[App]]:
     def listed(kind: Kind) -> Iterator[Record]:
-        for namespace in options.argocd_places if hub.serves(RESOURCES[kind]) else ():
+        for namespace in options.argocd_places if run(hub.serves(RESOURCES[kind])) else ():
             try:
                 for records in iterate(Listing(hub, decoder, kind, namespace).pages(None)):
                     yield from records
