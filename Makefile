@@ -24,9 +24,9 @@ test-io: setup
 test-lab: setup
 	$(BIN)/pytest -m lab
 
-# Most of the time goes into waiting for other programs, so three workers pay even on two cores.
+# One worker has the lab, and mostly waits for it.
 test: setup
-	$(BIN)/pytest --numprocesses 3 --dist loadgroup
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 lint: setup
 	$(BIN)/ruff check .

@@ -109,9 +109,14 @@ def test_operator_without_rights_on_its_kinds(stage):
     serves(stage, platform, Verdict.CURRENT, OLD)
     platform.release([site(NEW)])
     platform.wait_complete()
-    shut = gate("8s")
-    shut.stderr += json.dumps(platform.status(A))
-    assert shut.returncode == 3 and f"get on sites.{GROUP}" in shut.stdout, shut.stdout + shut.stderr
+
+    def shut():
+        """On a busy machine the time can be up before the Site has been asked for."""
+        answer = gate("8s")
+        assert answer.returncode == 3, answer.stdout + answer.stderr + json.dumps(platform.status(A))
+        return "is being read" not in answer.stdout and answer.stdout
+
+    assert f"get on sites.{GROUP}" in wait_until(shut)
     reconcile(platform, NEW, through_component=False)
     opened = gate("2m")
     assert opened.returncode == 0 and NEW in opened.stdout, opened.stdout + opened.stderr

@@ -29,7 +29,7 @@ def metric(bot, name, **labels):
 def well(incidents=()):
     """A leader with nothing wrong. Tests change its attributes."""
     return Components(
-        loop=SimpleNamespace(idle_for=0.5, report=Report(at=0)),
+        loop=SimpleNamespace(idle_for=0.5, diagnosis_seconds=1.5, report=Report(at=0)),
         fleet=SimpleNamespace(ages=dict, hub_away=False),
         notifier=SimpleNamespace(
             leader=True,
