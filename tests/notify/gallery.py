@@ -175,14 +175,26 @@ def releases(size):
     return [[sent.document] for sent in (*stage.cards, *stage.direct)]
 
 
-def draw(path, threads):
+def good_day():
+    """The card of a release that is through, and that of the next, as docs/release.png shows them."""
+    stage, names = ReleaseStage(release_cards=True), [f"tenant-{number}" for number in range(50)]
+    steps = names[:5], names[5:20], names[20:]
+    sites = Set(stage, *steps).show(70)
+    for commit, version, seconds in (("41ebc4f", "1.0.1", 230), ("1bab5cb", "1.0.2", 350), ("4343c20", "1.0.3", 290)):
+        sites.commit(commit.ljust(40, "0"), version, after=HOUR).roll(after=seconds)
+    sites.commit("987aedc".ljust(40, "0"), "1.1.0", after=HOUR).roll(*steps[:2], after=230)
+    sites.begin(steps[2]).finish(steps[2][:11]).show(MINUTE)
+    return [[sent.document] for sent in stage.cards[-2:]]
+
+
+def draw(path, threads, scale=1):
     with SlackStandIn() as slack:
         client = slack.client()
         for first, *replies in threads:
             parent = client.chat_postMessage(channel=slack.channel_id, **render(first))
             for reply in replies:
                 client.chat_postMessage(channel=slack.channel_id, thread_ts=parent["ts"], **render(reply))
-        print(screenshot(slack, path, scale=1))
+        print(screenshot(slack, path, scale=scale))
 
 
 def threads_of(stage):
@@ -192,6 +204,7 @@ def threads_of(stage):
 def main(folder):
     folder.mkdir(parents=True, exist_ok=True)
     incident(folder / "incident.png")
+    draw(folder / "release.png", good_day(), scale=2)
     for recording in ("hook-failed-3-failed", "available-but-dead"):
         answers(folder / f"answers-{recording}.png", recording)
     for play in (night, flapping):
