@@ -297,8 +297,10 @@ class Diagnoser:
     def _record(self, key: str, context: RuleContext, memory: AppState, diagnosis: DiagnosisResult) -> None:
         diagnosis.wants.extend(dict.fromkeys(context.wants))
         self._remember(key, memory, diagnosis)
+        if context.due is None:
+            self._due.pop(key, None)
         # An earlier timer is kept, because diagnosing too soon costs little and the heap then stays small.
-        if context.due is not None and context.due < self._due.get(key, float("inf")):
+        elif context.due < self._due.get(key, float("inf")):
             self._due[key] = context.due
             heapq.heappush(self._timers, (context.due, key))
 

@@ -52,14 +52,14 @@ def operated(apps: int) -> Iterator[Result]:
     """CPU from the launch to the first complete report and over 60 s of releases, and the peak over both."""
     plain, owned = _costs(apps, Tenant), _costs(apps, Operated)
     ratios = [theirs / ours for ours, theirs in zip(plain, owned, strict=True)]
-    yield Result(
-        f"{apps:,} tenants whose pods an operator owns",
-        "CPU and memory ≤ 1.25 × those of plain tenants",
-        f"CPU of the start {ratios[0]:.2f} × ({plain[0]:.1f} → {owned[0]:.1f} s), "
-        f"at 100 changes a second {ratios[1]:.2f} × ({plain[1]:.1%} → {owned[1]:.1%}), "
-        f"peak {ratios[2]:.2f} × ({plain[2]:.0f} → {owned[2]:.0f} MB)",
-        max(ratios) <= 1.25,
-    )
+    measure, target = f"{apps:,} tenants whose pods an operator owns", "≤ 1.25 × that of plain tenants"
+    figures = {
+        "CPU of the start": f"{plain[0]:.1f} → {owned[0]:.1f} s",
+        "CPU at 100 changes a second": f"{plain[1]:.1%} → {owned[1]:.1%}",
+        "peak memory": f"{plain[2]:.0f} → {owned[2]:.0f} MB",
+    }
+    for ratio, (name, figure) in zip(ratios, figures.items(), strict=True):
+        yield Result(f"{measure}: {name}", target, f"{ratio:.2f} × ({figure})", ratio <= 1.25)
 
 
 def _costs(apps: int, shape: type[Tenant]) -> tuple[float, float, float]:

@@ -52,7 +52,7 @@ def start(stage: Stage) -> Start:
         bot = Bot(stage.kubeconfig, slack, release_cards=True)
         began = time.monotonic()
         with bot:
-            stage.wait_current(bot)
+            stage.wait_current(bot, every=0.1)
             seconds = time.monotonic() - began
             wait_idle(bot)
             return Start(seconds, memory(bot, "VmHWM"))

@@ -123,8 +123,10 @@ class Stage(contextlib.ExitStack):
             if "Traceback" in bot.output:
                 raise LabError("The bot logged a traceback.")
 
-    def wait_current(self, bot: Bot) -> None:
-        wait_until(lambda: metric(bot, 'tenants{verdict="current"}') == self.tenants, "a complete report", timeout=300)
+    def wait_current(self, bot: Bot, every: float = 1) -> None:
+        """Each look costs the bot some CPU."""
+        series = 'tenants{verdict="current"}'
+        wait_until(lambda: metric(bot, series) == self.tenants, "a complete report", timeout=300, every=every)
 
     def _reader_token(self) -> str:
         """A ServiceAccount's, so that the API server's fairness rules apply as they do to a pod."""
