@@ -51,6 +51,15 @@ def test_nothing_is_current_before_its_owners_are_read_and_a_healthy_tenant_is_n
     assert [want for want in live.asked if want.ref.namespace.endswith("-a")] == []
 
 
+def test_a_healthy_tenant_is_not_diagnosed_again_once_its_resource_is_read(monkeypatch):
+    live, diagnosed, real = Live("operator-statefulset-crashes"), [], assess.assess
+    assert live.settled() == ["current", "behind"]
+    monkeypatch.setattr(assess, "assess", lambda *given: diagnosed.append(given[1].name[-8:]) or real(*given))
+    live.now += 60
+    live.verdicts()
+    assert diagnosed == ["tenant-b"]
+
+
 @pytest.mark.parametrize("phase", ["Running", "Succeeded"])
 def test_what_was_read_before_a_sync_applied_it_proves_nothing_even_in_the_same_second(phase):
     live = Live("operator-has-not-acted")
