@@ -71,8 +71,8 @@ class _Run:
 
 
 @contextlib.contextmanager
-def _running(count: int, broken: int = 0) -> Iterator[_Run]:
-    with Stage() as hub, Spokes(count, broken) as spokes, ThreadPoolExecutor(1) as counter:
+def _running(count: int, broken: int = 0, *, tls: bool = True) -> Iterator[_Run]:
+    with Stage() as hub, Spokes(count, broken, tls=tls) as spokes, ThreadPoolExecutor(1) as counter:
         fleet = _Fleet(hub, spokes)
         names = [each.name for each in fleet.sets[:_FAILURES]]
         routes = json.dumps([{"sets": [name], "channel": f"#{name}"} for name in names])
@@ -108,10 +108,12 @@ def _post_delays(run: _Run) -> list[float]:
 
 
 def healthy() -> Iterator[Result]:
-    with _running(200) as run:
-        _post_delays(run)
-        holds = run.most_threads <= 100 and memory(run.bot, "VmHWM") <= 150
-        yield Result("200 clusters over TLS, one tenant each", "≤ 100 threads, ≤ 150 MB", str(run), holds)
+    for tls in (False, True):
+        with _running(200, tls=tls) as run:
+            _post_delays(run)
+            measure = f"200 clusters over {'TLS' if tls else 'plain HTTP'}, one tenant each"
+            holds = run.most_threads <= 100 and memory(run.bot, "VmHWM") <= 150
+            yield Result(measure, "≤ 100 threads, ≤ 150 MB", str(run), holds)
 
 
 def some_broken() -> Iterator[Result]:

@@ -23,12 +23,12 @@ _ROLLOUTS = {"resources": [{"name": "rollouts"}, {"name": "analysisruns"}]}
 
 
 class Spoke:
-    """It speaks HTTP/1.1 over TLS, and has Argo Rollouts, so that all ten kinds are watched."""
+    """It speaks HTTP/1.1, and has Argo Rollouts, so that all ten kinds are watched."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, *, tls: bool) -> None:
         self.name = name
         self.listener = socket.create_server((LOOPBACK, 0))
-        self.url = f"https://{LOOPBACK}:{self.listener.getsockname()[1]}"
+        self.url = f"{'https' if tls else 'http'}://{LOOPBACK}:{self.listener.getsockname()[1]}"
         self.authority = trustme.CA()
         self.watches: dict[str, list[asyncio.Queue[bytes]]] = defaultdict(list)  # by plural
         self._objects: dict[str, dict[str, dict]] = defaultdict(dict)
@@ -75,11 +75,12 @@ class Spoke:
 class Spokes:
     """Of the last `broken`, one half refuses connections, and the other accepts them and never answers."""
 
-    def __init__(self, count: int, broken: int = 0) -> None:
+    def __init__(self, count: int, broken: int = 0, *, tls: bool) -> None:
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-        self.all = [Spoke(f"spoke{number:03}") for number in range(count)]
+        self.all = [Spoke(f"spoke{number:03}", tls=tls) for number in range(count)]
         self.live, self.broken = self.all[: count - broken], self.all[count - broken :]
+        self._tls = tls
         self._loop = uvloop.new_event_loop()
         self._servers: list[asyncio.Server] = []
 
@@ -105,7 +106,9 @@ class Spokes:
             tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             spoke.authority.issue_cert(LOOPBACK).configure_cert(tls)
             server = web.Server(spoke.answer, access_log=None, handler_cancellation=True)
-            self._servers.append(await self._loop.create_server(server, sock=spoke.listener, ssl=tls))
+            self._servers.append(
+                await self._loop.create_server(server, sock=spoke.listener, ssl=tls if self._tls else None)
+            )
         for spoke in self.broken[::2]:
             self._servers.append(await self._loop.create_server(asyncio.Protocol, sock=spoke.listener))
         for spoke in self.broken[1::2]:
