@@ -1,7 +1,9 @@
 """Which direct messages a follower gets. Cards are off."""
 
 import pytest
+from msgspec.structs import replace
 
+from bot.model.report import State
 from bot.notify.channel_rules import ChannelRule
 from bot.notify.records import FollowKind
 from tests.releases.sets import FIX, LAST, NEW, Set
@@ -82,3 +84,13 @@ def test_a_release_that_the_followers_channel_may_not_see_does_not_count():
     shops.commit(NEW, "1.1.0").roll()
     sites.commit(NEW, "1.1.0").roll("a").begin("b").fail("b").roll("b", "c")
     assert (gists(stage), "bbbbbbb" in stage.direct[0].text) == (["✅ sites 1.1.0 serves on all 3 tenants"], False)
+
+
+@pytest.mark.parametrize("step", [None, 3])
+def test_a_set_whose_status_runs_ahead_of_the_failed_tenant_is_not_stuck_a_second_time(stage, step):
+    """After an outage the watches return one by one, and the set's can be the first."""
+    sites = Set(stage).show()
+    stage.follow()
+    sites.commit(NEW, "1.1.0").roll("a").begin("b").fail("b")
+    stage.see(replace(sites.rollout, state=State.ATTENTION, step=step), after=120)
+    assert gists(stage) == ["🔴 sites 1.0.0 → 1.1.0 is stuck at step 2 of 3"]

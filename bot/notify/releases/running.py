@@ -91,10 +91,12 @@ class RunningRelease:
     def follow_set(self, rollout: Rollout, now: float) -> None:
         release = replace(self.release, step_count=rollout.steps, set_size=len(rollout.tenants))
         # Argo CD may go on past a tenant that failed, but the release cannot end without it.
-        failed = any(found.severity is Severity.FAULT and found.app in self.members for found in rollout.findings)
+        faults = (found for found in rollout.findings if found.severity is Severity.FAULT)
+        failed = {self.members[found.app].record.step for found in faults if found.app in self.members}
         if rollout.state is State.STALLED or failed:
             since = release.stuck_since or max(min(rollout.since or now, now), release.began)
-            release = replace(release, stuck_since=since, stuck_step=rollout.step, was_stuck=True)
+            step = rollout.step if rollout.step in failed else min(filter(None, failed), default=rollout.step)
+            release = replace(release, stuck_since=since, stuck_step=step, was_stuck=True)
         elif rollout.state is not State.UNKNOWN:
             release = replace(release, stuck_since=None, stuck_step=None)
         if release != self.release:
