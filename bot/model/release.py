@@ -118,7 +118,6 @@ class Release(Value, frozen=True, omit_defaults=True):
     outcome: ReleaseOutcome | None = None
     stuck_since: float | None = None  # None while it is not stuck
     stuck_step: int | None = None
-    was_stuck: bool = False
     previous: str = ""  # the id of the set's release before it
     successor: str = ""  # the id of the release that superseded it
     usual: tuple[float, float] | None = None  # the range of seconds that the set's releases took before it

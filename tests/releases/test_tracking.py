@@ -60,7 +60,7 @@ def test_a_commit_while_it_is_stuck_is_a_fix(sites):
     assert (sites.release.stuck_step, sites.release.open) == (2, True)
     first_pass = sites.release.steps[0]
     release = sites.commit(FIX, "1.1.1").roll().release
-    assert (release.outcome, roles(release), release.was_stuck) == ("served", [("b", "first"), ("c", "fix")], True)
+    assert (release.outcome, roles(release)) == ("served", [("b", "first"), ("c", "fix")])
     assert (release.old_versions, release.new_versions, release.steps[0]) == (["1.0.0"], ["1.1.1"], first_pass)
 
 

@@ -69,7 +69,7 @@ def visible_release(release: Release, permissions: Permissions) -> Release | Non
         faults = (Progress.STUCK, Progress.HELD)
         tenants = (replace(t, progress=Progress.WAITING) if t.progress in faults else t for t in release.tenants)
         release = replace(release, tenants=tuple(tenants))
-        return replace(release, commits=(), changes=changes, stuck_since=None, stuck_step=None, was_stuck=False)
+        return replace(release, commits=(), changes=changes, stuck_since=None, stuck_step=None)
     return release
 
 

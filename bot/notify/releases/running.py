@@ -96,7 +96,7 @@ class RunningRelease:
         if rollout.state is State.STALLED or failed:
             since = release.stuck_since or max(min(rollout.since or now, now), release.began)
             step = rollout.step if rollout.step in failed else min(filter(None, failed), default=rollout.step)
-            release = replace(release, stuck_since=since, stuck_step=step, was_stuck=True)
+            release = replace(release, stuck_since=since, stuck_step=step)
         elif rollout.state is not State.UNKNOWN:
             release = replace(release, stuck_since=None, stuck_step=None)
         if release != self.release:
