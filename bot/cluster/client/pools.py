@@ -15,7 +15,8 @@ from kubernetes.utils.keepalive import tcp_keepalive_socket_options
 
 from bot.cluster.client import event_loop
 
-_IDLE_SECONDS = 5
+_IDLE_SECONDS = 2
+_TLS_RECORD = 1 << 14
 _LONGEST_HEADER = 1 << 16
 _TLS_CONTEXTS: WeakValueDictionary[object, ssl.SSLContext] = WeakValueDictionary()
 
@@ -39,6 +40,16 @@ class Transport(NamedTuple):
         key = settings.verify_ssl, *(hash(Path(file).read_bytes()) if file else None for file in files)
         tls = _TLS_CONTEXTS[key] = _TLS_CONTEXTS.get(key) or _tls_context(settings)
         return cls(tls, settings.tls_server_name or None, proxy)
+
+
+class _TlsConnection(ssl.SSLObject):
+    def read(self, len: int = 1024, buffer: bytearray | None = None) -> bytes:
+        """The loop asks for 256 kB and gets one record at most. A block of that size is mapped anew for each read."""
+        return super().read(min(len, _TLS_RECORD), buffer)
+
+    def getpeercert(self, binary_form: bool = False) -> Any:
+        """OpenSSL has checked it by now. The loop would decode it and keep that copy, for thousands of connections."""
+        return super().getpeercert(True) if binary_form else None
 
 
 class _Resolver(AbstractResolver):
@@ -86,6 +97,7 @@ def _tls_context(settings: Any) -> ssl.SSLContext:
     # From 3.13 the default context demands key identifiers, which the authorities of older EKS clusters lack. This
     # one checks the chain and the name.
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.sslobject_class = _TlsConnection
     context.hostname_checks_common_name = False
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     if not settings.verify_ssl:
