@@ -65,11 +65,14 @@ class HttpReply:
     async def chunks(self, seconds: float = float("inf")) -> AsyncGenerator[bytes]:
         """The body as it arrives. A socket's timeout alone would let a slow body take for ever."""
         deadline = time.monotonic() + seconds
-        while chunk := await self._next_chunk():
-            yield chunk
-            if time.monotonic() > deadline:
-                raise RequestError(f"the answer took more than {seconds:g} s")
-            del chunk  # Thousands of watches may wait here.
+        try:
+            while chunk := await self._response.content.readany():
+                yield chunk
+                if time.monotonic() > deadline:
+                    raise RequestError(f"the answer took more than {seconds:g} s")
+                del chunk  # Thousands of watches may wait here.
+        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
+            raise _failure(error) from None
 
     async def lines(self, longest: int, seconds: float = float("inf")) -> AsyncGenerator[list[bytes]]:
         """The lines that have arrived together, without empty ones."""
@@ -91,12 +94,6 @@ class HttpReply:
             if len(body) > most:
                 raise RequestError(f"the answer is larger than the limit of {most:,} bytes")
         return bytes(body)
-
-    async def _next_chunk(self) -> bytes:
-        try:
-            return await self._response.content.readany()
-        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
-            raise _failure(error) from None
 
 
 def transport_of(settings: Any) -> Transport:

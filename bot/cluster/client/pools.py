@@ -43,7 +43,7 @@ class Transport(NamedTuple):
 
 
 class _TlsConnection(ssl.SSLObject):
-    def read(self, len: int = 1024, buffer: bytearray | None = None) -> bytes:
+    def read(self, len: int = 1024, buffer: Any = None) -> bytes:
         """The loop asks for 256 kB and gets one record at most. A block of that size is mapped anew for each read."""
         return super().read(min(len, _TLS_RECORD), buffer)
 

@@ -22,7 +22,7 @@ class ObjectCounter:
     def __init__(self, options: FleetOptions, cluster: str, resource: str, *, namespaced: bool) -> None:
         self.count = 0
         self._options = options
-        self._more = f"Cluster {cluster} has more {resource} to watch than"
+        self._cluster, self._resource = cluster, resource
         self._step = _STEP_IN_A_NAMESPACE if namespaced else _STEP
         self._fitted = 0
 
@@ -52,6 +52,10 @@ class ObjectCounter:
                     "Split the fleet by selector, or raise the pod's limit (STEPWATCH_MEMORY_LIMIT)."
                 )
             self._fitted = self.count
+
+    @property
+    def _more(self) -> str:
+        return f"Cluster {self._cluster} has more {self._resource} to watch than"
 
     def _uses_less_than(self, share: float) -> bool:
         limit = self._options.memory_limit

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Set
 
 from bot.cluster.client.api import Api
-from bot.cluster.fleet.watch.watcher import Names, WatchContext, Watcher
+from bot.cluster.fleet.watch.watcher import EMPTY, Names, WatchContext, Watcher
 from bot.cluster.kinds import TENANT_KINDS
 from bot.model.base import Kind, Record
 from bot.model.names import name_list
@@ -30,7 +30,7 @@ class TenantNamespaces:
         self.namespaces: set[str] = set()
         self._world, self._context, self._allowed, self._on_pod = world, context, allowed, on_pod
         self._cluster = api.cluster
-        self._awaited: dict[Kind, set[str]] = {kind: set() for kind in TENANT_KINDS}  # added, and not yet listed
+        self._awaited: dict[Kind, frozenset[str]] = dict.fromkeys(TENANT_KINDS, EMPTY)  # added, and not yet listed
         self._unneeded_since: dict[str, float] = {}
 
     @property
@@ -88,10 +88,10 @@ class TenantNamespaces:
                 watcher.close()
                 self._world.cover(self._cluster, watcher.kind, None, watcher.namespace)
         self.watchers = [watcher for watcher in self.watchers if self.namespaces and watcher.namespace not in gone]
+        self._awaited = {kind: awaited - gone or EMPTY for kind, awaited in self._awaited.items()}
         for namespace in gone:
             self._world.remove_namespace(self._cluster, namespace)
             for kind in TENANT_KINDS:
-                self._awaited[kind].discard(namespace)
                 self._world.cover(self._cluster, kind, None, namespace)
 
     def put(self, watcher: Watcher, records: list[Record]) -> None:
@@ -117,8 +117,8 @@ class TenantNamespaces:
                 if record.name not in present:
                     self._world.remove(self._cluster, watcher.kind, namespace, record.name)
             if namespace in self._awaited[watcher.kind]:
-                self._awaited[watcher.kind].remove(namespace)
                 self._world.cover(self._cluster, watcher.kind, None, namespace)
+        self._awaited[watcher.kind] = self._awaited[watcher.kind].difference(namespaces) or EMPTY
 
     def covered(self, watcher: Watcher, coverage: Coverage, problem: str, over_limit: bool) -> None:
         watcher.coverage, watcher.problem = coverage, problem

@@ -10,7 +10,7 @@ import time
 from collections.abc import AsyncGenerator, Callable, Set
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol
 
 import msgspec
 import structlog
@@ -36,6 +36,9 @@ log = structlog.get_logger()
 
 Names = dict[str, set[str]]
 """By namespace."""
+
+EMPTY: frozenset[Any] = frozenset()
+"""Thousands of watchers share it, since each empty set takes 200 bytes."""
 
 _SHORT_WATCH = 1
 _LISTED_SINGLY = 20  # For more new namespaces than this, one list of the cluster is cheaper.
@@ -127,12 +130,12 @@ class Watcher:
         self._context, self._sink, self._api, self._keep = context, sink, api, keep
         self._resource = RESOURCES[kind]
         self._closed = False
-        self._to_list: set[str] = set()
+        self._to_list: frozenset[str] = EMPTY
         self._interruptible: HttpReply | None = None
         self._interrupted = False
         self._interrupted_at = float("-inf")
         self._undecoded: dict[tuple[str, str], list[msgspec.Raw]] = {}
-        self._pruned: frozenset[tuple[str, str]] = frozenset()  # It is replaced whole, since other threads read it.
+        self._pruned: frozenset[tuple[str, str]] = EMPTY  # It is replaced whole, since other threads read it.
         self._version = ""
         self._counter = ObjectCounter(context.options, api.name, self._resource.name, namespaced=bool(namespace))
         self._failures = self._misses = 0
@@ -237,7 +240,7 @@ class Watcher:
         whole = listing(self.namespace)
         if self._keep is not None:
             await whole.read_until(self._context.tenants_known, self._counter)
-        added, self._to_list = frozenset(self._to_list), set()
+        added, self._to_list = self._to_list, EMPTY
         try:
             if everything:
                 self._counter.count = 0
@@ -271,7 +274,7 @@ class Watcher:
             if self.heard - began > _SLOW_LIST:
                 self._mark_stale()
         unlisted = {key for key in self._pruned if keep is not None and key[0] not in keep}
-        self._pruned = frozenset(unlisted | {key for key in listing.pruned if key[0] in names})
+        self._pruned = frozenset(unlisted | {key for key in listing.pruned if key[0] in names}) or EMPTY
         self._post(self._sink.listed, keep, names)
 
     async def _watch(self, *, after_outage: bool) -> None:
