@@ -1,6 +1,8 @@
 """Queues stay bounded, and a watch survives what only a proxy or a broken server sends."""
 
 import json
+import subprocess
+import sys
 import threading
 from types import SimpleNamespace
 
@@ -173,3 +175,23 @@ def test_only_a_failure_ends_the_rest_between_passes(plural, changed, urgent, tm
         assert inbox.urgent.is_set() is urgent
         until(fleet, lambda: "new" in getattr(fleet.world.objects(HUB, "shop"), plural))
         assert not inbox.urgent.is_set()
+
+
+def test_a_request_that_the_exit_cuts_is_not_reported(tmp_path):
+    program = """if True:
+        import atexit, sys, threading
+        from bot.cluster.client.api import Api
+        from bot.cluster.client.event_loop import run
+        from bot.cluster.client.kubeconfig import Kubeconfig
+        from bot.model.base import HUB
+        api = Api(Kubeconfig(sys.argv[1], ""), HUB, 60)
+        asking = threading.Thread(target=lambda: run(api.read("/silent")), daemon=True)
+        atexit.register(asking.join, 0.5)
+        asking.start()
+        sys.stdin.read()
+    """
+    with MockServer(lambda request: request.server.ended.wait()) as server:
+        command = [sys.executable, "-c", program, server.kubeconfig(tmp_path)]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+            wait_until(lambda: server.requests)
+            assert (process.communicate("")[1], process.returncode) == ("", 0)

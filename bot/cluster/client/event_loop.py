@@ -1,6 +1,7 @@
 """The one thread on which all requests to clusters wait, and the ways onto it and off it."""
 
 import asyncio
+import atexit
 import threading
 from collections.abc import AsyncGenerator, Callable, Coroutine, Iterator
 from concurrent.futures import Future
@@ -14,6 +15,7 @@ T = TypeVar("T")
 
 _SLOW = 0.25  # seconds
 _STARTING = threading.Lock()
+_EXITING = threading.Event()
 
 
 class Throttle:
@@ -63,7 +65,18 @@ def start(coroutine: Coroutine[Any, Any, T]) -> Future[T]:
 
 def run(coroutine: Coroutine[Any, Any, T]) -> T:
     """Waits for the result. Any thread but the loop's own may call."""
-    return start(coroutine).result()
+    try:
+        return start(coroutine).result()
+    finally:
+        if _EXITING.is_set() and threading.current_thread().daemon:
+            # The exit has cut this request. Reporting that would mislead, and RE2 aborts a process that is ending.
+            threading.Event().wait()
+
+
+def at_exit(close: Callable[[], Coroutine[Any, Any, None]]) -> None:
+    """Threads that wait in `run` by then do not wake again."""
+    atexit.register(lambda: start(close()).result())
+    atexit.register(_EXITING.set)
 
 
 def iterate(generator: AsyncGenerator[T]) -> Iterator[T]:

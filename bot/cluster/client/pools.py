@@ -1,6 +1,5 @@
 """The pool of connections, which accepts the certificates that kubectl accepts."""
 
-import atexit
 import socket
 import ssl
 from functools import cache, partial
@@ -82,7 +81,7 @@ def pool(*, watches: bool) -> aiohttp.ClientSession:
         headers={"User-Agent": "stepwatch", "Accept-Encoding": "identity"},
         max_field_size=_LONGEST_HEADER,
     )
-    atexit.register(lambda: event_loop.run(session.close()))
+    event_loop.at_exit(session.close)
     return session
 
 
