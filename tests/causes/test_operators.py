@@ -114,7 +114,8 @@ def test_operator_without_rights_on_its_kinds(stage):
         """On a busy machine the time can be up before the Site has been asked for."""
         answer = gate("8s")
         assert answer.returncode == 3, answer.stdout + answer.stderr + json.dumps(platform.status(A))
-        return "is being read" not in answer.stdout and answer.stdout
+        closing = answer.stdout.partition("Timed out")[2]
+        return "is being read" not in closing and closing
 
     assert f"get on sites.{GROUP}" in wait_until(shut)
     reconcile(platform, NEW, through_component=False)

@@ -16,7 +16,8 @@ def refusal(kubeconfig, **settings):
         given = tokens | {"slack_api_url": slack.api_url, "slack_channel": "#rollouts"} | settings
         done = stepwatch(kubeconfig, "run", include="metadata.name=none", log_level="warning", **given)
     assert done.returncode == 2
-    (line,) = done.stderr.splitlines()
+    *before, line = done.stderr.splitlines()
+    assert before == []
     assert not any(given[name] in line for name in tokens)
     return line
 

@@ -146,7 +146,8 @@ def test_each_path_shows_and_changes_only_what_the_rule_allows(guarded, rule, pa
 
     for questions in QUESTIONS, CHANGES:
         requests = [PATHS[path](guarded, case, words.format(id=guarded.incident().id)) for words in questions]
-        assert all(request.answer() for request in requests)
+        # One private answer passes for that of every click, so only the acks show that all were taken.
+        assert all(request.acked() and request.answer() for request in requests)
         guarded.wait_idle()
 
     fixtures = ("old", "", guarded.alert().text)
