@@ -56,8 +56,8 @@ class RedisGroup(contextlib.ExitStack):
 
     def pause_replication(self) -> None:
         """What is written from now on is lost with the primary."""
-        replica = self.client(self.replica)
         self._await_replica()
+        replica = self.client(self.replica)
         replica.config_set("masterauth", "wrong")
         replica.execute_command("CLIENT KILL TYPE master")
 
@@ -71,8 +71,6 @@ class RedisGroup(contextlib.ExitStack):
 
     def heal(self) -> None:
         """Brings a killed server back as the replica, and waits until it could take over."""
-        if self.servers[self.primary].running and self._replication(self.primary)["role"] != "master":
-            self.await_promotion()  # A busy machine can cause a failover of its own.
         if not self.servers[self.replica].running:
             self._start_replica()
         self._await_replica()
@@ -87,6 +85,8 @@ class RedisGroup(contextlib.ExitStack):
         written = self._replication(self.primary)["master_repl_offset"]
 
         def in_step() -> bool:
+            if self._replication(self.primary)["role"] != "master":
+                self.await_promotion()  # A busy machine can cause a failover of its own.
             state = self._replication(self.replica)
             return state["master_link_status"] == "up" and state["slave_repl_offset"] >= written
 
