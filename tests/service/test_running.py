@@ -76,7 +76,8 @@ def test_sigterm_ends_a_start_that_hangs_on_slack(lab):
         try:
             bot.launch()
             gate.wait()
-            os.kill(bot.pid, signal.SIGTERM)
+            # Python notices a signal that comes just before a blocking call only when that call ends, or is cut.
+            wait_until(lambda: not bot.running or os.kill(bot.pid, signal.SIGTERM), "the exit", timeout=60, every=1)
             assert bot.wait() == 0
             assert "Traceback" not in bot.output
         finally:
