@@ -24,9 +24,10 @@ test-io: setup
 test-lab: setup
 	$(BIN)/pytest -m lab
 
-# One worker has the lab, and mostly waits for it.
+# One worker has the lab, and mostly waits for it. Argo CD has races of its own on a busy machine, so tests that
+# failed are printed, and then run once more with the machine to themselves.
 test: setup
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup || { [ $$? = 1 ] && $(BIN)/pytest --last-failed; }
 
 lint: setup
 	$(BIN)/ruff check .
