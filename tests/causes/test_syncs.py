@@ -90,18 +90,9 @@ def test_cluster_without_access_is_unknown_and_one_that_argocd_lost_is_a_fault(s
 @side_by_side
 def test_sync_that_timed_out(stage):
     argocd = stage.own_argocd(controller_flags=["--sync-timeout=8"])
-
-    def has_ended(_):
-        assert platform.status(A)["operationState"]["phase"] not in ("Running", "Terminating")
-
-    for _ in range(3):  # Argo CD 3.3 may sync once more, and take the hook that it deleted for one that passed.
-        platform = stage.platform(argocd=argocd)
-        platform.commit(web(NEW, ENDLESS_HOOK))
-        platform.create()
-        platform.wait(A, lambda status: status["operationState"])
-        stage.holds(platform.name, has_ended)
-        if platform.status(A)["operationState"]["phase"] != "Succeeded":
-            break
+    platform = stage.platform(argocd=argocd)
+    platform.commit(web(NEW, ENDLESS_HOOK))
+    platform.create()
     stage.expect(platform, Cause.SYNC_TIMED_OUT)
 
 
