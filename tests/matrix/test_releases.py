@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.lab.manifests import SETUP_FAILS, site
+from tests.lab.manifests import SETUP_FAILS, service, site, workload
+from tests.lab.node.script import Script
 from tests.lab.platform import NO_RETRY, PATIENCE, Platform, unique
 from tests.lab.slack import SlackStandIn
 from tests.lab.stepwatch import Bot, only
@@ -41,8 +42,11 @@ def test_a_clean_release_a_fix_a_revert_and_two_commits_in_quick_succession(lab)
             platform.release(site("1.2.1"))
             shown(f"{name} was reverted, and is back on 1.2.1")
 
-            first = platform.release(site("1.4.0"))
-            platform.wait("tenant-a", lambda status: status["operationState"]["syncResult"]["revision"] == first)
+            # Argo CD can carry the results of a running sync into the next, which then applies nothing. So the second
+            # commit comes between two syncs, while pods that are slow to start hold the first step.
+            first = platform.release([workload("1.4.0", Script(ready_after=60)), service()])
+            platform.wait("tenant-a", lambda status: status["history"][-1]["revision"] == first)
+            platform.wait("tenant-a", lambda status: status["operationState"]["phase"] == "Succeeded")
             slack.command(f"follow {first[:7]}").answer()
             platform.release(site("1.5.0"))
             shown(f"{name} 1.5.0 serves on all 2 tenants")
