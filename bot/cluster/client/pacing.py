@@ -1,4 +1,4 @@
-"""Spreads out the lists and watches of other clusters. The hub's, and all fetches, never wait here."""
+"""Spreads out the lists, watches and discovery of other clusters. The hub and logs never wait here."""
 
 import asyncio
 from collections.abc import AsyncGenerator
