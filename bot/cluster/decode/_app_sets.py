@@ -1,8 +1,6 @@
 """ApplicationSets."""
 
-from sys import intern
-
-from bot.cluster.decode._wire import Object, Pool, Time, Wire, WireCondition, identity, seconds
+from bot.cluster.decode._wire import Object, Pool, Time, Wire, WireCondition, identity, pooled, seconds
 from bot.model.argocd import (
     AppSet,
     Entry,
@@ -68,8 +66,8 @@ def app_set(read: SetObject, pool: Pool) -> AppSet:
         steps=tuple(_step(step) for step in steps),
         applications_sync=read.spec.sync_policy.applications_sync,
         entries={
-            intern(e.application): Entry(
-                intern(e.status), pool.text(e.message), seconds(e.last_transition_time), pool.share(e.target_revisions)
+            pooled(e.application): Entry(
+                pooled(e.status), pool.text(e.message), seconds(e.last_transition_time), pool.share(e.target_revisions)
             )
             for e in read.status.application_status
             if e.application

@@ -2,11 +2,10 @@
 
 import re
 from itertools import groupby, pairwise
-from sys import intern
 
 from msgspec import field
 
-from bot.cluster.decode._wire import Named, Object, Pool, Time, Wire, WireCondition, identity, seconds
+from bot.cluster.decode._wire import Named, Object, Pool, Time, Wire, WireCondition, identity, pooled, seconds
 from bot.model.argocd import (
     App,
     Hydration,
@@ -196,19 +195,19 @@ def app(read: AppObject, pool: Pool) -> App:
         **identity(metadata),
         labels=pool.labels(metadata.labels),
         annotations=pool.own_annotations(metadata),
-        project=intern(spec.project),
+        project=pooled(spec.project),
         sources=pool.share(_sources(spec, pool)),
         destination=pool.text(_without_credentials(spec.destination.server) or spec.destination.name),
-        destination_namespace=intern(spec.destination.namespace),
-        controller_namespace=intern(status.controller_namespace),
+        destination_namespace=pooled(spec.destination.namespace),
+        controller_namespace=pooled(status.controller_namespace),
         auto_sync=automated is not None and automated.enabled,
         self_heal=automated is not None and automated.self_heal,
         allow_empty=automated is not None and automated.allow_empty,
         skip_reconcile=metadata.annotations.get("argocd.argoproj.io/skip-reconcile", "").lower() in ("true", "t", "1"),
         sync_requested=read.operation is not None,
-        sync_status=intern(status.sync.status),
+        sync_status=pooled(status.sync.status),
         revisions=_revisions(status.sync, pool),
-        health=intern(status.health.status),
+        health=pooled(status.health.status),
         health_message=pool.text(status.health.message),
         health_changed=seconds(status.health.last_transition_time),
         reconciled=seconds(status.reconciled_at),
@@ -224,7 +223,7 @@ def app(read: AppObject, pool: Pool) -> App:
         repeated=len(repeats) > 1,
         past_revisions=pool.share(tuple(past for past, _ in groupby(_revisions(d, pool) for d in status.history))[:-1]),
         hydration=_hydration(status.source_hydrator, pool),
-        sync_options=intern(",".join(spec.sync_policy.sync_options)),
+        sync_options=pooled(",".join(spec.sync_policy.sync_options)),
     )
 
 
@@ -270,7 +269,7 @@ def _revisions(revised: _Revised, pool: Pool) -> tuple[str, ...]:
 
 
 def _item(item: _Item) -> tuple[str, str, str, str, str]:
-    return intern(item.kind), intern(item.name), intern(item.namespace), intern(item.group), intern(item.status)
+    return pooled(item.kind), pooled(item.name), pooled(item.namespace), pooled(item.group), pooled(item.status)
 
 
 def _hydration(read: _Hydration, pool: Pool) -> Hydration | None:
@@ -281,18 +280,18 @@ def _hydration(read: _Hydration, pool: Pool) -> Hydration | None:
 
 
 def _resource(read: _Resource, pool: Pool) -> Resource:
-    health = intern(read.health.status), pool.text(read.health.message)
+    health = pooled(read.health.status), pool.text(read.health.message)
     return Resource(*_item(read), read.hook, read.requires_pruning, *health, wave=read.sync_wave)
 
 
 def _task(task: _Task, pool: Pool) -> Task:
-    phases = intern(task.hook_type), intern(task.hook_phase), intern(task.sync_phase)
+    phases = pooled(task.hook_type), pooled(task.hook_phase), pooled(task.sync_phase)
     return Task(*_item(task), pool.text(task.message), *phases, images=pool.share(task.images))
 
 
 def _operation(state: _OperationState, pool: Pool) -> Operation:
     return Operation(
-        phase=intern(state.phase),
+        phase=pooled(state.phase),
         message=pool.text(state.message),
         started=seconds(state.started_at),
         finished=seconds(state.finished_at),

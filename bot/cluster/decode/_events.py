@@ -1,8 +1,6 @@
 """Events, in the shapes of both the core group and events.k8s.io."""
 
-from sys import intern
-
-from bot.cluster.decode._wire import Object, Pool, Time, Wire, seconds
+from bot.cluster.decode._wire import Object, Pool, Time, Wire, pooled, seconds
 from bot.model.evidence import Event
 
 
@@ -40,11 +38,11 @@ def event(read: EventObject, pool: Pool) -> tuple[str, Event]:
     first = first or read.metadata.creation_timestamp
     last = read.series.last_observed_time or read.last_timestamp or read.deprecated_last_timestamp or first
     return read.metadata.namespace, Event(
-        kind=intern(subject.kind),
-        name=intern(subject.name),
-        uid=intern(subject.uid),
-        type=intern(read.type),
-        reason=intern(read.reason),
+        kind=pooled(subject.kind),
+        name=pooled(subject.name),
+        uid=pooled(subject.uid),
+        type=pooled(read.type),
+        reason=pooled(read.reason),
         message=pool.text(read.message or read.note),
         count=read.series.count or read.count or read.deprecated_count or 1,
         first=seconds(first),

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from sys import intern
 from typing import Any
 
-from bot.cluster.decode._wire import Object, Pool, Wire, WireCondition, identity
+from bot.cluster.decode._wire import Object, Pool, Wire, WireCondition, identity, pooled
 from bot.model.objects import ApiObject
 
 # A star stands for each item of a list.
@@ -63,8 +62,8 @@ def api_object(read: TypedObject, contents: Contents, pool: Pool) -> ApiObject:
     paths = (*_PATHS, *islice(_state_paths(contents.status), _MOST_ITEMS))
     return ApiObject(
         **identity(metadata),
-        api_version=intern(read.api_version),
-        kind=intern(read.kind),
+        api_version=pooled(read.api_version),
+        kind=pooled(read.kind),
         labels=pool.labels(metadata.labels),
         annotations=pool.own_annotations(metadata),
         argocd_annotations=pool.labels(annotations),

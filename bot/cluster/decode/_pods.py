@@ -1,11 +1,9 @@
 """Pods and Jobs."""
 
-from sys import intern
-
 from msgspec import field
 
 from bot.cluster.decode._templates import PodSpec, PodTemplate, template
-from bot.cluster.decode._wire import Metadata, Object, Pool, Time, Wire, WireCondition, identity, seconds
+from bot.cluster.decode._wire import Metadata, Object, Pool, Time, Wire, WireCondition, identity, pooled, seconds
 from bot.model.workloads import ContainerStatus, Job, Pod, Run
 
 
@@ -89,9 +87,9 @@ def pod(read: PodObject, pool: Pool) -> Pod:
         labels=pool.labels(metadata.labels),
         spec=template(read.spec, metadata.annotations, pool, hook=of_job or bool(hook)),
         hook=hook,
-        node=intern(read.spec.node_name),
-        phase=intern(status.phase),
-        reason=intern(status.reason),
+        node=pooled(read.spec.node_name),
+        phase=pooled(status.phase),
+        reason=pooled(status.reason),
         message=pool.text(status.message),
         ready=ready.status == "True",
         ready_changed=seconds(ready.last_transition_time),
@@ -118,16 +116,16 @@ def _tracked_by(metadata: Metadata) -> str:
     """Argo CD 3 tracks by an annotation. Argo CD 2 uses a label, which its Helm chart renames."""
     labels = metadata.labels
     app = metadata.annotations.get("argocd.argoproj.io/tracking-id", "").partition(":")[0]
-    return intern(app or labels.get("argocd.argoproj.io/instance") or labels.get("app.kubernetes.io/instance", ""))
+    return pooled(app or labels.get("argocd.argoproj.io/instance") or labels.get("app.kubernetes.io/instance", ""))
 
 
 def _container_status(read: _ContainerStatus, pool: Pool) -> ContainerStatus:
     return ContainerStatus(
-        name=intern(read.name),
+        name=pooled(read.name),
         ready=read.ready,
         restarts=read.restart_count,
         digest=_digest(read.image_id),
-        waiting=intern(read.state.waiting.reason),
+        waiting=pooled(read.state.waiting.reason),
         waiting_message=pool.text(read.state.waiting.message),
         running_since=seconds(read.state.running.started_at),
         ended=_run(read.state.terminated, pool),
@@ -140,17 +138,17 @@ def _run(end: _Terminated | None, pool: Pool) -> Run | None:
         return None
     started, finished = seconds(end.started_at), seconds(end.finished_at)
     # A container that could not be started has the epoch as its start.
-    return Run(end.exit_code, intern(end.reason), pool.text(end.message), started or None, finished or None)
+    return Run(end.exit_code, pooled(end.reason), pool.text(end.message), started or None, finished or None)
 
 
 def _digest(image_id: str) -> str:
     start = image_id.rfind("sha256:")
-    return intern(image_id[start:]) if start >= 0 else ""
+    return pooled(image_id[start:]) if start >= 0 else ""
 
 
 def _annotation(metadata: Metadata, name: str) -> str:
     annotations = metadata.annotations
-    return intern(annotations.get(f"argocd.argoproj.io/{name}") or annotations.get(f"helm.sh/{name}", ""))
+    return pooled(annotations.get(f"argocd.argoproj.io/{name}") or annotations.get(f"helm.sh/{name}", ""))
 
 
 class _JobSpec(Wire, frozen=True):

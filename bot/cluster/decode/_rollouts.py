@@ -1,10 +1,8 @@
 """Argo Rollouts and their AnalysisRuns."""
 
-from sys import intern
-
 from msgspec import field
 
-from bot.cluster.decode._wire import Named, Object, Pool, Time, Wire, identity, seconds, whole
+from bot.cluster.decode._wire import Named, Object, Pool, Time, Wire, identity, pooled, seconds, whole
 from bot.cluster.decode._workloads import Spec, Status, workload
 from bot.model.base import Kind
 from bot.model.workloads import ROLLOUT_HASH, AnalysisRun, Metric, Pause, RolloutState, Workload
@@ -102,25 +100,25 @@ def rollout(read: RolloutObject, pool: Pool) -> Workload:
         status.blue_green.post_promotion_analysis_run_status,
     )
     state = RolloutState(
-        phase=intern(status.phase),
+        phase=pooled(status.phase),
         message=pool.text(status.message),
         observed_generation=status.observed_generation,
         workload_generation=read.metadata.annotations.get("rollout.argoproj.io/workload-generation", ""),
         workload_observed_generation=status.workload_observed_generation,
-        workload_ref_kind=intern(spec.workload_ref.kind),
-        workload_ref_name=intern(spec.workload_ref.name),
-        stable_hash=intern(status.stable_rs or status.canary.stable_rs),
+        workload_ref_kind=pooled(spec.workload_ref.kind),
+        workload_ref_name=pooled(spec.workload_ref.name),
+        stable_hash=pooled(status.stable_rs or status.canary.stable_rs),
         aborted=status.abort,
         controller_pause=status.controller_pause,
-        pauses=tuple(Pause(intern(p.reason), seconds(p.start_time)) for p in status.pause_conditions),
+        pauses=tuple(Pause(pooled(p.reason), seconds(p.start_time)) for p in status.pause_conditions),
         step_index=status.current_step_index,
         step_count=len(spec.strategy.canary.steps),
         pause_duration=_pause_duration(spec.strategy, status.current_step_index),
         traffic_routing=spec.strategy.canary.traffic_routing is not None,
         canary_weight=status.canary.weights.canary.weight if status.canary.weights else None,
-        active_service=intern(blue_green.active_service),
-        preview_service=intern(blue_green.preview_service),
-        active_hash=intern(status.blue_green.active_selector),
+        active_service=pooled(blue_green.active_service),
+        preview_service=pooled(blue_green.preview_service),
+        active_hash=pooled(status.blue_green.active_selector),
         analysis_runs=tuple(run.name for run in analysis_runs if run.name),
         experiment=status.canary.current_experiment,
     )
@@ -132,7 +130,7 @@ def rollout(read: RolloutObject, pool: Pool) -> Workload:
         kind=Kind.ROLLOUT,
         observed_generation=whole(status.observed_generation),
         strategy="blueGreen" if spec.strategy.blue_green else "canary",
-        revision=intern(status.current_pod_hash),
+        revision=pooled(status.current_pod_hash),
         rollout=state,
     )
 
@@ -190,8 +188,8 @@ def analysis_run(read: AnalysisRunObject, pool: Pool) -> AnalysisRun:
     results = (*read.status.metric_results, *(_MetricResult(name) for name in sorted(unmeasured)))
     return AnalysisRun(
         **identity(read.metadata),
-        pod_hash=intern(read.metadata.labels.get(ROLLOUT_HASH, "")),
-        phase=intern(read.status.phase),
+        pod_hash=pooled(read.metadata.labels.get(ROLLOUT_HASH, "")),
+        phase=pooled(read.status.phase),
         message=pool.text(read.status.message),
         metrics=tuple(_metric(m, specs.get(m.name, _MetricSpec()), pool) for m in results),
     )
@@ -202,13 +200,13 @@ def _metric(result: _MetricResult, spec: _MetricSpec, pool: Pool) -> Metric:
     telling = next((m for m in reversed(measurements) if m.phase != "Successful"), measurements[-1])
     conditions = {"successCondition": spec.success_condition, "failureCondition": spec.failure_condition}
     return Metric(
-        name=intern(result.name),
-        phase=intern(result.phase),
+        name=pooled(result.name),
+        phase=pooled(result.phase),
         message=pool.text(result.message or measurements[-1].message),
         value=pool.text(telling.value),
         condition=pool.text(", ".join(f"{name} {text}" for name, text in conditions.items() if text)),
         dry_run=result.dry_run,
-        count=intern(str(spec.count)),
-        interval=intern(spec.interval),
-        initial_delay=intern(spec.initial_delay),
+        count=pooled(str(spec.count)),
+        interval=pooled(spec.interval),
+        initial_delay=pooled(spec.initial_delay),
     )

@@ -1,11 +1,10 @@
 """The part of a pod's spec that says what runs."""
 
 import shlex
-from sys import intern
 
 from msgspec import field
 
-from bot.cluster.decode._wire import Named, Pool, Wire
+from bot.cluster.decode._wire import Named, Pool, Wire, pooled
 from bot.model.workloads import Container, ImageVolume, Template
 
 DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
@@ -88,12 +87,12 @@ def template(spec: PodSpec, annotations: dict[str, str], pool: Pool, *, hook: bo
     containers = [_container(c, pool, init=True, hook=hook) for c in spec.init_containers]
     containers += [_container(c, pool, init=False, hook=hook) for c in spec.containers]
     volumes = [
-        ImageVolume(intern(volume.name), intern(volume.image.reference), _mounted_by(spec, volume.name))
+        ImageVolume(pooled(volume.name), pooled(volume.image.reference), _mounted_by(spec, volume.name))
         for volume in spec.volumes
         if volume.image
     ]
     default = annotations.get(DEFAULT_CONTAINER, "")
-    return pool.share(Template(tuple(containers), tuple(volumes), default, intern(spec.restart_policy)))
+    return pool.share(Template(tuple(containers), tuple(volumes), default, pooled(spec.restart_policy)))
 
 
 def _mounted_by(spec: PodSpec, volume: str) -> tuple[str, ...]:
@@ -107,11 +106,11 @@ def _container(read: _Container, pool: Pool, *, init: bool, hook: bool) -> Conta
         # Both initial delays count from the container's start.
         delay = max(delay, startup.initial_delay_seconds + startup.period_seconds * startup.failure_threshold)
     return Container(
-        name=intern(read.name),
-        image=intern(read.image),
+        name=pooled(read.name),
+        image=pooled(read.image),
         init=init,
         sidecar=init and read.restart_policy == "Always",
-        memory_limit=intern(read.resources.limits.memory),
+        memory_limit=pooled(read.resources.limits.memory),
         readiness_delay=delay,
         command=_command(read.command + read.args, pool) if hook else "",
         env_names=pool.share(tuple(variable.name for variable in read.env)) if hook else (),

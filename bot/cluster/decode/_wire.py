@@ -3,7 +3,6 @@
 from collections.abc import Hashable
 from datetime import UTC, datetime
 from functools import lru_cache
-from sys import intern
 from typing import Any, TypeVar, cast
 
 from msgspec import Struct, field
@@ -20,6 +19,9 @@ _KEPT_END = 1_000
 # Lists arrive sorted by namespace, so equal values are near each other and a small pool finds most of them.
 _POOL_SIZE = 4_096
 _LONGEST_POOLED_TEXT = 500
+
+pooled = lru_cache(_POOL_SIZE)(str)
+"""Returns an equal name that was seen lately, so that records share one string."""
 
 
 class Wire(Struct, frozen=True, gc=False, rename="camel"):
@@ -76,8 +78,8 @@ def identity(metadata: Metadata) -> dict[str, Any]:
         references = tuple(sorted(references, key=lambda reference: not reference.controller))
     owner, *others = map(_owner, references) if references else (_NO_OWNER,)
     return {
-        "name": intern(metadata.name),
-        "namespace": intern(metadata.namespace),
+        "name": pooled(metadata.name),
+        "namespace": pooled(metadata.namespace),
         "uid": metadata.uid,
         "created": seconds(metadata.creation_timestamp),
         "deleted": seconds(metadata.deletion_timestamp),
@@ -90,8 +92,8 @@ def identity(metadata: Metadata) -> dict[str, Any]:
 
 
 def _owner(read: _Owner) -> Owner:
-    group = intern(group_of(read.api_version)) if read.api_version else None
-    return Owner(group, intern(read.kind), intern(read.name), intern(read.uid))
+    group = pooled(group_of(read.api_version)) if read.api_version else None
+    return Owner(group, pooled(read.kind), pooled(read.name), pooled(read.uid))
 
 
 def seconds(time: Time) -> float | None:
@@ -132,7 +134,7 @@ class Pool:
             return NO_LABELS
         key = (dict, *labels, *labels.values())
         if (known := self._values.get(key)) is None:
-            known = {intern(name): intern(value) for name, value in labels.items()}
+            known = {pooled(name): pooled(value) for name, value in labels.items()}
             self._keep((dict, *known, *known.values()), known)
         return known
 
@@ -143,9 +145,9 @@ class Pool:
     def conditions(self, conditions: tuple[WireCondition, ...]) -> tuple[Condition, ...]:
         return tuple(
             Condition(
-                intern(c.type),
-                intern(c.status),
-                intern(c.reason),
+                pooled(c.type),
+                pooled(c.status),
+                pooled(c.reason),
                 self.text(c.message),
                 seconds(c.last_transition_time),
                 seconds(c.last_update_time),

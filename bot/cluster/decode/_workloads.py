@@ -1,12 +1,11 @@
 """Kubernetes' own workloads, their ReplicaSets, and the Services in front of them."""
 
-from sys import intern
 from typing import Any
 
 from msgspec import field
 
 from bot.cluster.decode._templates import PodTemplate, Volume, template
-from bot.cluster.decode._wire import Metadata, Object, Pool, Wire, WireCondition, identity, parse_time, whole
+from bot.cluster.decode._wire import Metadata, Object, Pool, Wire, WireCondition, identity, parse_time, pooled, whole
 from bot.model.base import SYNC_OPTIONS, Kind
 from bot.model.workloads import ROLLOUT_HASH, EndpointSlice, ReplicaSet, Service, Workload
 
@@ -65,7 +64,7 @@ def workload(metadata: Metadata, spec: Spec, status: Status, pool: Pool, **own: 
     shared: dict[str, Any] = {
         "labels": pool.labels(metadata.labels),
         "annotations": pool.own_annotations(metadata),
-        "sync_options": intern(metadata.annotations.get(SYNC_OPTIONS, "")),
+        "sync_options": pooled(metadata.annotations.get(SYNC_OPTIONS, "")),
         "finalizers": pool.share(metadata.finalizers),
         "generation": metadata.generation,
         "replicas": spec.replicas,
@@ -91,8 +90,8 @@ def deployment(read: WorkloadObject, pool: Pool) -> Workload:
         pool,
         kind=Kind.DEPLOYMENT,
         observed_generation=read.status.observed_generation,
-        strategy=intern(read.spec.strategy.type),
-        revision=intern(read.metadata.annotations.get(_REVISION, "")),
+        strategy=pooled(read.spec.strategy.type),
+        revision=pooled(read.metadata.annotations.get(_REVISION, "")),
     )
 
 
@@ -105,11 +104,11 @@ def stateful_set(read: WorkloadObject, pool: Pool) -> Workload:
         pool,
         kind=Kind.STATEFUL_SET,
         observed_generation=read.status.observed_generation,
-        strategy=intern(strategy.type),
-        pod_management=intern(read.spec.pod_management_policy),
+        strategy=pooled(strategy.type),
+        pod_management=pooled(read.spec.pod_management_policy),
         partition=strategy.rolling_update.partition if strategy.rolling_update else None,
-        revision=intern(read.status.update_revision),
-        current_revision=intern(read.status.current_revision),
+        revision=pooled(read.status.update_revision),
+        current_revision=pooled(read.status.current_revision),
     )
 
 
@@ -122,8 +121,8 @@ def daemon_set(read: WorkloadObject, pool: Pool) -> Workload:
         pool,
         kind=Kind.DAEMON_SET,
         observed_generation=status.observed_generation,
-        strategy=intern(read.spec.update_strategy.type),
-        revision=intern(read.metadata.annotations.get("deprecated.daemonset.template.generation", "")),
+        strategy=pooled(read.spec.update_strategy.type),
+        revision=pooled(read.metadata.annotations.get("deprecated.daemonset.template.generation", "")),
         replicas=status.desired_number_scheduled,
         total=status.current_number_scheduled,
         updated=status.updated_number_scheduled,
@@ -169,7 +168,7 @@ def replica_set(read: ReplicaSetObject, pool: Pool) -> ReplicaSet:
     return ReplicaSet(
         **identity(read.metadata),
         revision=whole(annotations.get("rollout.argoproj.io/revision") or annotations.get(_REVISION, "")),
-        pod_hash=intern(labels.get(ROLLOUT_HASH) or labels.get("pod-template-hash", "")),
+        pod_hash=pooled(labels.get(ROLLOUT_HASH) or labels.get("pod-template-hash", "")),
         replicas=read.spec.replicas,
         scale_down_deadline=parse_time(annotations.get("scale-down-deadline", "")),
         failure=pool.text(failures[0].message or failures[0].reason) if failures else "",
@@ -196,7 +195,7 @@ class ServiceObject(Object, frozen=True):
 
 
 def service(read: ServiceObject, pool: Pool) -> Service:
-    options = intern(read.metadata.annotations.get(SYNC_OPTIONS, ""))
+    options = pooled(read.metadata.annotations.get(SYNC_OPTIONS, ""))
     return Service(
         **identity(read.metadata),
         selector=pool.labels(read.spec.selector),
@@ -228,7 +227,7 @@ def endpoint_slice(read: SliceObject, _: Pool) -> EndpointSlice:
     pods = [e for e in read.endpoints or () if e.target_ref.kind == "Pod" and e.target_ref.name]
     return EndpointSlice(
         **identity(read.metadata),
-        service=intern(read.metadata.labels.get("kubernetes.io/service-name", "")),
-        ready=tuple(intern(e.target_ref.name) for e in pods if e.conditions.ready),
-        unready=tuple(intern(e.target_ref.name) for e in pods if not e.conditions.ready),
+        service=pooled(read.metadata.labels.get("kubernetes.io/service-name", "")),
+        ready=tuple(pooled(e.target_ref.name) for e in pods if e.conditions.ready),
+        unready=tuple(pooled(e.target_ref.name) for e in pods if not e.conditions.ready),
     )
