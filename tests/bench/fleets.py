@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
+from statistics import median
 
 from tests.bench import delays, load
 from tests.bench.load import Load
@@ -49,8 +50,17 @@ def large() -> Iterator[Result]:
 
 
 def operated(apps: int) -> Iterator[Result]:
-    """CPU from the launch to the first complete report and over 60 s of releases, and the peak over both."""
-    plain, owned = _costs(apps, Tenant), _costs(apps, Operated)
+    """CPU from the launch to the first complete report, CPU over 60 s of releases, and the peak over both.
+
+    The start is a median of three. The fleets take turns, so that a machine whose speed drifts is the same for both.
+    """
+    with Stage() as usual, Stage("operated") as behind_operator:
+        stages = {usual: Tenant, behind_operator: Operated}
+        for stage, shape in stages.items():
+            stage.cluster.apply(SITE_DEFINITION)
+            stage.grow(apps, shape=shape)
+        starts = zip(*([_start_cpu(stage) for stage in stages] for _ in range(3)), strict=True)
+        plain, owned = [(median(cpu), *_under_load(stage)) for cpu, stage in zip(starts, stages, strict=True)]
     ratios = [theirs / ours for ours, theirs in zip(plain, owned, strict=True)]
     measure, target = f"{apps:,} tenants whose pods an operator owns", "≤ 1.25 × that of plain tenants"
     figures = {
@@ -62,15 +72,17 @@ def operated(apps: int) -> Iterator[Result]:
         yield Result(f"{measure}: {name}", target, f"{ratio:.2f} × ({figure})", ratio <= 1.25)
 
 
-def _costs(apps: int, shape: type[Tenant]) -> tuple[float, float, float]:
-    with Stage() as stage:
-        stage.cluster.apply(SITE_DEFINITION)
-        stage.grow(apps, shape=shape)
-        with SlackStandIn() as slack, stage.bot(slack) as bot:
-            start = cpu_seconds(bot.pid)
-            with Load(stage.etcd, load.busy(stage.sets, stage.sets)):
-                time.sleep(60)
-                return start, (cpu_seconds(bot.pid) - start) / 60, memory(bot, "VmHWM")
+def _start_cpu(stage: Stage) -> float:
+    with SlackStandIn() as slack, stage.bot(slack) as bot:
+        return cpu_seconds(bot.pid)
+
+
+def _under_load(stage: Stage) -> tuple[float, float]:
+    with SlackStandIn() as slack, stage.bot(slack) as bot:
+        start = cpu_seconds(bot.pid)
+        with Load(stage.etcd, load.busy(stage.sets, stage.sets)):
+            time.sleep(60)
+            return (cpu_seconds(bot.pid) - start) / 60, memory(bot, "VmHWM")
 
 
 def split(stage: Stage) -> Iterator[Result]:

@@ -43,6 +43,7 @@ _FILLED = (
 class Start(NamedTuple):
     seconds: float
     peak: float
+    diagnosis: float  # CPU seconds
 
 
 def start(stage: Stage) -> Start:
@@ -53,28 +54,30 @@ def start(stage: Stage) -> Start:
         began = time.monotonic()
         with bot:
             stage.wait_current(bot, every=0.1)
-            seconds = time.monotonic() - began
+            seconds, diagnosis = time.monotonic() - began, metric(bot, "diagnosis_cpu_seconds_total")
             wait_idle(bot)
-            return Start(seconds, memory(bot, "VmHWM"))
+            return Start(seconds, memory(bot, "VmHWM"), diagnosis)
 
 
 def starts(stage: Stage, tenants: int) -> Iterator[Result]:
     """Fills an empty stage.
 
-    Compares the start with a client that fetches the same pages, all kinds at once, and parses nothing. Each figure is
-    a median of three.
+    Compares the start with a client that fetches the same pages, all kinds at once, and parses nothing. The floor is
+    a client that only decodes them, plus the first diagnosis, which needs every list. Each figure is a median of three.
     """
     stage.grow(tenants // 10)
     small = Start(*_medians(lambda: start(stage)))
     stage.grow(tenants)
     # In turn, so that a machine whose speed drifts is the same for both.
-    seconds, peak, fetching, size = _medians(lambda: (*start(stage), *_fetch_all(stage)))
-    large = Start(seconds, peak)
+    *figures, fetching, size, decoding = _medians(lambda: (*start(stage), *_fetch_all(stage), _decode_all(stage)))
+    large = Start(*figures)
     yield Result(
         "Start → first complete report",
         "≤ 1.25 × fetching the lists",
         f"{large.seconds / fetching:.2f} ×: {large.seconds:.1f} s; "
-        f"fetching and discarding {size / MB:.0f} MB takes {fetching:.1f} s",
+        f"fetching and discarding {size / MB:.0f} MB takes {fetching:.1f} s; "
+        f"only importing, fetching and decoding takes {decoding / fetching:.2f} ×, "
+        f"and the first diagnosis {large.diagnosis:.1f} s more",
         large.seconds <= 1.25 * fetching,
     )
     slower, larger = large.seconds / small.seconds, large.peak / small.peak
@@ -112,6 +115,16 @@ def _fetch_all(stage: Stage) -> tuple[float, int]:
         began = time.monotonic()
         size = sum(threads.map(fetch, RESOURCES.values()))
         return time.monotonic() - began, size
+
+
+def _decode_all(stage: Stage) -> float:
+    command = [sys.executable, "-P", Path(__file__).with_name("floor.py")]
+    command += [stage.cluster.url, stage.cluster.folder / "ca.pem", stage.token]
+    stage.catch_up()
+    began = time.monotonic()
+    if (count := int(subprocess.run(command, env={}, capture_output=True, check=True).stdout)) < stage.tenants:
+        raise LabError(f"The floor's client decoded only {count} objects.")
+    return time.monotonic() - began
 
 
 def relist(stage: Stage) -> Iterator[Result]:
