@@ -70,7 +70,7 @@ rules:
   # because either would grant Secrets.
   # - apiGroups: [cert-manager.io, external-secrets.io]
   #   resources: ["*"]
-  #   verbs: [get]
+  #   verbs: [get, list]
 ---
 # To grant only the namespaces of watch.namespaces, leave this out, and for each of them run:
 #   kubectl -n NAMESPACE create rolebinding stepwatch-remote --clusterrole stepwatch-remote \

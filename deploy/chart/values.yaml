@@ -30,7 +30,7 @@ rbac:
   localTenants: true
   # For the annotation stepwatch.io/probe. It lets the bot send a GET to any port of any pod that it may see.
   podProxy: false
-  # API groups whose objects the bot may get, such as [cert-manager.io, postgresql.cnpg.io]. It then quotes a custom
+  # API groups whose objects the bot may read, such as [cert-manager.io, postgresql.cnpg.io]. It then quotes a custom
   # resource that holds up a rollout, and follows owners to their pods. "" and * are refused: they would grant Secrets.
   readGroups: []
 

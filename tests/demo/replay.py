@@ -43,6 +43,7 @@ class Replay:
     def __init__(self, first: Recording, gap: float = 0.4) -> None:
         self.requests: list[str] = []  # the path and query of each
         self.forbidden: set[str] = set()  # plurals that are answered with 403
+        self.unlistable: set[str] = set()  # plurals of which only single objects may be read
         self.page_size: int | None = None  # None gives each list in one page
         self.token_expired: Callable[[str], bool] = lambda plural: False  # asked for each page after a list's first
         self.kinds = dict(_BUILT_IN)  # by API version and plural
@@ -185,7 +186,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._answer(200, json.dumps(discovered).encode())
         elif not route or (route["version"], route["plural"]) not in replay.kinds:
             self._refuse(404, "the server could not find the requested resource")
-        elif route["plural"] in replay.forbidden:
+        elif route["plural"] in replay.forbidden or (route["plural"] in replay.unlistable and not route["name"]):
             self._refuse(403, f"{route['plural']} is forbidden")
         else:
             self._serve(replay, route, query)

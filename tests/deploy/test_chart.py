@@ -114,7 +114,8 @@ def test_the_roles_grant_what_is_read_and_nothing_more():
     probing = render("single", "rbac: {podProxy: true}")
     assert grants(of_kind(probing, "ClusterRole")) == read | {("", "pods/proxy", "get")}
     custom = render("single", "rbac: {readGroups: [cert-manager.io, 'y']}")
-    assert grants(of_kind(custom, "ClusterRole")) == read | {("cert-manager.io", "*", "get"), ("y", "*", "get")}
+    groups = {(group, "*", verb) for group in ("cert-manager.io", "y") for verb in ("get", "list")}
+    assert grants(of_kind(custom, "ClusterRole")) == read | groups
 
 
 @pytest.mark.parametrize("group", ["", "*", "*.example.org", " ", None, 'a", "'])

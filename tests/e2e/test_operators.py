@@ -67,6 +67,46 @@ def test_a_snapshot_of_a_live_cluster_holds_all_that_tracing_needs(name, tmp_pat
     assert {tenant.name: tenant.verdict for tenant in tenants} == {"tenant-a": "current", "tenant-b": "behind"}
 
 
+def with_spare_sites(own, strangers=0):
+    """tenant-a's app gets `own` more Sites, which run nothing. The strangers belong to no app, and are listed first."""
+    recording = Recording("operator-has-not-acted").aged(700)
+    site = recording.one("Site", namespace="florists-tenant-a")
+    resources = recording.one("Application", "florists-tenant-a")["status"]["resources"]
+    entry = next(resource for resource in resources if resource["kind"] == "Site")
+    for number in range(own):
+        recording.add_copy(site, name=f"spare-{number}")["spec"] = {}
+        resources.append(entry | {"name": f"spare-{number}"})
+    for number in range(strangers):
+        recording.add_copy(site, name=f"site-{number}", namespace="strangers")
+    recording.objects.sort(key=lambda obj: obj["metadata"].get("namespace") != "strangers")
+    return recording
+
+
+def site_requests(cluster):
+    """How many pages of Sites were listed, and the names of those that were read singly."""
+    paths = [path for path in cluster.requests if "/sites" in path]
+    return sum("?" in path for path in paths), {path.rpartition("/")[2] for path in paths if "?" not in path}
+
+
+def test_many_custom_resources_are_listed_at_the_start_and_give_the_same_alert():
+    with running(with_spare_sites(60)) as (cluster, slack, _):
+        assert "tenant-b" in slack.wait_for_message("has not acted on its spec").plain
+        pages, singly = site_requests(cluster)
+    assert pages == 1 and singly <= {"web"}  # The Site that lags is read again.
+
+
+@pytest.mark.parametrize(
+    ("own", "strangers", "unlistable", "pages"),
+    [(10, 0, set(), 0), (60, 0, {"sites"}, 1), (60, 2000, set(), 3)],
+    ids=["few", "no right to list", "far more of others"],
+)
+def test_custom_resources_are_read_singly_where_a_list_does_not_serve(own, strangers, unlistable, pages):
+    with Replay(with_spare_sites(own, strangers)) as cluster:
+        cluster.unlistable, cluster.page_size = unlistable, 250
+        assert verdicts(cluster) == {"a": "current", "b": "behind"}
+        assert site_requests(cluster) == (pages, {"web", *(f"spare-{number}" for number in range(own))})
+
+
 def test_a_missing_right_is_named_and_keeps_the_gate_shut():
     with Replay(Recording("operator-has-not-acted")) as cluster:
         cluster.forbidden = {"sites"}

@@ -24,7 +24,7 @@ _FIELDS = """
 _STATE_FIELD = re.compile(r"[a-z]{0,30}(phase|state|status|health|ready|message|reason|error)", re.I)
 _SECTION = re.compile(r"[a-z]{1,40}", re.I)
 
-_PATHS = [path.split(".") for path in _FIELDS.split()]
+_PATHS = [tuple(path.split(".")) for path in _FIELDS.split()]
 _MOST_ITEMS = 20
 _ARGOCD_ANNOTATIONS = ("argocd.argoproj.io/", "helm.sh/")
 
@@ -59,7 +59,8 @@ class Contents(Wire, frozen=True):
 def api_object(read: TypedObject, contents: Contents, pool: Pool) -> ApiObject:
     metadata, parts = read.metadata, {"spec": contents.spec, "status": contents.status}
     annotations = {k: pool.text(v) for k, v in metadata.annotations.items() if k.startswith(_ARGOCD_ANNOTATIONS)}
-    paths = (*_PATHS, *islice(_state_paths(contents.status), _MOST_ITEMS))
+    present = {(part, name) for part, fields in parts.items() if isinstance(fields, dict) for name in fields}
+    paths = (*(path for path in _PATHS if path[:2] in present), *islice(_state_paths(contents.status), _MOST_ITEMS))
     return ApiObject(
         **identity(metadata),
         api_version=pooled(read.api_version),

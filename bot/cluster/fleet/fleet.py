@@ -27,6 +27,7 @@ from bot.cluster.fleet.watch.namespaces import TenantNamespaces
 from bot.cluster.fleet.watch.watcher import WatchContext, Watcher
 from bot.cluster.kinds import RESOURCES
 from bot.cluster.options import FleetOptions
+from bot.diagnosis.tenant.custom_resources import first_requests
 from bot.model.argocd import App
 from bot.model.base import HUB, Kind
 from bot.model.evidence import Event, FetchRequest, HookLogRef, LogRef, NamespaceRequest
@@ -112,6 +113,9 @@ class Fleet:
         ):
             self._apps_listed_at = now
             self._context.tenants_known.set()
+            if not self._options.namespaces:  # Roles allow no list of a whole cluster.
+                apps = self.world.with_nested(self.world.apps.values())
+                self._fetcher.prefetch(request for app in apps for request in first_requests(app))
         if self._apps_listed_at is not None:
             self.ready = self.ready or not any(
                 self._awaits_cluster(t, now - self._apps_listed_at) for t in self._clusters.values()
@@ -227,7 +231,9 @@ class Fleet:
     def _awaits_cluster(self, watched: TenantNamespaces, waited: float) -> bool:
         # Until the Applications were listed, it may have been silent because it was asked nothing.
         answers = min(time.monotonic() - watched.api.answered, waited) < _SPOKE_SILENCE and waited < _LONGEST_WAIT
-        return bool(watched.unlisted) and (watched.api is self._hub or answers)
+        if watched.unlisted:
+            return watched.api is self._hub or answers
+        return answers and self._fetcher.prefetches(watched.api.cluster)
 
     def _log_problems(self) -> None:
         problems = self.problems()

@@ -11,11 +11,18 @@ from bot.diagnosis.rules.operators import CustomResource
 from bot.diagnosis.tenant import tracing
 from bot.model.argocd import App, Task
 from bot.model.base import ObjectRef, Record
-from bot.model.objects import ApiObject, Lookup, Presence
+from bot.model.objects import ApiObject, Lookup, ObjectRequest, Presence
 from bot.model.report import Doubt
 
 _POLL = 20.0
 _ENDED = re.compile(r"completed?|finished", re.IGNORECASE)
+
+
+def first_requests(app: App) -> Iterator[ObjectRequest]:
+    """What `read` will ask for, so that it can be fetched before the app's first diagnosis."""
+    for resource in app.resources:
+        if app.cluster and tracing.is_operated(resource) and resource.status and not resource.hook:
+            yield ObjectRequest(app.cluster, resource.ref, _last_changed(app, resource.ref))
 
 
 def read(
@@ -32,7 +39,7 @@ def read(
         synced = _last_applied(app, ref)
         # An operator updates what it owns before it reports a generation, so those are read after it has.
         since = synced if ref in own or settled else 0.0
-        lookup = context.lookup(ref, max(since, app.health_changed or 0) if ref in own else since, poll=False)
+        lookup = context.lookup(ref, _last_changed(app, ref) if ref in own else since, poll=False)
         if lookup.since < since and context.world.taken_at is None:
             lookup = Lookup()
         resource = None
@@ -50,6 +57,10 @@ def read(
         elif doubt:
             context.lookup(ref, synced)
         settled = settled and (ref not in own or not (lookup == Lookup() or (resource and resource.lag)))
+
+
+def _last_changed(app: App, ref: ObjectRef) -> float:
+    return max(_last_applied(app, ref), app.health_changed or 0)
 
 
 def _last_applied(app: App, ref: ObjectRef) -> float:

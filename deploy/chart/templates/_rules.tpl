@@ -53,7 +53,7 @@
 {{- end }}
 - apiGroups: [{{ quote . }}]
   resources: ["*"]
-  verbs: [get]
+  verbs: [get, list]
 {{- end }}
 {{- end -}}
 

@@ -1,6 +1,7 @@
 """Decides what to fetch and when, and puts the results into the world. It belongs to the world's thread."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from functools import partial
 
@@ -35,6 +36,7 @@ _PASSED_HOOK_LINES = 200
 _ARGOCD = ""  # the cluster name of the pools for Argo CD's API
 # Each has its own threads, so pods that do not answer a probe cannot delay a failed hook's log.
 _THREADS = {"logs": 4, "events": 2, "objects": 4, "probes": 4, "manifests": 2, "trees": 2, "passing": 1}
+_LISTED_FROM = 50  # objects of one kind in one cluster
 _MOST_COMPARISONS = 32  # Each holds its log in memory while it waits.
 
 
@@ -50,6 +52,7 @@ class Fetcher:
         self._failed: dict[LogRef, tuple[int, float, Run]] = {}  # the tries so far, when the next is due, the end
         self._stopped: set[LogRef] = set()  # runs of hooks that were seen to end as their pod was deleted
         self._comparing: set[Hashable] = set()
+        self._listed: dict[str, list[Hashable]] = {}  # the keys of the lists that `prefetch` began, by cluster
         self._events_asked: dict[EventsRef, float] = {}
         self._trees_asked: dict[str, float] = {}
         self._objects_asked: dict[tuple[str, ObjectRef], float] = {}
@@ -83,6 +86,19 @@ class Fetcher:
                     known = self._world.desired.get(f"{want.app_namespace}/{want.app}")
                     if known is None or known.revisions != want.revisions:
                         self._start(want, _ARGOCD, "manifests", partial(self._desired, want))
+
+    def prefetch(self, requests: Iterable[ObjectRequest]) -> None:
+        """Lists each kind of which many objects are wanted. The others are fetched singly, when diagnosis asks."""
+        kinds: dict[tuple[str, str, str], list[ObjectRequest]] = defaultdict(list)
+        for request in requests:
+            kinds[request.cluster, request.ref.group, request.ref.kind].append(request)
+        for key, alike in kinds.items():
+            if len(alike) >= _LISTED_FROM:
+                self._listed.setdefault(cluster := alike[0].cluster, []).append(key)
+                self._start(key, cluster, "objects", partial(self._lookups, cluster, alike))
+
+    def prefetches(self, cluster: str) -> bool:
+        return not self._running.isdisjoint(self._listed.get(cluster, ()))
 
     def save_logs(self, cluster: str, before: Pod | None, pod: Pod, live: bool) -> None:
         """Retries, delete policies and TTLs destroy logs within seconds, so this does not wait for a diagnosis."""
@@ -186,6 +202,12 @@ class Fetcher:
         if not failed and found.since >= known.since:
             self._world.put_lookup(request.cluster, request.ref, found)
 
+    def _store_lookups(self, requests: list[ObjectRequest], found: dict[ObjectRef, Lookup]) -> None:
+        for request in requests:
+            if request.ref in found:
+                self._objects_asked[request.cluster, request.ref] = time.monotonic()
+                self._store_lookup(request, replace(found[request.ref], since=request.since))
+
     def _tried(self, ref: LogRef, end: Run | None, *, failed: bool) -> float:
         tries = self._failed.pop(ref, (0,))[0]
         if not failed or end is None or tries == len(_RETRIES):
@@ -239,6 +261,10 @@ class Fetcher:
 
     def _lookup(self, request: ObjectRequest, since: float) -> Outcome:
         return partial(self._store_lookup, request, replace(self._evidence.lookup(request), since=since))
+
+    def _lookups(self, cluster: str, requests: list[ObjectRequest]) -> Outcome:
+        found = self._evidence.lookups(cluster, [request.ref for request in requests])
+        return partial(self._store_lookups, requests, found)
 
     def _answer(self, ref: ProbeRef) -> Outcome:
         return partial(self._world.put_answer, ref, self._evidence.answer(ref))

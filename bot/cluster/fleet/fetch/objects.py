@@ -1,14 +1,16 @@
-"""Reads single objects of any kind, and forgets those that nothing refers to any more."""
+"""Reads objects of any kind, and forgets those that nothing refers to any more."""
 
 import time
+from collections.abc import Set
+from contextlib import aclosing, suppress
 
 from msgspec.structs import replace
 
-from bot.cluster.client.api import Api
+from bot.cluster.client.api import Api, Page
 from bot.cluster.client.discovery import ServedKind
 from bot.cluster.client.event_loop import run
 from bot.cluster.client.http import RequestError
-from bot.cluster.decode import Decoder, Document
+from bot.cluster.decode import Decoder, Document, Object, parse
 from bot.cluster.kinds import TENANT_KINDS, kind_of
 from bot.model.base import ObjectRef
 from bot.model.objects import Lookup, Presence
@@ -19,6 +21,8 @@ from bot.text.redaction import Redactor
 # A single refusal is not enough, because a Role may grant the kind in some namespaces only.
 _REFUSALS = 20
 _REFUSAL_SECONDS = 60
+_PAGE_SIZE = 250
+_MOST_LISTED_PER_WANTED = 10  # An object in a list costs about a tenth of a request of its own.
 
 
 class ObjectReader:
@@ -30,6 +34,32 @@ class ObjectReader:
 
     def read(self, api: Api, ref: ObjectRef) -> Lookup:
         return run(self._read(api, ref))
+
+    def read_many(self, api: Api, refs: Set[ObjectRef]) -> dict[ObjectRef, Lookup]:
+        """Lists the one kind of these objects. What is not found, as without the right to list, is left to `read`."""
+        found: dict[ObjectRef, Lookup] = {}
+        with suppress(RequestError):
+            run(self._list(api, refs, found))
+        return found
+
+    async def _list(self, api: Api, refs: Set[ObjectRef], found: dict[ObjectRef, Lookup]) -> None:
+        group, kind, _, _ = next(iter(refs))
+        if (served := await api.discovery.find(group, kind)) is None:
+            return
+
+        async def keep_wanted(page: Page) -> int:
+            for document in page.items or ():
+                metadata = parse(document, Object).metadata
+                if (ref := ObjectRef(group, kind, metadata.namespace, metadata.name)) in refs:
+                    found[ref] = self._found(served, ref, document)
+            return len(page.items or ())
+
+        listed = 0
+        async with aclosing(api.pages(served.resource._replace(page_size=_PAGE_SIZE), "", keep_wanted)) as pages:
+            async for count in pages:
+                listed += count
+                if len(found) == len(refs) or listed > _MOST_LISTED_PER_WANTED * len(refs):
+                    return
 
     async def _read(self, api: Api, ref: ObjectRef) -> Lookup:
         if (ref.group, ref.kind) == ("", "Secret"):
@@ -59,8 +89,9 @@ class ObjectReader:
                 raise
             document = None
         self._refused.pop(key, None)
-        if document is None:
-            return Lookup(Presence.ABSENT)
+        return Lookup(Presence.ABSENT) if document is None else self._found(served, ref, document)
+
+    def _found(self, served: ServedKind, ref: ObjectRef, document: Document) -> Lookup:
         found = self._decoder.api_object(document)
         if found.name != ref.name:
             raise RequestError("it does not answer as Kubernetes does")

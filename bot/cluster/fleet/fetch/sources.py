@@ -1,7 +1,7 @@
 """Reads what is not watched, from wherever it can be had. Any thread may call."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -17,6 +17,7 @@ from bot.cluster.fleet.watch.watcher import WatchContext
 from bot.cluster.kinds import EVENTS
 from bot.cluster.logs import summary
 from bot.errors import LogUnavailable, UserError
+from bot.model.base import ObjectRef
 from bot.model.evidence import Desired, DesiredRef, Event, HookLogRef, Log, LogRef, ProbeRef, ProbeResult, relay_cluster
 from bot.model.objects import Lookup, ObjectRequest, Presence, TreeNode
 from bot.model.tracking import app_of_hook
@@ -75,6 +76,11 @@ class EvidenceReader:
         if (api := self.api_of(request.cluster, request.ref.namespace or None)) is None:
             return Lookup(Presence.UNREADABLE, problem="its namespace is not watched")
         return self.objects.read(api, request.ref)
+
+    def lookups(self, cluster: str, refs: Iterable[ObjectRef]) -> dict[ObjectRef, Lookup]:
+        """Those of these objects of one kind that a list finds."""
+        api, watched = self.api_of(cluster, None), {ref for ref in refs if self.api_of(cluster, ref.namespace or None)}
+        return self.objects.read_many(api, watched) if api and watched else {}
 
     def answer(self, ref: ProbeRef) -> ProbeResult:
         api = self.api_of(ref.cluster, ref.namespace)
