@@ -1,4 +1,4 @@
-# Builds the wheel and the image on every change, and tries both. A tag such as v0.1.0 also runs the tests, and then
+# Builds the wheel and the image on every change, and tries both. A tag such as v0.2.0 also runs the tests, and then
 # publishes the image with its SBOM and the chart to GitHub's registry, and the wheel to the tag's release.
 name: release
 
