@@ -33,12 +33,16 @@ class AffectedApps:
 
     def changed(self, changes: Sequence[Change]) -> list[str] | None:
         """The keys of the apps that list what changed, or something that owns it. None if any app may be concerned."""
-        if any(change.old is None and change.new is None for change in changes):
+        # Until its first object, a namespace has no collections of its own that the index could follow.
+        if self.owners.objects is not self._world.objects(*self._place) or Change() in changes:
             self._index()
             return None
         for change in changes:
             self.owners.apply(change)
             self._note_lender(*change)
+            self._note_endpoints(*change)
+        if self._unclaimed_changed():
+            return None
         things = [thing for change in changes for thing in change if thing is not None]
         if any(isinstance(thing, AnalysisRun) and thing.owner_kind != Kind.ROLLOUT for thing in things):
             return None  # The way from an Experiment to its Rollout may not have been read.
@@ -52,6 +56,9 @@ class AffectedApps:
         names.update(thing.name for thing in things if isinstance(thing, ObjectRef))
         names.update(thing.ref.owner for thing in things if isinstance(thing, Log))
         names.update(thing.service for thing in things if isinstance(thing, EndpointSlice))
+        # A Service may be unreadable, or may no longer select a pod that its slices still list.
+        listing = self._endpoints.of(thing.name for thing in things if isinstance(thing, Pod))
+        names.update(self.owners.objects.slices[name].service for name in listing)
         runs = self.owners.objects.analysis_runs
         names |= self._with_owners([runs[name] for name in names if name in runs])
         names |= self._with_owners(self._lent_to(names))
@@ -64,6 +71,25 @@ class AffectedApps:
         self._borrowers: dict[str, set[str]] = {}  # the titles of Rollouts, by the workload that has their template
         for workload in self.owners.objects.workloads.values():
             self._note_lender(None, workload)
+        self._endpoints = Readers()  # which EndpointSlices list a pod
+        for one in self.owners.objects.slices.values():
+            self._note_endpoints(None, one)
+        self._unread: object = None
+        self._unclaimed: set[Hashable] = set()
+        self._unclaimed_changed()
+
+    def _unclaimed_changed(self) -> bool:
+        """What runs under an owner that is not read, and that no app lists, may belong to any app."""
+        if (unread := self.owners.unread) is self._unread:
+            return False
+        before, self._unread = self._unclaimed, unread
+        self._unclaimed = {
+            (chain.unread, chain.record.name, *chain.images)
+            for by_image in unread.values()
+            for chain in by_image[None]
+            if not self._listing.of(owner.name for owner in chain.unread)
+        }
+        return self._unclaimed != before
 
     def _note_lender(self, old: object, new: object) -> None:
         if isinstance(old, Workload) and old.rollout and (lender := old.rollout.workload_ref_name):
@@ -72,6 +98,10 @@ class AffectedApps:
                 del self._borrowers[lender]
         if isinstance(new, Workload) and new.rollout and (lender := new.rollout.workload_ref_name):
             self._borrowers.setdefault(lender, set()).add(f"{new.kind}/{new.name}")
+
+    def _note_endpoints(self, old: object, new: object) -> None:
+        if isinstance(one := new or old, EndpointSlice):
+            self._endpoints.set(one.name, {*one.ready, *one.unready} if new else frozenset())
 
     def _lent_to(self, names: Set[str]) -> list[Record]:
         return [self.owners.objects.workloads[title] for name in names for title in self._borrowers.get(name, ())]
@@ -96,25 +126,25 @@ class AffectedApps:
 
 
 class Readers:
-    """Which apps depend on a thing, such as a nested app, a cluster-wide object or a name."""
+    """Who depends on a thing, such as which apps read a nested app, a cluster-wide object or a name."""
 
     def __init__(self) -> None:
-        self._read: dict[str, Set[Hashable]] = {}  # by app key
+        self._read: dict[str, Set[Hashable]] = {}  # by the reader's key
         self._readers: dict[Hashable, list[str]] = {}
 
     def __bool__(self) -> bool:
         return bool(self._read)
 
-    def set(self, app_key: str, read: Set[Hashable]) -> None:
-        before = self._read.pop(app_key, frozenset())
+    def set(self, reader: str, read: Set[Hashable]) -> None:
+        before = self._read.pop(reader, frozenset())
         if read:
-            self._read[app_key] = frozenset(read)
+            self._read[reader] = frozenset(read)
         for key in before - read:
-            self._readers[key].remove(app_key)
+            self._readers[key].remove(reader)
             if not self._readers[key]:
                 del self._readers[key]
         for key in read - before:
-            self._readers.setdefault(key, []).append(app_key)
+            self._readers.setdefault(key, []).append(reader)
 
     def of(self, changed: Iterable[Hashable]) -> list[str]:
-        return [app_key for key in changed for app_key in self._readers.get(key, ())]
+        return [reader for key in changed for reader in self._readers.get(key, ())]

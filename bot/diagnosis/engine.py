@@ -116,6 +116,8 @@ class Diagnoser:
             touched.add(key)
         for app_key in {*world.apps, *self._apps} if everything else changes.apps:
             touched.update(self._index_app(app_key, world.apps.get(app_key)))
+        if everything:
+            touched.update(map(self._mark_changed, self._apps))
         touched.update(map(self._mark_changed, self._affected(world, changes)))
         if self._readers:
             readers = self._readers.of(
@@ -279,7 +281,8 @@ class Diagnoser:
         context = RuleContext(owner_indexes, app.cluster or "", self._policy, now, memory, first_diagnosis=first)
         known = before.findings if before else ()
         assessment = nested.assess_with_nested(context, app, group.appset, position, step_began, known)
-        self._readers.set(app_key, context.reads - _places(app) if context.reads else frozenset())
+        # In a shared namespace, only the changes to an app's own resources lead to it, and not those of nested apps.
+        self._readers.set(app_key, context.reads if app.children else context.reads - _places(app))
         tenant = summary.tenant(context, app, position, group.names[app.name], key, assessment, before)
         if first and tenant.doubt and tenant.doubt.pending:
             self._awaiting_objects.add(app_key)

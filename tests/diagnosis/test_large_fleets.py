@@ -7,14 +7,15 @@ from msgspec.structs import replace
 
 from bot.diagnosis import affected_apps, sets
 from bot.diagnosis.engine import Diagnoser
+from bot.diagnosis.kubernetes import images
 from bot.diagnosis.kubernetes.owners import ROLLOUT_HASH, OwnerIndex
 from bot.diagnosis.policy import Policy
 from bot.diagnosis.tenant import assess
 from bot.model.argocd import App, AppSet, Operation, Resource
-from bot.model.base import HUB, Condition, Kind
+from bot.model.base import HUB, Condition, Kind, ObjectRef
 from bot.model.causes import Cause
 from bot.model.evidence import Log, Probe, ProbeRef, ProbeResult, runs
-from bot.model.objects import ApiObject, Lookup, Presence
+from bot.model.objects import ApiObject, Lookup, ObjectRequest, Presence
 from bot.model.report import Visibility
 from bot.model.workloads import ContainerStatus, EndpointSlice, Job, Pod, ReplicaSet, Run, Service, Workload
 from bot.model.world import Coverage, World
@@ -144,6 +145,39 @@ def test_in_a_shared_namespace_only_the_owner_of_a_pod_is_diagnosed_again(monkey
     world.remove(HUB, Kind.POD, "all", "t3-pod")
     diagnoser.diagnose(world, START)
     assert [app.name for _, app, *_ in diagnosed] == ["t3"]
+
+
+def under_unread_part(name, version):
+    owner = {"owner_group": GROUP, "owner_kind": "Part", "owner_name": f"{name}-part"}
+    return Workload(name, "all", template=template(version), replicas=1, **owner)
+
+
+def test_in_a_shared_namespace_the_unread_owner_of_a_new_workload_is_asked_for():
+    world, diagnoser = shared_namespace(), Diagnoser(Policy())
+    diagnoser.diagnose(world, START)
+    world.put(HUB, Kind.DEPLOYMENT, under_unread_part("new", "2.0.0"))
+    assert ObjectRequest(HUB, ObjectRef(GROUP, "Part", "all", "new-part")) in diagnoser.diagnose(world, START).wants
+
+
+def test_in_a_shared_namespace_an_app_does_not_look_at_each_neighbours_images(monkeypatch):
+    world = shared_namespace()
+    for name in NAMES:
+        running = tuple(images.references(template("2.0.0")))
+        world.put(HUB, Kind.APPLICATION, replace(world.apps[f"argocd/{name}"], images=running))
+    for number in range(1000):
+        world.put(HUB, Kind.DEPLOYMENT, under_unread_part(f"w{number}", "1.0.0" if number else "2.0.0"))
+    looks = calls(monkeypatch, images, "references")
+    doubts = [tenant.doubt for tenant in Diagnoser(Policy()).diagnose(world, START).report.tenants()]
+    assert "Part/w0-part is being read" in {doubt.reason for doubt in doubts if doubt}
+    assert len(looks) < 3000
+
+
+def test_an_app_that_is_reconciled_as_the_hub_is_lost_is_not_left_current():
+    scene = Scene()
+    scene.look()
+    scene.now += 180
+    scene.world.cover(HUB, Kind.APPLICATION, Coverage.STALE)
+    assert {tenant.sight for tenant in scene.look().tenants} == {Visibility.STALE}
 
 
 def test_services_are_found_by_their_selectors():

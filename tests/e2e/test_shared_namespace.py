@@ -1,11 +1,13 @@
 """Tenants that share a namespace: a log or an event reaches a tenant's channel only with proof that it is theirs."""
 
 import contextlib
+import copy
 import json
 import uuid
 
 import pytest
 
+from bot.diagnosis.affected_apps import MANY_APPS
 from bot.model.base import HUB
 from bot.model.evidence import Log, LogRef
 from bot.store.opening import StoreOptions, open_store
@@ -118,3 +120,15 @@ def test_an_excerpt_quotes_no_event_of_a_neighbour_whose_name_is_alike():
         event["lastTimestamp"] = recording.one("Job")["status"]["startTime"]
     with running(recording) as (_, slack, _):
         assert "stranger" not in slack.wait_for_message("its own volume is missing").plain
+
+
+def test_a_failure_is_posted_from_a_namespace_that_was_empty_when_its_apps_appeared():
+    names = [f"tenant{number}" for number in range(MANY_APPS)]
+    failed = shared_namespace(**{name: hook_name(10 + number) for number, name in enumerate(names)})
+    empty = copy.deepcopy(failed)
+    empty.objects = [obj for obj in empty.objects if obj["metadata"]["namespace"] != "shared"]
+    for app in empty.all("Application"):
+        del app["status"]["operationState"]
+    with running(empty) as (cluster, slack, _):
+        cluster.show(failed)
+        assert "PreSync hook" in slack.wait_for_message("error: secret of tenant").plain

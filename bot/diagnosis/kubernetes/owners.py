@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
+from bot.diagnosis.kubernetes import images
 from bot.diagnosis.kubernetes.labels import LabelIndex
 from bot.model.base import WORKLOAD_KINDS, Kind, Labels, ObjectRef, Owner, Record
 from bot.model.objects import ApiObject, Presence
@@ -23,6 +24,14 @@ class Chain(NamedTuple):
     record: Record
     owners: tuple[Owner, ...]  # the nearest first
     unread: tuple[Owner, ...]  # those whose own owners are not known, because they have not been read
+
+    @property
+    def images(self) -> list[str]:
+        """Those that the record runs."""
+        record = self.record
+        if isinstance(record, Workload):
+            return images.references(record.template) if record.replicas or record.total else []
+        return images.references(record.spec) if isinstance(record, Pod) else []
 
 
 class OwnerIndex:
@@ -109,12 +118,16 @@ class OwnerIndex:
         return [ref for ref in refs if self._world.lookup(self._cluster, ref).presence is Presence.PENDING]
 
     @cached_property
-    def unread(self) -> dict[tuple[str | None, str], list[Chain]]:
-        """The workloads and bare pods with an owner that has not been read, by that owner's group and kind."""
-        found: dict[tuple[str | None, str], list[Chain]] = {}
+    def unread(self) -> dict[tuple[str | None, str], dict[str | None, list[Chain]]]:
+        """The workloads and bare pods with an owner that has not been read.
+
+        They are indexed by that owner's group and kind, and then by each of their images. None stands for any image.
+        """
+        found: dict[tuple[str | None, str], dict[str | None, list[Chain]]] = {}
         for chain in self._chains:
             for owner in () if isinstance(chain.record, Service) else chain.unread:
-                found.setdefault((owner.group, owner.kind), []).append(chain)
+                for image in (None, *chain.images):
+                    found.setdefault((owner.group, owner.kind), {}).setdefault(image, []).append(chain)
         return found
 
     @cached_property
@@ -228,7 +241,7 @@ class OwnerIndexes:
 
 def owner_chain(world: World, cluster: str, namespace: str, record: Record) -> Chain:
     """This is the one place that follows owner references upwards."""
-    owners, unread = list(record.owners), []
+    owners, unread, service = list(record.owners), [], _knative_service(record)
     for owner in owners:
         found = _watched(world.objects(cluster, namespace), owner)
         if not _is_watched(owner):
@@ -237,8 +250,9 @@ def owner_chain(world: World, cluster: str, namespace: str, record: Record) -> C
             if found is None and lookup.presence is not Presence.ABSENT:
                 unread.append(owner)
         if found and len(owners) < _DEEPEST:
+            service = service or _knative_service(found)
             owners += [above for above in found.owners if all(above[:3] != known[:3] for known in owners)]
-    if (service := _knative_service(record)) and all(owner[:3] != service[:3] for owner in owners):
+    if service and all(owner[:3] != service[:3] for owner in owners):
         return Chain(record, (*owners, service), ())
     return Chain(record, tuple(owners), tuple(unread))
 

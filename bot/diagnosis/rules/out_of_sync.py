@@ -102,7 +102,9 @@ def in_two_apps(context: RuleContext, app: App, since: float | None, severity: S
     other = shared[0][1]
     names = list(dict.fromkeys(title for title, owner in shared if owner == other))
     namespace, _, name = other.replace("_", "/").rpartition("/")
-    known = context.world.apps.get(f"{namespace or app.controller_namespace or app.namespace}/{name}")
+    key = f"{namespace or app.controller_namespace or app.namespace}/{name}"
+    context.reads.add(key)
+    known = context.world.apps.get(key)
     mention = OtherApp(f"Application {name}", name, known.rollout_key if known else "", "another Application")
     found = finding(
         Cause.RESOURCE_IN_TWO_APPS,

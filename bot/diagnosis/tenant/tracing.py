@@ -104,19 +104,17 @@ def _broken_chains(
     kinds = {(resource.group, resource.kind) for resource in app.resources}
     groups = {ref.group for ref in traced.below}
 
-    def may_be_own(chain: Chain, group: str | None) -> bool:
-        # Argo CD reads every kind, and lists the images of the pods that it traces to the app.
-        likely = not set(_images(chain)).isdisjoint(app.images) if app.images else group in groups
-        return likely and id(chain.record) not in own
-
     for namespace in sorted(traced.namespaces):
         owners = context.owners(namespace)
         context.wants += [ObjectRequest(context.cluster, ref) for ref in owners.take_pending()]
-        for (group, kind), chains in owners.unread.items():
+        for (group, kind), by_image in owners.unread.items():
             if (group, kind) in kinds:
                 continue  # Another object of a kind that the app lists itself is a neighbour's.
+            # Argo CD reads every kind, and lists the images of the pods that it traces to the app.
+            likely: Sequence[str | None] = app.images or ((None,) if group in groups else ())
             # The last one is read last, so its answer is the time to look again.
-            if chain := next((chain for chain in reversed(chains) if may_be_own(chain, group)), None):
+            chains = (chain for image in likely for chain in reversed(by_image.get(image, ())))
+            if chain := next((chain for chain in chains if id(chain.record) not in own), None):
                 ref = owners.ref(next(owner for owner in chain.unread if owner.kind == kind))
                 yield unread(ref, context.lookup(ref), f"it is not known whether {_title(chain)} belongs to the app")
 
@@ -167,13 +165,6 @@ def _is_unexplained(context: RuleContext, pod: Pod | None, alike: Sequence[Pod])
         return False
     theirs, own = images.main_image(pod), map(images.main_image, alike)
     return any(images.repository(theirs) == images.repository(ours) and images.differ(theirs, ours) for ours in own)
-
-
-def _images(chain: Chain) -> list[str]:
-    record = chain.record
-    if isinstance(record, Workload):
-        return images.references(record.template) if record.replicas or record.total else []
-    return images.references(record.spec) if isinstance(record, Pod) else []
 
 
 def _title(chain: Chain) -> str:
