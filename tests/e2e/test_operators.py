@@ -1,10 +1,15 @@
 """Tenants behind operators and nested apps, from a cluster that changes to Slack and the gate."""
 
 import json
+import threading
 
 import pytest
 
 from bot.cluster.encode import timestamp
+from bot.diagnosis.tenant.custom_resources import first_requests
+from bot.model.base import HUB
+from tests.cluster.support import running as running_fleet
+from tests.cluster.support import until
 from tests.demo.replay import Replay
 from tests.diagnosis.edited import rewritten
 from tests.diagnosis.test_operators import moved_elsewhere
@@ -105,6 +110,25 @@ def test_custom_resources_are_read_singly_where_a_list_does_not_serve(own, stran
         cluster.unlistable, cluster.page_size = unlistable, 250
         assert verdicts(cluster) == {"a": "current", "b": "behind"}
         assert site_requests(cluster) == (pages, {"web", *(f"spare-{number}" for number in range(own))})
+
+
+def test_a_slow_list_does_not_replace_what_was_read_after_it():
+    recording, finish = with_spare_sites(60), threading.Event()
+    with Replay(recording, gap=0) as cluster:
+        cluster.page_size = 40
+        cluster.token_expired = lambda plural: plural == "sites" and not finish.wait(60)  # Holds the second page.
+        with running_fleet(cluster.kubeconfig) as fleet:
+            recording.one("Site", "web", "florists-tenant-a")["status"]["phase"] = "Failed"
+            cluster.show(recording)
+            request = next(
+                r for r in first_requests(fleet.world.apps["argocd/florists-tenant-a"]) if r.ref.name == "web"
+            )
+            fleet.want([request])
+            until(fleet, lambda: fleet.world.lookup(HUB, request.ref).object)
+            finish.set()
+            until(fleet, lambda: not fleet.pending)
+    assert fleet.world.lookup(HUB, request.ref._replace(name="spare-59")).object
+    assert fleet.world.lookup(HUB, request.ref).object.fields["status.phase"] == "Failed"
 
 
 def test_a_missing_right_is_named_and_keeps_the_gate_shut():

@@ -35,7 +35,7 @@ _OBJECTS_KEPT = 3600  # after the last request, and for longer while an app list
 _PASSED_HOOK_LINES = 200
 _ARGOCD = ""  # the cluster name of the pools for Argo CD's API
 # Each has its own threads, so pods that do not answer a probe cannot delay a failed hook's log.
-_THREADS = {"logs": 4, "events": 2, "objects": 4, "probes": 4, "manifests": 2, "trees": 2, "passing": 1}
+_THREADS = {"logs": 4, "events": 2, "objects": 4, "lists": 2, "probes": 4, "manifests": 2, "trees": 2, "passing": 1}
 _LISTED_FROM = 50  # objects of one kind in one cluster
 _MOST_COMPARISONS = 32  # Each holds its log in memory while it waits.
 
@@ -95,7 +95,7 @@ class Fetcher:
         for key, alike in kinds.items():
             if len(alike) >= _LISTED_FROM:
                 self._listed.setdefault(cluster := alike[0].cluster, []).append(key)
-                self._start(key, cluster, "objects", partial(self._lookups, cluster, alike))
+                self._start(key, cluster, "lists", partial(self._lookups, cluster, alike))
 
     def prefetches(self, cluster: str) -> bool:
         return not self._running.isdisjoint(self._listed.get(cluster, ()))
@@ -204,7 +204,8 @@ class Fetcher:
 
     def _store_lookups(self, requests: list[ObjectRequest], found: dict[ObjectRef, Lookup]) -> None:
         for request in requests:
-            if request.ref in found:
+            # A slow list ends after diagnosis has begun, and what that has read singly is newer.
+            if request.ref in found and self._world.lookup(request.cluster, request.ref).presence is Presence.PENDING:
                 self._objects_asked[request.cluster, request.ref] = time.monotonic()
                 self._store_lookup(request, replace(found[request.ref], since=request.since))
 

@@ -1,5 +1,6 @@
 """Reads objects of any kind, and forgets those that nothing refers to any more."""
 
+import asyncio
 import time
 from collections.abc import Set
 from contextlib import aclosing, suppress
@@ -52,6 +53,7 @@ class ObjectReader:
                 metadata = parse(document, Object).metadata
                 if (ref := ObjectRef(group, kind, metadata.namespace, metadata.name)) in refs:
                     found[ref] = self._found(served, ref, document)
+                    await asyncio.sleep(0)  # The watches share this thread.
             return len(page.items or ())
 
         listed = 0
