@@ -6,13 +6,15 @@ import threading
 
 import pytest
 
-from bot.cluster.fleet.watch import limits, watcher
+from bot.cluster.fleet.watch import limits, namespaces, watcher
 from bot.diagnosis.engine import Diagnoser
 from bot.diagnosis.policy import Policy
 from bot.model.base import HUB, Kind
 from bot.model.report import BlindSpot
 from bot.model.world import Coverage
-from tests.cluster.support import MockServer, pod, quiet_cluster, running, until
+from tests.cluster.support import MockServer, pod, quiet_cluster, running, until, watched_app
+from tests.demo.recording import Recording
+from tests.demo.replay import Replay
 
 pytestmark = pytest.mark.io
 
@@ -89,3 +91,26 @@ def test_a_kind_that_was_dropped_does_not_grow_back_into_a_full_memory(tmp_path,
         until(fleet, lambda: len(lists) > 4, timeout=10)
         until(fleet, fleet.problems)
         assert not fleet.world.objects(HUB, "shop").pods
+
+
+def test_the_objects_of_tenants_that_left_do_not_count_against_the_limit(monkeypatch):
+    def with_tenants(*names):
+        recording = Recording("crash-loop")
+        recording.objects = [watched_app(name, name) for name in names]
+        for app in recording.objects:
+            app["metadata"] |= {"namespace": "argocd", "uid": app["metadata"]["name"]}
+        recording.objects += [pod(f"web-{n}", namespace=name, uid=f"{name}{n}") for name in everyone for n in range(10)]
+        return recording
+
+    everyone = ["stays", "first", "second", "third"]
+    monkeypatch.setattr(namespaces, "_WATCHES_UNNEEDED", 0)
+    with (
+        Replay(with_tenants("stays"), gap=0) as cluster,
+        running(cluster.kubeconfig, most_objects=25, watch_seconds=2) as fleet,
+    ):
+        for name in everyone[1:]:
+            cluster.show(with_tenants("stays", name))
+            until(fleet, lambda name=name: fleet.problems() or len(fleet.world.objects(HUB, name).pods) == 10)
+            assert fleet.problems() == []
+            cluster.show(with_tenants("stays"))
+            until(fleet, lambda name=name: not fleet.world.objects(HUB, name).pods)

@@ -266,8 +266,7 @@ class Watcher:
         async for records in listing.pages(keep):
             for record in records:
                 names.setdefault(record.namespace, set()).add(record.name)
-            self._counter.count += len(records)
-            self._counter.check()
+            self._count(len(records))
             self._post(self._sink.put, records, weight=len(records))
             await self._context.inbox.room()
             self.heard = time.monotonic()
@@ -276,6 +275,13 @@ class Watcher:
         unlisted = {key for key in self._pruned if keep is not None and key[0] not in keep}
         self._pruned = frozenset(unlisted | {key for key in listing.pruned if key[0] in names}) or EMPTY
         self._post(self._sink.listed, keep, names)
+
+    def _count(self, added: int) -> None:
+        self._counter.count += added
+        if self._version and self._counter.too_many:
+            # The count still has the objects of namespaces that were released, so only a whole list can decide.
+            raise RequestError("the count is past the limit", 410)
+        self._counter.check()
 
     async def _watch(self, *, after_outage: bool) -> None:
         """After an outage the data counts as fresh only once a short watch has caught up and ended well."""
@@ -338,10 +344,7 @@ class Watcher:
         self._version, self.heard = metadata.resource_version or self._version, time.monotonic()
         if event.type == "BOOKMARK" or (self._keep is not None and metadata.namespace not in self._keep):
             return
-        self._counter.count += (event.type == "ADDED") - (event.type == "DELETED")
-        if self._counter.too_many:
-            raise RequestError("the count is past the limit", 410)  # The count drifts, so a new list decides.
-        self._counter.check()
+        self._count((event.type == "ADDED") - (event.type == "DELETED"))
         key = metadata.namespace, metadata.name
         if pruned or key in self._pruned:
             self._pruned = self._pruned | {key} if pruned and event.type != "DELETED" else self._pruned - {key}
