@@ -154,6 +154,7 @@ class World:
             return
         if coverage is None:
             del self.coverages[key]
+            self.over_limit.pop(key, None)
         else:
             self.coverages[key] = coverage
         if kind in _HUB_COLLECTIONS:

@@ -1,12 +1,15 @@
 """What a cluster for each tenant costs, on mocks. The benchmark has the figures."""
 
 import contextlib
+import gc
 import resource
 import threading
+import weakref
 
 import pytest
 
-from bot.model.base import Kind
+from bot.cluster.fleet.watch import namespaces
+from bot.model.base import HUB, Kind
 from bot.model.world import Coverage
 from tests.cluster.support import MockServer, quiet_cluster, running, until, watched_app, write_config
 from tests.lab.proxy import Mode, Proxy
@@ -67,3 +70,12 @@ def test_a_low_soft_limit_on_open_files_is_raised(tmp_path):
             assert resource.getrlimit(resource.RLIMIT_NOFILE) == (hard, hard)
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, before)
+
+
+def test_a_cluster_whose_last_app_left_is_forgotten(tmp_path, monkeypatch):
+    monkeypatch.setattr(namespaces, "_WATCHES_UNNEEDED", 0)
+    with MockServer(quiet_cluster) as spoke, watching(tmp_path, {"eu": spoke.url}, watch_seconds=2) as fleet:
+        client = weakref.ref(fleet._api_of("eu", None))
+        fleet.world.remove(HUB, Kind.APPLICATION, "argocd", "eu")
+        until(fleet, lambda: gc.collect() >= 0 and client() is None)
+        assert {cluster for cluster, *_ in (*fleet.world.coverages, *fleet.world.over_limit)} == {HUB}

@@ -261,6 +261,7 @@ class Fleet:
                 needed[request.cluster].add(request.namespace)
             for cluster, watched in self._clusters.items():
                 watched.release(needed[cluster])
+            self._clusters = {cluster: watched for cluster, watched in self._clusters.items() if watched.namespaces}
 
 
 def _allow_connections() -> None:
