@@ -2,6 +2,7 @@ import json
 import os
 import ssl
 import sys
+import tempfile
 from base64 import b64encode
 from contextlib import nullcontext
 from datetime import UTC, datetime
@@ -175,7 +176,9 @@ def test_without_its_credentials_no_request_goes_out(user, says, server, tmp_pat
 
 
 @pytest.mark.parametrize("way", ["data", "files", "exec"])
-def test_a_client_certificate_is_presented(way, tmp_path):
+def test_a_client_certificate_is_presented_and_no_copy_of_it_stays(way, tmp_path, monkeypatch):
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
     authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1").configure_cert(tls)
     authority.configure_trust(tls)
@@ -196,6 +199,7 @@ def test_a_client_certificate_is_presented(way, tmp_path):
         path = write_config(tmp_path / "config", {"hub": server.url.replace("http", "https")}, users[way])
         path.write_text(path.read_text().replace('"server":', '"certificate-authority": "ca", "server":'))
         assert run(api_of(path).read("/version")) == b"welcome"
+    assert list(scratch.iterdir()) == []
 
 
 def test_a_plugin_that_hangs_is_ended(server, tmp_path):

@@ -1,10 +1,12 @@
 """Signs in to one cluster as its context says, and renews that. The `kubernetes` package reads the context."""
 
 import asyncio
-import threading
 import time
+from base64 import b64decode
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -23,8 +25,6 @@ from bot.model.base import HUB
 _REREAD_SECONDS = 60  # As client-go does with a token file.
 _RENEW_AT_MOST_EVERY = 1.0
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
-
-_LOADING = threading.Lock()  # The loader keeps certificates in temporary files, through a global table.
 
 
 @dataclass(frozen=True)
@@ -66,11 +66,13 @@ class Credentials:
         self._kubeconfig.reload()
         if (context := self._kubeconfig.context(self._cluster)) is None:
             raise RequestError("its context has left the kubeconfig", 401)
-        settings = _settings(context, self._user(context))
+        with ExitStack() as files:
+            settings = _settings(context, self._user(context), files)
+            transport = transport_of(settings)
         headers = list(impersonation_headers(context.user))
         if token := settings.api_key.get("BearerToken"):
             headers.append(("Authorization", token.strip()))
-        return Session(settings.host, transport_of(settings), headers)
+        return Session(settings.host, transport, headers)
 
     def _user(self, context: Context) -> dict[str, Any]:
         user = {key: value for key, value in context.user.items() if key not in ("exec", "tokenFile")}
@@ -86,17 +88,16 @@ class Credentials:
         return user | self._issued[1].user
 
 
-def _settings(context: Context, user: dict[str, Any]) -> Any:
-    config = {
-        "current-context": "it",
-        "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
-        "clusters": [{"name": "it", "cluster": context.cluster | {"server": context.server}}],
-        "users": [{"name": "it", "user": user}],
-    }
+def _settings(context: Context, user: dict[str, Any], files: ExitStack) -> Any:
     settings = Configuration()
     try:
-        with _LOADING:
-            KubeConfigLoader(config).load_and_set(settings)  # type: ignore[no-untyped-call]
+        config = {
+            "current-context": "it",
+            "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
+            "clusters": [{"name": "it", "cluster": _with_files(context.cluster, files) | {"server": context.server}}],
+            "users": [{"name": "it", "user": _with_files(user, files)}],
+        }
+        KubeConfigLoader(config).load_and_set(settings)  # type: ignore[no-untyped-call]
         local = context.name == HUB or urlsplit(context.server).hostname in _LOOPBACK
     except OSError as error:
         raise RequestError(f"its certificates need a writable temporary folder: {error.strerror}", 401) from None
@@ -108,3 +109,14 @@ def _settings(context: Context, user: dict[str, Any]) -> Any:
     elif local:
         settings.proxy = None  # HTTPS_PROXY is there for Slack, and a proxy cannot reach these.
     return settings
+
+
+def _with_files(entry: dict[str, Any], files: ExitStack) -> dict[str, Any]:
+    """Moves inline certificates to temporary files. The loader's own would keep every renewed key until the exit."""
+    entry = dict(entry)
+    for name in ("certificate-authority", "client-certificate", "client-key"):
+        if data := entry.pop(f"{name}-data", None):
+            file = files.enter_context(NamedTemporaryFile(buffering=0))  # noqa: SIM115
+            file.write(b64decode(data))
+            entry[name] = file.name
+    return entry
