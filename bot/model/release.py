@@ -15,7 +15,7 @@ class ReleaseOutcome(StrEnum):
     SERVED = "served"
     REVERTED = "reverted"  # the tenants are back on what they began with
     SUPERSEDED = "superseded"  # another revision took over while it was moving well
-    UNPROVED = "unproved"  # nothing is left for Argo CD to do, but the pods of some tenants cannot be seen
+    UNPROVED = "unproved"  # all that can be seen is done, but the pods of some tenants cannot be seen
     DELETED = "deleted"  # the set, or every tenant that it changed, is gone
 
 

@@ -114,6 +114,8 @@ def headline(release: Release) -> str:
             return f"{name} was reverted in Git, but {_unseen(tenants)}"
         case ReleaseOutcome.SUPERSEDED:
             return f"{whole} was superseded"
+        case ReleaseOutcome.UNPROVED if not all(tenant.done for tenant in tenants):
+            return f"{whole} serves on {len(proved):,} of {len(tenants):,} tenants, and {_unseen(tenants)}"
         case ReleaseOutcome.UNPROVED if tenants:
             return f"{whole} is synced, but {_unseen(tenants)}"
         case ReleaseOutcome.UNPROVED:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from bot.model.report import Progress, Verdict, Visibility
 from bot.notify.channel_rules import ChannelRule
 from bot.notify.options import Route
 from tests.releases.sets import FIX, NEW, Set
@@ -136,3 +137,12 @@ def test_a_limited_channel_gets_a_card_of_its_own_part(rule):
     assert "sites 1.1.0 serves on acme" in final
     assert [word for word in ("globex", "7.0", "7.1", LINK) if word in stuck + final] == []
     assert ("bbbbbbb" in final) != ("versions_only" in rule)
+
+
+def test_a_tenant_that_was_unseen_from_before_the_release_is_not_left_out_of_its_end(stage):
+    sites = Set(stage, "a", "b", "c").show()
+    unseen = {"sight": Visibility.STALE, "progress": Progress.UNKNOWN, "verdict": Verdict.UNKNOWN}
+    sites.edit("c", **unseen).show(10)
+    sites.commit(NEW, "1.1.0", after=None).edit("c", **unseen).show(10).roll("a", "b")
+    stage.wait(600)
+    assert "❔ sites 1.0.0 → 1.1.0 serves on 2 of 3 tenants, and the pods of c cannot be seen" in stage.card.text

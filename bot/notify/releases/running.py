@@ -6,7 +6,7 @@ from itertools import groupby, zip_longest
 from msgspec.structs import replace
 
 from bot.model.release import Commit, CommitRole, Release, ReleaseOutcome, StepTimes, TenantChange, TenantRelease
-from bot.model.report import Rollout, Severity, State, Tenant
+from bot.model.report import Progress, Rollout, Severity, State, Tenant, Visibility
 from bot.model.revisions import is_commit
 from bot.notify.releases import tenants
 from bot.notify.releases.tenants import Member
@@ -116,6 +116,15 @@ class RunningRelease:
         if reverted:
             return ReleaseOutcome.REVERTED
         return ReleaseOutcome.SERVED if all(one.proved for one in records) else ReleaseOutcome.UNPROVED
+
+    def add_unseen(self, rollout: Rollout) -> None:
+        """Adds the tenants that it may change, and that could not join because their data was stale throughout."""
+        for tenant in rollout.tenants:
+            wants_it = self.has(tenant.wanted_revisions) and tenants.needs_sync(tenant)
+            may_change = wants_it or self.has(tenant.tried_revisions) or not tenant.compared
+            if tenant.sight is Visibility.STALE and tenant.app not in self.members and may_change:
+                record = TenantRelease(tenant.key, tenant.name, tenant.step, progress=Progress.UNKNOWN)
+                self.members[tenant.app] = Member(record, TenantChange(revisions=tenant.wanted_revisions))
 
     def end(self, outcome: ReleaseOutcome, at: float, now: float, *, estimated: bool) -> Release:
         if outcome is ReleaseOutcome.REVERTED:

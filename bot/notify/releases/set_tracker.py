@@ -212,6 +212,8 @@ class SetTracker:
             return
         if not seen:
             at = max((member.record.served or at for member in running.members.values()), default=at)
+        if running.members and running.outcome() is not ReleaseOutcome.REVERTED:
+            running.add_unseen(rollout)
         self._end(changes, running.end(running.outcome(), at, changes.now, estimated=not seen))
 
     def _end(self, changes: PendingChanges, release: Release) -> None:
