@@ -104,7 +104,8 @@ class Diagnoser:
                 self._remember(key, NOTHING, diagnosis)
         self._started = True
         due = self._timers[0][0] if self._timers else None
-        return diagnosis._replace(report=Report(now, self._rollouts, blind_spots, visible), due=due)
+        clusters = frozenset([cluster for cluster, _, _ in world.coverages])
+        return diagnosis._replace(report=Report(now, self._rollouts, blind_spots, visible, clusters), due=due)
 
     def _take_changes(self, world: World) -> set[str]:
         changes = world.take_changes()

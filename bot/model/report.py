@@ -269,6 +269,7 @@ class Report(Value, frozen=True):
     rollouts: tuple[Rollout, ...] = ()  # by name
     blind_spots: tuple[BlindSpot, ...] = ()
     sets_visible: bool = True  # sets and apps are fresh, so one that is absent was really deleted
+    clusters: frozenset[str] | None = None  # those that are watched; None if that is not known
 
     def tenants(self) -> Iterator[Tenant]:
         return (tenant for rollout in self.rollouts for tenant in rollout.tenants)

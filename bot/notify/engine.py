@@ -15,6 +15,7 @@ from bot.notify.releases.tracker import ReleaseTracker
 from bot.notify.state import Decision, NotifyState
 
 _CATCH_UP_WITHIN = 86400
+_PRUNE_EVERY = 86400  # The version check does it too, but may be turned off.
 
 
 class Engine:
@@ -23,6 +24,7 @@ class Engine:
     def __init__(self, options: Options) -> None:
         self._options = options
         self._state: NotifyState | None = None
+        self._pruned = 0.0
         self._recorded: dict[str, version_history.Recorded] = {}
         self._unchanged: dict[str, tuple[Rollout, bool, list[Incident]]] = {}
         self._releases, self._release_messages = ReleaseTracker(), ReleaseMessages()
@@ -61,6 +63,11 @@ class Engine:
             self._close_deleted(changes)
             if state.started is None:
                 changes.decision.started = now
+            self._pruned = self._pruned or now
+            if check or now >= self._pruned + _PRUNE_EVERY:
+                self._pruned = now
+                version_history.prune(changes)
+                baselines.renew(changes)
             if check:
                 _check_versions(changes)
         handover.follow(changes)
@@ -112,8 +119,6 @@ class Engine:
 
 
 def _check_versions(changes: PendingChanges) -> None:
-    version_history.prune(changes)
-    baselines.renew(changes)
     for rollout in changes.report.rollouts:
         drift.check(changes, rollout)
         if (fault := changes.current(rollout.key, Topic.FAULT)) and fault.strays:

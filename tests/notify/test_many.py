@@ -242,3 +242,10 @@ def test_a_recalled_incident_still_needs_proof_from_all_its_tenants():
     assert stage.incident.open
     stage.see(rollout([done()] * 20))
     assert not stage.incident.open
+
+
+def test_short_lived_tenants_leave_little_behind_even_without_version_checks():
+    stage = Stage()
+    for number in range(250):
+        stage.see(rollout(stuck(), waiting(name=f"pr-{number}")), after=HOUR)
+    assert len(stage.incident.waits) <= 100 and len(stage.state.histories) <= 26

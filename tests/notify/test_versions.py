@@ -5,8 +5,21 @@ from msgspec.structs import replace
 
 from bot.model.causes import Cause
 from bot.model.report import PodView, Role, State, Verdict, Visibility
-from bot.notify.records import Phase, VersionPeriod
-from tests.notify.reports import START, done, healthy, held, mixed, moving, odd, rollout, sites, stuck, unseen, waiting
+from bot.notify.records import Phase, Topic, VersionPeriod
+from tests.notify.reports import (
+    START,
+    done,
+    healthy,
+    held,
+    mixed,
+    moving,
+    odd,
+    rollout,
+    sites,
+    stuck,
+    unseen,
+    waiting,
+)
 from tests.notify.stage import DAY, HOUR, MINUTE, Stage
 
 DOWN = replace(done(), verdict=Verdict.DOWN, serving=())
@@ -220,3 +233,22 @@ def test_a_blind_digest_claims_no_versions():
     stage.see(healthy(), sets_visible=False)
     assert "cannot see" in stage.digest().text
     assert "1.1.0" not in stage.post.text
+
+
+def test_an_outage_that_grows_leaves_the_summary_of_the_first_start():
+    stage, out = Stage(owner="U0OWNER", first_start=True), replace(done(), verdict=Verdict.DOWN, serving=())
+    stage.see(rollout([out, done(), done()]))
+    stage.check(1000)
+    stage.see(rollout([out, out, out]), after=20 * DAY)
+    stage.check(1000)
+    stage.wait(HOUR)
+    assert "3 tenants are down" in stage.posts[-1].text and "U0OWNER" in stage.posts[-1].mentions
+
+
+def test_a_fault_that_returns_takes_over_from_drift_again():
+    stage = Stage()
+    stage.see(rollout([mixed(), done()]))
+    stage.check(1000)
+    for other in (stuck, done, stuck):
+        stage.see(rollout([mixed(), other()]), after=60)
+    assert [incident.topic for incident in stage.state.incidents.values() if incident.open] == [Topic.FAULT]

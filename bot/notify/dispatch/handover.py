@@ -81,7 +81,9 @@ def _lapse(changes: PendingChanges, incident: Incident) -> Incident:
         return incident
     kinds = {entry.what for entry in changes.entries.get(incident.id, ())}
     known = {*before.unproven, *before.apps, *before.failed}
-    spread = not (known.issuperset(incident.unproven) or Reported.of(before).unlisted)
+    spread = (TimelineKind.SPREAD in kinds or not known.issuperset(incident.unproven)) and not Reported.of(
+        before
+    ).unlisted
     if lifecycle.starts_over(changes, incident):
         event = "came back"
     elif (

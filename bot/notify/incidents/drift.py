@@ -9,7 +9,6 @@ from bot.model.report import Progress, Rollout, Tenant, Verdict, Visibility
 from bot.notify import routing, wording
 from bot.notify.incidents import lifecycle, situation
 from bot.notify.incidents.lifecycle import mark_unseen, note_down, transition
-from bot.notify.incidents.reported import Reported
 from bot.notify.pending_changes import PendingChanges
 from bot.notify.records import History, Incident, Phase, Situation, Topic
 from bot.views import card, impact, phrases
@@ -96,12 +95,12 @@ def _update(changes: PendingChanges, rollout: Rollout, incident: Incident) -> No
         changes.put(transition(changes, incident, Phase.RESOLVED, text))
     else:
         seen = _describe(changes, rollout, visible, incident.situation.since)
-        was_down = Reported.of(incident).down or incident.id not in changes.state.incidents
+        worse = incident.id in changes.state.incidents and lifecycle.more_are_down(incident, seen)
         seen = replace(seen, at_least=incident.situation.at_least)
         incident = replace(incident, situation=seen, unproven=tuple(tenant.key for tenant in left))
         incident = transition(changes, incident, Phase.ACTIVE, seen.facts[0])
         incident = note_down(changes, situation.involve(incident, rollout, visible, changes.options))
-        inherited = incident.inherited and (was_down or not seen.down.count)
+        inherited = incident.inherited and not worse
         urgent_since = (incident.urgent_since or changes.now) if seen.down.count and not inherited else None
         changes.put(replace(incident, inherited=inherited, urgent_since=urgent_since))
 

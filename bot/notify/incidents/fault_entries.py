@@ -8,6 +8,7 @@ from bot.diagnosis.findings import retry_sentence
 from bot.model.causes import Trait
 from bot.model.names import name_list
 from bot.model.report import Finding, Rollout, Severity, Tenant
+from bot.model.revisions import short_revisions
 from bot.notify import wording
 from bot.notify.incidents import lifecycle, recovery, reported
 from bot.notify.incidents.reported import Reported
@@ -52,7 +53,23 @@ def note_change(
         finding = next((f for f in newcomers[0].findings if f.severity is Severity.FAULT), seen.troubles[0].finding)
         text = f"Now also {phrases.listed(phrases.names(newcomers))}: {phrases.shorten(finding.summary, 240)}"
         incident = changes.note(incident, TimelineKind.SPREAD, text, quote=finding.headline)
+    elif settled:
+        incident = _note_relapse(changes, incident, tenants)
     return reported.update(incident, trying=so_far.trying and older)
+
+
+def _note_relapse(changes: PendingChanges, incident: Incident, tenants: Sequence[Tenant]) -> Incident:
+    """A tenant that had recovered may only flap. It is news if it fails with another commit, once for each commit."""
+    unproven = set(incident.unproven)
+    relapsed = [t for t in tenants if t.key not in unproven and t.wanted_revisions not in ((), incident.revisions)]
+    if not relapsed:
+        return incident
+    again = f" failed again, now with {short_revisions(relapsed[0].wanted_revisions)}"
+    finding = next((found for found in relapsed[0].findings if found.severity is Severity.FAULT), None)
+    if finding is None or any(again in entry.text for entry in incident.timeline):
+        return incident
+    text = f"{phrases.listed(phrases.names(relapsed))}{again}: {phrases.shorten(finding.summary, 240)}"
+    return changes.note(incident, TimelineKind.SPREAD, text, quote=finding.headline)
 
 
 def _correct(changes: PendingChanges, incident: Incident, seen: Situation) -> Incident:

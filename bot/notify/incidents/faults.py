@@ -77,6 +77,10 @@ def _record_failure(
             incident = replace(incident, revisions=tenants[0].wanted_revisions)
         incident = replace(incident, situation=seen)
         incident = transition(changes, incident, Phase.ACTIVE, wording.cause_line(seen), wording.quote(seen))
+    # Drift may be days old, and a fault must not be buried in its thread.
+    if drift := changes.current(rollout.key, Topic.DRIFT):
+        text = f"Incident {incident.id} covers {rollout.name} for now."
+        changes.put(transition(changes, drift, Phase.SUPERSEDED, text))
     incident = reported.update(incident, causes=(*Reported.of(incident).causes, *(f.cause for f in findings)))
     incident = note_down(changes, fault_entries.note_retries_out(changes, incident, findings))
     warning = step_order.warning(rollout, incident)
@@ -135,11 +139,7 @@ def _open(
     closed = lifecycle.reopenable(changes, rollout.key, Topic.FAULT)
     incident = reported.update(incident, repeat=any(_matches(other, findings, all) for other in closed))
     for other in changes.of(rollout.key):
-        # Drift may be days old, and a fault must not be buried in its thread.
-        if other.topic is Topic.DRIFT and other.open:
-            text = f"Incident {incident.id} covers {rollout.name} for now."
-            changes.put(transition(changes, other, Phase.SUPERSEDED, text))
-        elif other.catching_up:
+        if other.catching_up:
             changes.put(replace(other, catching_up=False))
     changes.capture(incident, tenants or rollout.tenants)
     incident = replace(incident, revisions=tenants[0].wanted_revisions if tenants else ())

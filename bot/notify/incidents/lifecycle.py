@@ -144,7 +144,7 @@ def follow_quiet(changes: PendingChanges, rollout: Rollout) -> None:
             over = all(tenant.verdict is Verdict.CURRENT for tenant in tenants)
         else:
             found = any(finding.severity is _SEVERITIES[incident.topic] for finding in rollout.findings)
-            over = not found and situation.is_diagnosed(rollout) and all(map(situation.recovered, tenants))
+            over = not found and situation.is_seen(rollout, incident) and all(map(situation.recovered, tenants))
         if over and changes.report.sets_visible:
             end_quiet(changes, incident, "It no longer shows.")
 

@@ -29,6 +29,8 @@ def _follow(changes: PendingChanges, rollout: Rollout, topic: Topic, severity: S
         incident = replace(incident, catching_up=bool(incident.waiters))
         text = f"{words} after {wording.took(incident, changes.now)}."
         changes.put(transition(changes, incident, Phase.RESOLVED, text))
+    elif incident and incident.tell_at is not None:
+        lifecycle.mark_unseen(changes, incident, rollout.name)  # It may be over, and so must not be posted.
 
 
 def _unexplained(changes: PendingChanges, rollout: Rollout, findings: list[Finding]) -> list[Finding]:
@@ -47,7 +49,7 @@ def _unexplained(changes: PendingChanges, rollout: Rollout, findings: list[Findi
 def _is_visible(changes: PendingChanges, rollout: Rollout, incident: Incident) -> bool:
     tenants = situation.pick(rollout, incident.unproven)
     stale = any(tenant.sight is Visibility.STALE or tenant.doubt for tenant in tenants)
-    return changes.report.sets_visible and situation.is_diagnosed(rollout) and not stale
+    return changes.report.sets_visible and situation.is_seen(rollout, incident) and not stale
 
 
 def _update(changes: PendingChanges, rollout: Rollout, topic: Topic, findings: list[Finding], delay: float) -> None:

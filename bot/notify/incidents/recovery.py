@@ -33,6 +33,8 @@ def await_proof(changes: PendingChanges, rollout: Rollout, incident: Incident) -
     # If no tenant is left to prove recovery, the fault is gone only when the whole rollout can be diagnosed.
     undiagnosed = not tenants and not situation.is_diagnosed(rollout)
     if not changes.report.sets_visible or hidden or undiagnosed:
+        if hidden and changes.report.sets_visible:  # This may last for weeks, in which the others can fail anew.
+            incident = replace(incident, unproven=tuple(tenant.key for tenant in left))
         mark_unseen(changes, incident, phrases.listed(phrases.names(hidden)) or rollout.name)
     elif left:
         _mark_recovering(changes, rollout, incident, left)

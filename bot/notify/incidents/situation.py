@@ -74,6 +74,13 @@ def is_diagnosed(rollout: Rollout) -> bool:
     return not lost and any(t.sight is Visibility.HUB_ONLY or t.doubt for t in rollout.tenants)
 
 
+def is_seen(rollout: Rollout, incident: Incident) -> bool:
+    """Whether the absence of its findings proves something. If they were its tenants', no neighbour need be seen."""
+    tenants = pick(rollout, incident.unproven) if all(t.finding.app for t in incident.situation.troubles) else []
+    lost = any(tenant.progress is Progress.UNKNOWN or tenant.sight is Visibility.STALE for tenant in tenants)
+    return (bool(tenants) and not lost) or is_diagnosed(rollout)
+
+
 def is_lagging(tenant: Tenant) -> bool:
     return tenant.verdict in (Verdict.BEHIND, Verdict.MIXED, Verdict.DOWN)
 

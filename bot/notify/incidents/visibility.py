@@ -30,19 +30,18 @@ def follow(changes: PendingChanges) -> None:
     if not changes.report.sets_visible:
         return
     # A cluster that does not answer cannot show that a permission was granted, or that a kind fits again.
-    silent = {
-        spot.cluster for spot in changes.report.blind_spots if spot.coverage is Coverage.STALE and not spot.outgrown
-    }
+    silent = {key.partition("//")[2] for key in places if key.startswith(_UNREACHABLE)}
+    watched = changes.report.clusters
     for incident in list(changes.incidents.values()):
-        if (
-            incident.topic is not Topic.BLIND
-            or incident.rollout in places
-            or incident.rollout.partition("//")[2] in silent
-        ):
+        cluster = incident.rollout.partition("//")[2]
+        if incident.topic is not Topic.BLIND or incident.rollout in places or cluster in silent:
             continue
+        phase = Phase.RESOLVED
         text = f"stepwatch is no longer blind to {incident.name}, after {wording.took(incident, changes.now)}."
+        if watched is not None and cluster not in watched:
+            phase, text = Phase.DELETED, f"stepwatch no longer watches {incident.name}. No recovery was seen."
         if incident.open:
-            changes.put(transition(changes, incident, Phase.RESOLVED, text))
+            changes.put(transition(changes, incident, phase, text))
         elif lifecycle.is_quiet(incident):
             lifecycle.end_quiet(changes, incident, text)
 

@@ -8,6 +8,8 @@ from bot.notify.pending_changes import PendingChanges
 from bot.notify.records import Incident, StepWait, Topic
 from bot.views import phrases
 
+_MOST_WAITS = 100  # Past this, the waits of deleted tenants go, since short-lived tenants would add one each.
+
 
 def follow(changes: PendingChanges, rollout: Rollout) -> None:
     for incident in changes.of(rollout.key) if changes.report.sets_visible else ():
@@ -29,6 +31,7 @@ def _with_ends(changes: PendingChanges, rollout: Rollout, incident: Incident) ->
         if wait.until is None and behind.isdisjoint(wait.apps) and not present.isdisjoint(wait.apps)
         else wait
         for wait in incident.waits
+        if len(incident.waits) < _MOST_WAITS or not present.isdisjoint(wait.apps)
     ]
 
 
