@@ -11,7 +11,7 @@ from enum import Enum
 
 from bot.cli.revisions import RevisionTracker
 from bot.errors import UserError
-from bot.model.causes import Trait
+from bot.model.causes import Cause, Trait
 from bot.model.names import name_list
 from bot.model.report import Finding, Progress, Report, Role, Rollout, Severity, Tenant, Visibility, WorkloadView
 from bot.model.revisions import has_revision, short_revisions
@@ -109,6 +109,9 @@ def decide(
     past = {tenant.app for tenant in tenants if wanted.revision and tracker.is_past(tenant)}
     # A notice about the set, such as one on an invalid app, says nothing about a tenant that is waited for alone.
     binding = [f for f in known if f.app or f.severity is not Severity.NOTICE or isinstance(target, Rollout)]
+    if all(tenant.sight is Visibility.FULL and tenant.progress is not Progress.UNKNOWN for tenant in tenants):
+        # The set's findings on what cannot be seen or proved are then about its other tenants.
+        binding = [f for f in binding if f.app or f.cause not in (Cause.CANNOT_SEE, Cause.NOT_PROVED)]
     if doubt := next((f for f in binding if Trait.SHUTS_GATE in f.cause.traits and f.app not in past), None):
         return GateResult(Outcome.WAITING, findings.in_brief(doubt), known)
     if past:

@@ -17,6 +17,7 @@ from bot.diagnosis.single_workload import diagnose_workload
 from bot.errors import UserError
 from bot.model.base import HUB, WORKLOAD_KINDS, Kind
 from bot.model.durations import format_duration
+from bot.model.report import Report
 from bot.model.world import Coverage
 from bot.views import findings, names, terminal
 from bot.views.document import Document, Part, Strong, say
@@ -47,7 +48,7 @@ def wait(origin: Origin, name: str, namespace: str, wanted: Wanted, timeout: flo
             raise UserError("Only Argo CD knows revisions. For a workload use --version, or name its app or set.")
         decisions = _of_workload(origin, workload, namespace, wanted)
     else:
-        decisions = _of_rollout(origin, f"{namespace}/{name}" if namespace and "/" not in name else name, wanted)
+        decisions = _of_rollout(origin, names.in_namespace(name, namespace), wanted)
     with contextlib.closing(decisions), _progress() as show:
         elapsed, decision = conclude(((time.monotonic() - began, d) for d in decisions), timeout, show)
         if decision.steps:
@@ -112,9 +113,20 @@ def _of_rollout(origin: Origin, name: str, wanted: Wanted) -> Generator[GateResu
             output.warn(problem)
         target, tracker = names.find_exactly(first, name), RevisionTracker(wanted.revision)
         for report in chain([first], reports):
+            target = _with_new_apps(report, name, target)
             decision = gate.decide(report, first, target, wanted, tracker)
             steps = step_progress.count(report, target, wanted, tracker) if output.interactive() else ()
             yield replace(decision, steps=steps)
+
+
+def _with_new_apps(report: Report, name: str, target: names.Target) -> names.Target:
+    """The awaited commit may add an app to the tenant. One that is gone stays in, so that the gate tells of it."""
+    with contextlib.suppress(names.UnclearName):
+        if isinstance(target, names.TenantApps) and isinstance(
+            now := names.find_exactly(report, name), names.TenantApps
+        ):
+            return replace(target, apps=tuple({app.key: app for app in (*target.apps, *now.apps)}.values()))
+    return target
 
 
 def _of_workload(origin: Origin, name: str, namespace: str, wanted: Wanted) -> Generator[GateResult, None, None]:

@@ -93,7 +93,8 @@ def body(situation: Situation, depth: int = 1) -> list[Part]:
             parts += findings.next_step(group.finding)
     for group in situation.troubles[depth:]:
         quote = phrases.shorten(group.finding.headline, 140)
-        parts.append(say(f"Also {findings.cause_line(group)}", *(("\n", Code(quote)) if quote else ())))
+        also = "Also" if group.finding.app else "Also:"
+        parts.append(say(f"{also} {findings.cause_line(group)}", *(("\n", Code(quote)) if quote else ())))
     parts += _paragraph(findings.more_causes(situation.unlisted) if situation.unlisted else "")
     parts += _paragraph(*situation.facts, *(f"⚠️ {caveat}" for caveat in situation.caveats))
     parts += release_line(situation.release)

@@ -50,6 +50,8 @@ def events(tenant: Tenant, found: Sequence[Event], now: float, *, limit: int = 1
     """The warnings, newest first, and a count of the routine events. `found` comes from `gather`."""
     if tenant.sight is Visibility.HUB_ONLY:
         return remark(f"The events of {tenant.name} cannot be read: there is no access to {tenant.cluster}.")
+    if not found and tenant.sight is Visibility.STALE:
+        return remark(f"No events of {tenant.name} are known, but its pods cannot be seen just now.")
     if not found:
         return remark(f"No events for {tenant.name}. Kubernetes keeps them for about an hour, so that proves nothing.")
     warnings = _merged(event for event in found if event.type == "Warning")

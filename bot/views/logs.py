@@ -143,6 +143,8 @@ def _named(tenant: Tenant, subjects: list[_Subject], word: str) -> _Subject:
 def _nothing_to_read(tenant: Tenant, subject: _Subject | None) -> str:
     if tenant.sight is Visibility.HUB_ONLY:
         return f"The logs of {tenant.name} cannot be read: there is no access to {tenant.cluster}."
+    if tenant.sight is Visibility.STALE:
+        return f"The logs of {tenant.name} cannot be read: its pods cannot be seen just now, and no log was saved."
     if subject is None:
         return f"{tenant.name} has no log to show: its last sync ran no hook, and no finding quotes a pod."
     if subject.passed:

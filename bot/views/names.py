@@ -50,12 +50,12 @@ Target = Rollout | TenantApps
 
 def find(report: Report, name: str) -> Target:
     """The set, else the tenant, that goes by this name, app name, namespace or unique part, in any case."""
-    return _find(report, name, [rollout for rollout in report.rollouts if rollout.kind is Kind.APPLICATION_SET])
+    return _whole_tenant(report, name, _find(report, name, _sets(report)))
 
 
 def find_tenant(report: Report, name: str) -> TenantApps:
     """Like `find`, but never a set."""
-    found = _find(report, name, [])
+    found = _whole_tenant(report, name, _find(report, name, []))
     assert isinstance(found, TenantApps)
     return found
 
@@ -66,18 +66,25 @@ def find_app(report: Report, name: str) -> Tenant:
     failing = [app for app in apps if app.findings]
     if len(apps) == 1 or len(failing) == 1:
         return (failing or apps)[0]
-    raise _ambiguous(name, _app_names(report, failing or apps))
+    raise _ambiguous(name, app_names(report, failing or apps))
 
 
 def find_exactly(report: Report, name: str) -> Target:
-    """Like `find`, but never by a part. A gate must not pass for something that is merely alike."""
-    found = find(report, name)
+    """Like `find`, but never by a part, and an app's name means that app alone. Pipelines rely on both."""
+    found = _find(report, name, _sets(report))
     whole = {found.name.lower()}
     if isinstance(found, TenantApps):
         whole |= {known for app in found.apps for known in (app.app, app.namespace)}
     if name.strip().lower().rpartition("/")[2] not in whole:
         raise UnclearName(f"'{name}' is only part of a name. Give all of it, such as {found.name}.", [found.name])
     return found
+
+
+def in_namespace(name: str, namespace: str) -> str:
+    """The name with Argo CD's namespace put in, unless it has one: "set/sites" becomes "set/argocd/sites"."""
+    rest = _without(name.lower(), (*_SET_PREFIXES, *_APP_PREFIXES))
+    start = len(name) - len(rest)
+    return f"{name[:start]}{namespace}/{name[start:]}" if namespace and "/" not in rest else name
 
 
 def rollout_of(report: Report, tenant: Tenant) -> Rollout:
@@ -108,6 +115,22 @@ def address(target: Target | Tenant | None) -> str:
     return f"{'set' if target.kind is Kind.APPLICATION_SET else 'app'}/{target.namespace}/{target.name}"
 
 
+def _sets(report: Report) -> list[Rollout]:
+    return [rollout for rollout in report.rollouts if rollout.kind is Kind.APPLICATION_SET]
+
+
+def _whole_tenant(report: Report, name: str, found: Target) -> Target:
+    """A set may name each app just as its tenant. A person who types that name also means the tenant's other apps."""
+    word = name.strip().lower()
+    if isinstance(found, TenantApps) and found.apps[0].app == word and _is_named_as_tenant(found.apps[0]):
+        return TenantApps(found.name, tuple(tenant for tenant in _near(report, word) if tenant.name.lower() == word))
+    return found
+
+
+def _is_named_as_tenant(tenant: Tenant) -> bool:
+    return tenant.app == tenant.name.lower() and tenant.rollout.startswith(Kind.APPLICATION_SET)
+
+
 def _find(report: Report, name: str, sets: Sequence[Rollout]) -> Target:
     word = name.strip().lower()
     noun = "set or tenant" if sets else "tenant"
@@ -130,7 +153,7 @@ def _find(report: Report, name: str, sets: Sequence[Rollout]) -> Target:
     if len(some_sets) == 1 and not apps:
         return some_sets[0]
     if some_sets:
-        raise _ambiguous(name, _set_names(sets, some_sets) + sorted({app.name for app in apps}))
+        raise _ambiguous(name, set_names(sets, some_sets) + sorted({app.name for app in apps}))
     if apps:
         return _one_tenant(report, name, apps)
     raise _unknown(name, noun, sets, list(report.tenants()))
@@ -146,10 +169,10 @@ def _by_object_name(report: Report, name: str, sets: Sequence[Rollout]) -> Targe
     near = _near(report, short)
     apps = [t for t in near if t.app == short and namespace in ("", t.app_namespace) and t.rollout not in keys]
     if named and apps:
-        choices = [f"set/{n}" for n in _set_names(sets, named)] + [f"app/{n}" for n in _app_names(report, apps)]
+        choices = [f"set/{n}" for n in set_names(sets, named)] + [f"app/{n}" for n in app_names(report, apps)]
         raise _ambiguous(name, choices)
     if len(named) > 1 or len(apps) > 1:
-        raise _ambiguous(name, _set_names(sets, named) + _app_names(report, apps))
+        raise _ambiguous(name, set_names(sets, named) + app_names(report, apps))
     if named:
         return named[0]
     return TenantApps(apps[0].name, (apps[0],)) if apps else None
@@ -171,13 +194,15 @@ def _one_tenant(report: Report, name: str, apps: Sequence[Tenant]) -> TenantApps
     return TenantApps(apps[0].name, tuple(apps))
 
 
-def _set_names(sets: Sequence[Rollout], chosen: Iterable[Rollout]) -> list[str]:
+def set_names(sets: Sequence[Rollout], chosen: Iterable[Rollout]) -> list[str]:
+    """The name of each chosen set, with its namespace if it has a namesake."""
     uses = Counter(rollout.name for rollout in sets)
     return [f"{r.namespace}/{r.name}" if uses[r.name] > 1 else r.name for r in chosen]
 
 
-def _app_names(report: Report, apps: Iterable[Tenant]) -> list[str]:
-    uses = Counter(tenant.app for tenant in report.tenants())
+def app_names(report: Report, apps: Iterable[Tenant]) -> list[str]:
+    """For each app, the shortest name that means it alone."""
+    uses = Counter(name for tenant in report.tenants() for name in {tenant.app, tenant.name.lower()})
     return [app.key if uses[app.app] > 1 else app.app for app in apps]
 
 

@@ -2,11 +2,13 @@
 
 from collections import Counter
 
+from msgspec.structs import replace
+
 from bot.model.names import name_list
 from bot.model.report import Report, Rollout, State
 from bot.views import findings, impact, phrases
 from bot.views.document import Button, Buttons, Document, Part, Strong, remark, say
-from bot.views.names import Target, TenantApps, address, rollouts_of
+from bot.views.names import Target, TenantApps, address, rollouts_of, set_names
 from bot.views.versions import csv_button
 from bot.views.why import explain_rollout, explain_tenant
 
@@ -46,13 +48,19 @@ def _fleet(report: Report, limit: int) -> Document:
         (r for r in report.rollouts if r.state is not State.COMPLETE), key=lambda r: order.index(r.state)
     )
     parts: list[Part] = [say(Strong(gist)), *findings.blind_spots(report)]
-    parts += [_in_brief(report, rollout) for rollout in unfinished[:limit]]
-    if rest := unfinished[limit:]:
-        parts.append(say(f"Also not complete: {name_list([rollout.name for rollout in rest], limit)}."))
-    if complete := [rollout.name for rollout in report.rollouts if rollout.state is State.COMPLETE]:
+    called = set_names(report.rollouts, unfinished)
+    shown = list(zip(unfinished[:limit], called, strict=False))
+    parts += [_in_brief(report, replace(rollout, name=name)) for rollout, name in shown]
+    if rest := called[limit:]:
+        parts.append(say(f"Also not complete: {name_list(rest, limit)}."))
+    if complete := set_names(report.rollouts, (r for r in report.rollouts if r.state is State.COMPLETE)):
         parts.append(say(f"✅ Complete: {name_list(complete, limit)}."))
     if unfinished:
-        parts.append(Buttons(tuple(Button(r.name, f"status {address(r)}") for r in unfinished[:4])))
+        parts.append(
+            Buttons(
+                tuple(Button(name, f"status {address(r)}") for r, name in zip(unfinished[:4], called, strict=False))
+            )
+        )
     return Document(gist, tuple(parts))
 
 

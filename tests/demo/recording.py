@@ -61,6 +61,22 @@ class Recording:
         self.objects = [obj for obj in self.objects if obj not in unwanted]
         return self
 
+    def renamed(self, old: str, new: str) -> Self:
+        """Replaces the text in every object and in the logs' names. The objects get UIDs of their own."""
+        text = json.dumps(self.objects).replace(old, new)
+        for obj in self.objects:
+            text = text.replace(
+                obj["metadata"]["uid"], str(uuid.uuid5(uuid.NAMESPACE_OID, obj["metadata"]["uid"] + new))
+            )
+        self.objects, self.logs = json.loads(text), {key.replace(old, new): log for key, log in self.logs.items()}
+        return self
+
+    def beside(self, other: "Recording") -> Self:
+        """Adds another recording's sets and tenants."""
+        self.objects += [obj for obj in other.objects if obj["kind"] != "AppProject"]
+        self.logs, self.taken = self.logs | other.logs, max(self.taken, other.taken)
+        return self
+
     def aged(self, seconds: float) -> Self:
         """Makes everything in it that much older when it is first shown. Argo CD's last look ages too."""
         self.taken += seconds

@@ -124,7 +124,7 @@ class CommandContext:
         failing = [tenant for tenant in tenants if tenant.findings]
         if len(failing or tenants) == 1:
             return (failing or tenants)[0]
-        choices = [tenant.app for tenant in failing or tenants]
+        choices = names.app_names(self.report, failing or tenants)
         raise UnclearName(f"Name a tenant. {_offer(choices, bool(failing))}".strip(), choices)
 
     def at_fault(self, incidents: Sequence[Incident]) -> Tenant | None:

@@ -65,6 +65,9 @@ def unmute(context: CommandContext) -> Document:
     elif name:
         # The name that it was muted under is tried first, because the set or tenant may have been deleted.
         keys = {entry.key for entry in muted if entry.name.lower() == name}
+        sets = sorted(e.target.partition("/")[2] for e in muted if e.key in keys and e.scope is MuteScope.SET)
+        if len(sets) > 1:
+            raise names.UnclearName(f"'{name}' is ambiguous. Name one of: {name_list(sets)}.", sets)
         if not keys:
             scope, targets = _mute_targets(names.find(context.report, name))
             keys = {mute_key(scope, target) for target in targets}
