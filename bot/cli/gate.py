@@ -109,7 +109,8 @@ def decide(
     past = {tenant.app for tenant in tenants if wanted.revision and tracker.is_past(tenant)}
     # A notice about the set, such as one on an invalid app, says nothing about a tenant that is waited for alone.
     binding = [f for f in known if f.app or f.severity is not Severity.NOTICE or isinstance(target, Rollout)]
-    if all(tenant.sight is Visibility.FULL and tenant.progress is not Progress.UNKNOWN for tenant in tenants):
+    seen = all(tenant.sight is Visibility.FULL and tenant.progress is not Progress.UNKNOWN for tenant in tenants)
+    if seen and not isinstance(target, Rollout):
         # The set's findings on what cannot be seen or proved are then about its other tenants.
         binding = [f for f in binding if f.app or f.cause not in (Cause.CANNOT_SEE, Cause.NOT_PROVED)]
     if doubt := next((f for f in binding if Trait.SHUTS_GATE in f.cause.traits and f.app not in past), None):
