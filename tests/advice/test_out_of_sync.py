@@ -128,3 +128,12 @@ def test_a_skipped_app_that_holds_its_step_is_a_fault_and_no_sync_is_advised(dia
     rollout = diagnose(recording)
     assert rollout.state == "stalled"
     assert rollout.findings[0].command.startswith("kubectl annotate")
+
+
+@pytest.mark.parametrize(("kind", "says"), [("PersistentVolumeClaim", "can destroy data"), ("ConfigMap", "as well")])
+def test_advice_to_prune_a_workload_names_what_goes_with_it(diagnose, kind, says):
+    recording = Recording("renamed-and-not-pruned")
+    resources = recording.one("Application", "rp-museums-tenant-b")["status"]["resources"]
+    resources.append({"kind": kind, "name": "old", "status": "OutOfSync", "requiresPruning": True})
+    (found,) = [f for f in diagnose(recording).findings if f.cause is Cause.OLD_WORKLOAD_SERVES]
+    assert says in found.next_step and f"{kind}/old" in found.next_step

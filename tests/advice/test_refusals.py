@@ -119,3 +119,23 @@ def test_a_failed_hook_that_no_sync_would_replace_must_be_deleted_first(diagnose
     job["metadata"]["annotations"]["argocd.argoproj.io/hook-delete-policy"] = policy
     delete = "kubectl delete job setup -n sites-tenant-b && " * stays
     assert diagnose(recording).findings[0].command == f"{delete}argocd app sync sites-tenant-b"
+
+
+@pytest.mark.parametrize("hook", ["", "PreSync"])
+@pytest.mark.parametrize(
+    ("group", "kind"),
+    [
+        ("", "PersistentVolumeClaim"),
+        ("apiextensions.k8s.io", "CustomResourceDefinition"),
+        ("snapshot.storage.k8s.io", "VolumeSnapshot"),
+        ("postgresql.cnpg.io", "Cluster"),
+    ],
+)
+def test_what_holds_data_is_never_offered_for_deletion(diagnose, group, kind, hook):
+    recording = Recording("admission-webhook-down")
+    task = recording.all("Application")[0]["status"]["operationState"]["syncResult"]["resources"][-1]
+    message = f'{kind} "data" is invalid: spec.scope: Invalid value: "x": field is immutable'
+    task |= {"group": group, "kind": kind, "message": message} | ({"hookType": hook} if hook else {})
+    found = diagnose(recording).findings[0]
+    assert "can destroy" in found.next_step
+    assert "delete" not in found.next_step + found.command

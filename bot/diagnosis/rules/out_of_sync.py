@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from bot.diagnosis.argocd import awaited, operations
 from bot.diagnosis.context import RuleContext
 from bot.diagnosis.findings import finding, listed
-from bot.diagnosis.rules import empty_source
+from bot.diagnosis.rules import data_loss, empty_source
 from bot.model.argocd import App, Entry, Operation, Resource
 from bot.model.base import SYNC_OPTIONS, WORKLOAD_KINDS, Kind
 from bot.model.causes import Cause
@@ -63,13 +63,23 @@ def prune_advice(context: RuleContext, app: App, extra: Sequence[Resource]) -> t
     if not kept:
         skipped = any(task.status == "PruneSkipped" for task in operations.tasks(app))
         why = f"{gone}, and {'pruning is off' if skipped else 'no sync has done the pruning'}"
-        return why, "If it may go, prune it", operations.argocd(app, "sync", "--prune")
+        return why, _prune_step(app, extra), operations.argocd(app, "sync", "--prune")
     # Someone protected it on purpose, so the command to paste is the one that deletes nothing.
     ref, mark = kept[0].ref, "argocd.argoproj.io/compare-options=IgnoreExtraneous"
     kind = f"{ref.kind.lower()}.{ref.group}".rstrip(".")
     command = context.kubectl(ref.namespace or app.destination_namespace, "annotate", kind, ref.name, mark)
     advice = "If it may go, delete it by hand with kubectl. To keep it, tell Argo CD to ignore it"
     return f"{gone}, and Prune=false keeps Argo CD from pruning it", advice, command
+
+
+def _prune_step(app: App, named: Sequence[Resource]) -> str:
+    """The command prunes the whole app, which may be more than the finding is about."""
+    pruned = [resource for resource in app.resources if resource.requires_pruning and not resource.hook]
+    if risky := [resource.ref.title for resource in pruned if data_loss.at_stake(resource.ref)]:
+        return f"Pruning can destroy data, since it deletes {listed(risky)}. If that may go, prune"
+    if others := [resource.ref.title for resource in pruned if resource not in named]:
+        return f"Pruning deletes {listed(others)} as well. If all of it may go, prune"
+    return "If it may go, prune it"
 
 
 def autoscaler_advice(context: RuleContext, app: App) -> tuple[str, str, str] | None:

@@ -7,7 +7,7 @@ from bot.diagnosis.argocd import operations
 from bot.diagnosis.context import RuleContext
 from bot.diagnosis.evidence import Evidence, quoted
 from bot.diagnosis.findings import FIX, UNRECOGNISED, finding, listed
-from bot.diagnosis.rules import app_errors, outages
+from bot.diagnosis.rules import app_errors, data_loss, outages
 from bot.model.argocd import App, Operation, Task
 from bot.model.base import Kind
 from bot.model.causes import Cause
@@ -93,6 +93,8 @@ def _explain(context: RuleContext, app: App, task: Task) -> _Refusal | None:
         )
     if task.hook_type and (_IMMUTABLE.search(said) or "already exists" in said):
         why = f"an earlier sync left its {task.kind} behind, which cannot be changed"
+        if lost := data_loss.at_stake(task.ref):
+            return _Refusal(why, f"Undo any change to it, or give it a new name. Deleting it can destroy {lost}.")
         advice = f"Add BeforeHookCreation to the hook's delete policy. For now, delete the old {task.kind}"
         return _Refusal(why, advice, _kubectl(context, app, task, "delete"))
     if _IMMUTABLE.search(said):
@@ -159,8 +161,8 @@ def _immutable(context: RuleContext, app: App, task: Task, said: str) -> _Refusa
     # Deleting any other kind can cost data or traffic, so no command is offered.
     if task.kind.startswith("PersistentVolume"):
         return _Refusal(why, "Undo that change, or move to a new claim. Deleting this one can destroy its data.")
-    if "." in task.group and not task.group.endswith(".k8s.io"):
-        return _Refusal(why, f"Undo that change. Deleting the {task.kind} can destroy what its operator keeps for it.")
+    if lost := data_loss.at_stake(task.ref):
+        return _Refusal(why, f"Undo that change. Deleting the {task.kind} can destroy {lost}.")
     return _Refusal(
         why, f"Undo that change. Or delete the {task.kind} and sync, which interrupts whatever depends on it."
     )
