@@ -51,6 +51,7 @@ class RuleContext:
         self.due: float | None = None
         self.noticed: dict[str, float] = {}
         self.last_progress = now
+        self.stalled = False  # the stall time has run out, and nothing that the app waits for has a deadline of its own
         self._owner_indexes = owner_indexes
 
     def owners(self, namespace: str) -> OwnerIndex:

@@ -23,6 +23,8 @@ from bot.model.evidence import FetchRequest, relay_cluster
 from bot.model.report import BlindSpot, Progress, Report, Rollout, Tenant, Visibility
 from bot.model.world import Changes, Coverage, Place, World
 
+_EARLY = 300
+
 
 class DiagnosisResult(NamedTuple):
     report: Report
@@ -303,8 +305,8 @@ class Diagnoser:
         self._remember(key, memory, diagnosis)
         if context.due is None:
             self._due.pop(key, None)
-        # An earlier timer is kept, because diagnosing too soon costs little and the heap then stays small.
-        elif context.due < self._due.get(key, float("inf")):
+        # A timer that is a little early is kept, because diagnosing too soon costs little and the heap stays small.
+        elif not context.due - _EARLY < self._due.get(key, 0) <= context.due:
             self._due[key] = context.due
             heapq.heappush(self._timers, (context.due, key))
 

@@ -8,7 +8,7 @@ from bot.diagnosis.argocd.steps import Order, StepStatus
 from bot.diagnosis.context import RuleContext
 from bot.diagnosis.evidence import quoted
 from bot.diagnosis.findings import finding, listed, rank
-from bot.diagnosis.rules import misleading_versions, step_order, sync_order
+from bot.diagnosis.rules import app_errors, misleading_versions, step_order, sync_order
 from bot.diagnosis.tenant import inventory
 from bot.model.argocd import App, AppSet
 from bot.model.base import HUB, Kind, active
@@ -57,7 +57,9 @@ def rollout(
     overtaken = list(_out_of_order(context, subject, apps, order, tenants, decisive))
     rest += overtaken or filter(None, [step_order.went_on(subject, tenants) if with_findings else None])
     rest += misleading_versions.among_tenants(apps, tenants)
-    rest += _unseen(subject, [t for t in unsettled if t.progress is not waiting or t.sight is not full])
+    unseen = _unseen(subject, [t for t in unsettled if t.progress is not waiting or t.sight is not full])
+    advised = {f.next_step for f in own}
+    rest += [f for f in unseen if f.next_step not in advised]
     state = _state(decisive, [*own, *holding, *rest], unsettled, order)
     if not apps and state is State.COMPLETE:
         seen = context.world.coverage(HUB, Kind.APPLICATION, owner.namespace) is Coverage.FRESH
@@ -140,7 +142,7 @@ def _of_set(context: RuleContext, subject: str, appset: AppSet, order: Order, pe
 def _controller_stopped(context: RuleContext, subject: str, apps: Sequence[App]) -> Iterator[Finding]:
     """One app can be stale for many reasons. If all are stale and none has an error, the controller has stopped."""
     within = context.policy.reconcile_within
-    times = [app.reconciled for app in apps if app.reconciled and not app.conditions and not app.skip_reconcile]
+    times = [time for app in apps if (time := app_errors.last_compared(app))]
     if not within or len(times) < 2:
         return
     last = max(times)
@@ -152,7 +154,7 @@ def _controller_stopped(context: RuleContext, subject: str, apps: Sequence[App])
             subject,
             f"Argo CD has not reconciled any of its apps for more than {format_duration(within)}, "
             "so what it says of them is old.",
-            "Check that the application controller, or its shard for this cluster, runs.",
+            app_errors.CHECK_CONTROLLER,
             severity=Severity.FAULT,
             since=last,
             shared="Argo CD's application controller",
@@ -174,7 +176,7 @@ def _out_of_order(
         if app.deployed_revisions and app.deployed_revisions != app.revisions and app.sync_status == "OutOfSync"
         if order.positions[app.name].status in _REACHED
     ]
-    if not skipped:
+    if _all_matched(context, apps) or not skipped:
         return
     first = min(skipped, key=lambda app: order.positions[app.name].steps)
     step = order.positions[first.name].steps[0]
@@ -204,6 +206,17 @@ def _out_of_order(
             severity=Severity.NOTICE,
             since=since,
         )
+
+
+def _all_matched(context: RuleContext, apps: Sequence[App]) -> bool:
+    """Whether all apps have matched this commit, some without a sync. What differs later is not that commit's work."""
+    if not apps or any(app.revisions != apps[0].revisions for app in apps):
+        return False
+    symptom = f"all matched {short_revisions(apps[0].revisions)}"
+    matched = symptom in context.memory.noticed or all(app.sync_status == "Synced" for app in apps)
+    if matched and any(app.deployed_revisions != app.revisions for app in apps):
+        context.first_seen(symptom)
+    return matched
 
 
 def _unseen(subject: str, tenants: Sequence[Tenant]) -> Iterator[Finding]:

@@ -2,8 +2,11 @@
 
 import pytest
 
+from bot.model.base import Condition, Kind
+from bot.model.workloads import Service
 from tests.demo.recording import Recording
 from tests.diagnosis.edited import Diagnosed, rewritten
+from tests.diagnosis.scenes import NEW, Scene
 
 PHARMACY, OPTICIAN, MUSEUM = "rp-pharmacies-tenant-b", "rp-opticians-tenant-b", "rp-museums-tenant-b"
 
@@ -90,7 +93,7 @@ def test_a_renamed_deployment_that_argocd_no_longer_tracks_is_no_success():
     del status["resources"][1]
     seen = Diagnosed(recording)
     assert (seen.serves("b")[0], seen.gate("b")) == ("unknown", 3)
-    assert "also sends traffic to pod web-6d57d5649c-wxmkg" in seen.text
+    assert "sends traffic to pod web-6d57d5649c-wxmkg" in seen.text
 
 
 def test_another_program_behind_the_same_service_does_not_make_it_mixed():
@@ -137,3 +140,73 @@ def test_a_job_that_never_had_a_pod_has_lost_none():
     recording = Recording("hook-pod-deleted").remove("Event")
     del recording.one("Job", namespace="wikis-tenant-b")["status"]["failed"]
     assert "It has no pod" in Diagnosed(recording).text
+
+
+def test_a_service_that_leads_only_to_other_pods_is_no_success():
+    recording = Recording("renamed-and-not-pruned")
+    status = recording.one("Application", MUSEUM)["status"]
+    status["sync"]["status"] = "Synced"
+    del status["resources"][1]
+    old = next(pod for pod in recording.all("Pod") if pod["metadata"]["name"] == "web-6d57d5649c-wxmkg")
+    old["metadata"]["labels"]["track"] = "old"
+    namespace = old["metadata"]["namespace"]
+    recording.one("Service", "web", namespace)["spec"]["selector"] = {"track": "old"}
+    for one in recording.all("EndpointSlice"):
+        if one["metadata"]["namespace"] == namespace:
+            one["endpoints"] = [e for e in one["endpoints"] if e["targetRef"]["name"] == old["metadata"]["name"]]
+    seen = Diagnosed(recording)
+    assert (seen.serves("b")[0], seen.gate("b")) == ("unknown", 3)
+
+
+def test_a_second_service_does_not_hide_that_the_main_one_selects_nothing():
+    scene = Scene()
+    scene.put(Kind.SERVICE, Service("web-metrics", "b", selector={"app": "web"}))
+    assert scene.look().state == "complete"
+    scene.put(Kind.SERVICE, Service("web", "b", selector={"app": "wbe"}))
+    rollout = scene.look()
+    assert (rollout.state, rollout.tenants[1].verdict) == ("unknown", "unknown")
+    assert "Service/web selects no pod" in rollout.findings[0].summary
+
+
+def test_an_app_that_argocd_has_stopped_comparing_is_not_current():
+    recording = Recording("hook-failed-1-before")
+    assert Diagnosed(recording).state == "complete"
+    recording.all("Application")[1]["status"]["reconciledAt"] = "2020-01-01T00:00:00Z"
+    seen = Diagnosed(recording)
+    assert (seen.state, seen.serves("a")[0], seen.serves("b")[0]) == ("unknown", "current", "unknown")
+    assert "has not compared it with Git for more than 20 min" in " ".join(seen.text.split())
+
+
+def test_a_shard_that_stops_and_comes_back_is_noticed_without_any_change_to_its_app():
+    scene = Scene()
+    scene.look()
+    scene.reconciles = False
+    scene.now += 1201
+    scene.app("a", reconciled=scene.now)
+    assert [tenant.verdict for tenant in scene.look().tenants] == ["current", "unknown", "unknown"]
+    scene.reconciles = True
+    assert scene.look().state == "complete"
+
+
+def test_a_warning_on_every_app_does_not_hide_a_stopped_controller():
+    scene = Scene()
+    for name in "abc":
+        scene.app(name, conditions=(Condition("OrphanedResourceWarning"),))
+    scene.look()
+    scene.reconciles = False
+    assert [found.cause for found in scene.look(after=1201).findings] == ["controller_stalled"]
+
+
+def test_drift_after_a_commit_that_passed_a_step_by_is_not_out_of_order():
+    scene = Scene()
+    scene.look(after=7200)
+    for name in "abc":
+        scene.app(name, revisions=NEW)
+        scene.entry(name, "Healthy")
+    scene.commit(tenants="b")
+    scene.look()
+    scene.finish("b")
+    assert scene.look(after=1200).state == "complete"
+    scene.app("a", sync_status="OutOfSync")
+    scene.entry("a", "Waiting")
+    assert scene.look(after=1).findings == ()

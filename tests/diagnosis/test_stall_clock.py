@@ -2,6 +2,7 @@ import pytest
 
 from bot.model.argocd import Project, SyncWindow
 from bot.model.base import HUB, Condition, Kind
+from bot.model.workloads import ContainerStatus
 from bot.model.world import Coverage
 from tests.diagnosis.scenes import FIX, START, Scene, hook_task, outline, step
 
@@ -160,3 +161,30 @@ def test_what_did_not_change_is_the_same_object():
     scene.pod("b", "1.1.0", 1)
     after = scene.look()
     assert [one is other for one, other in zip(before.tenants, after.tenants, strict=True)] == [True, False, True]
+
+
+def starting_pod(scene):
+    scene.workload("b", "1.1.0", replicas=2, total=2, updated=2)
+    scene.app("b", health="Progressing")
+    scene.pod("b", "1.1.0", 1, status=ContainerStatus("web", False, running_since=scene.now))
+
+
+def test_a_new_pod_keeps_its_grace_while_a_long_hook_is_within_its_deadline():
+    scene = Scene().at_b()
+    scene.look()
+    scene.finish("b")
+    scene.entry("b", "Progressing")
+    scene.sync(
+        "b", "Running", hook_task(hook_type="PostSync"), message="waiting for completion of hook batch/Job/setup"
+    )
+    scene.job("b", deadline_seconds=3600)
+    scene.look(900)
+    starting_pod(scene)
+    assert scene.look(2).findings == ()
+
+
+def test_a_pod_that_keeps_being_replaced_is_blamed_when_the_stall_time_ends():
+    scene = slow()
+    scene.look(599)
+    starting_pod(scene)
+    assert [found.cause for found in scene.look(2).findings] == ["probe_failing"]

@@ -17,6 +17,8 @@ from bot.model.causes import Cause
 from bot.model.durations import format_duration
 from bot.model.report import Finding
 
+CHECK_CONTROLLER = "Check that the application controller, or its shard for this cluster, runs."
+
 _WRAPPERS = re.compile(
     r"^ComparisonError: |Failed to load target state: |failed to generate manifest for source 1 of 1: |"
     r"rpc error: code = (?!Unavailable|DeadlineExceeded)\w+ desc = |Manifest generation error \(cached\): "
@@ -108,6 +110,12 @@ def hides_changes(context: RuleContext, app: App) -> bool:
     started = app.hydration.started if app.hydration else None
     slow = is_hydrating(app) and context.has_lasted(started, context.policy.grace)
     return bool(app.skip_reconcile or app.hydration_error or slow)
+
+
+def last_compared(app: App) -> float | None:
+    """When the controller last looked at the app, unless an error or an annotation explains why it may not."""
+    excused = app.skip_reconcile or any(condition.type.endswith("Error") for condition in app.conditions)
+    return None if excused else app.reconciled
 
 
 def is_hydrating(app: App) -> bool:

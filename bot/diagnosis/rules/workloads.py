@@ -67,7 +67,7 @@ def _pods(context: RuleContext, live: WorkloadPods, late: bool) -> Iterator[Resu
         if problem is None:
             continue
         wait = context.wait(problem.since, problem.patience)
-        if wait and (pod.ready or not (late or context.overdue())):
+        if wait and (pod.ready or not (late or context.stalled)):
             yield wait._replace(pod_failing=True)
             continue
         if problem.cause in _MERELY_SLOW and (evicted := disruptions.repeated(context, live)):

@@ -74,6 +74,10 @@ def assess(
         clock = stall_clock.advance(context, app, owned.workloads, app_hooks, step_began, aside=aside)
         context.last_progress = clock.counted_from
     found, pending, memory = _run_rules(context, app, appset, position, owned, app_hooks, overrides, sees)
+    if pending and not _has_deadline(pending) and context.overdue():
+        # Pods that keep being replaced never use up their own grace.
+        context.stalled = True
+        found, pending, memory = _run_rules(context, app, appset, position, owned, app_hooks, overrides, sees)
     should_move = not (settled or waits or _has_deadline(pending) or position.status is StepStatus.NEVER)
     if should_move:
         found += _for_position(position, _other_resources(context, app, owned, found, sees))

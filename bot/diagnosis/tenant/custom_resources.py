@@ -176,7 +176,8 @@ def _unproved(context: RuleContext, resource: CustomResource, workloads: Sequenc
     silent = found.observed_generation is None and found.ref.group != flagger.GROUP
     may_act = silent and resource.changed and not (resource.lag or resource.pods_replaced)
     if may_act and not context.has_lasted(resource.changed, context.policy.grace):
-        return Doubt(f"{title} was just synced, and does not say whether its operator has seen it", "Wait a little.")
+        text = f"{title} was just synced, and does not say whether its operator has seen it"
+        return Doubt(text, "Wait a little.", pending=True)
     return None
 
 

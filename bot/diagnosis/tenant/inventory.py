@@ -1,5 +1,6 @@
 """What an app has in its cluster, and how well that can be seen."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -11,12 +12,13 @@ from bot.diagnosis.kubernetes import bare_pods, flagger, knative, serving
 from bot.diagnosis.kubernetes.bare_pods import PodGroup
 from bot.diagnosis.kubernetes.owners import KNATIVE, is_custom
 from bot.diagnosis.kubernetes.serving import WorkloadPods
-from bot.diagnosis.rules import empty_source
+from bot.diagnosis.rules import app_errors, empty_source
 from bot.diagnosis.rules.jobs import JobRun
 from bot.diagnosis.rules.operators import CustomResource
 from bot.diagnosis.tenant import custom_resources, tracing
 from bot.model.argocd import App, Resource
 from bot.model.base import HUB, WORKLOAD_KINDS, Kind, ObjectRef
+from bot.model.durations import format_duration
 from bot.model.objects import ApiObject
 from bot.model.report import Doubt, Verdict, Visibility
 from bot.model.workloads import Pod, Workload
@@ -151,12 +153,35 @@ def gather(context: RuleContext, app: App, overrides: Overrides) -> Inventory:
     read_ones = list(custom_resources.read(context, app, traced.below, workloads)) if traced.below else []
     doubts = [one for one in read_ones if isinstance(one, Doubt)]
     doubts += tracing.doubts(context, app, traced, everything + workloads)
+    doubts += _bypassed(context, app, workloads)
     custom = tuple(one for one in read_ones if isinstance(one, CustomResource))
     doubt = max(doubts, key=lambda one: one.pending, default=None)
     if doubt and doubt.pending:
         context.noticed |= context.memory.noticed  # A symptom has not ended just because it cannot be seen yet.
     pruned = () if workloads or missing or unseen or doubt else _pruned_workloads(context, app)
-    return Inventory(workloads, jobs, missing, unseen, custom, doubt, pruned=pruned)
+    return Inventory(workloads, jobs, missing, unseen, custom, doubt or _not_compared(context, app), pruned=pruned)
+
+
+def _bypassed(context: RuleContext, app: App, workloads: list[WorkloadPods]) -> Iterator[Doubt]:
+    """A second Service, such as one for metrics, hides that the one with the workload's own name selects nothing."""
+    suspects = [live for live in workloads if live.services and live.workload.name not in live.services]
+    idle = _idle_services(context, app) if suspects else ()
+    for live in suspects:
+        if live.serving and not live.part_of and live.workload.name in idle:
+            reason = f"Service/{live.workload.name} selects no pod, and only Service/{min(live.services)} leads to them"
+            yield Doubt(reason, "Compare the Service's selector with the pods' labels.")
+
+
+def _not_compared(context: RuleContext, app: App) -> Doubt | None:
+    """A controller's shard can stop alone. Its apps then stay Synced, whatever Git wants."""
+    within, last = context.policy.reconcile_within, app_errors.last_compared(app)
+    if not (within and last):
+        return None
+    if context.observed < last + within:
+        context.recheck_at(last + within)
+        return None
+    reason = f"Argo CD has not compared it with Git for more than {format_duration(within)}"
+    return Doubt(reason, app_errors.CHECK_CONTROLLER, pending=True)
 
 
 def _pruned_workloads(context: RuleContext, app: App) -> tuple[str, ...]:

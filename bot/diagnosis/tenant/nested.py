@@ -77,7 +77,8 @@ def _children(context: RuleContext, app: App, holders: list[Resource]) -> Iterat
         for child in children:
             yield child
             if child.key != app.key and _outdated(context, app, resource, child):
-                yield Doubt(f"Argo CD has not compared Application/{child.name} since the sync", "Wait a little.")
+                text = f"Argo CD has not compared Application/{child.name} since the sync"
+                yield Doubt(text, "Wait a little.", pending=True)
 
 
 def _outdated(context: RuleContext, app: App, resource: Resource, child: App) -> bool:
@@ -111,12 +112,13 @@ def _merge(own: Assessment, parts: dict[str, Assessment], doubts: list[Doubt]) -
         verdict = Verdict.BEHIND
     progresses = [part.progress for part in everyone] + [Progress.UNKNOWN] * bool(doubts)
     findings = [found for part in everyone for found in part.findings]
+    doubt = max(doubts, key=lambda one: one.pending, default=None)
     return own._replace(
         progress=min(progresses, key=_PROGRESSES.index),
         verdict=verdict,
         visibility=min((part.visibility for part in everyone), key=_VISIBILITIES.index),
         findings=sorted(findings, key=rank),
-        inventory=leader.inventory._replace(workloads=workloads, doubt=doubts[0] if doubts else None),
+        inventory=leader.inventory._replace(workloads=workloads, doubt=doubt),
         nested_hooks=leader.nested_hooks,
         memory=replace(own.memory, nested={key: part.memory for key, part in parts.items() if part.memory != NOTHING}),
     )

@@ -151,10 +151,10 @@ def _other_endpoints(
         owners = context.owners(namespace)
         ready = [pod for endpoints in owners.slices(name) for pod in endpoints.ready]
         others = [pod for pod in ready if pod not in own]
-        alike = [own[pod] for pod in ready if pod in own] if others else ()
+        alike = ([own[pod] for pod in ready if pod in own] or list(own.values())) if others else ()
         for other in others:
             if _is_unexplained(context, owners.objects.pods.get(other), alike):
-                text = f"Service/{name} also sends traffic to pod {other}, which cannot be traced to the app"
+                text = f"Service/{name} sends traffic to pod {other}, which cannot be traced to the app"
                 yield Doubt(text, "Find out what made that pod, or narrow the Service's selector.")
 
 
