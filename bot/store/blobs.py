@@ -206,26 +206,31 @@ class BlobStore:
         self._store.write(changes, {FORMAT_KEY: FORMAT})
 
     def _trim(self) -> None:
-        oldest = self._clock() - self._retention
-        with self._lock:
-            expired = [name for name, info in self._infos.items() if info.saved <= oldest]
-        surplus = [f"{bucket.name}/{key}" for bucket in _BUCKETS for key in _surplus(bucket, self.infos(bucket))]
+        while True:
+            oldest = self._clock() - self._retention
+            with self._lock:
+                expired = [name for name, info in self._infos.items() if info.saved <= oldest]
+            surplus = [f"{bucket.name}/{key}" for bucket in _BUCKETS for key in _surplus(bucket, self.infos(bucket))]
+            if not (unwanted := expired + surplus):
+                return
+            if not self._learn_renewals(unwanted):
+                break
         if surplus:
             log.warning("store_budget_reached", removed=len(surplus))
-        if expired:
-            # Another replica may have renewed one, so the store decides.
-            kept = dict(zip(expired, self._store.get(*(_INFOS + name for name in expired)), strict=True))
-            renewed = {name: decode(name, value, BlobInfo) for name, value in kept.items() if value}
-            current = {name: info for name, info in renewed.items() if info and info.saved > oldest}
-            with self._lock:
-                self._infos |= current
-            surplus += [name for name in expired if name not in current]
-        if surplus:
-            self._write({prefix + name: None for name in surplus for prefix in (_INFOS, _ITEMS)})
-            with self._lock:
-                for name in surplus:
-                    self._infos.pop(name, None)
-                    self._waiting.pop(name, None)
+        self._write({prefix + name: None for name in unwanted for prefix in (_INFOS, _ITEMS)})
+        with self._lock:
+            for name in unwanted:
+                self._infos.pop(name, None)
+                self._waiting.pop(name, None)
+
+    def _learn_renewals(self, names: list[str]) -> bool:
+        """Whether another replica has renewed any of these, as the leader does with a log that an incident quotes."""
+        values = zip(names, self._store.get(*(_INFOS + name for name in names)), strict=True)
+        stored = {name: info for name, value in values if value and (info := decode(_INFOS + name, value, BlobInfo))}
+        with self._lock:
+            renewed = {name: info for name, info in stored.items() if info.saved > self._infos.get(name, info).saved}
+            self._infos |= renewed
+        return bool(renewed)
 
     def _limit_backlog(self) -> None:
         backlog = sum(waiting.info.size for waiting in self._waiting.values() if waiting.item)

@@ -157,3 +157,23 @@ def test_a_run_that_passed_keeps_its_text_in_the_store_and_no_excerpt_in_memory(
     repository.save_log(run(2), "not well")
     assert [(log.exit_code, log.excerpt) for log in repository.logs()] == [(0, ""), (1, "error 2")]
     assert repository.log_text(run(1).ref) == "all well"
+
+
+def test_a_standby_does_not_evict_the_log_that_the_leader_quotes(on_redis, start):
+    leader, standby, noise = start(on_redis), start(on_redis), random.Random(1).randbytes
+    for replica in (leader, standby):
+        replica.save_log(run(0), "quoted by an incident")
+        wait_until(lambda: replica.blobs.is_stored(LOGS, log_key(run(0).ref)))  # noqa: B023
+    leader.blobs.renew(LOGS, log_key(run(0).ref))
+    wait_until(lambda: leader.blobs.is_stored(LOGS, log_key(run(0).ref)))
+    for number in range(LOGS.budget // 1_000_000 + 2):
+        standby.blobs.save(
+            LOGS,
+            f"later-{number}",
+            noise(1_000_000),
+            Priority.USUAL,
+            standby.blobs.info(LOGS, log_key(run(0).ref)).group,
+        )
+        wait_until(lambda: standby.blobs.is_stored(LOGS, f"later-{number}"))  # noqa: B023
+    wait_until(lambda: not standby.blobs.info(LOGS, "later-0"))
+    assert standby.log_text(run(0).ref) == "quoted by an incident"
