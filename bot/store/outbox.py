@@ -8,7 +8,7 @@ from typing import NamedTuple
 from bot.model.release import Release
 from bot.notify.records import Action, Form, Incident, Message, OutboxEntry, Topic
 from bot.store import keys
-from bot.store.blobs import THREADS
+from bot.store.blobs import CLOSED, THREADS
 from bot.store.keys import Posted
 from bot.store.replication.cache import Change, drop, put
 from bot.store.replication.lease import ReplicaRole
@@ -106,6 +106,10 @@ class Outbox:
         live = self._replica.all(keys.POSTED).values()
         current = any(posted.channel == channel_id and ts in (posted.ts, *posted.former) for posted in live)
         return current or self._blobs.info(THREADS, f"{channel_id}/{ts}") is not None
+
+    def has_ended(self, incident_id: str) -> bool:
+        live = self._replica.get(keys.INCIDENTS, incident_id)
+        return not live.open if live else self._blobs.info(CLOSED, incident_id) is not None
 
     def record(self, message: Message, posted: Posted, *, redraw: bool = False) -> None:
         changes = [put(keys.POSTED, message.id, posted)]

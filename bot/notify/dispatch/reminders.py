@@ -9,10 +9,11 @@ from bot.model.report import Visibility
 from bot.notify import wording
 from bot.notify.incidents.reported import Reported
 from bot.notify.pending_changes import PendingChanges
-from bot.notify.records import Incident, Message, Phase, Recipients, TimelineEntry, TimelineKind, Topic
+from bot.notify.records import Incident, Message, OutboxEntry, Phase, Recipients, TimelineEntry, TimelineKind, Topic
 from bot.views import phrases
 
 PAGING = (TimelineKind.DOWN, TimelineKind.OUT_OF_ORDER, TimelineKind.RETRIES_OUT)
+_REMINDERS = (TimelineKind.REMINDER, TimelineKind.PAGED, TimelineKind.ESCALATED)
 _LONGEST_GAP = 86400
 
 
@@ -99,6 +100,15 @@ def send(
         text = f"Still open after {lasted}, and taken by nobody: {phrases.counted(len(waiting), 'incident')}."
     due(changes, message, members)
     return message, TimelineEntry(changes.now, what, text), mentions
+
+
+def still_due(reply: OutboxEntry, later: Sequence[OutboxEntry], members: Sequence[Incident]) -> OutboxEntry:
+    """What is left of a reply that waited for Slack. Nobody is woken for what has ended or been taken since."""
+    stale = set() if any(member.open and member.ack is None for member in members) else set(_REMINDERS)
+    if any(entry.what is TimelineKind.REMINDER for other in later for entry in other.news):
+        stale.add(TimelineKind.REMINDER)
+    news = tuple(entry for entry in reply.news if entry.user or entry.what not in stale)
+    return replace(reply, news=news, mentions=reply.mentions if any(member.open for member in members) else ())
 
 
 def escalate(message: Message, incidents: Sequence[Incident]) -> tuple[Message, tuple[str, ...]]:

@@ -97,6 +97,11 @@ def rebuild(markers: Iterable[str], now: float) -> Decision:
     return decision
 
 
+def incident_ids(text: str) -> list[str]:
+    """The incidents that were open when the message with this marker was last drawn."""
+    return [entry.id for entry in found.entries] if (found := _decode(text)) else []
+
+
 def _decode(text: str) -> _Marker | None:
     try:
         found = codec.decode(text.encode(), _Marker)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import structlog
@@ -165,7 +165,12 @@ class SlackApi:
 
     def _pages(self, name: str, method: Callable[..., SlackResponse], pages: int, **asked: Any) -> Iterator[Json]:
         for _ in range(pages):
-            page = self._call(name, asked["channel"], lambda: method(limit=_PAGE, include_all_metadata=True, **asked))
+            call = partial(method, limit=_PAGE, include_all_metadata=True, **asked)
+            try:
+                page = self._call(name, asked["channel"], call)
+            except RetryLater:
+                # The next try starts at the first page again, so one free call would never get it further.
+                raise RetryLater(self._limit(name, "").wait(spare=pages - 1 if "cursor" in asked else 0)) from None
             yield from page["messages"] or ()
             asked["cursor"] = (page["response_metadata"] or {}).get("next_cursor")
             if not asked["cursor"]:

@@ -12,7 +12,7 @@ from functools import partial
 import structlog
 from msgspec.structs import replace
 
-from bot.notify.dispatch.restore import rebuild
+from bot.notify.dispatch.restore import incident_ids, rebuild
 from bot.notify.records import OutboxEntry, TimelineEntry
 from bot.slack.blocks import render
 from bot.slack.delivery import metadata
@@ -153,8 +153,20 @@ class Duplicates:
         log.info("duplicate_removed", channel=parent.channel, ts=parent.ts, kept=kept.ts)
 
     def _current(self) -> dict[tuple[str, str], MessageMetadata]:
-        self._unknown = {place: label for place, label in self._unknown.items() if not self._outbox.knows(*place)}
+        self._unknown = {
+            place: label
+            for place, label in self._unknown.items()
+            if not (self._outbox.knows(*place) or self._is_left_behind(place[0], label))
+        }
         return self._unknown
+
+    def _is_left_behind(self, channel: str, label: MessageMetadata) -> bool:
+        """A message stays marked as open in a channel that it had to leave, although its incidents have ended."""
+        own = self._outbox.outgoing(label.id)
+        if own and not (own.posted and own.posted.ts and own.posted.channel != channel):
+            return False
+        incidents = incident_ids(label.marker)
+        return bool(incidents) and all(map(self._outbox.has_ended, incidents))
 
 
 def unsent_news(replies: list[Seen], posted: Posted, entry: OutboxEntry) -> tuple[tuple[TimelineEntry, ...], list[str]]:

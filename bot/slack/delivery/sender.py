@@ -11,6 +11,8 @@ from msgspec.structs import replace
 
 from bot.notify.cards.release import NOT_SHOWN
 from bot.notify.cards.render import draw
+from bot.notify.channel_rules import plain_name
+from bot.notify.dispatch.reminders import still_due
 from bot.notify.dispatch.restore import marker
 from bot.notify.options import Options
 from bot.notify.records import Action, OutboxEntry
@@ -112,7 +114,7 @@ class SlackSender:
             if not posted or not posted.ts:
                 self._post(outgoing, entries)
             elif entries[0].action is Action.REPLY:
-                self._reply(outgoing, posted, entries[0])
+                self._reply(outgoing, posted, *entries)
             else:
                 self._edit(outgoing, posted, entries)
         except Refused as refusal:
@@ -136,7 +138,10 @@ class SlackSender:
         raise Refused(_RULE_UNKNOWN)
 
     def _channel_of(self, outgoing: Outgoing) -> str:
-        return self._options.channel if outgoing.posted and outgoing.posted.moved else outgoing.message.channel
+        """A message that was rebuilt from Slack does not say that it moved, so the place where it stands counts too."""
+        default, posted = self._options.channel, outgoing.posted or Posted("")
+        stands_there = posted.channel == self._client.channels.ids.get(plain_name(default), default)
+        return default if posted.moved or (posted.ts and stands_there) else outgoing.message.channel
 
     def _address(self, outgoing: Outgoing) -> str:
         if follow := outgoing.message.follow:
@@ -192,7 +197,7 @@ class SlackSender:
         else:
             self._outbox.record(outgoing.message, posted)
 
-    def _reply(self, outgoing: Outgoing, posted: Posted, entry: OutboxEntry) -> None:
+    def _reply(self, outgoing: Outgoing, posted: Posted, entry: OutboxEntry, *later: OutboxEntry) -> None:
         """Always reads the thread first: the reply may be there already, or the parent gone."""
         self._api.check_rate_limit(posted.channel, reply=True)
         read_at = time.monotonic()
@@ -203,11 +208,12 @@ class SlackSender:
         ts = next((reply.ts for reply in replies if reply.label and reply.label.id == sent), None)
         if ts is None:
             unsent, borrowed = unsent_news(replies, posted, entry)
-            if borrowed and not unsent:
+            due = still_due(replace(entry, news=unsent), later, outgoing.incidents)
+            if entry.news and not due.news:
                 self._outbox.finish([entry], replace(posted, borrowed=(*posted.borrowed, *borrowed)))
                 return
             self._wait_for_late_arrival(entry, read_at)
-            ts = self._write_reply(outgoing, posted, replace(entry, news=unsent), parent_stands=bool(thread))
+            ts = self._write_reply(outgoing, posted, due, parent_stands=bool(thread))
         self._outbox.finish([entry], replace(posted, replied=ts, borrowed=()))
 
     def _write_reply(self, outgoing: Outgoing, posted: Posted, entry: OutboxEntry, *, parent_stands: bool) -> str:

@@ -1,10 +1,14 @@
 """Whatever Slack does with a call, the incident is told, and told once."""
 
+import dataclasses
+
 import pytest
 from msgspec.structs import replace
 
 from bot.model.report import Retry
+from bot.notify.incidents import lifecycle
 from bot.notify.options import Route
+from bot.notify.records import TimelineKind
 from bot.slack.errors import PASSING_ERRORS
 from tests.lab.slack import Fault
 from tests.slack.commands.fleet import CAUSE, SHOPS, rollout
@@ -285,3 +289,60 @@ def test_a_post_by_name_whose_answer_was_lost_is_found_when_the_lookup_ends(repl
     bot.show(HEALTHY)
     told_once(slack)
     assert len(slack.everything()) == 2
+
+
+def test_a_moved_message_that_is_rebuilt_still_shows_no_log(replica, slack, on_sqlite, tmp_path):
+    settings = {"routes": TO_PAYMENTS, "log_channels": ("payments",)}
+    bot = replica(**settings).lead()
+    slack.archive("payments")
+    bot.show(STUCK)
+    moved = slack.wait_for_message("Meant for the channel payments")
+    bot.drained()
+    bot.stop()
+    edits = len(slack.calls("chat.update"))
+    bot = replica(dataclasses.replace(on_sqlite, path=tmp_path / "empty.db"), **settings)
+    bot.show(STUCK)
+    soon(lambda: len(slack.calls("chat.update")) > edits and "tenant-b" in slack.current(moved).plain)
+    bot.drained()
+    assert CAUSE not in slack.current(moved).plain
+
+
+def test_a_message_left_in_an_archived_channel_does_not_swallow_a_later_alert(replica, slack, monkeypatch):
+    monkeypatch.setattr(lifecycle, "final_at", lambda changes, incident: (incident.closed or changes.now) + 0.1)
+    bot = replica(routes=TO_PAYMENTS).lead()
+    posted(bot, slack, "payments")
+    first = bot.open_incident().id
+    slack.archive("payments")
+    bot.show(attempt(3))
+    slack.wait_for_message("Meant for the channel payments")
+    bot.show(HEALTHY)
+    soon(lambda: not bot.repository.incidents())
+    bot.stop()
+    slack.archive("payments", archived=False)
+    bot = replica(routes=TO_PAYMENTS)
+    bot.show(STUCK)
+    soon(lambda: len(slack.messages("payments")) == 2)
+    assert bot.open_incident().id != first
+
+
+def test_nobody_is_woken_after_an_outage_for_what_has_ended(replica, slack):
+    bot = replica(remind_after=0.1, escalate_after=0.3, escalate_to="U0BOSS123").lead()
+    bot.show(replace(STUCK, findings=(replace(STUCK.findings[0], retry=Retry(5, 5, False)),)))
+    message = slack.wait_for_message(CAUSE)
+    with slack.outage():
+        soon(lambda: TimelineKind.ESCALATED in [news.what for one in bot.repository.unsent() for news in one.news])
+        before = len(slack.replies(message))
+        bot.show(HEALTHY)
+        soon(lambda: not any(incident.open for incident in bot.repository.incidents()))
+    told_once(slack)
+    assert [(reply.plain[0], bool(reply.pings)) for reply in slack.replies(message)[before:]] == [("✅", False)]
+
+
+def test_long_channels_are_all_read_although_one_reading_nearly_spends_the_rate_limit(replica, slack):
+    for channel in ("rollouts", "payments"):
+        for _ in range(410):
+            slack.say("hello", channel=channel)
+    replica(channels=("payments",), timing={"other_rate": (20, 4)})
+    asked = lambda: [call.arguments for call in slack.calls("conversations.history")]  # noqa: E731
+    payments = slack.channel("payments").id
+    soon(lambda: len({one.get("cursor") for one in asked() if one["channel"] == payments}) == 3)
