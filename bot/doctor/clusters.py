@@ -3,8 +3,10 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
+from typing import TypeVar
+
+from msgspec.structs import replace
 
 from bot.cluster.client.api import Api
 from bot.cluster.client.event_loop import call_soon, iterate, run
@@ -19,31 +21,27 @@ from bot.cluster.kinds import ARGOCD_KINDS, EVENTS, RESOURCES, TENANT_KINDS, Api
 from bot.cluster.options import FleetOptions
 from bot.diagnosis.argocd import awaited
 from bot.diagnosis.rules.resources import is_fetched
+from bot.doctor.argocd_api import check_argocd_api
+from bot.doctor.check import Check
 from bot.errors import UserError
 from bot.model.argocd import App, AppSet
 from bot.model.base import HUB, Kind, Record
 from bot.model.names import name_list
 from bot.model.objects import Presence
+from bot.model.world import World
 from bot.text.redaction import Redactor
+
+T = TypeVar("T")
 
 # Rights are checked before existence, so a pod that is not there gives 403 or 404 and nothing is dialled.
 _NO_POD = "stepwatch-doctor-no-such-pod"
+_AT_ONCE = 64  # clusters, each of which takes some 25 requests, or a whole timeout if it is silent
+_MOST_LISTED = 5  # With more clusters, those that pass share one line, so that the failures can be found.
+_OTHERS = "other resources in "
 
 
-@dataclass(frozen=True)
-class Check:
-    """One line of doctor's output: what was tried, how it went, and what to do about a failure."""
-
-    subject: str
-    ok: bool | None  # None is a warning: stepwatch runs, and sees less.
-    detail: str
-    remedy: str = ""
-
-    @classmethod
-    def failed(cls, subject: str, message: UserError | str) -> "Check":
-        """From a message that gives the cause in its first sentence, and then the remedy."""
-        cause, stop, remedy = str(message).partition(". ")
-        return cls(subject, False, cause + stop.rstrip(), remedy)
+class _Unreadable(Exception):
+    """A cluster fails for another reason than a missing right. The arguments are the cause and the remedy."""
 
 
 def check_clusters(options: FleetOptions, redactor: Redactor) -> Iterator[Check]:
@@ -57,19 +55,27 @@ def check_clusters(options: FleetOptions, redactor: Redactor) -> Iterator[Check]
     try:
         require_argocd(hub, options.argocd_places, redactor)
         yield from _rights("Argo CD's objects", hub, ARGOCD_KINDS, options.argocd_places, redactor)
-        sets, apps = _watched(hub, options, Decoder(redactor))
+        sets, apps = _watched(kubeconfig, hub, options, Decoder(redactor))
     except UserError as error:
         yield Check.failed("Argo CD", error)
+    except _Unreadable as error:
+        yield Check("Argo CD", False, *error.args)
     except RequestError as error:
         yield Check("Argo CD", False, *explain(hub, RESOURCES[Kind.APPLICATION], "", error, redactor))
     else:
         yield from _sets(sets, apps)
         yield from _destinations(kubeconfig, options, sets, apps, redactor)
         if options.argocd:
-            yield _argocd_api(ArgoCDApi(options.argocd, options.timeout, Decoder(redactor), redactor), apps, redactor)
+            yield check_argocd_api(
+                ArgoCDApi(options.argocd, options.timeout, Decoder(redactor), redactor), apps, redactor
+            )
 
 
-def _watched(hub: Api, options: FleetOptions, decoder: Decoder) -> tuple[dict[str, AppSet], list[App]]:
+def _watched(
+    kubeconfig: Kubeconfig, hub: Api, options: FleetOptions, decoder: Decoder
+) -> tuple[dict[str, AppSet], list[App]]:
+    """The apps include those that the watched ones deploy."""
+
     def listed(kind: Kind) -> Iterator[Record]:
         for namespace in options.argocd_places if run(hub.serves(RESOURCES[kind])) else ():
             try:
@@ -79,10 +85,13 @@ def _watched(hub: Api, options: FleetOptions, decoder: Decoder) -> tuple[dict[st
                 if error.status != 403:  # That was reported with the rights.
                     raise
 
-    scope = options.scope
+    scope, world = options.scope, World()
     sets = {r.key: r for r in listed(Kind.APPLICATION_SET) if isinstance(r, AppSet) and scope.watches_set(r)}
-    apps = [record for record in listed(Kind.APPLICATION) if isinstance(record, App)]
-    return sets, [app for app in apps if (app.set_key in sets if app.set_key else scope.watches_plain(app))]
+    match = cache(kubeconfig.match)
+    apps = [replace(r, cluster=match(r.destination)) for r in listed(Kind.APPLICATION) if isinstance(r, App)]
+    world.other_apps.update({app.key: app for app in apps})
+    watched = (app for app in apps if (app.set_key in sets if app.set_key else scope.watches_plain(app)))
+    return sets, world.with_nested(watched)
 
 
 def _sets(sets: dict[str, AppSet], apps: list[App]) -> Iterator[Check]:
@@ -115,8 +124,8 @@ def _destinations(
     by_cluster: dict[str, list[App]] = defaultdict(list)
     unmatched: dict[str, int] = defaultdict(int)
     for app in apps:
-        if cluster := kubeconfig.match(app.destination):
-            by_cluster[cluster].append(app)
+        if app.cluster:
+            by_cluster[app.cluster].append(app)
         else:
             unmatched[app.destination] += 1
 
@@ -128,17 +137,23 @@ def _destinations(
         places = tuple(sorted(needed.intersection(options.namespaces))) if options.namespaces else ("",)
         parts = ("", "/log", "/proxy") if probes else ("", "/log")
         extras = [partial(_pod_right, api, part, min(needed, default="default")) for part in parts]
-        checks = list(_rights(subject, api, TENANT_KINDS, places, redactor, extras)) if places else []
+        try:
+            checks = list(_rights(subject, api, TENANT_KINDS, places, redactor, extras)) if places else []
+        except _Unreadable as error:
+            return [Check(subject, False, *error.args)]
         if options.namespaces and (outside := sorted(needed.difference(options.namespaces))):
             detail = f"Apps deploy to {name_list(outside, 3)}, which STEPWATCH_NAMESPACES does not list."
             checks.append(Check(subject, None, detail, "List them and grant a Role in each."))
-        if not any(check.detail.startswith("Cannot") for check in checks):  # A dead cluster is named once.
-            checks += _object_rights(api, tenants, options, redactor)
-        return checks
+        return [*checks, *_object_rights(api, tenants, options, redactor)]
 
-    with ThreadPoolExecutor(8) as pool:  # A dead cluster should not make the others wait.
-        for checks in pool.map(check, by_cluster):
-            yield from checks
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        checks = [one for of_cluster in pool.map(check, by_cluster) for one in of_cluster]
+    if len(by_cluster) > _MOST_LISTED:
+        failing = {one.subject.removeprefix("cluster ").removeprefix(_OTHERS) for one in checks if not one.ok}
+        checks = [one for one in checks if not one.ok]
+        if fine := len(by_cluster) - len(failing):
+            yield Check("clusters", True, f"all can be read in {fine:,} of {len(by_cluster):,}")
+    yield from checks
     for destination, count in unmatched.items():
         yield Check(
             f"cluster {destination}",
@@ -159,17 +174,21 @@ def _rights(
     """`extras` try further rights in a namespace, and return the name of one that is missing."""
     lacking: dict[tuple[str, ...], list[str]] = defaultdict(list)  # namespaces by what is forbidden there
     resources = [RESOURCES[kind] for kind in kinds]
-    try:
-        absent = [resource for resource in resources if resource.custom and not run(api.serves(resource))]
-        for place in places:
-            missing = [_read_right(api, r, place, watch=True) for r in resources if r not in absent]
-            if extras:
-                missing += [_read_right(api, EVENTS, place, watch=False), *(extra(place) for extra in extras)]
-            if any(missing):
-                lacking[tuple(filter(None, missing))].append(place)
-    except RequestError as error:
-        yield Check(subject, False, *explain(api, resources[0], "", error, redactor))
-        return
+
+    def attempt(resource: ApiResource, read: Callable[[], T]) -> T:
+        try:
+            return read()
+        except RequestError as error:
+            raise _Unreadable(*explain(api, resource, "", error, redactor)) from None
+
+    absent = [r for r in resources if r.custom and not attempt(r, partial(run, api.serves(r)))]
+    for place in places:
+        missing = [attempt(r, partial(_read_right, api, r, place, watch=True)) for r in resources if r not in absent]
+        if extras:
+            missing.append(attempt(EVENTS, partial(_read_right, api, EVENTS, place, watch=False)))
+            missing += [attempt(RESOURCES[Kind.POD], partial(extra, place)) for extra in extras]
+        if any(missing):
+            lacking[tuple(filter(None, missing))].append(place)
     for rights, where in lacking.items():
         role = f"a Role in {name_list(where, 3)}" if where[0] else "a ClusterRole"
         yield Check(subject, False, f"Forbidden: {', '.join(rights)}.", f"Grant these with {role}.")
@@ -187,12 +206,17 @@ def _object_rights(api: Api, apps: list[App], options: FleetOptions, redactor: R
     reader = ObjectReader(Decoder(redactor), redactor)
     lookups = [(ref, reader.read(api, ref)) for ref in samples.values()]
     forbidden = {lookup.problem: ref.group for ref, lookup in lookups if lookup.presence is Presence.FORBIDDEN}
-    subject = f"other resources in {api.name}"
+    subject = _OTHERS + api.name
     if forbidden:
         detail = f"Forbidden: get {', '.join(sorted(forbidden))}. If one holds up a rollout, it cannot be quoted."
         groups = ", ".join(sorted(set(forbidden.values()) - {""}))
         remedy = f"Add {groups} to the chart's rbac.readGroups, or to" if groups else "Upgrade the chart, or apply"
-        yield Check(subject, None, detail, f"{remedy} remote-cluster.yaml for another cluster.")
+        remedy += " remote-cluster.yaml for another cluster."
+        unscoped = {(r.group, r.kind) for app in apps for r in app.resources if not r.namespace}
+        kinds = {ref.kind for ref, one in lookups if one.presence is Presence.FORBIDDEN and ref[:2] in unscoped}
+        if options.namespaces and kinds:
+            remedy += f" A Role cannot grant {name_list(sorted(kinds), 3)}, so that needs a ClusterRole of your own."
+        yield Check(subject, None, detail, remedy)
     elif failed := [(ref, lookup) for ref, lookup in lookups if lookup.presence is Presence.UNREADABLE]:
         ref, lookup = failed[0]
         yield Check(subject, None, f"Cannot read {ref.title}: {lookup.problem}.", "Check the API that serves its kind.")
@@ -223,19 +247,3 @@ def _pod_right(api: Api, subresource: str, some_namespace: str, namespace: str) 
         if error.status in (0, 401):
             raise
     return ""
-
-
-def _argocd_api(argocd: ArgoCDApi, apps: list[App], redactor: Redactor) -> Check:
-    subject = "Argo CD's API"
-    try:
-        name = argocd.username()
-        if app := next((app for app in apps if app.revisions and not app.conditions), None):
-            argocd.desired(app, app.revisions)
-    except RequestError as error:
-        remedies = {
-            401: "Make a new token with `argocd account generate-token` and set STEPWATCH_ARGOCD_TOKEN.",
-            403: "Give its account `applications, get` and `logs, get` in argocd-rbac-cm.",
-        }
-        remedy = remedies.get(error.status, "Check its URL, and STEPWATCH_ARGOCD_CA_FILE for a private authority.")
-        return Check(subject, False, f"Cannot use it: {error.redacted(redactor)}.", remedy)
-    return Check(subject, True, f"signed in as {name}")

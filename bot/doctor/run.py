@@ -5,7 +5,8 @@ A failed check does not stop the others. It is safe beside a running bot, becaus
 
 from collections.abc import Iterator, Sequence
 
-from bot.doctor.clusters import Check, check_clusters
+from bot.doctor.check import Check
+from bot.doctor.clusters import check_clusters
 from bot.doctor.slack import check_slack
 from bot.doctor.store import check_storage
 from bot.settings.model import Settings

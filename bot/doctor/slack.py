@@ -1,10 +1,11 @@
 """The checks of Slack: the tokens, the scopes, and the bot's membership of every channel that the settings name."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from slack_sdk import WebClient
 
-from bot.doctor.clusters import Check
+from bot.doctor.check import Check
 from bot.errors import UserError
 from bot.settings.model import Settings
 from bot.slack.channels import ChannelDirectory
@@ -56,7 +57,7 @@ def _bot(client: WebClient, settings: Settings) -> Iterator[Check]:
     yield Check("Slack bot token", True, f"workspace {bot.team}")
     yield from _scopes(bot.scopes)
     yield from _grid(bot, settings.chat_options().other_workspaces)
-    yield from _membership(client, _channels(settings), can_look=bot.scopes >= {"channels:read", "groups:read"})
+    yield from _membership(client, settings, can_look=bot.scopes >= {"channels:read", "groups:read"})
 
 
 def _grid(bot: Identity, admitted: tuple[str, ...]) -> Iterator[Check]:
@@ -92,8 +93,8 @@ def _channels(settings: Settings) -> list[str]:
     return [channel for channel in dict.fromkeys(named) if channel]
 
 
-def _membership(client: WebClient, channels: list[str], *, can_look: bool) -> Iterator[Check]:
-    directory = ChannelDirectory(client)
+def _membership(client: WebClient, settings: Settings, *, can_look: bool) -> Iterator[Check]:
+    directory, channels = ChannelDirectory(client), _channels(settings)
     answers = directory.find(channels, wait=_LOOKUP_WAIT)
     for channel in channels:
         found = answers.get(channel) or UserError(directory.failure or "Slack did not answer in time. Try again.")
@@ -104,3 +105,7 @@ def _membership(client: WebClient, channels: list[str], *, can_look: bool) -> It
         else:
             detail = "Whether the bot is a member cannot be checked."
             yield Check(f"channel {channel}", None, detail, "Add the scopes channels:read and groups:read.")
+    try:
+        replace(settings.incident_options(), channel_ids=directory.ids).check_default_channel()
+    except UserError as error:
+        yield Check.failed("channel rules", error)

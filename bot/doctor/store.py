@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from bot.doctor.clusters import Check
+from bot.doctor.check import Check
 from bot.errors import UserError
 from bot.store.base import StoreOptions, StoreUnavailable
 from bot.store.opening import check_store, read_eviction

@@ -43,7 +43,7 @@ class _Route(BaseModel, extra="forbid"):
 
 
 class _ChannelRule(BaseModel, extra="forbid"):
-    channel: _Channel
+    channel: Annotated[str, AfterValidator(values.channel)]
     sets: _Names = ()
     tenants: _Names = ()
     versions_only: StrictBool = False

@@ -192,3 +192,8 @@ def test_a_cluster_from_no_argo_cd_to_each_kind_of_destination(doctor, tmp_path)
     assert_line(lines, "FAIL cluster dead", "Cannot reach")
     assert_line(lines, "warn cluster unknown", "→ Add a context")
     assert lines[-1] == "3 checks failed, with 1 warning."
+
+
+def test_a_rule_that_limits_the_default_channel_by_its_id_fails_as_it_would_at_the_start(doctor, slack):
+    lines = doctor(channel_rules=f'[{{"channel": "{slack.channel_id}", "sets": ["sites"]}}]')
+    assert_line(lines, "FAIL channel rules", "Remove that rule")

@@ -114,6 +114,7 @@ def test_slack_is_needed_only_when_it_is_asked_for(load, monkeypatch):
         ("runbooks", "db=wiki/db", "https://"),
         ("channel_rules", '[{"chanel": "#a"}]', "unknown key 'chanel'; use channel"),
         ("channel_rules", '[{"sets": ["a"]}]', "rule 1 needs a channel"),
+        ("channel_rules", '[{"channel": "", "sets": ["a"]}]', "write a channel as #name"),
         ("channel_rules", '[{"channel": "#a", "sets": []}]', "would match everything"),
         ("channel_rules", '[{"channel": "#a", "versions_only": "no"}]', "true or false"),
     ],

@@ -40,6 +40,10 @@ class _UserInfo(Wire, frozen=True):
     username: str = ""
 
 
+class _CanI(Wire, frozen=True):
+    value: str = ""
+
+
 class _Manifests(Wire, frozen=True):
     manifests: tuple[str, ...] | None = None
 
@@ -111,6 +115,10 @@ class ArgoCDApi:
         if not session.logged_in:
             raise RequestError("the token is not accepted", 401)
         return self._redactor.clean(session.username)
+
+    def may_read_logs(self, app: App) -> bool:
+        """Raises RequestError."""
+        return self._read(f"account/can-i/logs/get/{quote(app.project)}/{quote(app.name)}", {}, _CanI).value == "yes"
 
     def desired(self, app: App, revisions: tuple[str, ...]) -> Desired:
         """Raises RequestError."""
