@@ -4,7 +4,8 @@ import pytest
 from msgspec.structs import replace
 
 from bot.model.argocd import Resource
-from bot.model.base import HUB, Kind
+from bot.model.base import HUB, Kind, ObjectRef
+from bot.model.objects import ApiObject, Lookup, Presence
 from bot.model.workloads import AnalysisRun, Metric, Pause
 from tests.diagnosis.scenes import START, Scene, outline
 
@@ -128,3 +129,17 @@ def test_old_pods_that_drain_for_long_after_a_healthy_promotion_are_a_notice(sce
     change(scene, Kind.POD, "web-1.0.0-0", deleted=START + 7200)
     assert scene.look(300).state == "complete"
     assert outline(scene.look(300)) == ("attention", None, "", [("b", "slow_termination")])
+
+
+def test_a_restart_during_a_long_experiment_raises_no_alarm():
+    ref, scene = ObjectRef("argoproj.io", "Experiment", "b", "web-1.1.0-2-0"), Scene().at_b()
+    scene.applied("b")
+    scene.rollout("b", experiment=ref.name, step_count=3, step_index=0)
+    found = ApiObject(ref.name, "b", kind=ref.kind, fields={"spec.duration": "1h", "status.phase": "Running"})
+    scene.world.put_lookup(HUB, ref, Lookup(Presence.FOUND, found))
+    assert scene.look(1200).findings == ()
+    scene.world.put_lookup(HUB, ref, None)
+    scene.restart()
+    assert scene.look().findings == ()
+    scene.world.put_lookup(HUB, ref, Lookup(Presence.FOUND, found))
+    assert [finding.cause for finding in scene.look(3100).findings] == ["experiment_stuck"]

@@ -151,3 +151,11 @@ def test_a_primary_that_crashes_during_an_analysis_is_reported():
     recording.one("Pod", "web-primary-cdc8f4b74-52mcr")["status"] = crashing["status"]
     seen = Diagnosed(recording, "5m")
     assert (seen.serves("b"), seen.causes("b")) == (("down", {}), ["crash_loop"])
+
+
+@pytest.mark.parametrize(("after", "causes"), [("24m", []), ("26m", ["operator_lags"])])
+def test_a_canary_may_rest_for_its_analysis_interval(after, causes):
+    recording = analysing("Progressing", 10)
+    for canary in recording.all("Canary"):
+        canary["spec"]["analysis"]["interval"] = "15m"
+    assert Diagnosed(recording, after).causes("b") == causes

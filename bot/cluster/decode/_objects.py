@@ -14,7 +14,7 @@ _FIELDS = """
     spec.image spec.replicas spec.suspend spec.paused spec.template.spec.containers.*.image
     spec.containers.*.image spec.imageName spec.image.repository spec.image.tag spec.imageTag spec.tag spec.version
     spec.namespace spec.targetNamespace status.namespace
-    status.iterations spec.targetRef.kind spec.targetRef.name status.canaryWeight
+    status.iterations spec.targetRef.kind spec.targetRef.name status.canaryWeight spec.analysis.interval
     status.latestCreatedRevisionName status.latestReadyRevisionName
     status.traffic.*.revisionName status.traffic.*.percent status.traffic.*.latestRevision
     status.loadBalancer.ingress.*.ip status.loadBalancer.ingress.*.hostname spec.ingressClassName spec.storageClassName

@@ -14,6 +14,7 @@ from bot.diagnosis.rules.jobs import JobRun
 from bot.model.base import Kind, ObjectRef
 from bot.model.causes import Cause
 from bot.model.durations import format_duration, parse_duration
+from bot.model.objects import Presence
 from bot.model.report import Finding, Severity
 from bot.model.workloads import AnalysisRun, Workload
 
@@ -157,6 +158,9 @@ def _experiment(context: RuleContext, live: WorkloadPods, ref: ObjectRef, *, ana
     if analysing or not context.has_lasted(None, context.policy.grace / 2):
         return
     lookup = context.lookup(ref)
+    if lookup.presence is Presence.PENDING and not context.memory.faulted:
+        yield Wait(context.now + REFRESH)  # After a restart the clock is known before the duration is.
+        return
     fields = lookup.object.fields if lookup.object else {}
     duration = seconds(fields.get("spec.duration", "")) if fields.get("status.phase") == "Running" else 0
     yield context.wait(None, duration + context.stall_after) or _holding(
@@ -168,7 +172,9 @@ def _experiment(context: RuleContext, live: WorkloadPods, ref: ObjectRef, *, ana
             Cause.EXPERIMENT_STUCK,
             ref.title,
             f"{ref.title} has not ended, and its pods show no fault. {object_evidence.unread(ref, lookup)}".strip(),
-            "Without a duration or an analysis, an Experiment never ends.",
+            "Without a duration or an analysis, an Experiment never ends."
+            if lookup.object
+            else "It may be meant to last this long, so look at its duration.",
             evidence=quoted(*object_evidence.lines(context, ref, lookup.object)),
             since=context.last_progress,
         ),

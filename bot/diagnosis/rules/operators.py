@@ -9,6 +9,7 @@ from bot.diagnosis.findings import Result, finding, listed
 from bot.diagnosis.kubernetes import flagger, images, knative
 from bot.diagnosis.kubernetes.owners import KNATIVE
 from bot.diagnosis.kubernetes.serving import WorkloadPods
+from bot.diagnosis.rules import analysis
 from bot.diagnosis.rules.object_evidence import describe_command
 from bot.model.base import Condition, Kind, active, condition
 from bot.model.causes import Cause
@@ -179,7 +180,8 @@ def _canary(context: RuleContext, resource: CustomResource) -> Result:
     step = " ".join(canary.fields.get(f"status.{name}", "") for name in ("phase", "canaryWeight", "iterations"))
     since = context.first_seen(f"canary {title} {step}", max(last.changed or 0, resource.changed or 0) or None)
     what = f"has stayed in phase {phase}" if last.status == "Unknown" else "has not begun to roll out the change"
-    return context.wait(since, context.stall_after) or finding(
+    interval = analysis.seconds(canary.fields.get("spec.analysis.interval", ""))
+    return context.wait(since, interval + context.stall_after) or finding(
         Cause.OPERATOR_LAGS,
         title,
         f"Flagger's {title} {what}. The primary still serves the old version.",
