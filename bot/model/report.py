@@ -115,7 +115,8 @@ class Doubt(Value, frozen=True):
 
     reason: str  # a clause: "Site/web may not be read, so ..."
     advice: str
-    pending: bool = False  # an answer that is awaited will settle it, from the cluster or from a controller
+    pending: bool = False  # an object has been asked for, and its answer will settle the doubt
+    passing: bool = False  # a controller will settle it when it next acts
 
 
 class PodView(Value, frozen=True):

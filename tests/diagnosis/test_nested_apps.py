@@ -71,7 +71,7 @@ def test_a_nested_apps_status_from_before_the_sync_proves_nothing():
     recording.one("Application", "marinas-tenant-a-web")["status"]["reconciledAt"] = timestamp(recording.taken - 400)
     seen = Diagnosed(recording, "0")
     assert (seen.serves("a")[0], seen.gate("a")) == ("unknown", 3)
-    assert seen.tenants["a"].doubt.pending  # A release would otherwise end here, with the tenant as untraceable.
+    assert seen.tenants["a"].doubt.passing  # A release would otherwise end here, with the tenant as untraceable.
 
 
 def test_a_written_snapshot_keeps_nested_apps_as_parts_of_their_tenants(tmp_path):

@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from bot.model.report import Progress, Verdict, Visibility
+from bot.model.report import Doubt, Progress, Verdict, Visibility
 from bot.notify import codec
 from tests.notify import reports
 from tests.releases.sets import FIX, LAST, NEW, OLD, Set, workload
@@ -212,3 +212,19 @@ def test_a_tenant_belongs_to_the_release_although_its_pods_were_seen_before_its_
 
 def test_the_baseline_of_a_set_at_rest_is_written_again_before_it_expires(stage, sites):
     assert [bool(stage.check(after=days * 86400).baselines) for days in (10, 10, 10)] == [False, True, False]
+
+
+def test_a_doubt_that_a_controller_will_settle_does_not_end_the_release(stage):
+    sites = Set(stage, "a", "b")
+    sites.show(1)
+    sites.commit(NEW, "1.1.0")
+    sites.roll("a")
+    sites.begin("b")
+    doubt = Doubt("Site/web was just synced", "Wait a little.", passing=True)
+    synced = {"syncing": False, "sync_status": "Synced", "synced_revisions": NEW}
+    sites.edit("b", **synced, progress=Progress.UNKNOWN, verdict=Verdict.UNKNOWN, doubt=doubt).show(2)
+    sites.show(60)
+    assert not sites.releases[0].outcome
+    sites.edit("b", doubt=None).finish("b")
+    sites.show(60)
+    assert [release.outcome for release in sites.releases] == ["served"]

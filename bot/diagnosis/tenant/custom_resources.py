@@ -177,7 +177,7 @@ def _unproved(context: RuleContext, resource: CustomResource, workloads: Sequenc
     may_act = silent and resource.changed and not (resource.lag or resource.pods_replaced)
     if may_act and not context.has_lasted(resource.changed, context.policy.grace):
         text = f"{title} was just synced, and does not say whether its operator has seen it"
-        return Doubt(text, "Wait a little.", pending=True)
+        return Doubt(text, "Wait a little.", passing=True)
     return None
 
 

@@ -155,7 +155,7 @@ def gather(context: RuleContext, app: App, overrides: Overrides) -> Inventory:
     doubts += tracing.doubts(context, app, traced, everything + workloads)
     doubts += _bypassed(context, app, workloads)
     custom = tuple(one for one in read_ones if isinstance(one, CustomResource))
-    doubt = max(doubts, key=lambda one: one.pending, default=None)
+    doubt = max(doubts, key=lambda one: (one.pending, one.passing), default=None)
     if doubt and doubt.pending:
         context.noticed |= context.memory.noticed  # A symptom has not ended just because it cannot be seen yet.
     pruned = () if workloads or missing or unseen or doubt else _pruned_workloads(context, app)
@@ -181,7 +181,7 @@ def _not_compared(context: RuleContext, app: App) -> Doubt | None:
         context.recheck_at(last + within)
         return None
     reason = f"Argo CD has not compared it with Git for more than {format_duration(within)}"
-    return Doubt(reason, app_errors.CHECK_CONTROLLER, pending=True)
+    return Doubt(reason, app_errors.CHECK_CONTROLLER, passing=True)
 
 
 def _pruned_workloads(context: RuleContext, app: App) -> tuple[str, ...]:

@@ -78,7 +78,7 @@ def _children(context: RuleContext, app: App, holders: list[Resource]) -> Iterat
             yield child
             if child.key != app.key and _outdated(context, app, resource, child):
                 text = f"Argo CD has not compared Application/{child.name} since the sync"
-                yield Doubt(text, "Wait a little.", pending=True)
+                yield Doubt(text, "Wait a little.", passing=True)
 
 
 def _outdated(context: RuleContext, app: App, resource: Resource, child: App) -> bool:
@@ -112,7 +112,7 @@ def _merge(own: Assessment, parts: dict[str, Assessment], doubts: list[Doubt]) -
         verdict = Verdict.BEHIND
     progresses = [part.progress for part in everyone] + [Progress.UNKNOWN] * bool(doubts)
     findings = [found for part in everyone for found in part.findings]
-    doubt = max(doubts, key=lambda one: one.pending, default=None)
+    doubt = max(doubts, key=lambda one: (one.pending, one.passing), default=None)
     return own._replace(
         progress=min(progresses, key=_PROGRESSES.index),
         verdict=verdict,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from bot.model.causes import Cause
 from bot.model.report import Finding, OtherApp, Progress, Rollout, State, Tenant, Verdict, Visibility
 from bot.notify import routing
 from bot.notify.options import Options
@@ -69,6 +70,8 @@ def is_diagnosed(rollout: Rollout) -> bool:
     """Whether an absent finding is really gone. That holds too for a set whose pods can never be seen or traced."""
     if rollout.state is not State.UNKNOWN:
         return True
+    if any(found.cause is Cause.CONTROLLER_STALLED and not found.app for found in rollout.findings):
+        return False
     traceable = [t for t in rollout.tenants if t.doubt is None or t.doubt.pending]
     lost = any(t.progress is Progress.UNKNOWN or t.sight is Visibility.STALE for t in traceable)
     return not lost and any(t.sight is Visibility.HUB_ONLY or t.doubt for t in rollout.tenants)

@@ -117,7 +117,8 @@ def _progress(record: TenantRelease, tenant: Tenant, *, moved: bool) -> tuple[Pr
     if in_sync(tenant) and not tenant.syncing:
         if is_proved(tenant):
             return Progress.DONE, True
-        untraced = tenant.progress is Progress.UNKNOWN and tenant.doubt is not None and not tenant.doubt.pending
+        lasting = tenant.doubt is not None and not (tenant.doubt.pending or tenant.doubt.passing)
+        untraced = tenant.progress is Progress.UNKNOWN and lasting
         if untraced or (tenant.progress is Progress.DONE and tenant.sight is Visibility.HUB_ONLY):
             return Progress.DONE, False
     # Scaling, a restart or drift does not take the release away from a tenant that has it.
