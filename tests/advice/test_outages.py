@@ -179,3 +179,15 @@ def test_a_registry_that_fails_the_nodes_is_not_a_missing_image(diagnose, messag
     found = diagnose(recording).findings[0]
     assert advice in found.next_step
     assert bool(found.shared) is shared
+
+
+@pytest.mark.parametrize("name", ["ratelimit", "rate-limiter", "api-throttler"])
+@pytest.mark.parametrize(
+    "message",
+    [
+        "{0}: app path does not exist",
+        "`kustomize build apps/{0}/prod` failed exit status 1: Error: no matches for Id Deployment.v1.apps/{0}.[noNs]",
+    ],
+)
+def test_an_apps_name_is_not_taken_for_an_outage(diagnose, name, message):
+    assert diagnose(failing_with(TARGET + message.format(name))).findings[0].cause is Cause.MANIFEST_ERROR

@@ -17,7 +17,10 @@ from bot.model.causes import Cause
 from bot.model.durations import format_duration
 from bot.model.report import Finding
 
-CHECK_CONTROLLER = "Check that the application controller, or its shard for this cluster, runs."
+CHECK_CONTROLLER = (
+    "Check that the application controller, or its shard for this cluster, runs. "
+    "If it is set to compare less often, raise STEPWATCH_RECONCILE_WITHIN."
+)
 
 _WRAPPERS = re.compile(
     r"^ComparisonError: |Failed to load target state: |failed to generate manifest for source 1 of 1: |"
@@ -133,7 +136,7 @@ def explain(app: App, said: str) -> AppError | None:
         return cluster
     if _SYNTAX.search(said) and not _FETCH.search(said):
         return broken
-    outage = outages.classify(said)
+    outage = None if "app path does not exist" in said else outages.classify(said)
     if "commit hydrated manifests" in said and "code = Unavailable" in said:
         summary, shared = "Argo CD cannot reach its commit server.", "Argo CD's source hydrator"
         return AppError(Cause.HYDRATION_STALLED, summary, "Check that argocd-commit-server runs.", shared)

@@ -17,9 +17,16 @@ def _status(codes: str) -> str:
     return rf"{before}({codes})\b(?![.\w-]\w)"
 
 
+def _not_a_name(words: str) -> str:
+    """An app may be called ratelimit or throttler, and errors quote its paths and its resources."""
+    return rf"(?<![/.-])({words})(?![\w-]*[/\"])"
+
+
 # The first match wins: GitHub throttles with a 403, and most clients wrap a refusal in words such as "failed to fetch".
 _SIGNS = {
-    Outage.THROTTLED: rf"too ?many ?requests|rate.?limit|rate exceeded|throttl|\bslow ?down\b|{_status('429')}",
+    Outage.THROTTLED: (
+        rf"too ?many ?requests|{_not_a_name('rate.?limit|throttl')}|rate exceeded|\bslow ?down\b|{_status('429')}"
+    ),
     Outage.UNTRUSTED: r"x509:|certificate verif|SSL certificate problem|host key verification|knownhosts:",
     Outage.REFUSED: (
         r"unauthori[sz]ed|unauthenticated|(authentication|authorization) (is )?(required|failed)|failed to authorize|"
