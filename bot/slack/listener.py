@@ -90,22 +90,24 @@ class Listener:
 
     def _take(self, request: Request) -> None:
         pool = self._threads if request.in_public else self._private
-        if _question(request).verb in _READ_A_CLUSTER:
+        question = _question(request)
+        if question.verb in _READ_A_CLUSTER:
             pool = self._clusters
         if pool.room.acquire(blocking=False):
-            pool.executor.submit(self._serve, request, pool, None)
+            pool.executor.submit(self._serve, request, pool, question)
         elif self._private.room.acquire(blocking=False):
             self._private.executor.submit(self._serve, request, self._private, Reply(remark(_BUSY)))
         else:
             log.warning("request_dropped", user=request.user, cause="too many are waiting")
 
-    def _serve(self, request: Request, pool: _BoundedPool, ready: Reply | None) -> None:
+    def _serve(self, request: Request, pool: _BoundedPool, task: Question | Reply) -> None:
+        """`task` is the question to answer, or a reply that only has to be sent."""
         try:
             if request.trigger is Trigger.MENTION and not self._is_new(request):
                 return
             if request.trigger is Trigger.BUTTON and request.in_public and not self._is_first_click(request):
                 request = replace(request, in_public=False)
-            answer = ready or self._answer(request)
+            answer = task if isinstance(task, Reply) else self._answer(request, task)
             (self._responder.openly if answer.public else self._responder.privately)(request, answer.document)
         except SlackFailure as failure:
             log.warning("answer_not_sent", user=request.user, channel=request.channel, cause=str(failure))
@@ -114,17 +116,16 @@ class Listener:
         finally:
             pool.room.release()
 
-    def _answer(self, request: Request) -> Reply:
+    def _answer(self, request: Request, question: Question) -> Reply:
         try:
             self._identify(request.channel)  # Apps get no event for an invitation unless they subscribe to one.
-            return self._router.answer(self._with_profile(self._membership.resolve(request)))
+            return self._router.answer(self._with_profile(self._membership.resolve(request), question))
         except Exception:  # whatever went wrong, the one who asked must not be left waiting
             log.exception("answer_failed", user=request.user, asked=request.text[:200])
             return Reply(remark(_FAILED))
 
-    def _with_profile(self, request: Request) -> Request:
+    def _with_profile(self, request: Request, question: Question) -> Request:
         """A timeline is read outside Slack, where an id tells nobody who acked. "Till 9am" needs the asker's zone."""
-        question = _question(request)
         needs_zone = question.verb in (Verb.SNOOZE, Verb.MUTE) and times.needs_zone(question.rest)
         needs_zone = needs_zone or (question.verb in _ABOUT_THE_PAST and past_times.needs_zone(request.text))
         if question.verb in (Verb.ASSIGN, Verb.NOTE):

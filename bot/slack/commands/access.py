@@ -107,8 +107,8 @@ class Visible:
     @cached_property
     def names(self) -> frozenset[str]:
         """All that its sets and tenants are called, in lower case."""
-        tenants = (name for t in self.report.tenants() for name in (t.name.lower(), t.app, t.namespace))
-        return frozenset((*tenants, *(rollout.name for rollout in self.report.rollouts))) - {""}
+        lines = "\n".join(f"{rollout.name}\n{rollout.tenant_names}" for rollout in self.report.rollouts)
+        return frozenset(filter(None, lines.split("\n")))
 
     @cached_property
     def name_parts(self) -> frozenset[str]:

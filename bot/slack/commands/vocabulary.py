@@ -131,6 +131,17 @@ def _words_of(*kinds: PatternKind, longest: int = 99) -> frozenset[str]:
     return frozenset(word for pattern in chosen for part in pattern for word in part.words)
 
 
+def _by_needed_word() -> dict[str, list[int]]:
+    """For each word, the patterns that cannot fit without it or one of its alternatives."""
+    index: dict[str, list[int]] = {}
+    for order, (_, _, pattern) in enumerate(_PATTERNS):
+        needed = (part.words for part in pattern if not part.optional and part.words.isdisjoint(("$", "...")))
+        # The part with the fewest common words rules out the most texts.
+        for word in min(needed, key=lambda words: len(words & FILLER)):
+            index.setdefault(word, []).append(order)
+    return index
+
+
 VERB_NAMES = _words_of(PatternKind.NAME)
 HINT_WORDS = _words_of(PatternKind.HINT, longest=1)
 RESPELT = frozenset(_DATA["spellings"])
@@ -138,6 +149,7 @@ FILLER = WORDS["filler"] | WORDS["greetings"] | WORDS["openers"] | WORDS["droppe
 KNOWN = _words_of(*PatternKind).union(*WORDS.values(), RESPELT)
 # Of two corrections that are equally near, RapidFuzz takes the first, so the verbs themselves come first.
 _CORRECTIONS = [*map(str, Verb), *sorted(VERB_NAMES), *sorted(_words_of(*PatternKind))]
+_BY_NEEDED_WORD = _by_needed_word()
 
 
 def tokens_of(word: str) -> list[str]:
@@ -152,11 +164,12 @@ def tokens_of(word: str) -> list[str]:
 def matches(tokens: Sequence[str]) -> list[Match]:
     """Every pattern that fits somewhere, the best first."""
     found = []
-    present, is_plain = set(tokens), FILLER.isdisjoint(tokens[1:2]) or len(tokens) == 2
-    for order, (meaning, kind, pattern) in enumerate(_PATTERNS):
-        if pattern[0].optional or not present.isdisjoint(pattern[0].words):
-            fits = (_fit(pattern, tokens, at) for at in range(len(tokens)))
-            found += [Match(meaning, kind, places, order, is_plain and places == (0,)) for places in fits if places]
+    is_plain = FILLER.isdisjoint(tokens[1:2]) or len(tokens) == 2
+    for order in sorted({order for token in tokens for order in _BY_NEEDED_WORD.get(token, ())}):
+        meaning, kind, pattern = _PATTERNS[order]
+        for at, token in enumerate(tokens):
+            if (pattern[0].optional or token in pattern[0].words) and (places := _fit(pattern, tokens, at)):
+                found.append(Match(meaning, kind, places, order, is_plain and places == (0,)))
     return sorted(found, key=lambda match: match.rank)
 
 

@@ -62,6 +62,8 @@ def _split(text: str) -> Iterator[Word]:
 def _plain(text: str) -> str:
     # Entities come last, or a typed "<" would be taken for Slack's own.
     text = _ANGLED.sub(_unwrap, text).replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+    if text.isascii():
+        return text
     text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
     return "".join(char for char in text if unicodedata.category(char) != "Cf")
 

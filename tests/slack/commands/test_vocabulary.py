@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from bot.slack.commands import vocabulary
 from bot.slack.commands.parsing import CHANGING, Verb, is_addressed, parse
 
 NAMES = {"acme", "globex", "hooli", "internal", "oc-shop", "sites", "tenant-a", "tenant-b", "tenant-c", "tenant-d"}
@@ -29,6 +30,14 @@ def test_a_sentence_gets_its_meaning(text, means):
         assert question.verb in verbs.split("|")
         assert set(arguments) <= set(question.words)
         assert question.people == (("U0SUPPORT",) if verbs == "assign" else ())
+
+
+def test_every_pattern_is_found_by_each_of_its_words():
+    for order, (_, _, pattern) in enumerate(vocabulary._PATTERNS):
+        needed = [sorted(part.words) for part in pattern if not part.optional and "$" not in part.words]
+        for turn in range(max(map(len, needed))):
+            tokens = [words[turn % len(words)] for words in needed]
+            assert order in {match.order for match in vocabulary.matches(tokens)}, tokens
 
 
 @pytest.mark.parametrize(
