@@ -9,7 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Self
+from typing import ClassVar, Self
 
 from tests.bench.etcd import Etcd, Write
 from tests.bench.kubelet import Kubelet
@@ -22,7 +22,7 @@ from tests.lab.cluster import Cluster
 from tests.lab.processes import Process
 from tests.lab.programs import LabError
 from tests.lab.slack import SlackStandIn
-from tests.lab.stepwatch import Bot
+from tests.lab.stepwatch import STEPWATCH, Bot
 from tests.lab.waiting import wait_until
 
 MB = 1_000_000
@@ -58,6 +58,8 @@ def metric(bot: Bot, series: str) -> float | None:
 
 
 class Stage(contextlib.ExitStack):
+    command: ClassVar[tuple[str, ...]] = STEPWATCH  # what `bot` runs, on every stage
+
     def __init__(self, name: str = "hub") -> None:
         super().__init__()
         self.sets: list[Set] = []
@@ -116,7 +118,7 @@ class Stage(contextlib.ExitStack):
     def bot(self, slack: SlackStandIn, kubeconfig: Path | None = None, **settings: object) -> Iterator[Bot]:
         """A bot with cards on and an empty store, which has reported every tenant as current and has come to rest."""
         self.rest()
-        with Bot(kubeconfig or self.kubeconfig, slack, release_cards=True, **settings) as bot:
+        with Bot(kubeconfig or self.kubeconfig, slack, command=self.command, release_cards=True, **settings) as bot:
             self.wait_current(bot)
             wait_idle(bot)
             yield bot

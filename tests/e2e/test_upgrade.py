@@ -1,20 +1,16 @@
 """The real 0.1.0, taken from Git, takes turns with this code on one Redis and one Slack."""
 
 import contextlib
-import io
 import re
-import subprocess
-import sys
-import tarfile
-from pathlib import Path
 
 import pytest
 from redis import Redis
 
 from tests.demo.recording import Recording
 from tests.demo.replay import Replay
+from tests.lab.programs import LabError
 from tests.lab.slack import ONCALL, SUPPORT, Fault, SlackStandIn
-from tests.lab.stepwatch import STEPWATCH, Bot
+from tests.lab.stepwatch import STEPWATCH, Bot, command_at
 from tests.lab.waiting import wait_until
 from tests.releases.seen import alerts, wait_for_card
 from tests.service.scraping import metric
@@ -27,18 +23,10 @@ RELEASE = "12c8a63"
 
 @pytest.fixture(scope="module")
 def released(tmp_path_factory):
-    """The command that runs the release with this interpreter."""
-    git = ["git", "-C", Path(__file__).parents[2], "archive", RELEASE, "bot"]
-    archive = subprocess.run(git, capture_output=True, check=False)
-    if archive.returncode:
-        pytest.skip(f"This checkout lacks commit {RELEASE}. Run git fetch --unshallow.")
-    folder = tmp_path_factory.mktemp("released")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as tar:
-        tar.extractall(folder, filter="data")
-    python = ("env", f"PYTHONPATH={folder}", sys.executable)
-    imported = subprocess.check_output([*python, "-c", "import bot; print(bot.__file__)"], cwd=folder.parent, text=True)
-    assert imported.startswith(str(folder))
-    return (*python, "-m", "bot")
+    try:
+        return command_at(RELEASE, tmp_path_factory.mktemp("released"))
+    except LabError as error:
+        pytest.skip(str(error))
 
 
 class Install(contextlib.ExitStack):

@@ -3,8 +3,10 @@
 Settings are keyword arguments without the prefix: `stall_after="5s"` sets STEPWATCH_STALL_AFTER.
 """
 
+import io
 import subprocess
 import sys
+import tarfile
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +15,7 @@ from typing import Self
 import urllib3
 
 from tests.lab.processes import LOOPBACK, Process, free_port
+from tests.lab.programs import LabError
 from tests.lab.slack import SlackStandIn
 
 STEPWATCH = (sys.executable, "-m", "bot")
@@ -21,6 +24,20 @@ STEPWATCH = (sys.executable, "-m", "bot")
 def environment(kubeconfig: Path, **settings: object) -> dict[str, str]:
     variables = {f"STEPWATCH_{name.upper()}": str(value) for name, value in settings.items()}
     return {"KUBECONFIG": str(kubeconfig), "PYTHONUNBUFFERED": "1", **variables}
+
+
+def command_at(commit: str, folder: Path) -> tuple[str, ...]:
+    """Exports the bot of that commit into the folder, and returns the command that runs it with this interpreter."""
+    git = ["git", "-C", Path(__file__).parents[2], "archive", commit, "bot"]
+    archive = subprocess.run(git, capture_output=True, check=False)
+    if archive.returncode:
+        raise LabError(f"This checkout lacks commit {commit}. Run git fetch --unshallow.")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as tar:
+        tar.extractall(folder, filter="data")
+    python = ("env", f"PYTHONPATH={folder}", sys.executable)
+    imported = subprocess.check_output([*python, "-c", "import bot; print(bot.__file__)"], cwd=folder.parent, text=True)
+    assert imported.startswith(str(folder))
+    return (*python, "-m", "bot")
 
 
 def only(*platforms) -> str:
