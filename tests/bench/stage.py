@@ -118,7 +118,8 @@ class Stage(contextlib.ExitStack):
     def bot(self, slack: SlackStandIn, kubeconfig: Path | None = None, **settings: object) -> Iterator[Bot]:
         """A bot with cards on and an empty store, which has reported every tenant as current and has come to rest."""
         self.rest()
-        with Bot(kubeconfig or self.kubeconfig, slack, command=self.command, release_cards=True, **settings) as bot:
+        settings.setdefault("command", self.command)
+        with Bot(kubeconfig or self.kubeconfig, slack, release_cards=True, **settings) as bot:
             self.wait_current(bot)
             wait_idle(bot)
             yield bot
