@@ -6,7 +6,7 @@ give away what it left out.
 
 import re
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from msgspec.structs import replace
 
@@ -92,6 +92,11 @@ def narrow(report: Report, permissions: Permissions, earlier: "Visible | None" =
     return Visible(permissions, shown, report)
 
 
+@lru_cache(maxsize=1)  # A busy fleet has ten reports a second, and nearly always the same names.
+def _names_in(texts: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(name for text in texts for name in text.split("\n") if name)
+
+
 class Visible:
     """The report as its readers may see it, and the same filter for what comes from the store or a cluster."""
 
@@ -107,8 +112,7 @@ class Visible:
     @cached_property
     def names(self) -> frozenset[str]:
         """All that its sets and tenants are called, in lower case."""
-        lines = "\n".join(f"{rollout.name}\n{rollout.tenant_names}" for rollout in self.report.rollouts)
-        return frozenset(filter(None, lines.split("\n")))
+        return _names_in(tuple(text for r in self.report.rollouts for text in (r.name, r.tenant_names)))
 
     @cached_property
     def name_parts(self) -> frozenset[str]:
