@@ -111,6 +111,9 @@ class TenantNamespaces:
     def listed(self, watcher: Watcher, namespaces: Set[str] | None, names: Names) -> None:
         if namespaces is None:
             namespaces = {watcher.namespace} if watcher.namespace else self.namespaces
+            # An absent kind is reported again after each look, and its records went the first time.
+            if watcher.coverage is Coverage.NOT_INSTALLED and not names:
+                namespaces = self._awaited[watcher.kind] & namespaces
         for namespace in namespaces:
             present = names.get(namespace, ())
             for record in self._world.records(self._cluster, watcher.kind, namespace):
