@@ -10,11 +10,14 @@ pytestmark = pytest.mark.io
 ERROR = "config/system/settings.php is not writable."
 
 
-def test_annotations_choose_the_channel_the_owner_and_the_channel_of_a_waiting_tenant():
-    recording = Recording("hook-failed-3-failed").aged(60)
+def routed(recording):
     recording.annotate("ApplicationSet", channel="#web")
     recording.annotate("Application", "sites-tenant-b", owner="web")
-    recording.annotate("Application", "sites-tenant-c", tenant_channel="#team-c")
+    return recording.annotate("Application", "sites-tenant-c", tenant_channel="#team-c")
+
+
+def test_annotations_choose_the_channel_the_owner_and_the_channel_of_a_waiting_tenant():
+    recording = routed(Recording("hook-failed-3-failed").aged(60))
     settings = {"channels": "#web", "owner": ONCALL, "owners": f"web={SUPPORT}", "tenant_channels": "#team-c"}
     channels = ["rollouts", "web", "team-c"]
     with running(recording, slack_channels=channels, tenant_notice_after="0s", **settings) as (cluster, slack, _):
@@ -22,7 +25,7 @@ def test_annotations_choose_the_channel_the_owner_and_the_channel_of_a_waiting_t
         assert slack.wait_for(lambda: {user for m in slack.everything() for user in m.pings}) == {SUPPORT}
         notice = slack.wait_for_message("tenant-c", channel="team-c")
         assert ERROR not in notice.plain
-        cluster.show(Recording("hook-failed-4-recovered"))
+        cluster.show(routed(Recording("hook-failed-4-recovered")))
         slack.wait_for(lambda: "Resolved" in slack.current(alert).plain)
         assert slack.messages("rollouts") == []
 
