@@ -84,7 +84,7 @@ def days(stage: Stage) -> Iterator[Result]:
         settled = tens[_LEVEL_FROM // 10]
         yield Result(
             f"{_DAYS} simulated days",
-            f"memory is level after day {_LEVEL_FROM}; store ≤ 100 MB",
+            f"memory is level after day {_LEVEL_FROM}; peak ≤ 200 MB; store ≤ 100 MB",
             f"{', '.join(f'{ten:.0f}' for ten in tens)} MB by ten days without mapped files, "
             f"peak {memory(bot, 'VmHWM'):.0f} MB with them; store {_store_size(bot):.0f} MB; {what}",
             max(tens) <= (1 + _LEVEL) * settled and memory(bot, "VmHWM") <= 200 and _store_size(bot) <= 100,
