@@ -146,7 +146,9 @@ def _play(rig: Rig, lane: Lane, stories: list[Story], seed: int, outcome: Outcom
 
     def tidy(trial: Trial) -> bool:
         doubled = len(slack.direct_messages(trial.follower)) > len(set(_MARKS.values()))
-        return resolved(slack, trial.name) and not repeated(slack, trial.name) and not doubled
+        # A leader that lacks the last writes shows the card as running, until it has seen the end for itself.
+        ended = resolved(slack, trial.name) and all(release_shown(slack, trial, "✅"))
+        return ended and not repeated(slack, trial.name) and not doubled
 
     slack.workspace.wait_for(lambda: all(map(tidy, trials)), _MENDED_WITHIN)
     for trial in trials:
