@@ -285,7 +285,8 @@ class Diagnoser:
         known = before.findings if before else ()
         assessment = nested.assess_with_nested(context, app, group.appset, position, step_began, known)
         # In a shared namespace, only the changes to an app's own resources lead to it, and not those of nested apps.
-        self._readers.set(app_key, context.reads if app.children else context.reads - _places(app))
+        only_own = context.reads and not app.children
+        self._readers.set(app_key, context.reads - _places(app) if only_own else context.reads)
         tenant = summary.tenant(context, app, position, group.names[app.name], key, assessment, before)
         if first and tenant.doubt and tenant.doubt.pending:
             self._awaiting_objects.add(app_key)

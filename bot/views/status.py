@@ -49,18 +49,14 @@ def _fleet(report: Report, limit: int) -> Document:
     )
     parts: list[Part] = [say(Strong(gist)), *findings.blind_spots(report)]
     called = set_names(report.rollouts, unfinished)
-    shown = list(zip(unfinished[:limit], called, strict=False))
-    parts += [_in_brief(report, replace(rollout, name=name)) for rollout, name in shown]
+    named = list(zip(unfinished, called, strict=True))
+    parts += [_in_brief(report, replace(rollout, name=name)) for rollout, name in named[:limit]]
     if rest := called[limit:]:
         parts.append(say(f"Also not complete: {name_list(rest, limit)}."))
     if complete := set_names(report.rollouts, (r for r in report.rollouts if r.state is State.COMPLETE)):
         parts.append(say(f"✅ Complete: {name_list(complete, limit)}."))
     if unfinished:
-        parts.append(
-            Buttons(
-                tuple(Button(name, f"status {address(r)}") for r, name in zip(unfinished[:4], called, strict=False))
-            )
-        )
+        parts.append(Buttons(tuple(Button(name, f"status {address(rollout)}") for rollout, name in named[:4])))
     return Document(gist, tuple(parts))
 
 

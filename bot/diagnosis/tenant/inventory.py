@@ -155,11 +155,16 @@ def gather(context: RuleContext, app: App, overrides: Overrides) -> Inventory:
     doubts += tracing.doubts(context, app, traced, everything + workloads)
     doubts += _bypassed(context, app, workloads)
     custom = tuple(one for one in read_ones if isinstance(one, CustomResource))
-    doubt = max(doubts, key=lambda one: (one.pending, one.passing), default=None)
+    doubt = leading_doubt(doubts)
     if doubt and doubt.pending:
         context.noticed |= context.memory.noticed  # A symptom has not ended just because it cannot be seen yet.
     pruned = () if workloads or missing or unseen or doubt else _pruned_workloads(context, app)
     return Inventory(workloads, jobs, missing, unseen, custom, doubt or _not_compared(context, app), pruned=pruned)
+
+
+def leading_doubt(doubts: list[Doubt]) -> Doubt | None:
+    """One that will soon be settled comes first, since a lasting one would be taken as final."""
+    return max(doubts, key=lambda one: (one.pending, one.passing), default=None)
 
 
 def _bypassed(context: RuleContext, app: App, workloads: list[WorkloadPods]) -> Iterator[Doubt]:

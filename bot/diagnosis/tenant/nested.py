@@ -12,6 +12,7 @@ from bot.diagnosis.memory import NOTHING
 from bot.diagnosis.rules import hooks
 from bot.diagnosis.tenant import assess, custom_resources
 from bot.diagnosis.tenant.assess import Assessment
+from bot.diagnosis.tenant.inventory import leading_doubt
 from bot.model.argocd import App, AppSet, Resource
 from bot.model.base import HUB, Kind
 from bot.model.causes import Cause
@@ -112,13 +113,12 @@ def _merge(own: Assessment, parts: dict[str, Assessment], doubts: list[Doubt]) -
         verdict = Verdict.BEHIND
     progresses = [part.progress for part in everyone] + [Progress.UNKNOWN] * bool(doubts)
     findings = [found for part in everyone for found in part.findings]
-    doubt = max(doubts, key=lambda one: (one.pending, one.passing), default=None)
     return own._replace(
         progress=min(progresses, key=_PROGRESSES.index),
         verdict=verdict,
         visibility=min((part.visibility for part in everyone), key=_VISIBILITIES.index),
         findings=sorted(findings, key=rank),
-        inventory=leader.inventory._replace(workloads=workloads, doubt=doubt),
+        inventory=leader.inventory._replace(workloads=workloads, doubt=leading_doubt(doubts)),
         nested_hooks=leader.nested_hooks,
         memory=replace(own.memory, nested={key: part.memory for key, part in parts.items() if part.memory != NOTHING}),
     )

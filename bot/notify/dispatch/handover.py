@@ -81,9 +81,8 @@ def _lapse(changes: PendingChanges, incident: Incident) -> Incident:
         return incident
     kinds = {entry.what for entry in changes.entries.get(incident.id, ())}
     known = {*before.unproven, *before.apps, *before.failed}
-    spread = (TimelineKind.SPREAD in kinds or not known.issuperset(incident.unproven)) and not Reported.of(
-        before
-    ).unlisted
+    more_failed = TimelineKind.SPREAD in kinds or not known.issuperset(incident.unproven)
+    spread = more_failed and not Reported.of(before).unlisted
     if lifecycle.starts_over(changes, incident):
         event = "came back"
     elif (

@@ -73,15 +73,18 @@ def is_diagnosed(rollout: Rollout) -> bool:
     if any(found.cause is Cause.CONTROLLER_STALLED and not found.app for found in rollout.findings):
         return False
     traceable = [t for t in rollout.tenants if t.doubt is None or t.doubt.pending]
-    lost = any(t.progress is Progress.UNKNOWN or t.sight is Visibility.STALE for t in traceable)
+    lost = any(map(_is_lost, traceable))
     return not lost and any(t.sight is Visibility.HUB_ONLY or t.doubt for t in rollout.tenants)
 
 
 def is_seen(rollout: Rollout, incident: Incident) -> bool:
     """Whether the absence of its findings proves something. If they were its tenants', no neighbour need be seen."""
     tenants = pick(rollout, incident.unproven) if all(t.finding.app for t in incident.situation.troubles) else []
-    lost = any(tenant.progress is Progress.UNKNOWN or tenant.sight is Visibility.STALE for tenant in tenants)
-    return (bool(tenants) and not lost) or is_diagnosed(rollout)
+    return (bool(tenants) and not any(map(_is_lost, tenants))) or is_diagnosed(rollout)
+
+
+def _is_lost(tenant: Tenant) -> bool:
+    return tenant.progress is Progress.UNKNOWN or tenant.sight is Visibility.STALE
 
 
 def is_lagging(tenant: Tenant) -> bool:
